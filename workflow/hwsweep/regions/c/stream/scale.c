@@ -1,0 +1,34 @@
+/* STREAM scale: a = q b */
+#include "hwsweep.h"
+
+static const double q = 3.0;
+static size_t n;
+static double *a, *b;
+
+void region_setup(size_t bytes)
+{
+    n = bytes / (2 * sizeof(double));
+    hw_dimensions("n=%zu", n);
+    a = hw_alloc(n, sizeof(double));
+    b = hw_array(n, 1);
+}
+
+void region_reset(void)
+{
+    hw_poison(a, n);
+}
+
+void region_run(void)
+{
+#pragma omp parallel for schedule(runtime)
+    for (size_t i = 0; i < n; i++)
+        a[i] = q * b[i];
+}
+
+bool region_check(hw_sample sample)
+{
+    HW_FOR_SAMPLED(i, n, sample)
+        if (!hw_close(a[i], q * hw_value(1, i)))
+            return false;
+    return true;
+}
