@@ -1,19 +1,19 @@
-/* Serial matrix products, for checks. Matrices are n x n and stored by rows. */
+/* Serial products that checks compare with. Matrices are n x n and stored by rows. */
 #ifndef PRODUCTS_H
 #define PRODUCTS_H
 
 #include "hwsweep.h"
 
-/* Row i of the matrix hw_array(n * n, seed), times a vector. */
-static inline double seeded_row_times(unsigned seed, size_t i, const double *vector, size_t n)
+static inline double dot(const double *left, const double *right, size_t n)
 {
     double sum = 0;
-    for (size_t j = 0; j < n; j++)
-        sum += hw_value(seed, i * n + j) * vector[j];
+    for (size_t k = 0; k < n; k++)
+        sum += left[k] * right[k];
     return sum;
 }
 
-/* The same for column j. Recomputing its elements is cheaper than a cache miss for each. */
+/* Column j of the matrix hw_array(n * n, seed), times a vector. Recomputing the elements is
+ * cheaper than a cache miss for each. */
 static inline double seeded_column_times(unsigned seed, size_t j, const double *vector, size_t n)
 {
     double sum = 0;
@@ -36,9 +36,7 @@ static inline bool product_matches(const double *result, double alpha, const dou
             for (size_t k = 0; k < n; k++)
                 column[k] = right[k * n + j];
         gathered = j;
-        double sum = 0;
-        for (size_t k = 0; k < n; k++)
-            sum += left[i * n + k] * column[k];
+        double sum = dot(left + i * n, column, n);
         if (!hw_close(result[i * n + j], alpha * sum + beta * hw_value(old_seed, i * n + j)))
             return false;
     }

@@ -39,7 +39,7 @@ void region_run(void)
 bool region_check(hw_sample sample)
 {
     HW_FOR_SAMPLED(i, n, sample)
-        if (!hw_close(ax[i], seeded_row_times(1, i, x, n))
+        if (!hw_close(ax[i], dot(a + i * n, x, n))
             || !hw_close(y[i], seeded_column_times(1, i, ax, n)))
             return false;
     return true;

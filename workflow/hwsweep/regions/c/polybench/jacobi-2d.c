@@ -38,16 +38,20 @@ void region_run(void)
     }
 }
 
+static bool point_matches(size_t at)
+{
+    double around_old = hw_value(1, at - n) + hw_value(1, at - 1) + hw_value(1, at)
+                        + hw_value(1, at + 1) + hw_value(1, at + n);
+    double around_b = b[at - n] + b[at - 1] + b[at] + b[at + 1] + b[at + n];
+    return hw_close(5 * b[at], around_old) && hw_close(5 * a[at], around_b);
+}
+
+/* Samples whole rows, since single points would each cost several cache misses. */
 bool region_check(hw_sample sample)
 {
-    size_t inner = n - 2;
-    HW_FOR_SAMPLED(point, inner * inner, sample) {
-        size_t at = (point / inner + 1) * n + point % inner + 1;
-        double around_old = hw_value(1, at - n) + hw_value(1, at - 1) + hw_value(1, at)
-                            + hw_value(1, at + 1) + hw_value(1, at + n);
-        double around_b = b[at - n] + b[at - 1] + b[at] + b[at + 1] + b[at + n];
-        if (!hw_close(5 * b[at], around_old) || !hw_close(5 * a[at], around_b))
-            return false;
-    }
+    HW_FOR_SAMPLED(inner_row, n - 2, sample)
+        for (size_t j = 1; j < n - 1; j++)
+            if (!point_matches((inner_row + 1) * n + j))
+                return false;
     return true;
 }

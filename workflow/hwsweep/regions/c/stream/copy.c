@@ -1,5 +1,5 @@
 /* STREAM copy: a = b */
-#include "hwsweep.h"
+#include "stretches.h"
 
 static size_t n;
 static double *a, *b;
@@ -26,7 +26,7 @@ void region_run(void)
 
 bool region_check(hw_sample sample)
 {
-    HW_FOR_SAMPLED(i, n, sample)
+    FOR_SAMPLED_STRETCHES(i, n, sample)
         if (a[i] != hw_value(1, i))
             return false;
     return true;

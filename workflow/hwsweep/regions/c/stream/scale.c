@@ -1,5 +1,5 @@
 /* STREAM scale: a = q b */
-#include "hwsweep.h"
+#include "stretches.h"
 
 static const double q = 3.0;
 static size_t n;
@@ -27,7 +27,7 @@ void region_run(void)
 
 bool region_check(hw_sample sample)
 {
-    HW_FOR_SAMPLED(i, n, sample)
+    FOR_SAMPLED_STRETCHES(i, n, sample)
         if (!hw_close(a[i], q * hw_value(1, i)))
             return false;
     return true;

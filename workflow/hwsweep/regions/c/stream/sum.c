@@ -1,5 +1,5 @@
 /* STREAM sum: a = b + c */
-#include "hwsweep.h"
+#include "stretches.h"
 
 static size_t n;
 static double *a, *b, *c;
@@ -27,7 +27,7 @@ void region_run(void)
 
 bool region_check(hw_sample sample)
 {
-    HW_FOR_SAMPLED(i, n, sample)
+    FOR_SAMPLED_STRETCHES(i, n, sample)
         if (!hw_close(a[i], hw_value(1, i) + hw_value(2, i)))
             return false;
     return true;
