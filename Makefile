@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.installed
+
+ifneq ($(shell uname -s),Linux)
+$(info Measuring needs Linux. Here hwsweep can only analyse a study copied from a Linux machine.)
+endif
+
+.PHONY: demo test lint bench install tools
+
+demo: $(READY)
+	@$(BIN)/hwsweep run
+
+test: $(READY)
+	$(BIN)/pytest
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/snakefmt --check Snakefile workflow/rules
+
+# One of them: make bench ONLY=harness
+bench: $(READY)
+	$(BIN)/python benchmarks/run.py $(ONLY)
+
+install: $(READY)
+
+tools: $(READY)
+	@sh envs/install-tools.sh
+
+$(READY): pyproject.toml envs/constraints.txt
+	@sh envs/install-python.sh $(PYTHON)
+	@sh envs/install-tools.sh
+	@touch $@

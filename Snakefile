@@ -1,0 +1,58 @@
+from snakemake.utils import min_version
+
+from hwsweep.tasks.workflow import load_pipeline
+
+min_version("9.27")
+
+pipeline = load_pipeline(workflow, config)
+layout = pipeline.layout
+
+
+wildcard_constraints:
+    platform="[^/]+",
+    region="[^/]+/[^/]+",
+
+
+include: "workflow/rules/measure.smk"
+include: "workflow/rules/dataset.smk"
+include: "workflow/rules/learn.smk"
+include: "workflow/rules/report.smk"
+
+
+# Each target names the manifests itself. Otherwise a shard that has become incomplete would
+# trigger nothing while the results built from it exist.
+
+
+rule report:
+    default_target: True
+    input:
+        pipeline.manifests(),
+        layout.report,
+
+
+rule figures:
+    input:
+        pipeline.manifests(),
+        layout.figures,
+
+
+rule models:
+    input:
+        pipeline.manifests(),
+        pipeline.models(),
+
+
+rule dataset:
+    input:
+        pipeline.manifests(),
+        pipeline.datasets(),
+
+
+rule collect:
+    input:
+        pipeline.manifests(),
+
+
+rule probes:
+    input:
+        pipeline.probes(),

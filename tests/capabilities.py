@@ -1,0 +1,56 @@
+"""What some tests need of the machine. Use as `@needs("papi")`."""
+
+import subprocess
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pytest
+
+from hwsweep.errors import HwsweepError
+from hwsweep.measure.probe import probe_source, this_node
+from hwsweep.measure.topology import read_topology
+from hwsweep.study.config import Platform
+
+needs = pytest.mark.needs
+
+# No installation provides these, so they may be skipped even in CI.
+CANNOT_BE_INSTALLED = {"counter hardware", "shared data"}
+SHARED_DATA = Path(__file__).parents[2] / "shared/data"
+IN_OWN_MOUNTS = ["unshare", "--map-root-user", "--mount"]
+
+
+def _probe(source, **keys):
+    platform = Platform(**keys)
+    with TemporaryDirectory() as builds:
+        probe_source(this_node(platform, Path(builds)), platform, source)
+
+
+def _require(condition, reason):
+    if not condition:
+        raise HwsweepError(reason)
+
+
+def _tmpfs():
+    mounted = subprocess.run([*IN_OWN_MOUNTS, "mount", "-t", "tmpfs", "x", "/mnt"], check=False)
+    _require(mounted.returncode == 0, "this user may not mount a tmpfs")
+
+
+_CHECKS = {
+    "compiler": lambda: _probe("none"),
+    "two cores": lambda: _require(read_topology().hardware.cores >= 2, "there is one core"),
+    "valgrind": lambda: _probe("simulated"),
+    "papi": lambda: _probe("papi", events=["perf::TASK-CLOCK"]),
+    "counter hardware": lambda: _probe("papi", events=["PAPI_TOT_CYC", "PAPI_TOT_INS"]),
+    "tmpfs": _tmpfs,
+    "shared data": lambda: _require(SHARED_DATA.is_dir(), "../shared is absent"),
+}
+
+
+@cache
+def why_missing(capability):
+    try:
+        _CHECKS[capability]()
+    except (HwsweepError, OSError) as error:
+        return str(error)
+    return None

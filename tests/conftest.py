@@ -1,0 +1,28 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from capabilities import CANNOT_BE_INSTALLED, why_missing
+from studies import StudyFolder
+
+settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "needs(*capabilities): see capabilities.py")
+
+
+def pytest_runtest_setup(item):
+    for capability in (name for mark in item.iter_markers("needs") for name in mark.args):
+        if reason := why_missing(capability):
+            strict = os.environ.get("HWSWEEP_TEST_NO_SKIPS")
+            stop = pytest.fail if strict and capability not in CANNOT_BE_INSTALLED else pytest.skip
+            stop(f"needs {capability}: {reason}")
+
+
+@pytest.fixture
+def study(tmp_path):
+    # The space and the % catch paths that reach a shell or Valgrind unquoted.
+    return StudyFolder(tmp_path / "my 100% study")

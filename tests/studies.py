@@ -1,0 +1,127 @@
+"""A study folder for tests, driven as a user would drive it or, for speed, in this process."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import yaml
+
+from hwsweep.study.config import Config
+from hwsweep.tasks.collect import collect
+from hwsweep.tasks.dataset import build_dataset
+from hwsweep.tasks.probe import probe_platform
+from hwsweep.tasks.study import open_study
+from hwsweep.tasks.summarise import summarise
+
+BIN = Path(sys.executable).parent
+CHECKOUT = Path(__file__).parents[1]
+PARAMETERS = ["param.threads", "param.affinity", "param.schedule", "param.chunk"]
+KEY = ["platform", "region", "size", "identity", *PARAMETERS, "group", "repetition"]
+STATIC, DYNAMIC, GUIDED = ({"schedule": name} for name in ("static", "dynamic", "guided"))
+
+_REGION = """#define _GNU_SOURCE
+#include "hwsweep.h"
+#include <omp.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+{state}
+static omp_sched_t kind;
+static int chunk;
+void region_setup(size_t bytes) {{ hw_alloc(bytes, 1); {setup} }}
+void region_reset(void) {{ {reset} }}
+void region_run(void) {{ omp_get_schedule(&kind, &chunk); {run} }}
+bool region_check(hw_sample sample) {{ (void)sample; return {check}; }}
+"""
+
+
+def hwsweep(*arguments, env=None, **options):
+    command = [BIN / "hwsweep", *map(str, arguments)]
+    environment = os.environ | (env or {})
+    return subprocess.run(
+        command, capture_output=True, text=True, env=environment, timeout=400, **options
+    )
+
+
+class StudyFolder:
+    def __init__(self, root):
+        self.root = root
+        self.platform = {
+            "regions": ["stream/triad"],
+            "threads": [1],
+            "sizes": ["L1x0.5"],
+            "counters": "none",
+        }
+        self.config = {"repetitions": 4, "rounds": 2, "platforms": {"local": self.platform}}
+        self.set()
+
+    @property
+    def results(self):
+        return self.root / "results"
+
+    def set(self, **keys):
+        """Each key goes to the top level if it belongs there, and else to the platform."""
+        for key, value in keys.items():
+            (self.config if key in Config.model_fields else self.platform)[key] = value
+        (self.root / "config").mkdir(parents=True, exist_ok=True)
+        (self.root / "config/config.yaml").write_text(yaml.safe_dump(self.config))
+        return self
+
+    def add_region(self, name, state="", setup="", reset="", run="", check="true"):
+        (self.root / "regions").mkdir(exist_ok=True)
+        source = _REGION.format(state=state, setup=setup, reset=reset, run=run, check=check)
+        (self.root / f"regions/{name}.c").write_text(source)
+        return f"user/{name}"
+
+    def open(self):
+        return open_study(self.root)
+
+    def collect(self, remeasure=False):
+        study = self.open()
+        for name in study.config.platforms:
+            probe_platform(study, name, remeasure)
+            for shard in study.shards(name):
+                collect(study, shard)
+        return self.rows()
+
+    def build_dataset(self):
+        study = self.open()
+        for region in study.regions["local"]:
+            summarise(study, "local", region)
+        build_dataset(study, "local")
+        return self.read_json("dataset/local/dataset.json")
+
+    def command(self, name, *arguments, **options):
+        return hwsweep(name, "-C", self.root, *arguments, **options)
+
+    def run(self, *arguments, **options):
+        done = self.command("run", *arguments, **options)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done
+
+    def read_json(self, name):
+        return json.loads((self.results / name).read_text())
+
+    def parts(self):
+        return sorted((self.results / "store").rglob("*.parquet"))
+
+    def rows(self):
+        """Every row of every file, read with no help from hwsweep."""
+        tables = [pd.read_parquet(path) for path in self.parts()]
+        return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=KEY)
+
+
+def on_grid(rows):
+    return rows[rows["chosen_by"] != "default"]
+
+
+def all_kept(before, after):
+    """Whether every earlier row is still there with its time, so was not measured again."""
+    columns = [*KEY, "time_s"]
+    earlier = before[columns].drop_duplicates() if len(before) else before
+    return not len(before) or len(earlier.merge(after[columns].drop_duplicates())) == len(earlier)

@@ -1,0 +1,168 @@
+"""Whole runs through Snakemake."""
+
+import hashlib
+import os
+import pickle
+import shutil
+import subprocess
+from html.parser import HTMLParser
+
+import pandas as pd
+import pytest
+
+from capabilities import needs
+from studies import BIN, CHECKOUT, DYNAMIC, KEY, STATIC, StudyFolder
+
+pytestmark = needs("compiler")
+MARKUP = "<script>alert(1)</script>"
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.links, self.pieces = [], [], []
+        self.feed(path.read_text())
+        self.text = " ".join(" ".join(self.pieces).split())
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        self.links += [value for name, value in attributes if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.pieces.append(data)
+
+
+def stamps(folder):
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return {str(path.relative_to(folder)): path.stat().st_mtime_ns for path in files}
+
+
+def jobs_run(done):
+    """The stages that announced themselves."""
+    stages = {"summarise", "dataset", "identify", "figures", "report"}
+    words = [line.split()[0] for line in done.stderr.splitlines() if line.strip()]
+    return {"collect" if word[0] == "[" else word for word in words} & {"collect", *stages}
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    study = StudyFolder(tmp_path_factory.mktemp("finished"))
+    study.set(regions=["stream/copy", "custom/collatz", "nas/cg-dot"], sizes=["L1x1", "L2x0.25"])
+    study.set(counters="simulated", threads=[1, 2], openmp=[STATIC, DYNAMIC | {"chunk": 16}])
+    study.run()
+    return study
+
+
+@needs("valgrind", "two cores")
+class TestAFinishedStudy:
+    def test_the_store_holds_the_plan_once_in_one_file_a_shard(self, finished):
+        rows = finished.rows()
+        assert len(rows) == 3 * 2 * (2 * 2 * (4 + 1) + 4)
+        assert not rows.duplicated(KEY).any()
+        assert len(finished.parts()) == 3 * 2
+
+    def test_the_model_is_scored_under_both_protocols_and_never_sees_nas(self, finished):
+        card = finished.read_json("models/local/identify/card.json")
+        assert (card["counter_source"], card["regions"]) == (
+            "simulated",
+            ["stream/copy", "custom/collatz"],
+        )
+        assert {name.partition(".")[0] for name in card["features"]} == {"counter", "param"}
+        assert card["protocols"]["strict"]["held_out"] == ["L1", "L2"]
+        for protocol in card["protocols"].values():
+            assert len(protocol["scores"]) == 6
+            assert protocol["scores"]["ensemble"]["accuracy"] > 0.7
+        pickled = (finished.results / "models/local/identify/model.pkl").read_bytes()
+        assert hashlib.sha256(pickled).hexdigest() == card["model_sha256"]
+        known = pd.read_parquet(finished.results / "summaries/local/stream/copy/signatures.parquet")
+        assert set(pickle.loads(pickled).predict(known[card["features"]])) == {"stream/copy"}
+        assert finished.read_json("dataset/local/dataset.json")["counters"]["Ir"]["dropped"]
+
+    def test_the_report_is_one_file_with_every_section(self, finished):
+        page = Page(finished.results / "report.html")
+        assert page.tags.count("img") == 4
+        assert all(link.startswith(("#", "data:image/png")) for link in page.links)
+        for phrase in ("The counters are simulated", "Best settings", "nas/cg-dot", "TabNet"):
+            assert phrase in page.text
+        assert f"total {len(finished.rows())}" in page.text
+        assert "Partial" not in page.text
+
+    def test_a_second_run_does_nothing_even_from_a_moved_folder(self, finished, tmp_path):
+        moved = StudyFolder(tmp_path / "moved")
+        shutil.copytree(finished.root, moved.root, dirs_exist_ok=True)
+        for study in (finished, moved):
+            before = stamps(study.results)
+            # Nor does it need a compiler.
+            assert jobs_run(study.run(env={"PATH": ""})) == set()
+            changed = {name for name, _ in stamps(study.results).items() ^ before.items()}
+            assert {name for name in changed if not name.startswith("work/")} == set()
+
+
+def test_derived_results_follow_settings_and_code_but_measurements_stay(study, tmp_path):
+    everything = {"summarise", "dataset", "identify", "figures", "report"}
+    assert jobs_run(study.run()) == everything | {"collect"}
+    assert "No model was trained" in Page(study.results / "report.html").text
+    store = stamps(study.results / "store")
+
+    assert jobs_run(study.set(models={"max_rows": 500}).run("models")) == {"identify"}
+    assert jobs_run(study.set(objective="time").run("dataset")) == {"dataset"}
+    assert set(pd.read_csv(study.results / "dataset/local/labels.csv")["objective"]) == {"time"}
+    study.set(cleaning={"outlier_threshold": 5})
+    assert jobs_run(study.run("dataset")) == {"summarise", "dataset"}
+    assert jobs_run(study.run("dataset", "--forceall")) == {"summarise", "dataset"}
+    study.run("--delete-all-output")
+    assert not (study.results / "report.html").exists()
+    assert jobs_run(study.run()) == everything
+
+    # A new version, in which even the region's source has changed.
+    upgrade = tmp_path / "upgrade"
+    shutil.copytree(CHECKOUT / "workflow", upgrade / "workflow")
+    shutil.copy(CHECKOUT / "Snakefile", upgrade)
+    for name, line in [
+        ("__init__.py", '__version__ = "99"'),
+        ("regions/c/stream/triad.c", "int x;"),
+    ]:
+        with (upgrade / "workflow/hwsweep" / name).open("a") as file:
+            print(line, file=file)
+    assert jobs_run(study.run(env={"PYTHONPATH": str(upgrade / "workflow")})) == everything
+    assert "hwsweep 99" in Page(study.results / "report.html").text
+    assert stamps(study.results / "store") == store
+
+
+def test_snakemake_itself_runs_the_same_workflow(study):
+    command = [BIN / "snakemake", "dataset", "--cores", "2", "--directory", study.root]
+    for repetitions, options in [(2, []), (3, ["--config", "repetitions=3"])]:
+        study.set(repetitions=2)
+        done = subprocess.run([*command, *options], cwd=CHECKOUT, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        kept = study.read_json("dataset/local/dataset.json")["quality"]["rows"]["kept"]
+        assert kept == len(study.rows()) == 2 * repetitions
+
+
+def test_failures_leave_a_report_that_says_so(study, tmp_path):
+    crash = f'if (kind == 2) {{ fputs("{MARKUP}", stderr); abort(); }}'
+    mended = tmp_path / "mended"
+    starve = f'if (access("{mended}", F_OK)) hw_alloc(1ul << 60, 1);'
+    regions = [study.add_region("crashes", run=crash), study.add_region("starves", setup=starve)]
+    done = study.set(regions=regions, openmp=[STATIC, DYNAMIC]).command("run")
+    assert done.returncode == 1
+    assert "1 shard(s) could not be measured" in done.stderr.splitlines()[-1]
+    page = Page(study.results / "report.html")
+    for phrase in ("Partial results", "cannot allocate", "1 configuration(s) failed", MARKUP):
+        assert phrase in page.text
+    assert "script" not in page.tags
+
+    mended.touch()
+    study.run("dataset")
+    assert study.read_json("dataset/local/dataset.json")["incomplete"] == []
+
+
+@needs("two cores")
+def test_nothing_else_of_the_workflow_runs_beside_a_measuring_job(study, tmp_path):
+    seen = tmp_path / "seen"
+    count = f"""system("grep -alE 'hwsweep.cli.[j]ob.*(p|q)-{os.getpid()}' /proc/[0-9]*/cmdline"
+                       " 2>/dev/null | wc -l >> {seen}");"""
+    names = [f"{letter}-{os.getpid()}" for letter in "pq"]
+    regions = [study.add_region(name, setup=f"usleep(200000); (void)!{count}") for name in names]
+    study.set(regions=regions, sizes=["L1x1", "L1x2"]).run("dataset", "--cores", "8")
+    assert set(seen.read_text().split()) == {"1"}

@@ -1,0 +1,75 @@
+"""The command that the workflow's rules run, in the study folder.
+
+Each stage is imported only when it is asked for: a measuring node needs no learning library.
+"""
+
+import argparse
+import logging
+import signal
+import sys
+from pathlib import Path
+
+from hwsweep.cli.guard import guarded
+from hwsweep.tasks.lifetime import end_with_parent
+from hwsweep.tasks.messages import show_messages
+
+
+def _run(arguments: argparse.Namespace) -> None:
+    from hwsweep.study.grid import Shard
+    from hwsweep.study.layout import Layout
+    from hwsweep.tasks.study import open_study
+
+    show_messages(arguments.log)
+    root = Path()
+    study = open_study(root, config_path=Layout(root).run_config if arguments.parent else None)
+    if arguments.stage not in ("probe", "collect"):
+        logging.getLogger("hwsweep").info("%s", " ".join([arguments.stage, *arguments.names]))
+    match arguments.stage, *arguments.names:
+        case "probe", platform:
+            from hwsweep.tasks.probe import probe_platform
+
+            probe_platform(study, platform, arguments.remeasure)
+        case "collect", shard:
+            from hwsweep.tasks.collect import collect
+
+            collect(study, Shard.parse(shard))
+        case "summarise", platform, region:
+            from hwsweep.tasks.summarise import summarise
+
+            summarise(study, platform, region)
+        case "dataset", platform:
+            from hwsweep.tasks.dataset import build_dataset
+
+            build_dataset(study, platform)
+        case "identify", platform:
+            from hwsweep.tasks.identify import identify
+
+            identify(study, platform, arguments.threads)
+        case ("figures",):
+            from hwsweep.tasks.report import write_figures
+
+            write_figures(study)
+        case ("report",):
+            from hwsweep.tasks.report import write_report
+
+            write_report(study)
+        case _:
+            sys.exit(f"There is no job '{' '.join([arguments.stage, *arguments.names])}'.")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m hwsweep.cli.job")
+    parser.add_argument("stage")
+    parser.add_argument("names", nargs="*")
+    parser.add_argument("--parent", type=int, help="Snakemake's process; the job ends with it")
+    parser.add_argument("--log", type=Path)
+    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--remeasure", action="store_true")
+    arguments = parser.parse_args()
+    if arguments.parent:
+        end_with_parent(arguments.parent, signal.SIGTERM)
+    return guarded(lambda: _run(arguments))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

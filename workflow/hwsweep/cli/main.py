@@ -1,0 +1,126 @@
+"""The `hwsweep` command. Each subcommand imports its own work, so that --help is quick."""
+
+import argparse
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+import hwsweep
+from hwsweep.cli.guard import guarded
+from hwsweep.tasks.messages import show_messages
+
+
+def _init(arguments: argparse.Namespace) -> None:
+    import shlex
+
+    from hwsweep.tasks.init import init_study
+
+    path, folder = (
+        init_study(arguments.folder, arguments.preset),
+        shlex.quote(str(arguments.folder)),
+    )
+    print(f"Wrote {path}. Next: hwsweep plan -C {folder}, then hwsweep run -C {folder}")
+
+
+def _doctor(arguments: argparse.Namespace) -> int:
+    from hwsweep.cli.printing import print_finding
+    from hwsweep.study.config import Platform
+    from hwsweep.tasks.doctor import examine
+    from hwsweep.tasks.study import open_study
+
+    platforms = {"": Platform(sizes=("L1x1",))}
+    if arguments.folder:
+        platforms = open_study(arguments.folder).config.platforms
+    verdicts = set()
+    for name, platform in platforms.items():
+        print(f"Platform {name} on this node" if name else "This node")
+        for finding in examine(platform):
+            print_finding(finding)
+            verdicts.add(finding.verdict)
+    return int("error" in verdicts)
+
+
+def _plan(arguments: argparse.Namespace) -> None:
+    from hwsweep.cli.printing import print_plan
+    from hwsweep.tasks.pilot import run_pilot
+    from hwsweep.tasks.plan import plan_platform
+    from hwsweep.tasks.study import open_study
+
+    study = open_study(arguments.folder)
+    for name, platform in study.config.platforms.items():
+        if arguments.pilot and not platform.frozen:
+            run_pilot(study, name)
+    plans = {name: plan_platform(study, name) for name in study.config.platforms}
+    if arguments.json:
+        print(json.dumps({"platforms": {name: asdict(plans[name]) for name in plans}}, indent=1))
+    else:
+        for name, plan in plans.items():
+            print_plan(name, plan)
+
+
+def _run(arguments: argparse.Namespace) -> None:
+    from hwsweep.tasks.run import run
+
+    run(arguments.folder, arguments.rest, arguments.remeasure)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="hwsweep",
+        description="Sweep OpenMP regions with hardware counters, and learn from the measurements.",
+    )
+    parser.add_argument("--version", action="version", version=f"hwsweep {hwsweep.__version__}")
+    commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
+
+    def command(name: str, action: object, summary: str) -> argparse.ArgumentParser:
+        added = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        added.set_defaults(action=action)
+        return added
+
+    def in_study(added: argparse.ArgumentParser) -> argparse.ArgumentParser:
+        described = "the study folder (default: the current one)"
+        added.add_argument(
+            "-C", dest="folder", metavar="DIR", type=Path, default=Path(), help=described
+        )
+        return added
+
+    init = command("init", _init, "write a commented study folder")
+    init.add_argument("folder", metavar="DIR", type=Path)
+    init.add_argument(
+        "--preset",
+        choices=("demo", "paper"),
+        default="demo",
+        help="demo (the default) takes minutes; paper is the reference study",
+    )
+
+    doctor = command("doctor", _doctor, "show what this node can measure, and how to fix the rest")
+    doctor.add_argument(
+        "-C", dest="folder", metavar="DIR", type=Path, help="check with this study's settings"
+    )
+
+    plan = in_study(command("plan", _plan, "show the grid, what is stored and what the rest costs"))
+    plan.add_argument("--json", action="store_true", help="print JSON")
+    plan.add_argument("--pilot", action="store_true", help="first time a short sample, to estimate")
+
+    run = in_study(command("run", _run, "measure what is missing and build the results"))
+    run.usage = "hwsweep run [-C DIR] [--remeasure] [TARGET ...] [Snakemake's options]"
+    run.epilog = (
+        "Targets: collect, dataset, models, figures, report (the default). "
+        "Other options go to Snakemake, such as -n for a dry run."
+    )
+    run.add_argument(
+        "--remeasure",
+        action="store_true",
+        help="agree to measure again where the compiler, flags or hardware have changed",
+    )
+    return parser
+
+
+def main() -> int:
+    parser = _parser()
+    arguments, rest = parser.parse_known_args()
+    if rest and arguments.action is not _run:
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    arguments.rest = rest
+    show_messages()
+    return guarded(lambda: arguments.action(arguments))

@@ -1,0 +1,121 @@
+"""Range checks and outliers. Nothing is deleted: what is set aside is counted by its reason."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hwsweep.dataset.counters import ACCESSES, instructions_among, is_percentage
+from hwsweep.dataset.executions import Executions
+from hwsweep.dataset.quality import KEPT, Quality
+from hwsweep.dataset.statistics import Flags, Floats, Indices, Samples, outliers
+from hwsweep.store.schema import CYCLES
+from hwsweep.study.config import Cleaning
+
+OUTSIDE_GRID = "outside the config's grid"
+# Counters are not read in the same instant, so a bound may be passed by a little.
+_SLACK = 1.05
+_SLACK_COUNTS = 10
+_CLOCK_RESOLUTION_S = 1e-8
+
+
+@dataclass
+class CountedGroup:
+    """One group's rows that were kept. A value that was set aside is NaN."""
+
+    rows: Indices
+    counters: dict[str, Floats]
+
+
+@dataclass
+class Cleaned:
+    # Per configuration: ok, or how it failed.
+    status: list[str]
+    # Per row: past the range checks, and past the outlier rule too.
+    plausible: Flags
+    kept: Flags
+    groups: list[CountedGroup]
+    quality: Quality
+
+
+def clean(executions: Executions, planned: Flags, settings: Cleaning) -> Cleaned:
+    quality, kept = Quality(), np.ones(len(executions), bool)
+
+    def set_aside(reason: str, rows: Flags | Indices) -> None:
+        quality.rows[reason] += int(kept[rows].sum())
+        kept[rows] = False
+
+    set_aside(OUTSIDE_GRID, ~planned)
+    status = _configuration_status(executions, planned)
+    for name in executions.status.names:
+        if name != "ok":
+            set_aside(f"failed: {name}", executions.status.equals(name))
+    # A run that was too slow once says nothing against the others. A wrong one does.
+    broken = np.array([each not in ("ok", "timeout") for each in status])
+    set_aside("its configuration failed in another execution", broken[executions.configuration])
+    timed = (executions.time_s > 0) & np.isfinite(executions.time_s)
+    set_aside("zero, negative or no time", ~executions.simulated & ~timed)
+
+    groups = []
+    for name in executions.group.names:
+        rows = np.flatnonzero(kept & executions.group.equals(name))
+        if counters := executions.counters(name, rows):
+            groups.append(CountedGroup(rows, counters))
+            if CYCLES in counters:
+                set_aside("zero or negative cycles", rows[counters[CYCLES] <= 0])
+                if instructions := instructions_among(counters):
+                    too_many = counters[instructions] > settings.max_ipc * counters[CYCLES]
+                    set_aside("impossible instructions per cycle", rows[too_many])
+    plausible = kept.copy()
+
+    samples = Samples(executions.configuration, len(status))
+    times = samples.matrix(np.where(kept, executions.time_s, np.nan))
+    far = outliers(times, settings.outlier_threshold, _CLOCK_RESOLUTION_S)
+    set_aside("time is an outlier", samples.column(far))
+    quality.rows[KEPT] = int(kept.sum())
+
+    for group in groups:
+        remaining = kept[group.rows]
+        group.rows = group.rows[remaining]
+        group.counters = {name: values[remaining] for name, values in group.counters.items()}
+        samples = Samples(executions.configuration[group.rows], len(status))
+        _clean_values(group.counters, samples, settings, quality)
+    return Cleaned(status, plausible, kept, groups, quality)
+
+
+def _configuration_status(executions: Executions, planned: Flags) -> list[str]:
+    status = ["ok"] * len(executions.configurations)
+    ok = executions.status.equals("ok")
+    failed = np.flatnonzero(planned & ~ok & ~executions.simulated)
+    if not len(failed):
+        return status
+    cell = executions.configuration * len(executions.group.names) + executions.group.codes
+    execution = cell * (executions.repetition.max() + 1) + executions.repetition
+    # A failure no longer stands once the same execution has succeeded, as under a longer cap.
+    for row in failed[~np.isin(execution[failed], execution[ok])]:
+        number = executions.configuration[row]
+        if status[number] in ("ok", "timeout"):
+            status[number] = executions.status.names[executions.status.codes[row]]
+    return status
+
+
+def _clean_values(
+    counters: dict[str, Floats], samples: Samples, settings: Cleaning, quality: Quality
+) -> None:
+    def set_aside(name: str, reason: str, flags: Flags) -> None:
+        quality.values[name][reason] += int(np.count_nonzero(flags))
+        counters[name][flags] = np.nan
+
+    for name, values in counters.items():
+        set_aside(name, "not read", ~np.isfinite(values))
+        set_aside(name, "negative", values < 0)
+        if is_percentage(name):
+            set_aside(name, "far above 100%", values > 110)
+    for name, values in counters.items():
+        for accesses in ACCESSES.get(name, ()):
+            if accesses in counters:
+                bound = _SLACK * counters[accesses] + _SLACK_COUNTS
+                set_aside(name, "more misses than accesses", values > bound)
+    for name, values in counters.items():
+        far = outliers(samples.matrix(values), settings.outlier_threshold, resolution=1)
+        set_aside(name, "outlier", samples.column(far))
+        quality.values[name][KEPT] += int(np.count_nonzero(~np.isnan(values)))

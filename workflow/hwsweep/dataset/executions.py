@@ -1,0 +1,79 @@
+"""One shard's executions as plain arrays, with their configurations numbered."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hwsweep.dataset.statistics import Flags, Floats, Indices
+from hwsweep.store.schema import COUNTER, PARAM
+from hwsweep.study.grid import Grid
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """A column of few distinct values."""
+
+    codes: Indices
+    names: list[str]
+
+    def equals(self, name: str) -> Flags:
+        return np.asarray(self.codes == (self.names.index(name) if name in self.names else -1))
+
+
+def _labelled(column: pa.ChunkedArray) -> Labelled:
+    encoded = pc.dictionary_encode(column).combine_chunks()
+    return Labelled(encoded.indices.to_numpy().astype(np.intp), encoded.dictionary.to_pylist())
+
+
+class Executions:
+    def __init__(self, table: pa.Table) -> None:
+        self._table = table
+        parameters = [name for name in table.column_names if name.startswith(PARAM)]
+        key = np.zeros(len(table), np.intp)
+        for name in parameters:
+            column = _labelled(table[name])
+            key = pd.factorize(key * len(column.names) + column.codes)[0]
+        self.configuration: Indices = key
+        first = np.unique(key, return_index=True)[1]
+        self.configurations = pd.DataFrame(table.select(parameters).take(first).to_pydict())
+        self.group = _labelled(table["group"])
+        self.status = _labelled(table["status"])
+        self.simulated = _labelled(table["counter_source"]).equals("simulated")
+        self.repetition: Indices = table["repetition"].to_numpy()
+        self.round: Indices = table["round"].to_numpy()
+        self.time_s: Floats = table["time_s"].to_numpy()
+
+    def __len__(self) -> int:
+        return len(self.configuration)
+
+    def values(self, name: str, rows: Indices) -> list[object]:
+        return list(self._table[name].take(rows).to_pylist())
+
+    def counters(self, group: str, rows: Indices) -> dict[str, Floats]:
+        """The counters that a group is named after, in the given rows of that group."""
+        names = [name.removeprefix(COUNTER) for name in self._table.column_names]
+        return {
+            name: np.array(self._table[COUNTER + name].take(rows).to_numpy())
+            for name in names
+            if f"+{name}+" in f"+{group}+" and COUNTER + name in self._table.column_names
+        }
+
+    def within(self, grid: Grid) -> Flags:
+        """The rows that the grid asks for. A failure bears on its configuration in any group."""
+        numbers = {
+            values: number
+            for number, values in enumerate(self.configurations.itertuples(index=False, name=None))
+        }
+        groups = {name: number for number, name in enumerate(self.group.names)}
+        wanted = np.zeros((len(numbers), len(groups)), np.intp)
+        planned = np.zeros(len(numbers), bool)
+        for configuration, group, count in grid.cells():
+            if (number := numbers.get(configuration)) is not None:
+                planned[number] = True
+                if group.name in groups:
+                    wanted[number, groups[group.name]] = count
+        in_cells = self.repetition < wanted[self.configuration, self.group.codes]
+        return np.asarray(in_cells | (planned[self.configuration] & ~self.status.equals("ok")))

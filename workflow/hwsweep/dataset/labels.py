@@ -1,0 +1,100 @@
+"""Speed-up, Pi and the best settings of each region and size."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hwsweep.dataset.significance import tied_with
+from hwsweep.dataset.statistics import Floats
+from hwsweep.store.schema import PARAMETERS
+from hwsweep.study.grid import UNBOUND
+
+THREADS, AFFINITY, SCHEDULE, CHUNK = PARAMETERS
+LABEL_COLUMNS = [
+    *("platform", "region", "size", "working_set_bytes", "objective"),
+    *("threads", "affinity", "schedule", "chunk", "time_s", "default_time_s", "gain_over_default"),
+    *("tied_threads", "tied_settings", "rounds", "capped", "failed_configurations", "partial"),
+]
+SCALING_COLUMNS = [
+    *("platform", "region", "size", "working_set_bytes", "threads", "time_s"),
+    *("fastest_round_s", "slowest_round_s", "speedup", "pi"),
+]
+
+
+def setting_name(affinity: str, schedule: str, chunk: int) -> str:
+    return f"{affinity} {schedule},{chunk}" if chunk else f"{affinity} {schedule}"
+
+
+def _cost(objective: str, threads: Any, time_s: Any) -> Floats:
+    """T(1) is a constant factor of Pi, so ranking does without it."""
+    return np.asarray(threads * time_s**2 if objective == "pi" else time_s, dtype=np.float64)
+
+
+def _usable(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows[(rows["status"] == "ok") & rows["time_s"].notna()]
+
+
+def _thread_rivals(grid: pd.DataFrame) -> pd.DataFrame:
+    """Close and static; or each thread count's fastest setting, in a study that has neither."""
+    baseline = grid[(grid[AFFINITY] == "close") & (grid[SCHEDULE] == "static") & (grid[CHUNK] == 0)]
+    if _usable(baseline).empty:
+        ranked = grid.assign(failed=grid["status"] != "ok").sort_values(["failed", "time_s"])
+        baseline = ranked.drop_duplicates(THREADS)
+    return baseline.sort_values(THREADS)
+
+
+def scaling(shard: pd.DataFrame) -> pd.DataFrame:
+    """Time by thread count in one region and size. Speed-up and Pi are null without T(1)."""
+    rows = _usable(_thread_rivals(shard[shard[AFFINITY] != UNBOUND]))
+    serial = rows["time_s"][rows[THREADS] == 1].min()
+    return rows.assign(
+        threads=rows[THREADS],
+        fastest_round_s=[each.min() for each in rows["round_times_s"]],
+        slowest_round_s=[each.max() for each in rows["round_times_s"]],
+        speedup=serial / rows["time_s"],
+        pi=_cost("pi", rows[THREADS], rows["time_s"]) / serial,
+    )[SCALING_COLUMNS]
+
+
+def _choose(rivals: pd.DataFrame, objective: str, level: float) -> tuple[Any, pd.DataFrame, bool]:
+    """The best row, the rows tied with it, and whether a timed-out one might have won."""
+    usable = _usable(rivals)
+    costs = _cost(objective, usable[THREADS], usable["time_s"])
+    best = int(costs.argmin())
+    rounds = [
+        _cost(objective, threads, times)
+        for threads, times in zip(usable[THREADS], usable["round_times_s"], strict=True)
+    ]
+    # One that timed out took the cap at least, unless its other executions say less.
+    late = rivals[rivals["status"] == "timeout"]
+    bounds = _cost(objective, late[THREADS], np.fmin(late["time_s"], late["timeout_s"]))
+    capped = bool((bounds <= costs[best]).any())
+    return usable.iloc[best], usable[tied_with(best, rounds, level)], capped
+
+
+def label(shard: pd.DataFrame, objective: str, level: float) -> dict[str, Any] | None:
+    """The thread count first, then the fastest setting at that count. None if nothing ran."""
+    grid = shard[shard[AFFINITY] != UNBOUND]
+    if _usable(grid).empty:
+        return None
+    count, tied_counts, count_capped = _choose(_thread_rivals(grid), objective, level)
+    settings = grid[grid[THREADS] == count[THREADS]].sort_values("time_s")
+    best, tied, setting_capped = _choose(settings, "time", level)
+    default = _usable(shard[shard[AFFINITY] == UNBOUND])["time_s"].min()
+    names = [setting_name(*each) for each in tied[PARAMETERS[1:]].itertuples(index=False)]
+    return {
+        **best[["platform", "region", "size", "working_set_bytes", "time_s"]].to_dict(),
+        "objective": objective,
+        "threads": best[THREADS],
+        "affinity": best[AFFINITY],
+        "schedule": best[SCHEDULE],
+        "chunk": best[CHUNK],
+        "default_time_s": default,
+        "gain_over_default": default / best["time_s"],
+        "tied_threads": " ".join(map(str, tied_counts[THREADS])),
+        "tied_settings": "; ".join(names),
+        "rounds": len(best["round_times_s"]),
+        "capped": count_capped or setting_capped,
+        "failed_configurations": int((grid["status"] != "ok").sum()),
+    }

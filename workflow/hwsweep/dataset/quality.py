@@ -1,0 +1,31 @@
+"""The account of every row and counter value: kept, or set aside for exactly one reason."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+KEPT = "kept"
+
+
+@dataclass
+class Quality:
+    rows: Counter[str] = field(default_factory=Counter)
+    # Per counter, the values in the rows that were kept.
+    values: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    # Gaps in signatures that their configuration's median fills.
+    filled: int = 0
+
+    def update(self, other: "Quality") -> None:
+        self.rows.update(other.rows)
+        for counter, reasons in other.values.items():
+            self.values[counter].update(reasons)
+        self.filled += other.filled
+
+    def to_json(self) -> dict[str, Any]:
+        values = {counter: dict(+reasons) for counter, reasons in sorted(self.values.items())}
+        return {"rows": dict(+self.rows), "values": values, "filled": self.filled}
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Quality":
+        values = {counter: Counter(reasons) for counter, reasons in stored["values"].items()}
+        return cls(Counter(stored["rows"]), defaultdict(Counter, values), stored["filled"])

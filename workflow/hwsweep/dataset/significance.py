@@ -1,0 +1,33 @@
+"""Which settings are not significantly worse than the best."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import stdtr
+
+from hwsweep.dataset.statistics import Flags, Floats
+
+
+def p_worse(candidate: Floats, best: Floats) -> float:
+    """One-sided Welch test. With one round there is no evidence, however far apart the two are."""
+    if min(len(candidate), len(best)) < 2:
+        return 1.0
+    gap = candidate.mean() - best.mean()
+    variances = np.array([each.var(ddof=1) / len(each) for each in (candidate, best)])
+    if variances.sum() < 1e-24:
+        return 0.0 if gap > 1e-12 else 1.0
+    freedom = variances.sum() ** 2 / (variances**2 / [len(candidate) - 1, len(best) - 1]).sum()
+    return float(stdtr(freedom, -gap / np.sqrt(variances.sum())))
+
+
+def tied_with(best: int, rounds: Sequence[Floats], level: float) -> Flags:
+    """`rounds` holds each setting's objective in each round, as repetitions within one process
+    are not independent. Holm's method holds the chance of any false exclusion to `level`."""
+    logs = [np.log(each) for each in rounds]
+    p_values = {at: p_worse(each, logs[best]) for at, each in enumerate(logs) if at != best}
+    tied = np.ones(len(rounds), bool)
+    for rank, at in enumerate(sorted(p_values, key=p_values.__getitem__)):
+        if p_values[at] > level / (len(p_values) - rank):
+            break
+        tied[at] = False
+    return tied

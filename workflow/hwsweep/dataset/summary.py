@@ -1,0 +1,87 @@
+"""One shard's executions, summarised per configuration."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from hwsweep.dataset.cleaning import Cleaned, clean
+from hwsweep.dataset.counters import TIME, reference_among
+from hwsweep.dataset.executions import Executions
+from hwsweep.dataset.quality import Quality
+from hwsweep.dataset.signatures import signatures
+from hwsweep.dataset.statistics import Flags, Samples, medians, sizes, variation
+from hwsweep.store.schema import COUNTER
+from hwsweep.study.config import Cleaning
+
+# Prefix of the columns that hold a coefficient of variation.
+CV = "cv."
+
+
+@dataclass(frozen=True)
+class ShardSummary:
+    configurations: pd.DataFrame
+    signatures: pa.Table
+    quality: Quality
+    # What each counter was divided by.
+    references: dict[str, str]
+
+
+def summarise_shard(
+    executions: Executions, planned: Flags, counters: Sequence[str], settings: Cleaning
+) -> ShardSummary:
+    cleaned = clean(executions, planned, settings)
+    table = pd.DataFrame(_times(executions, cleaned) | _counts(executions, cleaned))
+    table = pd.concat([executions.configurations, table], axis=1)
+    in_plan = np.bincount(executions.configuration[planned], minlength=len(table)) > 0
+    references = {
+        name: reference_among(group.counters) for group in cleaned.groups for name in group.counters
+    }
+    merged = signatures(executions, cleaned, counters)
+    return ShardSummary(table[in_plan], merged, cleaned.quality, references)
+
+
+def _times(executions: Executions, cleaned: Cleaned) -> dict[str, object]:
+    count, configuration = len(cleaned.status), executions.configuration
+    times = Samples(configuration, count).matrix(np.where(cleaned.kept, executions.time_s, np.nan))
+
+    # With the outliers in: a whole round may be one, and that disagreement must show.
+    rounds = int(executions.round.max()) + 1
+    by_round = Samples(configuration * rounds + executions.round, count * rounds)
+    plausible = np.where(cleaned.plausible, executions.time_s, np.nan)
+    round_times = medians(by_round.matrix(plausible)).reshape(count, rounds)
+
+    ok = np.flatnonzero(executions.status.equals("ok"))[:1]
+    timeouts = np.flatnonzero(executions.status.equals("timeout") & ~executions.simulated)
+    caps = np.full(count, np.nan)
+    np.fmax.at(caps, configuration[timeouts], np.array(executions.values("timeout_s", timeouts)))
+    return {
+        "status": cleaned.status,
+        "executions": sizes(times),
+        "time_s": medians(times),
+        CV + TIME: variation(times),
+        "round_times_s": [each[~np.isnan(each)] for each in round_times],
+        "round_spread": np.where(
+            sizes(round_times) > 1,
+            np.fmax.reduce(round_times, axis=1) / np.fmin.reduce(round_times, axis=1),
+            np.nan,
+        ),
+        "timeout_s": np.where(np.array(cleaned.status) == "timeout", caps, np.nan),
+        "working_set_bytes": next(iter(executions.values("working_set_bytes", ok)), 0),
+        "dimensions": next(iter(executions.values("dimensions", ok)), ""),
+    }
+
+
+def _counts(executions: Executions, cleaned: Cleaned) -> dict[str, object]:
+    """Each counter's raw median and noise. One that is in every group takes the first's."""
+    columns: dict[str, object] = {}
+    for group in cleaned.groups:
+        samples = Samples(executions.configuration[group.rows], len(cleaned.status))
+        for name, values in group.counters.items():
+            if COUNTER + name not in columns:
+                matrix = samples.matrix(values)
+                columns[COUNTER + name] = medians(matrix)
+                columns[CV + name] = variation(matrix)
+    return columns

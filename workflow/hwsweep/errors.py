@@ -1,0 +1,25 @@
+"""Errors that the commands show as one message, without a traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class HwsweepError(Exception):
+    """Something the user can fix. The message names the cause and the fix."""
+
+
+class StorageError(HwsweepError):
+    """Results cannot be kept, so measuring on would waste node-hours."""
+
+
+class Interrupted(HwsweepError):
+    """The job was told to stop. What it had measured is stored."""
+
+
+def suggestion(wrong: str, known: Iterable[str]) -> str:
+    """A sentence that offers the likeliest meaning of a misspelt name, or else lists them all."""
+    by_lower_case = {name.lower(): name for name in known}
+    close = difflib.get_close_matches(wrong.lower(), by_lower_case, n=1, cutoff=0.7)
+    if close:
+        return f"Did you mean '{by_lower_case[close[0]]}'?"
+    return f"Choose from: {', '.join(by_lower_case.values())}."

@@ -1,0 +1,105 @@
+"""Reading users' text files, and writing ours so that no reader meets half of one."""
+
+import codecs
+import errno
+import hashlib
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from hwsweep.errors import HwsweepError, StorageError
+
+TEXT_LIMIT = 1 << 20
+TEMPORARY_PREFIX = ".tmp-"
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+def read_user_text(path: Path) -> str:
+    """The text of a file, whichever editor saved it."""
+    try:
+        with path.open("rb") as file:
+            raw = file.read(TEXT_LIMIT + 1)
+    except OSError as error:
+        raise HwsweepError(f"Cannot read {path}: {error.strerror}.") from None
+    if len(raw) > TEXT_LIMIT:
+        raise HwsweepError(f"{path} is larger than the limit of 1 MiB. Is it the right file?")
+    try:
+        text = raw.decode(_encoding(raw))
+    except UnicodeDecodeError:
+        text = raw.decode("cp1252", errors="replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+
+
+def _encoding(raw: bytes) -> str:
+    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    if 0 in raw[:2]:
+        return "utf-16-be" if raw[0] == 0 else "utf-16-le"
+    return "utf-8-sig"
+
+
+@contextmanager
+def writing_to(folder: Path) -> Iterator[None]:
+    """Create the folder, and explain any failure to write there."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        yield
+    except OSError as error:
+        if error.errno in DISK_FULL:
+            fix = "Free some space or raise the quota, then run again; what is stored is intact."
+        else:
+            fix = "Make it a writable folder, or move the study to a place where you may write."
+        reason = os.strerror(error.errno) if error.errno else str(error)
+        raise StorageError(f"Cannot write to {folder}: {reason}. {fix}") from error
+
+
+@contextmanager
+def atomic_path(path: Path) -> Iterator[Path]:
+    """A temporary name that becomes `path` once it is whole and on disk."""
+    temporary = path.with_name(TEMPORARY_PREFIX + uuid.uuid4().hex)
+    try:
+        with writing_to(path.parent):
+            yield temporary
+            _sync(temporary)
+            temporary.replace(path)
+            # Some network file systems cannot sync a folder.
+            with suppress(OSError):
+                _sync(path.parent)
+    finally:
+        with suppress(OSError):
+            temporary.unlink()
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    with atomic_path(path) as temporary:
+        temporary.write_bytes(content)
+
+
+def write_json(path: Path, value: Any) -> None:
+    """An unchanged file is left alone, because Snakemake goes by modification times."""
+    content = json.dumps(value, indent=1, allow_nan=False).encode() + b"\n"
+    with suppress(OSError):
+        if path.read_bytes() == content:
+            return
+    write_bytes(path, content)
+
+
+def read_json(path: Path) -> Any:
+    return json.loads(path.read_bytes())
+
+
+def digest(value: Any) -> str:
+    """A short, stable name for anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]

@@ -1,0 +1,1 @@
+"""The ensemble and its evaluation."""

@@ -1,0 +1,110 @@
+"""Scoring region identification under the published protocol and the strict one."""
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.model_selection import StratifiedKFold, train_test_split
+
+from hwsweep.learn.ensemble import Ensemble, soft_vote
+from hwsweep.learn.scaling import Floats, varies
+from hwsweep.learn.scores import Classes, accuracy_interval, confusion, scores
+
+log = logging.getLogger(__name__)
+
+ENSEMBLE = "ensemble"
+MAJORITY = "majority class"
+_FOLDS = 5
+# Three for the holdout and one for each fold.
+_FEWEST_ROWS_PER_CLASS = 8
+
+Rows = NDArray[np.intp]
+Split = tuple[Rows, Rows]
+
+
+@dataclass(frozen=True)
+class Examples:
+    features: Floats
+    # Numbered from 0, with none left out.
+    classes: Classes
+    sizes: NDArray[np.str_]
+    # The strict protocol holds out all rows of one of these at a time.
+    folds: NDArray[np.str_]
+
+    @property
+    def class_count(self) -> int:
+        return int(self.classes.max()) + 1
+
+
+def published(examples: Examples, make: Callable[[], Ensemble], seed: int) -> dict[str, Any]:
+    """A stratified 30% holdout of shuffled rows, and stratified 5-fold on the rest."""
+    fewest = np.bincount(examples.classes).min()
+    if fewest < _FEWEST_ROWS_PER_CLASS:
+        return {
+            "unavailable": f"It needs {_FEWEST_ROWS_PER_CLASS} signatures of every region, and "
+            f"one has {fewest}. Add sizes, thread counts or repetitions."
+        }
+    everything = np.arange(len(examples.classes))
+    rest, held = train_test_split(
+        everything, test_size=0.3, stratify=examples.classes, random_state=seed
+    )
+    folding = StratifiedKFold(_FOLDS, shuffle=True, random_state=seed)
+    folds = [(rest[fit], rest[test]) for fit, test in folding.split(rest, examples.classes[rest])]
+    return _evaluate("published holdout", examples, [(rest, held)], make, seed) | {
+        "cross_validation": _evaluate("published 5-fold", examples, folds, make, seed)
+    }
+
+
+def strict(examples: Examples, make: Callable[[], Ensemble], seed: int) -> dict[str, Any]:
+    """Each cache level is predicted by a model that saw none of its sizes."""
+    names = np.unique(examples.folds)
+    if len(names) < 2:
+        return {
+            "unavailable": "It holds out a whole cache level, and all signatures are of one. "
+            "Add sizes of another level."
+        }
+    splits = [
+        (np.flatnonzero(examples.folds != name), np.flatnonzero(examples.folds == name))
+        for name in names
+    ]
+    return _evaluate("strict", examples, splits, make, seed) | {"held_out": names.tolist()}
+
+
+def _evaluate(
+    title: str, examples: Examples, splits: Sequence[Split], make: Callable[[], Ensemble], seed: int
+) -> dict[str, Any]:
+    """Scores of the test rows of all the splits together."""
+    for train, _ in splits:
+        if len(set(examples.classes[train])) < 2:
+            return {"unavailable": "A training fold holds only one region. Measure more sizes."}
+        if not any(varies(column) for column in examples.features[train].T):
+            return {"unavailable": "No counter varies within a training fold."}
+    votes = []
+    for number, split in enumerate(splits, 1):
+        log.info("%s: fold %d of %d", title, number, len(splits))
+        votes.append(_predict(examples, split, make()))
+    pooled = {name: np.concatenate([vote[name] for vote in votes]) for name in votes[0]}
+    tested = np.concatenate([test for _, test in splits])
+    truth, predicted = examples.classes[tested], pooled[ENSEMBLE].argmax(axis=1)
+    return {
+        "rows": len(tested),
+        "scores": {name: scores(truth, each) for name, each in pooled.items()},
+        "accuracy_interval": accuracy_interval(truth, predicted, examples.sizes[tested], seed),
+        "confusion": confusion(truth, predicted, examples.class_count).tolist(),
+    }
+
+
+def _predict(examples: Examples, split: Split, model: Ensemble) -> dict[str, Floats]:
+    train, test = split
+    model.fit(examples.features[train], examples.classes[train])
+    members = model._member_probabilities(examples.features[test])
+    # A region that the fold never saw gets probability 0.
+    identity = np.eye(examples.class_count)
+    votes = {ENSEMBLE: soft_vote(members), **members}
+    commonest = np.bincount(examples.classes[train]).argmax()
+    return {name: vote @ identity[model.classes_] for name, vote in votes.items()} | {
+        MAJORITY: identity[np.full(len(test), commonest)]
+    }

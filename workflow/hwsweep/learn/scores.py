@@ -1,0 +1,50 @@
+"""Classification scores. Precision, recall, F1 and ROC AUC are means over the classes."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.metrics import precision_recall_fscore_support, roc_auc_score
+
+from hwsweep.learn.scaling import Floats
+
+Classes = NDArray[np.intp]
+_RESAMPLES = 1000
+
+
+def scores(truth: Classes, probabilities: Floats) -> dict[str, float]:
+    predicted, present = probabilities.argmax(axis=1), np.unique(truth)
+    precision, recall, f1, _ = precision_recall_fscore_support(
+        truth, predicted, labels=present, average="macro", zero_division=0
+    )
+    areas = [roc_auc_score(truth == each, probabilities[:, each]) for each in present]
+    return {
+        "accuracy": float(np.mean(truth == predicted)),
+        "precision": float(precision),
+        "recall": float(recall),
+        "f1": float(f1),
+        "roc_auc": float(np.mean(areas)),
+    }
+
+
+def confusion(truth: Classes, predicted: Classes, count: int) -> NDArray[np.intp]:
+    """True classes down, predicted ones across."""
+    return np.bincount(truth * count + predicted, minlength=count**2).reshape(count, count)
+
+
+def accuracy_interval(
+    truth: Classes, predicted: Classes, sizes: NDArray[np.str_], seed: int
+) -> tuple[float, float]:
+    """A 95% interval from resampling regions and sizes. Rows of one shard are too much alike."""
+    region, size = pd.factorize(truth)[0], pd.factorize(sizes)[0]
+    rows, right = np.zeros((2, region.max() + 1, size.max() + 1))
+    np.add.at(rows, (region, size), 1)
+    np.add.at(right, (region, size), truth == predicted)
+    generator = np.random.default_rng(seed)
+    regions_drawn, sizes_drawn = (
+        generator.multinomial(count, np.full(count, 1 / count), _RESAMPLES) for count in rows.shape
+    )
+    hits, totals = (
+        np.einsum("br,rs,bs->b", regions_drawn, each, sizes_drawn) for each in (right, rows)
+    )
+    low, high = np.percentile(hits[totals > 0] / totals[totals > 0], [2.5, 97.5])
+    return float(low), float(high)

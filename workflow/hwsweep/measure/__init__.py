@@ -1,0 +1,1 @@
+"""Probing a node, building regions and running them."""

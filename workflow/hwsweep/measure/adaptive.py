@@ -1,0 +1,77 @@
+"""The adaptive mode: stop a configuration once more repetitions would not change a label.
+
+Repetition r belongs to round r modulo the number of rounds, so every stage draws equally on all
+rounds. Times differ more between processes than within one.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hwsweep.study.grid import UNBOUND, Configuration
+
+PINNED_WITHIN = 0.02
+_Z_95 = 1.96
+
+
+class Interval(NamedTuple):
+    low: float
+    median: float
+    high: float
+
+
+def stages(rounds: int, repetitions: int) -> list[int]:
+    """The repetition counts after which the rule looks at the times."""
+    counts, per_round = [], -(-10 // rounds)
+    while rounds * per_round < repetitions:
+        counts.append(rounds * per_round)
+        per_round += -(-per_round // 2)
+    return counts
+
+
+def median_interval(times: NDArray[np.float64]) -> Interval:
+    """A 95% interval from order statistics, which assumes no shape of distribution."""
+    ordered, count = np.sort(times), len(times)
+    rank = max(0, round((count - _Z_95 * count**0.5) / 2) - 1)
+    return Interval(ordered[rank], float(np.median(ordered)), ordered[count - 1 - rank])
+
+
+def finished(times: Mapping[Configuration, NDArray[np.float64]]) -> set[Configuration]:
+    """Those whose median is pinned down, or that are clearly not the best."""
+    medians = {configuration: median_interval(each) for configuration, each in times.items()}
+    pinned = {
+        configuration
+        for configuration, (low, median, high) in medians.items()
+        if high - low <= 2 * PINNED_WITHIN * median
+    }
+    return pinned | (set(medians) - _contenders(medians))
+
+
+def _contenders(medians: dict[Configuration, Interval]) -> set[Configuration]:
+    """Those that may yet decide a label, under either objective."""
+    grid = {each: medians[each] for each in medians if each.affinity != UNBOUND}
+    compared = [each for each in grid if each.is_baseline] or list(grid)
+    contenders: set[Configuration] = set()
+    # Pi orders thread counts as the square root of threads times the time does.
+    for power in (0, 0.5):
+        weights = {each: each.threads**power for each in compared}
+        leaders = _overlapping_best(grid, weights)
+        if len(leaders) > 1:
+            contenders |= leaders
+        for threads in {each.threads for each in leaders}:
+            settings = _overlapping_best(
+                grid, {each: 1 for each in grid if each.threads == threads}
+            )
+            if len(settings) > 1:
+                contenders |= settings
+    # The default is only compared with the best, which needs no more than the best got.
+    return contenders | (set(medians) - set(grid) if contenders else set())
+
+
+def _overlapping_best(
+    medians: dict[Configuration, Interval], weights: Mapping[Configuration, float]
+) -> set[Configuration]:
+    best = min((medians[each].high * weight for each, weight in weights.items()), default=0)
+    return {each for each, weight in weights.items() if medians[each].low * weight <= best}

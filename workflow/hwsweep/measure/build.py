@@ -1,0 +1,107 @@
+"""Compiling the harness around a region."""
+
+import os
+import subprocess
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from hwsweep.errors import HwsweepError
+from hwsweep.files import (
+    DISK_FULL,
+    TEMPORARY_PREFIX,
+    atomic_path,
+    digest,
+    read_user_text,
+    writing_to,
+)
+from hwsweep.measure.toolchain import Compiler, Papi, Valgrind
+from hwsweep.regions.catalog import BUILT_IN, Region
+
+# Part of every identity. Raise it when a change to the harness could change a measurement.
+HARNESS_PROTOCOL = 1
+SOURCES = Path(__file__).parent / "c"
+
+
+class BuildError(HwsweepError):
+    pass
+
+
+@dataclass(frozen=True)
+class Builder:
+    """Keeps its programs under `folder`, which should be apart for each kind of node."""
+
+    folder: Path
+    compiler: Compiler
+    papi: Papi | None = None
+    valgrind: Valgrind | None = None
+
+    def harness(self, region: Region) -> Path:
+        source = "papi" if self.papi else "simulated" if self.valgrind else "none"
+        files = [SOURCES / name for name in ("harness.c", "support.c", f"counters_{source}.c")]
+        options = [*self.compiler.flags, "-fopenmp", f"-I{BUILT_IN}"]
+        options += ["-iquote", str(region.path.parent.absolute())]
+        name = str(region.path.absolute()).replace("\\", "\\\\").replace('"', '\\"')
+        # Through standard input, so that the compiler gets UTF-8 however the file was saved.
+        text = f'#line 1 "{name}"\n{read_user_text(region.path)}\n'
+        return self._program(region.name, files, options, text, region.source_digest)
+
+    def papi_trial(self) -> Path:
+        return self._program("the PAPI trial", [SOURCES / "papi_trial.c"], ["-O2"], "", "")
+
+    def _program(
+        self, title: str, files: Sequence[Path], options: Sequence[str], text: str, version: str
+    ) -> Path:
+        ours = [*sorted(SOURCES.glob("*.[ch]")), BUILT_IN / "hwsweep.h"]
+        key = [title, version, [path.read_text() for path in ours]]
+        key += [repr((self.compiler, self.papi, self.valgrind))]
+        program = self.folder.absolute() / digest(key) / "program"
+        if program.exists():
+            return program
+        with (
+            atomic_path(program) as output,
+            TemporaryDirectory(prefix=TEMPORARY_PREFIX, dir=program.parent) as scratch,
+        ):
+            command = [*self.compiler.command, "-x", "c", "-" if text else os.devnull, "-x", "none"]
+            command += [*map(str, files), *options, *self._libraries(program.parent)]
+            # Binding symbols at start-up keeps the loader out of the first counts.
+            command += ["-lm", "-Wl,-z,now", "-o", str(output)]
+            done = subprocess.run(
+                command,
+                input=text.encode(),
+                capture_output=True,
+                check=False,
+                env=os.environ | {"TMPDIR": scratch, "LC_ALL": "C"},
+            )
+            if done.returncode:
+                _explain(title, done.stderr.decode(errors="replace"))
+        return program
+
+    def _libraries(self, folder: Path) -> list[str]:
+        if self.valgrind:
+            return ["-idirafter", str(self.valgrind.include)]
+        if not self.papi:
+            return []
+        # PAPI's own folder may also hold another OpenMP runtime than the compiler's, as conda's
+        # does. So the program searches a folder of links to PAPI's libraries alone.
+        with writing_to(folder):
+            for pattern in ("libpapi.so*", "libpfm.so*", "libsde.so*"):
+                for library in self.papi.library.parent.glob(pattern):
+                    with suppress(FileExistsError):
+                        (folder / library.name).symlink_to(library)
+        linker = ["-Wl,--disable-new-dtags,-rpath,$ORIGIN", "-Wl,--allow-shlib-undefined"]
+        return [f"-I{self.papi.include}", str(folder / "libpapi.so"), *linker]
+
+
+def _explain(title: str, output: str) -> None:
+    for number in DISK_FULL:
+        if os.strerror(number) in output:
+            raise OSError(number, os.strerror(number))
+    lines = output.strip().splitlines()
+    telling = [line for line in lines if "error" in line or "undefined reference" in line] or lines
+    raise BuildError(
+        f"{title} does not compile. Correct its source, `compiler:` or `flags:`.\n  "
+        + "\n  ".join(telling[:6])
+    )

@@ -1,0 +1,101 @@
+"""What can spoil measurements on this node, and how to fix it."""
+
+import os
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from hwsweep.measure.topology import CPU_FOLDER, Topology, read_value
+
+# The kernel counts in ticks of 10 ms, so less than this cannot be told from its rounding.
+_LOAD_WARNING_CPUS = 0.25
+LOAD_WINDOW_S = 0.5
+
+
+def _per_cpu(root: Path, cpus: Sequence[int], name: str) -> set[str]:
+    return {read_value(root / CPU_FOLDER / f"cpu{cpu}" / name) for cpu in cpus} - {""}
+
+
+def governor(topology: Topology, root: Path = Path("/")) -> str:
+    return ", ".join(sorted(_per_cpu(root, topology.cpus, "cpufreq/scaling_governor"))) or "unknown"
+
+
+def node_warnings(topology: Topology, root: Path = Path("/")) -> list[str]:
+    base, cpus = root / CPU_FOLDER, topology.cpus
+    warnings = []
+    if (name := governor(topology, root)) not in ("performance", "unknown"):
+        warnings.append(
+            f"Frequency scaling is on (governor {name}), so times follow the clock. "
+            "Fix: `cpupower frequency-set -g performance`."
+        )
+    for switch, on, off in (("intel_pstate/no_turbo", "0", "1"), ("cpufreq/boost", "1", "0")):
+        if read_value(base / switch) == on:
+            warnings.append(
+                "Turbo is on, so few threads run at a higher clock than many and speed-ups look "
+                f"too low. Fix: write {off} to /{CPU_FOLDER}/{switch}."
+            )
+    if any(not each.isdigit() for each in _per_cpu(root, cpus, "topology/thread_siblings_list")):
+        warnings.append(
+            "SMT is on: a core's sibling CPU can take its caches and time. Threads get a core "
+            f"each while there are enough. Fix: write off to /{CPU_FOLDER}/smt/control."
+        )
+    if _mixed_cores(root, cpus):
+        warnings.append(
+            "The cores are of mixed types, with different speeds and counters. "
+            "Fix: keep to one type with `taskset -c LIST hwsweep run`."
+        )
+    quota, _, period = read_value(root / "sys/fs/cgroup/cpu.max").partition(" ")
+    if quota.isdigit() and (share := int(quota) / int(period)) < len(cpus):
+        warnings.append(
+            f"A CPU quota allows {share:g} of the {len(cpus)} CPUs, so threads are paused at "
+            "random. Fix: give the container whole CPUs (a cpuset) instead."
+        )
+    if " hypervisor" in read_value(root / "proc/cpuinfo"):
+        warnings.append(
+            "This is a virtual machine: the host's load, clock and SMT are hidden and can "
+            "change times. Use a bare node for numbers that you publish."
+        )
+    return warnings
+
+
+def _mixed_cores(root: Path, cpus: Sequence[int]) -> bool:
+    efficient = set()
+    for span in filter(None, read_value(root / "sys/devices/cpu_atom/cpus").split(",")):
+        first, _, last = span.partition("-")
+        efficient |= set(range(int(first), int(last or first) + 1))
+    # Like cores differ a little in capacity where some may boost higher.
+    capacities = [int(each) for each in _per_cpu(root, cpus, "cpu_capacity")] or [1]
+    return len({cpu in efficient for cpu in cpus}) > 1 or min(capacities) < 0.85 * max(capacities)
+
+
+class LoadMeter:
+    """How busy other programs kept our CPUs since this was made.
+
+    A child's time counts as ours only once it has ended, so call `update` between children.
+    """
+
+    def __init__(self, cpus: Sequence[int]) -> None:
+        self._names = {f"cpu{cpu}" for cpu in cpus}
+        self._start = self._sample()
+        self.other_cpus = 0.0
+
+    def _sample(self) -> tuple[float, float]:
+        ticks = 0
+        for line in read_value(Path("/proc/stat")).splitlines():
+            name, *fields = line.split()
+            if name in self._names:
+                ticks += sum(int(user_nice_system) for user_nice_system in fields[:3])
+        return time.monotonic(), ticks / os.sysconf("SC_CLK_TCK") - sum(os.times()[:4])
+
+    def update(self) -> None:
+        now, others = self._sample()
+        if now - self._start[0] >= LOAD_WINDOW_S:
+            self.other_cpus = (others - self._start[1]) / (now - self._start[0])
+
+    def warnings(self) -> list[str]:
+        if self.other_cpus < _LOAD_WARNING_CPUS:
+            return []
+        return [
+            "Other programs loaded the CPUs, and they take time and cache from the regions. "
+            "Fix: stop them, or use a node of your own."
+        ]

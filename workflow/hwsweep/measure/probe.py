@@ -1,0 +1,137 @@
+"""What this node is, and what it can measure for a platform."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import psutil
+
+from hwsweep.errors import HwsweepError, StorageError
+from hwsweep.files import digest
+from hwsweep.measure import callgrind
+from hwsweep.measure.build import HARNESS_PROTOCOL, Builder
+from hwsweep.measure.papi import Groups, choose_events, papi_trial
+from hwsweep.measure.toolchain import find_compiler, find_papi, find_valgrind
+from hwsweep.measure.topology import Topology, read_topology
+from hwsweep.regions.catalog import Region
+from hwsweep.store.provenance import Identity
+from hwsweep.study.config import Platform
+from hwsweep.study.grid import thread_counts
+from hwsweep.study.hardware import Hardware, format_bytes
+from hwsweep.study.sizes import size_bytes
+
+
+@dataclass(frozen=True)
+class Node:
+    """This node, set up for one counter source."""
+
+    topology: Topology
+    builder: Builder
+    source: str = "none"
+
+    @property
+    def hardware(self) -> Hardware:
+        return self.topology.hardware
+
+    def identity(self, region: Region) -> Identity:
+        return Identity(
+            hardware=self.hardware,
+            region_source=region.source_digest,
+            harness_protocol=HARNESS_PROTOCOL,
+            compiler=self.builder.compiler.version,
+            flags=self.builder.compiler.flags,
+            counter_source=self.source,
+        )
+
+    def counting_with(self, source: str, platform: Platform) -> "Node":
+        builder = replace(
+            self.builder,
+            papi=find_papi(platform.papi_prefix) if source == "papi" else None,
+            valgrind=find_valgrind() if source == "simulated" else None,
+        )
+        return Node(self.topology, builder, source)
+
+
+@dataclass(frozen=True)
+class Probe:
+    node: Node
+    reason: str
+    groups: Groups = ()
+    left_out: dict[str, str] = field(default_factory=dict)
+    versions: dict[str, str] = field(default_factory=dict)
+
+
+def this_topology(platform: Platform) -> Topology:
+    """Declared cache sizes stand in for those that the kernel does not report."""
+    topology = read_topology()
+    declared = platform.hardware.facts()
+    if "l3" in declared:
+        declared.setdefault("l3_total", declared["l3"] * topology.hardware.sockets)
+    unknown = {key: value for key, value in declared.items() if not getattr(topology.hardware, key)}
+    return replace(topology, hardware=topology.hardware.model_copy(update=unknown))
+
+
+def this_node(platform: Platform, builds: Path) -> Node:
+    topology = this_topology(platform)
+    compiler = find_compiler(platform.compiler, platform.flags)
+    return Node(topology, Builder(builds / digest(topology.hardware.model_dump()), compiler))
+
+
+def misfits(platform: Platform, hardware: Hardware) -> list[str]:
+    """Why this hardware cannot measure the platform."""
+    found = []
+    for key, declared in platform.hardware.facts().items():
+        if (actual := getattr(hardware, key)) != declared:
+            show = format_bytes if key.startswith("l") else str
+            found.append(
+                f"The config declares `hardware.{key}` as {show(declared)}, but this node has "
+                f"{show(actual)}. Run on the platform's nodes, or correct `hardware:`."
+            )
+    most = max(thread_counts(platform, hardware.cores))
+    if most > hardware.cpus:
+        found.append(
+            f"`threads` goes up to {most}, but this process may use only {hardware.cpus} CPU(s). "
+            "Lower `threads`, or run where there are more CPUs."
+        )
+    memory = psutil.virtual_memory().total
+    for size in platform.sizes:
+        try:
+            if (count := size_bytes(size, hardware)) > 0.9 * memory:
+                found.append(
+                    f"Size {size} is {format_bytes(count)}, too much for this node's "
+                    f"{format_bytes(memory)} of memory. Remove it from `sizes`."
+                )
+        except HwsweepError as error:
+            found.append(str(error))
+    return found
+
+
+def probe_counters(node: Node, platform: Platform, earlier: Groups = ()) -> Probe:
+    """`auto` takes the first of papi, simulated and none that works, and says why."""
+    # Events or a prefix in the config mean that the user counts on PAPI.
+    insists = platform.events or platform.groups or platform.papi_prefix
+    if platform.counters != "auto" or insists:
+        source = "papi" if platform.counters == "auto" else platform.counters
+        return probe_source(node, platform, source, earlier)
+    refusals = []
+    for source in ("papi", "simulated"):
+        try:
+            probe = probe_source(node, platform, source, earlier)
+        except StorageError:
+            raise
+        except HwsweepError as error:
+            refusals.append(str(error))
+        else:
+            return replace(probe, reason=" ".join(refusals) or "Hardware counters work here.")
+    return Probe(node, " ".join(refusals))
+
+
+def probe_source(node: Node, platform: Platform, source: str, earlier: Groups = ()) -> Probe:
+    node, reason = node.counting_with(source, platform), "The config asks for it."
+    if node.builder.papi:
+        with papi_trial(node.builder.papi_trial()) as trial:
+            choice = choose_events(trial, platform, earlier)
+        return Probe(node, reason, choice.groups, choice.left_out, {"papi": trial.version})
+    if node.builder.valgrind:
+        versions = {"valgrind": node.builder.valgrind.version}
+        return Probe(node, reason, (callgrind.EVENTS,), versions=versions)
+    return Probe(node, reason)

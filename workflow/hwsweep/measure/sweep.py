@@ -1,0 +1,248 @@
+"""Measuring what one shard lacks, in rounds of fresh processes and in shuffled order."""
+
+import random
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import psutil
+
+from hwsweep.errors import HwsweepError, Interrupted
+from hwsweep.measure import callgrind
+from hwsweep.measure.conditions import LoadMeter
+from hwsweep.measure.harness import WAIT_POLICY, Harness, RegionFailure, environment
+from hwsweep.measure.probe import Node
+from hwsweep.store.coverage import repetitions_in
+from hwsweep.store.schema import CYCLES, Block
+from hwsweep.store.writer import ShardWriter
+from hwsweep.study.config import Config
+from hwsweep.study.grid import UNBOUND, Configuration, Grid, Group
+
+# Switching groups disturbs the caches, which only a short execution would notice.
+_REWARM_BELOW_S = 0.001
+_SIMULATOR_BYTES = 300 << 20
+
+# The blocks that one configuration needs, not yet measured.
+Visit = list[Block]
+
+
+@dataclass
+class Sweep:
+    config: Config
+    grid: Grid
+    node: Node
+    program: Path
+    size_bytes: int
+    writer: ShardWriter
+    shuffler: random.Random
+    load: LoadMeter
+    on_flush: Callable[[], None]
+
+    def __post_init__(self) -> None:
+        self.seconds_in_region = 0.0
+        self._running: set[Harness] = set()
+        self._stopping = False
+
+    def stop(self) -> None:
+        """Safe in a signal handler. The sweep then raises Interrupted between two blocks."""
+        self._stopping = True
+        for harness in list(self._running):
+            harness.kill()
+
+    def measure_natively(self, up_to: int) -> None:
+        """Measure the missing repetitions below `up_to`."""
+        rounds = self.config.rounds
+        for round_ in range(min(rounds, up_to)):
+            mask = sum(1 << repetition for repetition in range(round_, up_to, rounds))
+            launches = defaultdict(list)
+            for visit in self._visits(round_, mask, simulated=False):
+                # OpenMP reads these two once, when the process starts.
+                launches[visit[0].configuration[:2]].append(visit)
+            for visits in self.shuffler.sample(list(launches.values()), len(launches)):
+                self._work_through(visits, self._start_natively, self._time)
+                self.load.update()
+
+    def simulate(self) -> None:
+        """Nothing here is timed, so the simulations share out the cores."""
+        by_threads = defaultdict(list)
+        for visit in self._visits(0, -1, simulated=True):
+            by_threads[visit[0].configuration.threads].append(visit)
+        if not by_threads:
+            return
+        room = psutil.virtual_memory().available // (self.size_bytes + _SIMULATOR_BYTES)
+        workers = max(1, min(self.node.hardware.cores, room // 2))
+        pieces = -(-workers // len(by_threads))
+        launches = [visits[at::pieces] for visits in by_threads.values() for at in range(pieces)]
+
+        def work(visits: list[Visit]) -> None:
+            with TemporaryDirectory(prefix="hwsweep-") as scratch:
+                dumps = Path(scratch)
+                self._work_through(
+                    visits,
+                    lambda configuration: self._start_simulator(configuration, dumps),
+                    lambda harness, visit: self._count(harness, visit, dumps),
+                )
+
+        with ThreadPoolExecutor(workers) as pool:
+            try:
+                list(pool.map(work, launches))
+            except BaseException:
+                self.stop()
+                raise
+
+    def _visits(self, round_: int, mask: int, simulated: bool) -> list[Visit]:
+        visits = defaultdict(list)
+        for configuration, group, wanted in self.writer.coverage.missing(self.grid):
+            if wanted & mask and (group.source == "simulated") == simulated:
+                repetitions = repetitions_in(wanted & mask)
+                visits[configuration].append(self._block(configuration, group, repetitions, round_))
+        for visit in visits.values():
+            self.shuffler.shuffle(visit)
+        return self.shuffler.sample(list(visits.values()), len(visits))
+
+    def _block(
+        self, configuration: Configuration, group: Group, repetitions: Sequence[int], round_: int
+    ) -> Block:
+        chosen_by = "adaptive" if self.grid.adaptive else "exhaustive"
+        if configuration == self.grid.default:
+            chosen_by = "default"
+        return Block(configuration, group, repetitions, round_, chosen_by, self.grid.timeout_s)
+
+    def _work_through(
+        self,
+        visits: list[Visit],
+        start: Callable[[Configuration], Harness],
+        measure: Callable[[Harness, Visit], None],
+    ) -> None:
+        """A failure costs its configuration; the rest go on in a new process."""
+        killed = False
+        while visits:
+            set_up = False
+            try:
+                with self._watched(start(visits[0][0].configuration)) as harness:
+                    harness.await_setup()
+                    set_up = True
+                    while visits:
+                        measure(harness, visits[0])
+                        visits.pop(0)
+                        killed = False
+            except RegionFailure as failure:
+                if self._stopping:
+                    raise Interrupted("Stopped.") from None
+                if not failure.from_outside:
+                    # Set-up does not depend on the schedule, so it would fail for all alike.
+                    for _ in range(1 if set_up else len(visits)):
+                        self._record(visits.pop(0)[0], failure)
+                elif killed:
+                    raise HwsweepError(
+                        f"The harness was ended from outside twice ({failure}), as happens when "
+                        "memory runs out. Free some or use a smaller size, then run again."
+                    ) from None
+                # A signal from outside says nothing about the region: it is never a row.
+                killed = failure.from_outside
+
+    @contextmanager
+    def _watched(self, harness: Harness) -> Iterator[Harness]:
+        self._running.add(harness)
+        try:
+            with harness:
+                if self._stopping:
+                    raise Interrupted("Stopped.")
+                yield harness
+        finally:
+            self._running.discard(harness)
+
+    def _record(self, block: Block, failure: RegionFailure) -> None:
+        first = block.repetitions[:1]
+        self.writer.add(
+            replace(block, repetitions=first, status=failure.status, error=str(failure))
+        )
+
+    def _flush_if_due(self) -> None:
+        if self.writer.flush_if_due():
+            self.on_flush()
+
+    def _start_natively(self, configuration: Configuration) -> Harness:
+        threads, affinity = configuration[:2]
+        env = environment(self.node.topology, threads, affinity, WAIT_POLICY)
+        command = [str(self.program)]
+        cap_s = self.grid.timeout_s
+        return Harness(command, self.size_bytes, threads, cap_s, env, self._flush_if_due)
+
+    def _time(self, harness: Harness, visit: Visit) -> None:
+        self._flush_if_due()
+        _require_pinned(harness, visit[0].configuration)
+        before = harness.seconds_in_region
+        harness.select(visit[0].configuration)
+        harness.check()
+        rewarm = int(self.config.warmup > 0 and harness.last_execution_s < _REWARM_BELOW_S)
+        # The checked execution was the first of the warm-up.
+        warmups = max(self.config.warmup - 1, rewarm)
+        while visit:
+            block = visit[0]
+            done = harness.run(warmups, len(block.repetitions), block.group.events)
+            has_cycles = block.group.events[:1] == (CYCLES,)
+            if has_cycles and done.busiest is not None:
+                # A group that lost its counters reads 0 throughout, and that is not a count.
+                unread = done.busiest == 0
+                done.counts[unread] = done.busiest[unread] = np.nan
+            self.writer.add(
+                replace(
+                    _described(block, harness),
+                    cpus=None if block.configuration.affinity == UNBOUND else harness.cpus,
+                    time_s=done.time_s,
+                    counts=done.counts,
+                    busiest_cycles=done.busiest if has_cycles else None,
+                )
+            )
+            visit.pop(0)
+            warmups = rewarm
+        self.seconds_in_region += harness.seconds_in_region - before
+
+    def _start_simulator(self, configuration: Configuration, dumps: Path) -> Harness:
+        valgrind, threads = self.node.builder.valgrind, configuration.threads
+        assert valgrind
+        # Callgrind runs one thread at a time: one that spins would be counted for its whole turn,
+        # and pinning would only crowd the simulations onto the same cores.
+        env = environment(self.node.topology, threads, UNBOUND, "passive")
+        command = callgrind.command(valgrind, self.node.hardware, threads, dumps / "dump")
+        cap_s = self.grid.timeout_s * callgrind.TIME_CAP_FACTOR
+        command.append(str(self.program))
+        return Harness(command, self.size_bytes, threads, cap_s, env, self._flush_if_due)
+
+    def _count(self, harness: Harness, visit: Visit, dumps: Path) -> None:
+        self._flush_if_due()
+        (block,) = visit
+        for stale in dumps.iterdir():
+            stale.unlink()
+        harness.select(block.configuration)
+        harness.reset()
+        # One execution fills the simulated caches. It is counted and dropped, so that it also
+        # warms the code which does the counting.
+        warmups = min(self.config.warmup, 1)
+        harness.run(0, warmups + len(block.repetitions))
+        files = sorted(dumps.glob("dump.*"), key=lambda path: int(path.suffix[1:]))[warmups:]
+        if len(files) != len(block.repetitions):
+            raise HwsweepError("Callgrind wrote no counts. Check the free space in TMPDIR.")
+        counts = [callgrind.parse_counts(path.read_text(errors="replace")) for path in files]
+        self.writer.add(replace(_described(block, harness), counts=np.array(counts)))
+
+
+def _described(block: Block, harness: Harness) -> Block:
+    return replace(
+        block, working_set_bytes=harness.working_set_bytes, dimensions=harness.dimensions
+    )
+
+
+def _require_pinned(harness: Harness, configuration: Configuration) -> None:
+    cpus = str(harness.cpus).split(",")
+    if configuration.affinity != UNBOUND and ("-1" in cpus or len(set(cpus)) < len(cpus)):
+        raise HwsweepError(
+            f"The OpenMP runtime did not give each thread a CPU of its own (got {harness.cpus}). "
+            "Check the job's CPU mask, and that the runtime honours OMP_PLACES."
+        )

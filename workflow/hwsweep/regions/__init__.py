@@ -1,0 +1,1 @@
+"""What is measured: the built-in regions and the user's own."""

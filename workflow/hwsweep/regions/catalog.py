@@ -1,0 +1,90 @@
+"""Finding regions by name, and telling when their source has changed."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cached_property
+from pathlib import Path
+
+from hwsweep.errors import HwsweepError, suggestion
+from hwsweep.files import digest, read_user_text
+
+BUILT_IN = Path(__file__).parent / "c"
+OWN_SUITE = "user"
+# Kept from every fit, to test the models on regions that they have never seen.
+VALIDATION_SUITE = "nas"
+
+_STRING_OR_COMMENT = re.compile(
+    r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|/\*.*?\*/|//(?:\\\n|[^\n])*""", re.DOTALL
+)
+_INCLUDE = re.compile(r'^#\s*include\s*"([^"]+)"', re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Region:
+    name: str
+    path: Path
+
+    @property
+    def is_own(self) -> bool:
+        return self.name.startswith(OWN_SUITE + "/")
+
+    @cached_property
+    def source_digest(self) -> str:
+        """Covers the file and the headers it includes by quotes, but not comments or layout."""
+        code: dict[Path, str] = {}
+        pending = [self.path]
+        while pending:
+            path = pending.pop().resolve()
+            if path not in code:
+                code[path] = _code(read_user_text(path))
+                pending += _headers(code[path], path.parent)
+        return digest(list(code.values()))
+
+
+def _code(source: str) -> str:
+    bare = _STRING_OR_COMMENT.sub(lambda found: " " if found[0][0] == "/" else found[0], source)
+    return "\n".join(stripped for line in bare.split("\n") if (stripped := line.strip()))
+
+
+def _headers(code: str, folder: Path) -> list[Path]:
+    headers = []
+    for name in _INCLUDE.findall(code):
+        found = [path for path in (folder / name, BUILT_IN / name) if path.is_file()]
+        # hwsweep.h belongs to the harness, whose protocol number stands for it.
+        if found and found[0] != BUILT_IN / "hwsweep.h":
+            headers.append(found[0])
+    return headers
+
+
+def all_regions(own_folder: Path) -> dict[str, Region]:
+    paths = {f"{path.parent.name}/{path.stem}": path for path in sorted(BUILT_IN.glob("*/*.c"))}
+    paths |= {f"{OWN_SUITE}/{path.stem}": path for path in sorted(own_folder.glob("[!.]*.c"))}
+    return {name: Region(name, path) for name, path in paths.items()}
+
+
+def select_regions(patterns: Sequence[str], known: dict[str, Region]) -> list[Region]:
+    selected: dict[str, Region] = {}
+    for pattern in patterns:
+        matches = {name: region for name, region in known.items() if fnmatchcase(name, pattern)}
+        if not matches:
+            raise HwsweepError(f"unknown region '{pattern}'. {_hint(pattern, known)}")
+        selected |= matches
+    for region in selected.values():
+        if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]*", region.path.stem):
+            raise HwsweepError(
+                f"rename {region.path}: a region's name has only letters, digits, '.', '_' and '-'."
+            )
+    return list(selected.values())
+
+
+def _hint(pattern: str, known: dict[str, Region]) -> str:
+    suite, _, stem = pattern.rpartition("/")
+    same_stem = [name for name in known if name.endswith("/" + stem)]
+    if same_stem:
+        return f"Did you mean '{same_stem[0]}'?"
+    if suite == OWN_SUITE:
+        return f"Put its source in the study folder as regions/{stem}.c."
+    suites = sorted({name.partition("/")[0] + "/*" for name in known})
+    return suggestion(pattern, [*suites, *known])

@@ -1,0 +1,24 @@
+"""What the report knows of one platform."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class PlatformResults:
+    name: str
+    dataset: dict[str, Any]
+    labels: pd.DataFrame
+    scaling: pd.DataFrame
+    card: dict[str, Any]
+
+    @property
+    def simulated(self) -> bool:
+        return bool(self.dataset["counter_source"] == "simulated")
+
+    @property
+    def scored_protocols(self) -> dict[str, dict[str, Any]]:
+        protocols = self.card.get("protocols", {})
+        return {name: each for name, each in protocols.items() if "scores" in each}

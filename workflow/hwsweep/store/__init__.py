@@ -1,0 +1,1 @@
+"""The executions: append, compact, read."""

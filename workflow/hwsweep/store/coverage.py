@@ -1,0 +1,145 @@
+"""Which cells a set of rows holds, and so which cells of a grid are missing.
+
+This is the one comparison of store and plan. Each part's footer holds its coverage, so making
+the comparison reads no rows. A set of repetitions is an integer with one bit for each.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from hwsweep.store.schema import Block
+from hwsweep.study.grid import Configuration, Grid, Group
+
+
+class Failure(NamedTuple):
+    group: str
+    repetition: int
+    status: str
+    simulated: bool
+    timeout_s: float
+    error: str
+
+
+@dataclass
+class Coverage:
+    measured: dict[Configuration, dict[str, int]] = field(default_factory=dict)
+    failures: dict[Configuration, set[Failure]] = field(default_factory=dict)
+    # The repetitions at which the adaptive rule stopped a configuration.
+    settled: dict[Configuration, int] = field(default_factory=dict)
+    # A recent native time of each configuration, for estimates.
+    seconds: dict[Configuration, float] = field(default_factory=dict)
+
+    def add(self, block: Block) -> None:
+        configuration, group = block.configuration, block.group
+        if block.status == "ok":
+            mask = sum(1 << repetition for repetition in block.repetitions)
+            self._include(configuration, {group.name: mask})
+            if block.time_s is not None:
+                self.seconds[configuration] = float(block.time_s.mean())
+        else:
+            failure = Failure(
+                group=group.name,
+                repetition=block.repetitions[0],
+                status=block.status,
+                simulated=group.source == "simulated",
+                timeout_s=block.timeout_s,
+                error=block.error or "",
+            )
+            self.failures.setdefault(configuration, set()).add(failure)
+
+    def update(self, other: "Coverage") -> None:
+        for configuration, masks in other.measured.items():
+            self._include(configuration, masks)
+        for configuration, failures in other.failures.items():
+            self.failures.setdefault(configuration, set()).update(failures)
+        self.settled |= other.settled
+        self.seconds |= other.seconds
+
+    def _include(self, configuration: Configuration, masks: dict[str, int]) -> None:
+        # Never changed in place, because configurations share these dictionaries.
+        held = self.measured.get(configuration)
+        if held:
+            masks = held | {group: mask | held.get(group, 0) for group, mask in masks.items()}
+        self.measured[configuration] = masks
+
+    def standing_failures(self, configuration: Configuration, grid: Grid) -> list[Failure]:
+        """A timeout stands until the cap is raised or its execution is measured after all."""
+        held = self.measured.get(configuration, {})
+        return [
+            failure
+            for failure in self.failures.get(configuration, ())
+            if not held.get(failure.group, 0) >> failure.repetition & 1
+            and (failure.status != "timeout" or grid.timeout_s <= failure.timeout_s)
+        ]
+
+    def missing(self, grid: Grid) -> Iterator[tuple[Configuration, Group, int]]:
+        """Each configuration and group that is yet to be measured, with its repetitions."""
+        for configuration, group, count in grid.cells():
+            if grid.adaptive and group.source != "simulated":
+                count = min(count, self.settled.get(configuration, count))
+            held = self.measured.get(configuration)
+            wanted = (1 << count) - 1 & ~(held.get(group.name, 0) if held else 0)
+            if wanted and not self._given_up(configuration, group, grid):
+                yield configuration, group, wanted
+
+    def _given_up(self, configuration: Configuration, group: Group, grid: Grid) -> bool:
+        # What only the simulator could not run still has its native times.
+        return configuration in self.failures and any(
+            group.source == "simulated" or not failure.simulated
+            for failure in self.standing_failures(configuration, grid)
+        )
+
+    def missing_rows(self, grid: Grid) -> int:
+        if not self.measured and not self.failures:
+            return grid.rows
+        return sum(wanted.bit_count() for _, _, wanted in self.missing(grid))
+
+    def stored_rows(self, grid: Grid) -> int:
+        """Successful executions that the grid asks for."""
+        if not self.measured:
+            return 0
+        return sum(
+            (held.get(group.name, 0) & (1 << count) - 1).bit_count()
+            for configuration, group, count in grid.cells()
+            if (held := self.measured.get(configuration))
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        alike = defaultdict(list)
+        for configuration, masks in sorted(self.measured.items()):
+            alike[tuple(sorted(masks.items()))].append(configuration)
+        return {
+            "parameters": Configuration._fields,
+            "measured": [
+                {
+                    "repetitions": {group: f"{mask:x}" for group, mask in masks},
+                    "configurations": configurations,
+                    "seconds": [
+                        float(f"{self.seconds.get(each, 0):.3g}") for each in configurations
+                    ],
+                }
+                for masks, configurations in alike.items()
+            ],
+            "failures": sorted((key, sorted(each)) for key, each in self.failures.items()),
+            "settled": sorted(self.settled.items()),
+        }
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Coverage":
+        coverage = cls(settled={Configuration(*each): count for each, count in stored["settled"]})
+        for entry in stored["measured"]:
+            masks = {group: int(mask, 16) for group, mask in entry["repetitions"].items()}
+            for values, seconds in zip(entry["configurations"], entry["seconds"], strict=True):
+                configuration = Configuration(*values)
+                coverage.measured[configuration] = masks
+                if seconds:
+                    coverage.seconds[configuration] = seconds
+        for values, failures in stored["failures"]:
+            coverage.failures[Configuration(*values)] = {Failure(*each) for each in failures}
+        return coverage
+
+
+def repetitions_in(mask: int) -> list[int]:
+    return [position for position, bit in enumerate(reversed(f"{mask:b}")) if bit == "1"]

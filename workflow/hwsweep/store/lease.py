@@ -1,0 +1,133 @@
+"""A lock for shared file systems, which frees itself when its holder dies.
+
+flock is off or node-local on many Lustre and NFS mounts, so this relies on exclusive creation
+alone. The holder keeps touching its file. A waiter takes over, by creating the next-numbered
+file, once the holder's process is gone or the file has not changed for `stale_s` by the waiter's
+own clock: the clocks of two nodes are never compared.
+"""
+
+import json
+import os
+import socket
+import threading
+import time
+import uuid
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from hwsweep.files import writing_to
+
+STALE_S = 120.0
+_PREFIX = ".lock-"
+# A lock's owner is written right after it is created, unless the owner dies in between.
+_UNSIGNED_STALE_S = 5.0
+
+
+def _process_space() -> str:
+    """Equal for two processes only if a process id means the same to both."""
+    with suppress(OSError):
+        boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+        return f"{socket.gethostname()} {boot} {Path('/proc/self/ns/pid').readlink()}"
+    return socket.gethostname()
+
+
+def is_running(pid: int) -> bool:
+    try:
+        return bool(psutil.Process(pid).status() != psutil.STATUS_ZOMBIE)
+    except psutil.NoSuchProcess:
+        return False
+    except psutil.AccessDenied:
+        return True
+
+
+class Lease:
+    def __init__(self, folder: Path, stale_s: float = STALE_S) -> None:
+        self._folder = folder
+        self._stale_s = stale_s
+        self._owner = {
+            "token": uuid.uuid4().hex,
+            "node": socket.gethostname(),
+            "pid": os.getpid(),
+            "space": _process_space(),
+        }
+        self._path: Path | None = None
+        self._released = threading.Event()
+        self._watched: tuple[object, float] = (None, 0.0)
+        # What the last attempt saw.
+        self.holder: dict[str, Any] = {}
+        self.holder_is_alive = False
+
+    def try_acquire(self) -> bool:
+        with writing_to(self._folder):
+            numbers = self._numbers()
+            if numbers and not self._abandoned(self._lock(numbers[-1])):
+                return False
+            path = self._lock(numbers[-1] + 1 if numbers else 0)
+            try:
+                with path.open("x") as file:
+                    json.dump(self._owner, file)
+            except FileExistsError:
+                return False
+            except OSError:
+                with suppress(OSError):
+                    path.unlink()
+                raise
+            self._path = path
+            if not self.is_held():
+                self.release()
+                return False
+            for number in numbers:
+                self._lock(number).unlink(missing_ok=True)
+        self._released = threading.Event()
+        threading.Thread(target=self._renew, args=(path, self._released), daemon=True).start()
+        return True
+
+    def is_held(self) -> bool:
+        """False once another process has taken over, as after a long suspension."""
+        newest = [self._lock(number) for number in self._numbers()[-1:]]
+        return newest == [self._path] and self._read(newest[0]) == self._owner
+
+    def release(self) -> None:
+        self._released.set()
+        if self._path and self._read(self._path) == self._owner:
+            with suppress(OSError):
+                self._path.unlink()
+        self._path = None
+
+    def _lock(self, number: int) -> Path:
+        return self._folder / f"{_PREFIX}{number}"
+
+    def _numbers(self) -> list[int]:
+        suffixes = (path.name.removeprefix(_PREFIX) for path in self._folder.glob(_PREFIX + "*"))
+        return sorted(int(suffix) for suffix in suffixes if suffix.isdigit())
+
+    @staticmethod
+    def _read(path: Path) -> dict[str, Any]:
+        try:
+            return dict(json.loads(path.read_bytes()))
+        except (OSError, ValueError, TypeError):
+            return {}
+
+    def _abandoned(self, path: Path) -> bool:
+        # Reading first also makes NFS refresh the modification time.
+        self.holder = self._read(path)
+        try:
+            state = (path, self.holder.get("token"), path.stat().st_mtime_ns)
+        except FileNotFoundError:
+            return False
+        local = self.holder.get("space") == self._owner["space"]
+        if local and not is_running(self.holder["pid"]):
+            return True
+        if state != self._watched[0]:
+            self.holder_is_alive = local or self._watched[0] is not None
+            self._watched = (state, time.monotonic())
+        patience = self._stale_s if self.holder else min(self._stale_s, _UNSIGNED_STALE_S)
+        return time.monotonic() - self._watched[1] > patience
+
+    def _renew(self, path: Path, released: threading.Event) -> None:
+        while not released.wait(self._stale_s / 8):
+            with suppress(OSError):
+                os.utime(path)

@@ -1,0 +1,45 @@
+"""Which identity a study uses for each region. Pins lie in the store and travel with it."""
+
+from collections import Counter
+from pathlib import Path
+
+from hwsweep.errors import HwsweepError
+from hwsweep.files import read_json, write_json
+from hwsweep.store.part import check_format
+from hwsweep.store.provenance import FORMAT_VERSION, Identity, Pin
+from hwsweep.store.shard import holdings
+
+
+def _pin_path(store: Path, platform: str, region: str) -> Path:
+    return store / platform / region / "_pin.json"
+
+
+def read_pin(store: Path, platform: str, region: str) -> Pin | None:
+    path = _pin_path(store, platform, region)
+    try:
+        stored = read_json(path)
+        check_format(path, stored["format_version"])
+        return Pin.model_validate(stored)
+    except (FileNotFoundError, NotADirectoryError):
+        return _pin_from_parts(path.parent)
+    except (ValueError, KeyError, TypeError):
+        raise HwsweepError(
+            f"{path} is damaged. Delete it: the identity with the most rows is then used."
+        ) from None
+
+
+def _pin_from_parts(region_folder: Path) -> Pin | None:
+    """For a store of which only the Parquet files were copied."""
+    parts = [
+        part for folder in sorted(region_folder.glob("*/*")) for part in holdings(folder).parts
+    ]
+    rows: Counter[Identity] = Counter()
+    for part in parts:
+        rows[part.footer.pin.identity] += part.rows
+    ranked = sorted(parts, key=lambda part: (rows[part.footer.pin.identity], part.started))
+    return ranked[-1].footer.pin if ranked else None
+
+
+def write_pin(store: Path, platform: str, region: str, pin: Pin) -> None:
+    content = {"format_version": FORMAT_VERSION, **pin.model_dump(mode="json")}
+    write_json(_pin_path(store, platform, region), content)

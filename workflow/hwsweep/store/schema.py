@@ -1,0 +1,92 @@
+"""The executions table: one row per execution. docs/store.md describes the columns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from hwsweep.study.grid import Configuration, Group, Shard
+
+PARAM = "param."
+COUNTER = "counter."
+PARAMETERS = [PARAM + name for name in Configuration._fields]
+CYCLES = "PAPI_TOT_CYC"
+
+
+@dataclass(frozen=True)
+class Block:
+    """Consecutive executions of one configuration and group, or the one that failed."""
+
+    configuration: Configuration
+    group: Group
+    repetitions: Sequence[int]
+    round: int
+    chosen_by: str
+    timeout_s: float
+    status: str = "ok"
+    error: str | None = None
+    working_set_bytes: int | None = None
+    dimensions: str | None = None
+    cpus: str | None = None
+    time_s: NDArray[np.float64] | None = None
+    # One row per repetition, one column per event. NaN could not be read.
+    counts: NDArray[np.float64] | None = None
+    busiest_cycles: NDArray[np.float64] | None = None
+
+
+def executions_table(shard: Shard, identity: str, node: str, blocks: Sequence[Block]) -> pa.Table:
+    lengths = [len(block.repetitions) for block in blocks]
+    block_of_row = pa.array(np.repeat(np.arange(len(blocks)), lengths))
+    rows = sum(lengths)
+
+    def constant(value: str) -> pa.Array:
+        return pa.repeat(value, rows)
+
+    def per_block(values: Sequence[object], kind: pa.DataType) -> pa.Array:
+        return pa.array(values, kind).take(block_of_row)
+
+    def attribute(name: str, kind: pa.DataType) -> pa.Array:
+        return per_block([getattr(block, name) for block in blocks], kind)
+
+    columns = {name: constant(value) for name, value in shard._asdict().items()}
+    for position, name in enumerate(PARAMETERS):
+        values = [block.configuration[position] for block in blocks]
+        columns[name] = per_block(values, pa.int64() if isinstance(values[0], int) else pa.string())
+    columns |= {
+        "group": per_block([block.group.name for block in blocks], pa.string()),
+        "repetition": pa.array(np.concatenate([block.repetitions for block in blocks]), pa.int64()),
+        "status": attribute("status", pa.string()),
+        "counter_source": per_block([block.group.source for block in blocks], pa.string()),
+        "identity": constant(identity),
+        "node": constant(node),
+        "round": attribute("round", pa.int64()),
+        "chosen_by": attribute("chosen_by", pa.string()),
+        "timeout_s": attribute("timeout_s", pa.float64()),
+        "error": attribute("error", pa.string()),
+        "working_set_bytes": attribute("working_set_bytes", pa.int64()),
+        "dimensions": attribute("dimensions", pa.string()),
+        "cpus": attribute("cpus", pa.string()),
+    }
+    for name, measured in _measured_columns(blocks, rows).items():
+        columns[name] = pa.array(measured, mask=np.isnan(measured))
+    return pa.table(columns)
+
+
+def _measured_columns(blocks: Sequence[Block], rows: int) -> dict[str, NDArray[np.float64]]:
+    events = sorted({event for block in blocks for event in block.group.events})
+    names = ["time_s", "busiest_cycles", *(COUNTER + event for event in events)]
+    columns = {name: np.full(rows, np.nan) for name in names}
+    start = 0
+    for block in blocks:
+        span = slice(start, start + len(block.repetitions))
+        start = span.stop
+        if block.time_s is not None:
+            columns["time_s"][span] = block.time_s
+        if block.busiest_cycles is not None:
+            columns["busiest_cycles"][span] = block.busiest_cycles
+        if block.counts is not None:
+            for event, values in zip(block.group.events, block.counts.T, strict=True):
+                columns[COUNTER + event][span] = values
+    return columns

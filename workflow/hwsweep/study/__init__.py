@@ -1,0 +1,1 @@
+"""What a study asks for: config, sizes, the grid and its shards."""

@@ -1,0 +1,202 @@
+"""The config's keys, defaults and limits. docs/config.md describes them for users."""
+
+import re
+import shlex
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    field_validator,
+    model_validator,
+)
+
+from hwsweep.errors import suggestion
+from hwsweep.study.hardware import UNITS
+from hwsweep.study.sizes import canonical_size
+
+T = TypeVar("T")
+MAX_THREADS = 4096
+
+
+def _matching(pattern: str, rule: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(f"'{text}' is not allowed. {rule}")
+        return text
+
+    return AfterValidator(check)
+
+
+def _as_number(value: Any) -> Any:
+    """Accept 1e3 and 1,000, which YAML leaves as text."""
+    if isinstance(value, bool):
+        raise ValueError("should be a number")
+    if isinstance(value, str) and re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+", value):
+        return value.replace(",", "")
+    if isinstance(value, str) and re.fullmatch(r"\d+(\.\d*)?[eE]\+?\d{1,2}", value):
+        return float(value)
+    return value
+
+
+def _as_bytes(value: Any) -> int:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?)\s*(?:([KMG])i?)?B?", str(value), re.IGNORECASE)
+    if not match:
+        raise ValueError(f"'{value}' is not a cache size. Write one such as 32KiB or 16MiB")
+    return round(float(match[1]) * (UNITS[f"{match[2].upper()}iB"] if match[2] else 1))
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _lower(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+Whole = Annotated[int, BeforeValidator(_as_number)]
+Count = Annotated[Whole, Field(ge=1)]
+Bytes = Annotated[int, BeforeValidator(_as_bytes)]
+Word = Annotated[T, BeforeValidator(_lower)]
+Items = Annotated[
+    tuple[T, ...],
+    BeforeValidator(_as_list),
+    AfterValidator(lambda items: tuple(dict.fromkeys(items))),
+    Field(min_length=1),
+]
+Name = Annotated[
+    str,
+    _matching(
+        r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}",
+        "A name becomes a folder: use up to 64 letters, digits, '.', '_' and '-'",
+    ),
+]
+Event = Annotated[str, _matching(r"[!-+\--~]{1,200}", "An event's name has no spaces or commas")]
+
+
+class Section(BaseModel):
+    """Refuses unknown keys by name. A key with no value takes its default."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", str_strip_whitespace=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, value: Any) -> Any:
+        if not isinstance(value, dict):
+            return value
+        for key in value:
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown key '{key}'. {suggestion(str(key), cls.model_fields)}")
+        return {key: item for key, item in value.items() if item is not None}
+
+
+class OpenMP(Section):
+    affinity: Word[Literal["close", "spread"]] = "close"
+    schedule: Word[Literal["static", "dynamic", "guided"]] = "static"
+    chunk: Annotated[Whole, Field(ge=0, lt=2**31)] = 0
+
+
+class Repetitions(Section):
+    max: Annotated[Count, Field(le=100_000)] = 100
+    adaptive: bool = False
+
+
+class DeclaredHardware(Section):
+    """Lets `plan` work away from the platform. A node that differs refuses to measure."""
+
+    cores: Annotated[Count, Field(le=MAX_THREADS)] | None = None
+    sockets: Count | None = None
+    l1: Bytes | None = None
+    l2: Bytes | None = None
+    l3: Bytes | None = None
+    l3_total: Bytes | None = None
+    counter_groups: Count | None = None
+
+    def facts(self) -> dict[str, int]:
+        return self.model_dump(exclude_none=True, exclude={"counter_groups"})
+
+
+class Slurm(Section):
+    partition: str | None = None
+
+
+class Platform(Section):
+    kind: Word[Literal["cpu"]] = "cpu"
+    regions: Items[str] = ("stream/*", "polybench/*", "custom/*")
+    threads: Literal["all", "few"] | tuple[int, ...] = "all"
+    sizes: Items[Annotated[str, AfterValidator(canonical_size)]] = ("L1x0.5", "L2x1", "L3x1")
+    openmp: Items[OpenMP] = (OpenMP(),)
+    counters: Word[Literal["auto", "papi", "simulated", "none"]] = "auto"
+    events: Items[Event] | None = None
+    groups: Items[Items[Event]] | None = None
+    compiler: Annotated[str, Field(min_length=1)] = "gcc"
+    flags: tuple[str, ...] = ("-O2",)
+    papi_prefix: str | None = None
+    hardware: DeclaredHardware = DeclaredHardware()
+    frozen: bool = False
+    slurm: Slurm = Slurm()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _cpu_only(cls, value: Any) -> Any:
+        if isinstance(value, dict) and _lower(value.get("kind")) == "gpu":
+            raise ValueError("this version measures CPUs only. Remove the GPU platform")
+        return value
+
+    @field_validator("threads", mode="before")
+    @classmethod
+    def _threads(cls, value: Any) -> Any:
+        if _lower(value) in ("all", "few"):
+            return _lower(value)
+        counts = [str(count).strip() for count in _as_list(value)]
+        valid = [int(count) for count in counts if re.fullmatch(r"\d{1,4}", count)]
+        if not valid or len(valid) < len(counts) or min(valid) < 1 or max(valid) > MAX_THREADS:
+            raise ValueError(
+                f"should be all, few or a list of counts from 1 to {MAX_THREADS} such as "
+                f"[1, 2, 4], not '{', '.join(counts)[:60]}'"
+            )
+        return tuple(sorted(set(valid)))
+
+    @field_validator("flags", mode="before")
+    @classmethod
+    def _flags(cls, value: Any) -> Any:
+        return shlex.split(value) if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _events_need_papi(self) -> Self:
+        if self.events and self.groups:
+            raise ValueError("give `events` (to be packed) or `groups` (as they are), not both")
+        if (self.events or self.groups) and self.counters in ("simulated", "none"):
+            raise ValueError("`events` and `groups` name PAPI events. Set `counters: papi`")
+        return self
+
+
+class Cleaning(Section):
+    outlier_threshold: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 3.5
+    max_ipc: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 10
+
+
+class Models(Section):
+    max_rows: Annotated[Whole, Field(ge=100)] = 20_000
+
+
+class Config(Section):
+    platforms: Annotated[dict[Name, Platform], Field(min_length=1)]
+    repetitions: Repetitions = Repetitions()
+    warmup: Annotated[Whole, Field(ge=0, le=10_000)] = 3
+    rounds: Annotated[Count, Field(le=1000)] = 5
+    simulated_repetitions: Annotated[Count, Field(le=1000)] = 1
+    timeout_s: Annotated[float, Field(ge=0.001, le=1e6)] = 60
+    seed: Annotated[Whole, Field(ge=0, lt=2**31)] = 0
+    objective: Word[Literal["pi", "time"]] = "pi"
+    significance: Annotated[float, Field(gt=0, le=0.5)] = 0.05
+    cleaning: Cleaning = Cleaning()
+    models: Models = Models()
+
+    @field_validator("repetitions", mode="before")
+    @classmethod
+    def _repetitions(cls, value: Any) -> Any:
+        return value if isinstance(value, dict | Repetitions) else {"max": value}

@@ -1,0 +1,62 @@
+"""Where a study's files lie."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from hwsweep.study.grid import Shard
+
+
+@dataclass(frozen=True)
+class Layout:
+    root: Path
+
+    @property
+    def own_regions(self) -> Path:
+        return self.root / "regions"
+
+    @property
+    def results(self) -> Path:
+        return self.root / "results"
+
+    @property
+    def store(self) -> Path:
+        return self.results / "store"
+
+    @property
+    def work(self) -> Path:
+        """Builds, caches and the state of the current run. Safe to delete between runs."""
+        return self.results / "work"
+
+    @property
+    def run_config(self) -> Path:
+        """The config as the run started, so that editing it does not reach queued jobs."""
+        return self.work / "config.json"
+
+    @property
+    def figures(self) -> Path:
+        return self.results / "figures"
+
+    @property
+    def report(self) -> Path:
+        return self.results / "report.html"
+
+    def probe(self, platform: str) -> Path:
+        return self.results / "probe" / f"{platform}.json"
+
+    def pilot(self, platform: str) -> Path:
+        return self.results / "pilot" / f"{platform}.json"
+
+    def manifest(self, shard: Shard | str) -> Path:
+        return self.results / "manifests" / f"{shard}.json"
+
+    def log(self, stage: str, name: Shard | str) -> Path:
+        return self.results / "logs" / stage / f"{name}.log"
+
+    def summary(self, platform: str, region: str) -> Path:
+        return self.results / "summaries" / platform / region
+
+    def dataset(self, platform: str) -> Path:
+        return self.results / "dataset" / platform
+
+    def identifier(self, platform: str) -> Path:
+        return self.results / "models" / platform / "identify"

@@ -1,0 +1,24 @@
+# A small study of this machine, which takes about five minutes. docs/config.md lists every key.
+repetitions: 20            # timed executions of each configuration and counter group
+warmup: 3
+simulated_repetitions: 2   # used only where the counters are simulated
+objective: pi              # pi weighs speed against cores used; time is speed alone
+models:
+  max_rows: 3000           # signatures to train on
+platforms:
+  local:
+    kind: cpu
+    regions:               # user/histogram would add regions/histogram.c from the study folder
+      - stream/*
+      - custom/*
+      - polybench/gemm
+      - polybench/atax
+      - polybench/jacobi-2d
+    threads: few           # up to four counts from 1 to all cores; or all; or a list: [1, 2]
+    sizes: [L1x0.5, L1x2, L2x0.25, L2x0.5] # working sets, as multiples of a cache
+    openmp:
+      - {affinity: close, schedule: static}
+      - {affinity: spread, schedule: static}
+      - {affinity: close, schedule: dynamic, chunk: 16}
+      - {affinity: close, schedule: guided}
+    counters: auto         # papi if the CPU has counters, else simulated, else none

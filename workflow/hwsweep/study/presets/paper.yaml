@@ -1,0 +1,40 @@
+# The reference study: 12 groups x 32 thread counts x 29 sizes x 11 settings x 100 repetitions,
+# or 12,249,600 executions for each of 25 regions. docs/config.md lists every key.
+repetitions: 100
+warmup: 3
+rounds: 5                  # the repetitions are split over this many fresh processes
+timeout_s: 60              # an execution that takes longer ends its configuration
+objective: pi
+platforms:
+  e5-4620:
+    kind: cpu
+    # With these, `hwsweep plan` works on any machine, and a node that differs refuses to measure.
+    # For another CPU, change or remove them; `plan` then prints sizes that fit.
+    hardware:
+      cores: 32
+      sockets: 4
+      l1: 32KiB
+      l2: 256KiB
+      l3: 16MiB
+      counter_groups: 12
+    regions: [stream/*, polybench/*, custom/*, nas/*]
+    threads: all
+    sizes: [L1x0.25, L1x0.5, L1x0.75, L1x1, L1x2, L1x4, L1x6,
+            L2x1, L2x1.5, L2x2, L2x4, L2x8, L2x16, L2x24, L2x32,
+            L3x0.75, L3x1, L3x1.5, L3x2, L3x3, L3x4,
+            MEMx1.5, MEMx2, MEMx3, MEMx4, MEMx6, MEMx8, MEMx12, MEMx16]
+    openmp:
+      - {affinity: close, schedule: static}
+      - {affinity: spread, schedule: static}
+      - {affinity: close, schedule: static, chunk: 1}
+      - {affinity: close, schedule: static, chunk: 16}
+      - {affinity: close, schedule: static, chunk: 256}
+      - {affinity: close, schedule: dynamic, chunk: 1}
+      - {affinity: close, schedule: dynamic, chunk: 16}
+      - {affinity: close, schedule: dynamic, chunk: 256}
+      - {affinity: close, schedule: guided, chunk: 1}
+      - {affinity: close, schedule: guided, chunk: 16}
+      - {affinity: close, schedule: guided, chunk: 256}
+    counters: papi           # every preset that counts on the node, in as few groups as possible
+    compiler: gcc
+    flags: -O2

@@ -1,0 +1,171 @@
+"""Node-hours and disk for what is missing, from stored times or from a pilot run."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hwsweep.files import read_json
+from hwsweep.study.config import Config
+from hwsweep.study.grid import Configuration, Grid
+from hwsweep.study.hardware import Hardware
+from hwsweep.study.sizes import size_bytes
+from hwsweep.tasks.study import Study
+from hwsweep.tasks.survey import RegionState, ShardState
+
+# Rough costs beside the regions' own time. They matter only for the smallest sizes.
+_JOB_S = 1.5
+_PROCESS_S = 0.01
+_EXECUTION_S = 2e-5
+_SIMULATOR_START_S = 0.5
+_SIMULATOR_SLOWDOWN = 100
+_FOOTER_BYTES = 8000
+# Time grows with the working set at least linearly, and at most as a matrix product's does.
+_GROWTH = (1.0, 1.5)
+
+# One region's known times: by working set, then by configuration.
+Timings = dict[int, dict[Configuration, float]]
+
+
+@dataclass
+class Evidence:
+    timings: dict[str, Timings] = field(default_factory=dict)
+    bytes_per_row: float | None = None
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Each is None where nothing is known."""
+
+    node_hours: float | None
+    disk_bytes: int | None
+    regions_without_times: list[str]
+
+
+def gather_evidence(study: Study, platform: str, states: Sequence[RegionState]) -> Evidence:
+    evidence = Evidence()
+    if (path := study.layout.pilot(platform)).exists():
+        pilot = read_json(path)
+        evidence.bytes_per_row = pilot["bytes_per_row"]
+        for region, working_set, configuration, seconds in pilot["times"]:
+            known = evidence.timings.setdefault(region, {}).setdefault(working_set, {})
+            known[Configuration(*configuration)] = seconds
+    parts = []
+    for state in states:
+        for shard in state.shards:
+            parts += shard.held.parts
+            if state.pin and shard.held.coverage.seconds:
+                working_set = size_bytes(shard.shard.size, state.pin.identity.hardware)
+                known = evidence.timings.setdefault(state.region.name, {}).setdefault(
+                    working_set, {}
+                )
+                known |= shard.held.coverage.seconds
+    if parts:
+        evidence.bytes_per_row = sum(p.data_bytes for p in parts) / sum(p.rows for p in parts)
+    return evidence
+
+
+def estimate(
+    config: Config, hardware: Hardware, evidence: Evidence, shards: Sequence[ShardState]
+) -> Estimate:
+    shards = [shard for shard in shards if shard.missing]
+    unknown = sorted({shard.shard.region for shard in shards} - set(evidence.timings))
+    models: dict[str, _TimeModel] = {}
+    seconds = 0.0
+    for shard in shards:
+        if (region := shard.shard.region) in evidence.timings:
+            if region not in models:
+                models[region] = _TimeModel(evidence.timings[region], shard.grid)
+            times = models[region].at(size_bytes(shard.shard.size, hardware))
+            seconds += _shard_seconds(config, hardware, shard, times)
+    disk = None
+    if evidence.bytes_per_row is not None or not shards:
+        rows = sum(shard.missing for shard in shards)
+        disk = round(rows * (evidence.bytes_per_row or 0) + len(shards) * _FOOTER_BYTES)
+    return Estimate(seconds / 3600 if models or not shards else None, disk, unknown)
+
+
+def cost_text(
+    study: Study, platform: str, states: Sequence[RegionState], shards: Sequence[ShardState]
+) -> str:
+    hardware = next(state.pin.identity.hardware for state in states if state.pin)
+    cost = estimate(study.config, hardware, gather_evidence(study, platform, states), shards)
+    return "node-hours unknown" if cost.node_hours is None else node_hours_text(cost.node_hours)
+
+
+def node_hours_text(hours: float) -> str:
+    if hours >= 100:
+        return f"about {hours:,.0f} node-hours"
+    minutes = f", {hours * 60:.2g} min" if hours < 1 else ""
+    return f"about {hours:.2g} node-hours{minutes}"
+
+
+class _TimeModel:
+    """Power laws between the known thread counts, and between and beyond the known sizes."""
+
+    def __init__(self, timings: Timings, grid: Grid) -> None:
+        self._configurations = (*grid.configurations, grid.default)
+        self._log_sizes = np.log(sorted(timings))
+        self._log_times = np.log([self._complete(timings[size]) for size in sorted(timings)])
+
+    def _complete(self, known: dict[Configuration, float]) -> list[float]:
+        curves: dict[tuple[object, ...], NDArray[np.float64]] = {}
+
+        def guess(wanted: Configuration) -> float:
+            if wanted[1:] not in curves:
+                alike = [each for each in known if each[1:] == wanted[1:]] or list(known)
+                points = sorted((each.threads, known[each]) for each in alike)
+                curves[wanted[1:]] = np.log(points).T
+            threads, times = curves[wanted[1:]]
+            return float(np.exp(np.interp(np.log(wanted.threads), threads, times)))
+
+        return [known.get(each) or guess(each) for each in self._configurations]
+
+    def at(self, working_set: int) -> dict[Configuration, float]:
+        sizes, times, wanted = self._log_sizes, self._log_times, np.log(working_set)
+        upper = int(np.clip(np.searchsorted(sizes, wanted), 1, len(sizes) - 1))
+        slope = np.ones(times.shape[1])
+        if upper:
+            slope = (times[upper] - times[upper - 1]) / (sizes[upper] - sizes[upper - 1])
+        if wanted > sizes[-1]:
+            logs = times[-1] + np.clip(slope, *_GROWTH) * (wanted - sizes[-1])
+        elif wanted < sizes[0]:
+            logs = times[0] + np.clip(slope, 0, _GROWTH[1]) * (wanted - sizes[0])
+        else:
+            logs = times[upper] + slope * (wanted - sizes[upper])
+        return dict(zip(self._configurations, np.exp(logs).tolist(), strict=True))
+
+
+def _missing_by_configuration(shard: ShardState) -> tuple[Counter[Configuration], ...]:
+    grid = shard.grid
+    if not shard.held.parts:
+        native = Counter(dict.fromkeys(grid.configurations, len(grid.groups) * grid.repetitions))
+        native[grid.default] = grid.repetitions
+        each = grid.simulated_repetitions if grid.simulation else 0
+        return native, +Counter(dict.fromkeys(grid.configurations, each))
+    native, simulated = Counter(), Counter[Configuration]()
+    for configuration, group, wanted in shard.held.coverage.missing(grid):
+        (simulated if group.source == "simulated" else native)[configuration] += wanted.bit_count()
+    return native, simulated
+
+
+def _shard_seconds(
+    config: Config, hardware: Hardware, shard: ShardState, times: dict[Configuration, float]
+) -> float:
+    native, simulated = _missing_by_configuration(shard)
+    rounds = min(config.rounds, shard.grid.repetitions)
+    warmups = rounds * max(config.warmup, 1)
+    seconds = _JOB_S + _PROCESS_S * rounds * len({each[:2] for each in native})
+    for configuration, count in native.items():
+        if times[configuration] > config.timeout_s:
+            seconds += config.timeout_s
+        else:
+            seconds += (count + warmups) * (times[configuration] + _EXECUTION_S)
+    if simulated:
+        # The simulator's work is that of one thread, however many it runs.
+        serial = min(times[each] * each.threads for each in times)
+        work = (simulated.total() + len(simulated)) * serial * _SIMULATOR_SLOWDOWN
+        seconds += _SIMULATOR_START_S + work / min(hardware.cores, len(simulated))
+    return seconds

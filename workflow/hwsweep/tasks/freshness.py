@@ -1,0 +1,60 @@
+"""What each derived stage depends on, beyond its input files.
+
+Snakemake follows a rule's params but not the package's code or the config, so each rule carries
+a digest of both. Without it, a derived result would go stale silently.
+"""
+
+import hashlib
+from contextlib import suppress
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+
+import hwsweep
+from hwsweep.files import digest
+from hwsweep.tasks.study import Study
+
+_PACKAGE = Path(hwsweep.__file__).parent
+_SHARED_CODE = ("study/*.py", "store/*.py", "dataset/*.py", "tasks/survey.py")
+_CODE = {
+    "summarise": ("tasks/summarise.py",),
+    "dataset": ("tasks/dataset.py",),
+    "identify": ("tasks/identify.py", "learn/*.py", "regions/*.py"),
+    "report": ("tasks/report.py", "report/*.*"),
+}
+_LIBRARIES = {
+    "summarise": ("numpy", "pandas", "pyarrow"),
+    "dataset": ("scipy",),
+    "identify": ("numpy", "scikit-learn", "torch", "pytorch-tabnet", "xgboost", "xgboost-cpu"),
+    "report": ("matplotlib", "seaborn"),
+}
+_SETTINGS = {
+    "summarise": {"repetitions", "simulated_repetitions", "timeout_s", "cleaning"},
+    "dataset": {"objective", "significance"},
+    "identify": {"seed", "models"},
+    "report": {"objective", "significance", "rounds", "warmup", "cleaning"},
+}
+
+
+def versions(stage: str) -> dict[str, str]:
+    found = {"hwsweep": hwsweep.__version__}
+    for library in _LIBRARIES[stage]:
+        with suppress(metadata.PackageNotFoundError):
+            found[library] = metadata.version(library)
+    return found
+
+
+@cache
+def _code_digest(stage: str) -> str:
+    patterns = (*_SHARED_CODE, *_CODE[stage])
+    paths = sorted(path for pattern in patterns for path in _PACKAGE.glob(pattern))
+    code = hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
+    return digest([code, versions(stage)])
+
+
+def stage_digest(study: Study, stage: str, platform: str | None = None) -> str:
+    settings = study.config.model_dump(mode="json", include=_SETTINGS[stage])
+    if stage == "summarise" and platform:
+        grid = {"threads", "sizes", "openmp", "events", "groups"}
+        settings |= study.config.platforms[platform].model_dump(mode="json", include=grid)
+    return digest([_code_digest(stage), settings])

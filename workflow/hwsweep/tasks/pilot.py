@@ -1,0 +1,104 @@
+"""A short run on the platform, to estimate a sweep that has nothing stored yet."""
+
+import logging
+import time
+from contextlib import suppress
+
+import numpy as np
+
+from hwsweep.files import write_json
+from hwsweep.measure.harness import WAIT_POLICY, Harness, RegionFailure, environment
+from hwsweep.measure.probe import Node
+from hwsweep.regions.catalog import Region
+from hwsweep.store.coverage import Coverage
+from hwsweep.store.part import Footer, encode_part
+from hwsweep.store.provenance import Pin
+from hwsweep.store.schema import Block, executions_table
+from hwsweep.study.grid import Configuration, Grid, Shard
+from hwsweep.study.sizes import size_bytes
+from hwsweep.tasks.probe import fitting_node, pin_for, probe_again
+from hwsweep.tasks.study import Study
+from hwsweep.tasks.survey import pinned_grid, survey
+
+log = logging.getLogger(__name__)
+
+# A region's sizes are tried in rising steps until one has taken this long.
+_LAST_SIZE_S = 2.0
+_SIZE_STEP = 4
+_CAP_S = 10.0
+
+
+def run_pilot(study: Study, name: str) -> None:
+    """Its times are too few to publish, so they stay out of the store."""
+    platform, regions = study.config.platforms[name], list(study.regions[name].values())
+    probe = probe_again(fitting_node(study, name), platform, survey(study, name))
+    pin = pin_for(probe, platform, regions[0])
+    grid = pinned_grid(study, name, pin)
+    sizes = sorted({size_bytes(size, probe.node.hardware) for size in platform.sizes})
+    times = []
+    for number, region in enumerate(regions, 1):
+        log.info("%s: pilot of %s (%d of %d)", name, region.name, number, len(regions))
+        last = 0
+        for size in sizes:
+            if size >= _SIZE_STEP * last or size == sizes[-1]:
+                began, last = time.monotonic(), size
+                found = _time_settings(probe.node, region, size, grid)
+                times += [(region.name, size, each, seconds) for each, seconds in found.items()]
+                if time.monotonic() - began > _LAST_SIZE_S:
+                    break
+    row_bytes = None
+    with suppress(RegionFailure):
+        row_bytes = _bytes_per_row(probe.node, regions[0], sizes[0], grid, pin)
+    write_json(study.layout.pilot(name), {"times": times, "bytes_per_row": row_bytes})
+
+
+def _start(node: Node, region: Region, size: int, configuration: Configuration) -> Harness:
+    env = environment(node.topology, configuration.threads, configuration.affinity, WAIT_POLICY)
+    return Harness([str(node.builder.harness(region))], size, configuration.threads, _CAP_S, env)
+
+
+def _time_settings(node: Node, region: Region, size: int, grid: Grid) -> dict[Configuration, float]:
+    counts = sorted({each.threads for each in grid.configurations})
+    # Two threads show what contention costs, which the ends of the range do not.
+    sampled = {*counts[:2], counts[-1]}
+    times = {}
+    for configuration in grid.configurations:
+        if configuration.threads in sampled:
+            with suppress(RegionFailure), _start(node, region, size, configuration) as harness:
+                harness.await_setup()
+                harness.select(configuration)
+                harness.check()
+                times[configuration] = harness.last_execution_s
+                if harness.last_execution_s < 0.01:
+                    times[configuration] = float(np.median(harness.run(0, 5).time_s))
+    return times
+
+
+def _bytes_per_row(node: Node, region: Region, size: int, grid: Grid, pin: Pin) -> float:
+    """What one more row adds to a part, found by encoding a sample and twice that sample."""
+    configuration, blocks = grid.configurations[0], []
+    with _start(node, region, size, configuration) as harness:
+        harness.await_setup()
+        harness.check()
+        count = int(np.clip(0.5 / harness.last_execution_s / len(grid.groups), 2, 500))
+        for half in (0, 1):
+            for group in grid.groups:
+                done = harness.run(0, count, group.events)
+                repetitions = range(half * count, (half + 1) * count)
+                block = Block(
+                    configuration,
+                    group,
+                    repetitions,
+                    0,
+                    "",
+                    0,
+                    time_s=done.time_s,
+                    counts=done.counts,
+                    busiest_cycles=done.busiest,
+                )
+                blocks.append(block)
+    one, two = (
+        len(encode_part(executions_table(Shard("", "", ""), "", "", some), Footer(pin, Coverage())))
+        for some in (blocks[: len(blocks) // 2], blocks)
+    )
+    return max(two - one, 1) / (count * len(grid.groups))

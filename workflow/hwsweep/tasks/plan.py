@@ -1,0 +1,198 @@
+"""What a study will measure and what that costs, worked out on any machine."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from hwsweep.errors import HwsweepError
+from hwsweep.measure import callgrind
+from hwsweep.measure.probe import Probe, misfits, this_node, this_topology
+from hwsweep.store.provenance import Pin, Request
+from hwsweep.store.shard import Holdings
+from hwsweep.study.config import Platform
+from hwsweep.study.grid import Grid, Group, make_grid, thread_counts
+from hwsweep.study.hardware import Hardware
+from hwsweep.study.sizes import fitting_ladder, ladder_faults
+from hwsweep.tasks.estimate import estimate, gather_evidence
+from hwsweep.tasks.probe import changes, objection, probe_again
+from hwsweep.tasks.study import Study
+from hwsweep.tasks.survey import RegionState, ShardState, shard_states, survey
+
+_UNKNOWN = Hardware(model="declared", cores=1, cpus=1, sockets=1, l1=0, l2=0, l3=0, l3_total=0)
+
+
+@dataclass
+class PlatformPlan:
+    hardware: str
+    counter_source: str
+    S: int
+    T: int
+    P: int
+    OP: int
+    N: int
+    adaptive: bool
+    frozen: bool
+    executions_per_region: int
+    default_executions_per_region: int
+    simulated_executions_per_region: int
+    regions: list[str]
+    jobs: int
+    stored: int
+    missing: int
+    failed_configurations: int
+    node_hours: float | None = None
+    disk_bytes: int | None = None
+    regions_without_times: list[str] = field(default_factory=list)
+    size_faults: list[str] = field(default_factory=list)
+    fitting_sizes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def plan_platform(study: Study, name: str) -> PlatformPlan:
+    platform, states = study.config.platforms[name], survey(study, name)
+    pin = next((state.pin for state in states if state.pin), None)
+    warnings = [f"{damage}" for s in states for each in s.shards for damage in each.held.damaged]
+    probe = None
+    if any(state.needs_node for state in states):
+        warnings += local_obstacles(platform)
+        probe = _probe_if_it_is_this_node(platform, states, pin)
+
+    if probe:
+        hardware, source = probe.node.hardware, probe.node.source
+        grid = make_grid(study.config, name, hardware.cores, _groups(source, probe.groups))
+        proposed = changes(study, name, states, probe)
+        if reason := objection(study, name, proposed):
+            warnings.append(f"`hwsweep run` would stop here. {reason}")
+        changed = {change.state.region.name: change.shards for change in proposed}
+        shards = [each for s in states for each in changed.get(s.region.name, s.shards)]
+    else:
+        hardware = _assumed_hardware(platform, pin, warnings)
+        source, groups = _assumed_groups(platform, pin, warnings)
+        grid = make_grid(study.config, name, hardware.cores, groups)
+        shards = [each for state in states for each in _assumed_shards(study, name, state, grid)]
+
+    sizes = len(platform.sizes)
+    to_measure = [] if platform.frozen else [shard for shard in shards if shard.missing]
+    plan = PlatformPlan(
+        hardware=str(hardware),
+        counter_source=source,
+        S=len(grid.groups),
+        T=len(thread_counts(platform, hardware.cores)),
+        P=sizes,
+        OP=len(platform.openmp),
+        N=grid.repetitions,
+        adaptive=grid.adaptive,
+        frozen=platform.frozen,
+        executions_per_region=grid.executions * sizes,
+        default_executions_per_region=grid.repetitions * sizes,
+        simulated_executions_per_region=grid.simulated_executions * sizes,
+        regions=list(study.regions[name]),
+        jobs=len(to_measure),
+        stored=sum(shard.stored for shard in shards),
+        missing=sum(shard.missing for shard in shards),
+        failed_configurations=sum(len(shard.failures) for shard in shards),
+        warnings=warnings,
+    )
+    try:
+        plan.size_faults = ladder_faults(platform.sizes, hardware)
+        plan.fitting_sizes = fitting_ladder(hardware) if plan.size_faults else []
+        cost = estimate(study.config, hardware, gather_evidence(study, name, states), to_measure)
+    except HwsweepError as error:
+        warnings += [] if str(error) in warnings else [str(error)]
+    else:
+        plan.node_hours, plan.disk_bytes = cost.node_hours, cost.disk_bytes
+        plan.regions_without_times = cost.regions_without_times
+    return plan
+
+
+def local_obstacles(platform: Platform) -> list[str]:
+    """Why this machine could not measure the platform, which may be meant for another."""
+    obstacles = []
+    try:
+        obstacles += misfits(platform, this_topology(platform).hardware)
+        node = this_node(platform, Path())
+        if platform.counters != "auto":
+            node.counting_with(platform.counters, platform)
+    except HwsweepError as error:
+        obstacles.append(str(error))
+    return obstacles
+
+
+def _probe_if_it_is_this_node(
+    platform: Platform, states: list[RegionState], pin: Pin | None
+) -> Probe | None:
+    if not pin and (platform.slurm.partition or platform.hardware.counter_groups):
+        return None
+    with suppress(HwsweepError), TemporaryDirectory(prefix="hwsweep-") as builds:
+        node = this_node(platform, Path(builds))
+        same = not pin or pin.identity.hardware == node.hardware
+        if same and not misfits(platform, node.hardware):
+            return probe_again(node, platform, states)
+    return None
+
+
+def _groups(source: str, event_groups: tuple[tuple[str, ...], ...]) -> list[Group]:
+    return [Group.of(source, events) for events in event_groups]
+
+
+def _assumed_hardware(platform: Platform, pin: Pin | None, warnings: list[str]) -> Hardware:
+    declared = platform.hardware.facts()
+    if pin:
+        return pin.identity.hardware.model_copy(update=declared)
+    base = _UNKNOWN
+    if not {"cores", "l1", "l2", "l3"} <= set(declared):
+        with suppress(HwsweepError):
+            base = this_topology(platform).hardware
+        warnings.append(
+            "The platform is not probed yet, so this machine's cores and caches stand in for "
+            "those that `hardware:` does not declare."
+        )
+    hardware = base.model_copy(update=declared)
+    implied = {"cpus": hardware.cores} if "cores" in declared else {}
+    if "l3" in declared and "l3_total" not in declared:
+        implied["l3_total"] = hardware.l3 * hardware.sockets
+    return hardware.model_copy(update=implied)
+
+
+def _assumed_groups(
+    platform: Platform, pin: Pin | None, warnings: list[str]
+) -> tuple[str, list[Group]]:
+    keys = {"counters", "events", "groups"}
+    if pin and (
+        platform.frozen
+        or pin.request.model_dump(include=keys) == Request.of(platform).model_dump(include=keys)
+    ):
+        return pin.identity.counter_source, pin.groups
+    if platform.counters == "none":
+        return "none", []
+    if platform.counters == "simulated":
+        return "simulated", _groups("simulated", (callgrind.EVENTS,))
+    if platform.groups:
+        return "papi", _groups("papi", platform.groups)
+    count = platform.hardware.counter_groups
+    if not count:
+        warnings.append(
+            "The number of counter groups is unknown until the platform is probed, and is taken "
+            "as 1. Declare it as `hardware.counter_groups`."
+        )
+    return platform.counters, [Group(str(number), "papi", ()) for number in range(count or 1)]
+
+
+def _assumed_shards(study: Study, name: str, state: RegionState, grid: Grid) -> list[ShardState]:
+    """Under the identity that the config and the user's source would lead to."""
+    if not state.pin:
+        return [
+            ShardState(each, grid, Holdings()) for each in study.shards(name, state.region.name)
+        ]
+    if not state.outdated:
+        return state.shards
+    platform = study.config.platforms[name]
+    update: dict[str, object] = {"flags": platform.flags}
+    if state.region.is_own:
+        update["region_source"] = state.region.source_digest
+    if platform.counters != "auto":
+        update["counter_source"] = platform.counters
+    pin = state.pin.model_copy(update={"identity": state.pin.identity.model_copy(update=update)})
+    held = shard_states(study, name, state.region.name, pin)
+    return [ShardState(each.shard, grid, each.held) for each in held]

@@ -1,0 +1,136 @@
+"""What the Snakefile does as it loads: compare store and plan, and set the manifests to match."""
+
+import atexit
+import logging
+import shutil
+import time
+from contextlib import suppress
+
+from hwsweep.errors import HwsweepError
+from hwsweep.files import atomic_path, read_json, write_json, writing_to
+from hwsweep.store.lease import Lease
+from hwsweep.store.part import DamagedPart, open_part, verified_bytes
+from hwsweep.store.shard import compact, part_paths, set_aside
+from hwsweep.study.grid import Shard
+from hwsweep.study.layout import Layout
+from hwsweep.tasks.manifest import write_manifest
+from hwsweep.tasks.study import Study
+from hwsweep.tasks.survey import RegionState, pending_shards, survey
+
+log = logging.getLogger(__name__)
+
+
+def require_writable(layout: Layout) -> None:
+    for folder in (layout.results, layout.store, layout.work, layout.root / ".snakemake"):
+        with atomic_path(folder / ".writable") as temporary:
+            temporary.write_text("test")
+        (folder / ".writable").unlink(missing_ok=True)
+
+
+def take_run_lease(layout: Layout) -> Lease:
+    """One run at a time in a study. A dead run's lease is taken over, so no one unlocks by hand."""
+    lease, began, announced = Lease(layout.work), time.monotonic(), False
+    while not lease.try_acquire():
+        who = f"process {lease.holder.get('pid', '?')} on {lease.holder.get('node', '?')}"
+        # A run that was killed a moment ago may still be on its way out.
+        if time.monotonic() - began > 3:
+            if lease.holder_is_alive:
+                raise HwsweepError(
+                    f"This study is being run already, by {who}. Wait for that run or stop it."
+                )
+            if not announced:
+                log.info("Waiting up to two minutes to see whether %s is still running.", who)
+                announced = True
+        time.sleep(0.2)
+    return lease
+
+
+def set_damage_aside(study: Study) -> None:
+    """Checks each part's content against its name, once for each time that the file changes."""
+    record = study.layout.work / "verified.json"
+    known, verified = {}, {}
+    with suppress(OSError, ValueError):
+        known = read_json(record)
+    for name, platform in study.config.platforms.items():
+        for folder in (study.layout.store / name).glob("*/*/*/*"):
+            for path in part_paths(folder):
+                key = str(path.relative_to(study.layout.store))
+                try:
+                    status = path.stat()
+                    stamp = [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+                    if known.get(key) != stamp:
+                        verified_bytes(path)
+                        open_part(path)
+                    verified[key] = stamp
+                except FileNotFoundError:
+                    continue  # A collector that outlived the last run has compacted it.
+                except DamagedPart as damage:
+                    if platform.frozen:
+                        raise HwsweepError(
+                            f"{path} is damaged ({damage.reason}), and its platform is frozen. "
+                            "Restore the file from a copy, or remove it to go on without its rows."
+                        ) from None
+                    set_aside(damage)
+    write_json(record, verified)
+
+
+def prepare_run(study: Study, dry_run: bool) -> list[Shard]:
+    """Returns the shards that need a job. The run's lease is held until this process ends."""
+    layout = study.layout
+    lease = Lease(layout.work)
+    if not dry_run:
+        require_writable(layout)
+        lease = take_run_lease(layout)
+    elif not lease.try_acquire():
+        # Another run is using the manifests, so only look.
+        return [
+            shard
+            for name in study.config.platforms
+            for shard in pending_shards(study, name, survey(study, name))
+        ]
+    atexit.register(lease.release)
+    # The lease shows that any lock of Snakemake's own is a dead run's.
+    shutil.rmtree(layout.root / ".snakemake/locks", ignore_errors=True)
+    write_json(layout.run_config, study.config.model_dump(mode="json"))
+    if not dry_run:
+        set_damage_aside(study)
+    return [shard for name in study.config.platforms for shard in _sync(study, name, dry_run)]
+
+
+def _sync(study: Study, name: str, dry_run: bool) -> list[Shard]:
+    states = survey(study, name)
+    if not dry_run and _compact_leftovers(states):
+        states = survey(study, name)
+    pending = pending_shards(study, name, states)
+    known = {each.shard: each for state in states for each in state.shards}
+    queued = set(pending)
+    with writing_to(study.layout.results):
+        for shard in study.shards(name):
+            if shard in queued:
+                study.layout.manifest(shard).unlink(missing_ok=True)
+            else:
+                write_manifest(study.layout, shard, known.get(shard))
+        if pending:
+            # The node may have changed since the last run.
+            study.layout.probe(name).unlink(missing_ok=True)
+    return pending
+
+
+def _compact_leftovers(states: list[RegionState]) -> bool:
+    """A kill just before compaction, or merging two stores, leaves a complete shard in pieces."""
+    pieces = [
+        shard
+        for state in states
+        if not state.frozen
+        for shard in state.shards
+        if len(shard.held.parts) > 1 and not shard.missing
+    ]
+    for shard in pieces:
+        folder = shard.held.parts[0].path.parent
+        lease = Lease(folder)
+        if lease.try_acquire():
+            try:
+                compact(folder)
+            finally:
+                lease.release()
+    return bool(pieces)

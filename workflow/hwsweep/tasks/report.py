@@ -1,0 +1,39 @@
+"""The figures job and the report job."""
+
+import pandas as pd
+
+from hwsweep.files import read_json, write_bytes, writing_to
+from hwsweep.report.page import render_page
+from hwsweep.report.results import PlatformResults
+from hwsweep.tasks.study import Study
+
+
+def _results(study: Study, platform: str) -> PlatformResults:
+    folder = study.layout.dataset(platform)
+    return PlatformResults(
+        name=platform,
+        dataset=read_json(folder / "dataset.json"),
+        labels=pd.read_csv(folder / "labels.csv", dtype={"tied_threads": str}),
+        scaling=pd.read_csv(folder / "scaling.csv"),
+        card=read_json(study.layout.identifier(platform) / "card.json"),
+    )
+
+
+def write_figures(study: Study) -> None:
+    # Imported late: the page alone does not need seaborn, which is slow to load.
+    from hwsweep.report.figures import draw_figures
+
+    for platform in study.config.platforms:
+        folder = study.layout.figures / platform
+        with writing_to(folder):
+            for name, png in draw_figures(_results(study, platform)).items():
+                write_bytes(folder / f"{name}.png", png)
+
+
+def write_report(study: Study) -> None:
+    platforms = [_results(study, name) for name in study.config.platforms]
+    figures = {
+        name: {path.stem: path.read_bytes() for path in (study.layout.figures / name).glob("*.png")}
+        for name in study.config.platforms
+    }
+    write_bytes(study.layout.report, render_page(study.config, platforms, figures).encode())

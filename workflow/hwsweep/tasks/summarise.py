@@ -1,0 +1,112 @@
+"""One summarise job: a region's shards, one at a time, to configurations and signatures."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from hwsweep.dataset.cleaning import OUTSIDE_GRID
+from hwsweep.dataset.executions import Executions
+from hwsweep.dataset.quality import Quality
+from hwsweep.dataset.summary import ShardSummary, summarise_shard
+from hwsweep.files import atomic_path, write_json
+from hwsweep.store.provenance import Pin
+from hwsweep.store.shard import holdings, read_executions
+from hwsweep.tasks.manifest import read_manifest
+from hwsweep.tasks.study import Study
+from hwsweep.tasks.survey import RegionState, ShardState, survey_region
+
+
+def summarise(study: Study, platform: str, region: str) -> None:
+    folder = study.layout.summary(platform, region)
+    state = survey_region(study, platform, study.regions[platform][region])
+    quality, tables = _rows_left_unread(study, platform, state), []
+    references: dict[str, str] = {}
+    with ExitStack() as stack:
+        writer = None
+        for shard, summary in _summaries(study, state):
+            quality.update(summary.quality)
+            references |= summary.references
+            names = shard.shard._asdict()
+            tables.append(
+                pd.DataFrame(names, summary.configurations.index).join(summary.configurations)
+            )
+            signatures = summary.signatures
+            for name in reversed(names):
+                signatures = signatures.add_column(0, name, pa.repeat(names[name], len(signatures)))
+            if not writer:
+                path = stack.enter_context(atomic_path(folder / "signatures.parquet"))
+                texts = [field.name for field in signatures.schema if field.type != pa.float32()]
+                writer = stack.enter_context(
+                    pq.ParquetWriter(path, signatures.schema, use_dictionary=texts)
+                )
+            writer.write_table(signatures)
+    if tables:
+        with atomic_path(folder / "configurations.parquet") as path:
+            pd.concat(tables, ignore_index=True).to_parquet(path)
+    sittings = [sitting for shard in state.shards for sitting in shard.held.sittings]
+    write_json(
+        folder / "summary.json",
+        {
+            "pin": state.pin.model_dump(mode="json") if state.pin else None,
+            "quality": quality.to_json(),
+            "references": references,
+            "sittings": [sitting.model_dump(mode="json") for sitting in sittings],
+            "incomplete": _incomplete(study, platform, state),
+            "failures": [failure for shard in state.shards for failure in _failures(shard)],
+        },
+    )
+
+
+def _counters(pin: Pin) -> list[str]:
+    return sorted({event for group in pin.event_groups for event in group})
+
+
+def _summaries(study: Study, state: RegionState) -> Iterator[tuple[ShardState, ShardSummary]]:
+    for shard in state.shards:
+        if state.pin and shard.held.parts:
+            executions = Executions(read_executions([part.path for part in shard.held.parts]))
+            planned, settings = executions.within(shard.grid), study.config.cleaning
+            yield shard, summarise_shard(executions, planned, _counters(state.pin), settings)
+
+
+def _rows_left_unread(study: Study, platform: str, state: RegionState) -> Quality:
+    quality = Quality()
+    sizes = study.config.platforms[platform].sizes
+    for folder in (study.layout.store / platform / state.region.name).glob("*/*"):
+        pinned = state.pin is not None and folder.name == state.pin.identity.name
+        if not pinned or folder.parent.name not in sizes:
+            reason = OUTSIDE_GRID if pinned else "measured under another identity"
+            quality.rows[reason] += sum(part.rows for part in holdings(folder).parts)
+    return quality
+
+
+def _incomplete(study: Study, platform: str, state: RegionState) -> list[dict[str, Any]]:
+    missing = {each.shard: each.missing for each in state.shards}
+    return [
+        {
+            "region": shard.region,
+            "size": shard.size,
+            "missing": missing.get(shard),
+            "error": read_manifest(study.layout, shard).error,
+        }
+        for shard in study.shards(platform, state.region.name)
+        if missing.get(shard) != 0
+    ]
+
+
+def _failures(state: ShardState) -> list[dict[str, Any]]:
+    return [
+        {
+            "region": state.shard.region,
+            "size": state.shard.size,
+            "configuration": str(configuration),
+            "status": failure.status,
+            "simulated": failure.simulated,
+            "error": failure.error,
+        }
+        for configuration, failure in state.failures
+    ]

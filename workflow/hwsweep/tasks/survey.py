@@ -1,0 +1,105 @@
+"""Setting the store beside the plan, for the Snakefile, `plan` and the collectors alike."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from hwsweep.regions.catalog import Region
+from hwsweep.store.coverage import Failure
+from hwsweep.store.pins import read_pin
+from hwsweep.store.provenance import Pin, Request
+from hwsweep.store.shard import Holdings, holdings, shard_folder
+from hwsweep.study.grid import Configuration, Grid, Shard, make_grid
+from hwsweep.tasks.study import Study
+
+
+@dataclass(frozen=True)
+class ShardState:
+    shard: Shard
+    grid: Grid
+    held: Holdings
+
+    @cached_property
+    def missing(self) -> int:
+        return self.held.coverage.missing_rows(self.grid)
+
+    @property
+    def stored(self) -> int:
+        return self.held.coverage.stored_rows(self.grid)
+
+    @property
+    def failures(self) -> list[tuple[Configuration, Failure]]:
+        """One for each planned configuration that is given up."""
+        coverage = self.held.coverage
+        return [
+            (configuration, min(standing))
+            for configuration in sorted(coverage.failures)
+            if configuration == self.grid.default or configuration in self.grid.configurations
+            if (standing := coverage.standing_failures(configuration, self.grid))
+        ]
+
+
+@dataclass(frozen=True)
+class RegionState:
+    region: Region
+    pin: Pin | None
+    # Empty while there is no pin.
+    shards: list[ShardState]
+    # The config or the user's source asks for something that the pin was not made for.
+    outdated: bool
+    frozen: bool
+
+    @property
+    def missing(self) -> int:
+        return sum(state.missing for state in self.shards)
+
+    @property
+    def has_rows(self) -> bool:
+        return any(state.held.parts for state in self.shards)
+
+    @property
+    def needs_node(self) -> bool:
+        return not self.frozen and (not self.pin or self.outdated or self.missing > 0)
+
+
+def pinned_grid(study: Study, platform: str, pin: Pin) -> Grid:
+    return make_grid(study.config, platform, pin.identity.hardware.cores, pin.groups)
+
+
+def shard_state(study: Study, shard: Shard, pin: Pin, grid: Grid | None = None) -> ShardState:
+    folder = shard_folder(study.layout.store, shard, pin.identity.name)
+    return ShardState(shard, grid or pinned_grid(study, shard.platform, pin), holdings(folder))
+
+
+def shard_states(study: Study, platform: str, region: str, pin: Pin) -> list[ShardState]:
+    grid = pinned_grid(study, platform, pin)
+    return [shard_state(study, shard, pin, grid) for shard in study.shards(platform, region)]
+
+
+def survey_region(study: Study, name: str, region: Region) -> RegionState:
+    platform = study.config.platforms[name]
+    pin = read_pin(study.layout.store, name, region.name)
+    if not pin:
+        return RegionState(region, None, [], False, platform.frozen)
+    identity = pin.identity
+    outdated = (
+        pin.request != Request.of(platform)
+        or (region.is_own and region.source_digest != identity.region_source)
+        or any(getattr(identity.hardware, k) != v for k, v in platform.hardware.facts().items())
+    )
+    shards = shard_states(study, name, region.name, pin)
+    return RegionState(region, pin, shards, outdated and not platform.frozen, platform.frozen)
+
+
+def survey(study: Study, platform: str) -> list[RegionState]:
+    return [survey_region(study, platform, each) for each in study.regions[platform].values()]
+
+
+def pending_shards(study: Study, platform: str, states: list[RegionState]) -> list[Shard]:
+    """The shards that need a job. Until a probe renews an outdated pin, all of its shards do."""
+    pending = []
+    for state in states:
+        if state.needs_node and (not state.pin or state.outdated):
+            pending += study.shards(platform, state.region.name)
+        elif state.needs_node:
+            pending += [each.shard for each in state.shards if each.missing]
+    return pending

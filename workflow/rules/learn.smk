@@ -1,0 +1,13 @@
+rule identify:
+    input:
+        lambda wildcards: pipeline.summaries(wildcards.platform),
+        layout.dataset("{platform}"),
+    output:
+        directory(layout.identifier("{platform}")),
+    log:
+        layout.log("identify", "{platform}"),
+    threads: 4
+    params:
+        depends_on=pipeline.digest("identify"),
+    shell:
+        "{pipeline.job} identify {wildcards.platform} --threads {threads} --log {log}"

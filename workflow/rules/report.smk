@@ -1,0 +1,27 @@
+rule draw:
+    input:
+        pipeline.datasets(),
+        pipeline.models(),
+    output:
+        directory(layout.figures),
+    log:
+        layout.log("report", "figures"),
+    params:
+        depends_on=pipeline.digest("report"),
+    shell:
+        "{pipeline.job} figures --log {log}"
+
+
+rule page:
+    input:
+        pipeline.datasets(),
+        pipeline.models(),
+        layout.figures,
+    output:
+        layout.report,
+    log:
+        layout.log("report", "page"),
+    params:
+        depends_on=pipeline.digest("report"),
+    shell:
+        "{pipeline.job} report --log {log}"
