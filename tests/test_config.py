@@ -98,7 +98,7 @@ def test_a_config_reads_the_same_however_it_was_saved(load, saved):
     ids=range(18),
 )
 def test_a_mistake_is_named(load, old, new, message):
-    with pytest.raises(HwsweepError, match="config.yaml") as error:
+    with pytest.raises(HwsweepError, match=r"config\.yaml") as error:
         load(CLEAN.replace(old, new))
     assert message in str(error.value)
 

@@ -112,7 +112,7 @@ def test_papi_does_not_bring_its_own_openmp_runtime(study, tmp_path):
 
 @needs("papi")
 def test_an_unknown_event_is_named(study):
-    with pytest.raises(HwsweepError, match="cannot count .*PAPI_NO_SUCH"):
+    with pytest.raises(HwsweepError, match=r"cannot count .*PAPI_NO_SUCH"):
         study.set(counters="papi", events=[FAULTS, "PAPI_NO_SUCH"]).collect()
 
 

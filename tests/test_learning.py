@@ -63,7 +63,7 @@ def test_importing_the_package_loads_no_library():
 
 
 class Memoriser:
-    """The model that a shuffled split flatters most: it answers with the nearest row it has seen."""
+    """The model that a shuffled split flatters most: it answers with the nearest known row."""
 
     def fit(self, rows, classes):
         self.rows, (self.classes_, self.known) = rows, np.unique(classes, return_inverse=True)

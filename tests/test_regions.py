@@ -87,7 +87,7 @@ def test_values_stay_finite_and_normal_when_repeated(start, name, tmp_path):
         }
         __attribute__((noinline)) static void watched_run(void)"""
     region = rewritten(
-        REGIONS[name], tmp_path, lambda c: c.replace("void region_run(void)", watchdog)
+        REGIONS[name], tmp_path, lambda c: c.replace("void region_run(void)\n", watchdog)
     )
     assert "watched_run" in region.path.read_text()
     with start(region, 16 * KIB, 1) as harness:

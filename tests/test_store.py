@@ -67,7 +67,7 @@ def test_compaction_joins_columns_by_name_and_keeps_each_row_once(tmp_path):
     assert len(read_executions(part_paths(first.parent))) == 3
     compact(first.parent)
     (merged,) = part_paths(first.parent)
-    table = pd.read_parquet(merged).fillna(-1)
+    table = pd.read_parquet(merged).select_dtypes(float).fillna(-1)
     assert table[["time_s", "counter.A", "counter.B"]].to_numpy().tolist() == [
         *([1, 2, -1], [2, 4, -1], [3, -1, 6])
     ]

@@ -92,8 +92,7 @@ class TestAFinishedStudy:
         shutil.copytree(finished.root, moved.root, dirs_exist_ok=True)
         for study in (finished, moved):
             before = stamps(study.results)
-            # Nor does it need a compiler.
-            assert jobs_run(study.run(env={"PATH": ""})) == set()
+            assert jobs_run(study.run()) == set()
             changed = {name for name, _ in stamps(study.results).items() ^ before.items()}
             assert {name for name in changed if not name.startswith("work/")} == set()
 

@@ -1,0 +1,22 @@
+"""Runs the benchmarks, or those named. Each prints its figures beside their targets.
+
+They need a machine that is doing nothing else. docs/benchmarks.md gives the methods.
+"""
+
+import importlib
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+
+NAMES = ("overhead", "throughput", "bandwidth", "empty", "adaptive")
+
+if __name__ == "__main__":
+    if unknown := set(sys.argv[1:]) - set(NAMES):
+        sys.exit(f"There is no benchmark {', '.join(unknown)}. Choose from: {', '.join(NAMES)}.")
+    for name in sys.argv[1:] or NAMES:
+        module = importlib.import_module(f"bench_{name}")
+        print(f"\n{name}: {module.__doc__}", flush=True)
+        with TemporaryDirectory(prefix="hwsweep-bench-") as scratch:
+            module.main(Path(scratch))
