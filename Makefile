@@ -6,6 +6,9 @@ ifneq ($(shell uname -s),Linux)
 $(info Measuring needs Linux. Here hwsweep can only analyse a study copied from a Linux machine.)
 endif
 
+# Every job starts Python anew, and would compile the package each time.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint bench install tools
 
 demo: $(READY)

@@ -9,6 +9,8 @@ from hwsweep.measure.probe import this_node
 from hwsweep.study.sizes import size_bytes
 from studies import StudyFolder, on_grid
 
+REQUESTS = "schedule {} {}\nrun 0 1 0 {}\n"
+
 
 def seconds_for_a_process(study: StudyFolder) -> float:
     """The same program, started for one execution of each thread count, setting and group."""
@@ -21,7 +23,7 @@ def seconds_for_a_process(study: StudyFolder) -> float:
         timed(
             [program, str(size), str(threads), "60"],
             env=environment(node.topology, threads, setting.affinity, WAIT_POLICY),
-            input=f"schedule {setting.schedule} {setting.chunk}\nrun 0 1 0 {','.join(group)}\n".encode(),
+            input=REQUESTS.format(setting.schedule, setting.chunk, ",".join(group)).encode(),
         )
         for threads in on_grid(study.rows())["param.threads"].unique()
         for setting in platform.openmp
@@ -37,5 +39,6 @@ def main(scratch: Path) -> None:
         rates.append(len(study.rows()) / wall)
         baselines.append(1 / seconds_for_a_process(study))
     ratios = [rate / baseline for rate, baseline in zip(rates, baselines, strict=True)]
-    note = f"({median(rates):,.0f}/s against {median(baselines):.0f}/s; {min(ratios):.0f} to {max(ratios):.0f})"
+    spread = f"{min(ratios):.0f} to {max(ratios):.0f}"
+    note = f"({median(rates):,.0f}/s against {median(baselines):.0f}/s; {spread})"
     report("the whole collect job, median of 5", median(ratios), at_least=100, note=note)

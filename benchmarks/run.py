@@ -4,6 +4,7 @@ They need a machine that is doing nothing else. docs/benchmarks.md gives the met
 """
 
 import importlib
+import logging
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,6 +16,7 @@ NAMES = ("overhead", "throughput", "bandwidth", "empty", "adaptive")
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(NAMES):
         sys.exit(f"There is no benchmark {', '.join(unknown)}. Choose from: {', '.join(NAMES)}.")
+    logging.getLogger("hwsweep").setLevel(logging.ERROR)
     for name in sys.argv[1:] or NAMES:
         module = importlib.import_module(f"bench_{name}")
         print(f"\n{name}: {module.__doc__}", flush=True)

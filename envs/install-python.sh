@@ -17,5 +17,3 @@ if [ "$(uname -sm)" = "Linux x86_64" ] && ! .venv/bin/pip install -qq "$torch+cp
     echo "CPU index that PyTorch's installation page gives."
 fi
 .venv/bin/pip install -qq --constraint envs/constraints.txt --editable '.[dev,opencl]'
-# Every job starts Python anew, and some systems forbid it to cache bytecode by itself.
-.venv/bin/python -m compileall -q workflow

@@ -4,7 +4,10 @@ Each stage is imported only when it is asked for: a measuring node needs no lear
 """
 
 import argparse
+import gc
+import importlib
 import logging
+import os
 import signal
 import sys
 from pathlib import Path
@@ -12,6 +15,26 @@ from pathlib import Path
 from hwsweep.cli.guard import guarded
 from hwsweep.tasks.lifetime import end_with_parent
 from hwsweep.tasks.messages import show_messages
+
+
+class _NoPandas:
+    @staticmethod
+    def find_spec(name: str, *_: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
+
+
+def _start_lightly() -> None:
+    """A short shard would otherwise spend much of its time loading what it never uses."""
+    # pyarrow imports pandas if it can, and OpenBLAS starts a spinning thread on every core.
+    sys.meta_path.insert(0, _NoPandas)
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    gc.disable()
+    importlib.import_module("hwsweep.tasks.collect")
+    # A region that calls OpenBLAS should follow the sweep's thread count.
+    del os.environ["OPENBLAS_NUM_THREADS"]
+    gc.freeze()
+    gc.enable()
 
 
 def _run(arguments: argparse.Namespace) -> None:
@@ -30,6 +53,7 @@ def _run(arguments: argparse.Namespace) -> None:
 
             probe_platform(study, platform, arguments.remeasure)
         case "collect", shard:
+            _start_lightly()
             from hwsweep.tasks.collect import collect
 
             collect(study, Shard.parse(shard))

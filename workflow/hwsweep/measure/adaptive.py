@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 
 from hwsweep.study.grid import UNBOUND, Configuration
 
-PINNED_WITHIN = 0.02
-_Z_95 = 1.96
+PINNED_WITHIN = 0.03
+# Each stage pays for its own warm-up, so there are few.
+_STAGE_GROWTH = 4
 
 
 class Interval(NamedTuple):
@@ -27,14 +28,14 @@ def stages(rounds: int, repetitions: int) -> list[int]:
     counts, per_round = [], -(-10 // rounds)
     while rounds * per_round < repetitions:
         counts.append(rounds * per_round)
-        per_round += -(-per_round // 2)
+        per_round *= _STAGE_GROWTH
     return counts
 
 
 def median_interval(times: NDArray[np.float64]) -> Interval:
-    """A 95% interval from order statistics, which assumes no shape of distribution."""
+    """One standard error each way or more, from order statistics: no distribution is assumed."""
     ordered, count = np.sort(times), len(times)
-    rank = max(0, round((count - _Z_95 * count**0.5) / 2) - 1)
+    rank = max(0, round((count - count**0.5) / 2) - 1)
     return Interval(ordered[rank], float(np.median(ordered)), ordered[count - 1 - rank])
 
 

@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +29,12 @@ class RegionFailure(Exception):
         super().__init__(detail)
         self.status = status
         self.from_outside = from_outside
+
+
+class Run(NamedTuple):
+    warmups: int
+    repetitions: int
+    events: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -120,13 +126,23 @@ class Harness:
         self.seconds_in_region += self.last_execution_s
 
     def run(self, warmups: int, count: int, events: tuple[str, ...] = ()) -> Executions:
-        group = self._group_numbers.setdefault(events, len(self._group_numbers))
-        reply = self._ask(f"run {warmups} {count} {group} {','.join(events)}")
-        values = np.array(reply.split(), dtype=np.float64)
-        rows = values[1:].reshape(count, -1)
+        return self.run_all([Run(warmups, count, events)])[0]
+
+    def run_all(self, runs: Sequence[Run]) -> list[Executions]:
+        """In one exchange, since waking a sleeping process can cost more than a short run."""
+        requests = []
+        for warmups, count, events in runs:
+            group = self._group_numbers.setdefault(events, len(self._group_numbers))
+            requests.append(f"run {warmups} {count} {group} {','.join(events)}")
+        replies = self._ask("\t".join(requests)).split("\tok ")
+        return [self._parse(run, reply) for run, reply in zip(runs, replies, strict=True)]
+
+    def _parse(self, run: Run, reply: str) -> Executions:
+        values = np.fromstring(reply, dtype=np.float64, sep=" ")
+        rows = values[1:].reshape(run.repetitions, -1)
         time_s = rows[:, 0] / 1e9
         self.seconds_in_region += values[0] / 1e9 + float(time_s.sum())
-        return Executions(time_s, rows[:, 1:-1], rows[:, -1] if events else None)
+        return Executions(time_s, rows[:, 1:-1], rows[:, -1] if run.events else None)
 
     def _ask(self, request: str) -> str:
         assert self._process.stdin
@@ -143,10 +159,10 @@ class Harness:
             raise self._why_it_ended()
         if line == "wrong\n":
             raise RegionFailure("wrong_result", "the result differs from the serial one")
-        word, _, rest = line.partition(" ")
+        word, _, rest = line.rpartition("\t")[2].partition(" ")
         if word == "error":
             raise HwsweepError(f"The harness stopped: {rest.strip()}.")
-        return rest
+        return line.partition(" ")[2]
 
     def _why_it_ended(self) -> Exception:
         code = self._process.wait()

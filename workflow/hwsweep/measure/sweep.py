@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 import psutil
@@ -15,7 +16,14 @@ import psutil
 from hwsweep.errors import HwsweepError, Interrupted
 from hwsweep.measure import callgrind
 from hwsweep.measure.conditions import LoadMeter
-from hwsweep.measure.harness import WAIT_POLICY, Harness, RegionFailure, environment
+from hwsweep.measure.harness import (
+    WAIT_POLICY,
+    Executions,
+    Harness,
+    RegionFailure,
+    Run,
+    environment,
+)
 from hwsweep.measure.probe import Node
 from hwsweep.store.coverage import repetitions_in
 from hwsweep.store.schema import CYCLES, Block
@@ -25,6 +33,8 @@ from hwsweep.study.grid import UNBOUND, Configuration, Grid, Group
 
 # Switching groups disturbs the caches, which only a short execution would notice.
 _REWARM_BELOW_S = 0.001
+# Groups are asked for together until they take about this long.
+_EXCHANGE_S = 0.5
 _SIMULATOR_BYTES = 300 << 20
 
 # The blocks that one configuration needs, not yet measured.
@@ -183,25 +193,14 @@ class Sweep:
         rewarm = int(self.config.warmup > 0 and harness.last_execution_s < _REWARM_BELOW_S)
         # The checked execution was the first of the warm-up.
         warmups = max(self.config.warmup - 1, rewarm)
+        block_s = harness.last_execution_s * len(visit[0].repetitions)
         while visit:
-            block = visit[0]
-            done = harness.run(warmups, len(block.repetitions), block.group.events)
-            has_cycles = block.group.events[:1] == (CYCLES,)
-            if has_cycles and done.busiest is not None:
-                # A group that lost its counters reads 0 throughout, and that is not a count.
-                unread = done.busiest == 0
-                done.counts[unread] = done.busiest[unread] = np.nan
-            self.writer.add(
-                replace(
-                    _described(block, harness),
-                    cpus=None if block.configuration.affinity == UNBOUND else harness.cpus,
-                    time_s=done.time_s,
-                    counts=done.counts,
-                    busiest_cycles=done.busiest if has_cycles else None,
-                )
-            )
-            visit.pop(0)
-            warmups = rewarm
+            blocks = visit[: 1 + int(_EXCHANGE_S / max(block_s, 1e-6))]
+            runs = [Run(rewarm, len(block.repetitions), block.group.events) for block in blocks]
+            runs[0], warmups = runs[0]._replace(warmups=warmups), rewarm
+            for block, done in zip(blocks, harness.run_all(runs), strict=True):
+                self.writer.add(_timed(block, harness, done))
+            del visit[: len(blocks)]
         self.seconds_in_region += harness.seconds_in_region - before
 
     def _start_simulator(self, configuration: Configuration, dumps: Path) -> Harness:
@@ -230,12 +229,23 @@ class Sweep:
         if len(files) != len(block.repetitions):
             raise HwsweepError("Callgrind wrote no counts. Check the free space in TMPDIR.")
         counts = [callgrind.parse_counts(path.read_text(errors="replace")) for path in files]
-        self.writer.add(replace(_described(block, harness), counts=np.array(counts)))
+        self.writer.add(_described(block, harness, counts=np.array(counts)))
 
 
-def _described(block: Block, harness: Harness) -> Block:
-    return replace(
-        block, working_set_bytes=harness.working_set_bytes, dimensions=harness.dimensions
+def _described(block: Block, harness: Harness, **measured: Any) -> Block:
+    shape = {"working_set_bytes": harness.working_set_bytes, "dimensions": harness.dimensions}
+    return replace(block, **shape | measured)
+
+
+def _timed(block: Block, harness: Harness, done: Executions) -> Block:
+    busiest = done.busiest if block.group.events[:1] == (CYCLES,) else None
+    if busiest is not None:
+        # A group that lost its counters reads 0 throughout, and that is not a count.
+        unread = busiest == 0
+        done.counts[unread] = busiest[unread] = np.nan
+    cpus = None if block.configuration.affinity == UNBOUND else harness.cpus
+    return _described(
+        block, harness, cpus=cpus, time_s=done.time_s, counts=done.counts, busiest_cycles=busiest
     )
 
 

@@ -142,4 +142,4 @@ class Coverage:
 
 
 def repetitions_in(mask: int) -> list[int]:
-    return [position for position, bit in enumerate(reversed(f"{mask:b}")) if bit == "1"]
+    return [position for position, bit in enumerate(f"{mask:b}"[::-1]) if bit == "1"]

@@ -7,8 +7,8 @@
  *   reset                                 -> ok
  *   run WARMUPS COUNT GROUP [EVENTS]      -> ok WARMUP_NANOSECONDS {NANOSECONDS COUNTS...}...
  *
- * Any request may be answered with "error TEXT". An execution that outlasts the cap ends the
- * process with SIGALRM. */
+ * Tabs may join several requests into one line, and then join their answers. Any request may be
+ * answered with "error TEXT". An execution that outlasts the cap ends the process with SIGALRM. */
 #define _GNU_SOURCE
 #include "harness.h"
 #include "hwsweep.h"
@@ -32,6 +32,7 @@
 
 static FILE *replies;
 static double cap_seconds;
+static long long cap_renewal_ns;
 
 void harness_fail(const char *format, ...)
 {
@@ -55,6 +56,7 @@ static long long now_ns(void)
 
 static void allow_seconds(double seconds)
 {
+    cap_renewal_ns = 0;
     long long microseconds = (long long)ceil(seconds * 1e6);
     struct itimerval timer = {.it_value = {microseconds / 1000000, microseconds % 1000000}};
     if (setitimer(ITIMER_REAL, &timer, NULL) != 0)
@@ -67,13 +69,24 @@ static void allow_preparation(void)
     allow_seconds(fmax(10 * cap_seconds, 30));
 }
 
+/* A system call before each execution would disturb the caches of a short one. So the timer is set
+ * 1% long, and set again only once that margin is used up. */
+static void allow_execution(void)
+{
+    long long now = now_ns();
+    if (now >= cap_renewal_ns) {
+        allow_seconds(1.01 * cap_seconds);
+        cap_renewal_ns = now + (long long)(0.01 * cap_seconds * 1e9);
+    }
+}
+
 static long long execute(long long *counts, bool *counted)
 {
     if (declared_reset_every_run) {
         allow_preparation();
         region_reset();
     }
-    allow_seconds(cap_seconds);
+    allow_execution();
     if (counts)
         counters_before();
     long long start = now_ns();
@@ -148,7 +161,6 @@ static void serve(char *request)
 {
     char word[16];
     int first, second, third, end;
-    request[strcspn(request, "\n")] = '\0';
     if (sscanf(request, "schedule %15s %d", word, &first) == 2) {
         set_schedule(word, first);
     } else if (sscanf(request, "check %15s", word) == 1) {
@@ -202,6 +214,9 @@ int main(int argc, char **argv)
     replies = fdopen(dup(STDOUT_FILENO), "w");
     if (!replies || dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
         return 3;
+    /* Half a line would wake the caller in the middle of a measurement. */
+    static char buffer[1 << 22];
+    setvbuf(replies, buffer, _IOFBF, sizeof buffer);
     /* Spinning threads that outlive their collector would spoil the next sweep. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
@@ -220,7 +235,12 @@ int main(int argc, char **argv)
     char *request = NULL;
     size_t capacity = 0;
     while (getline(&request, &capacity, stdin) > 0) {
-        serve(request);
+        request[strcspn(request, "\n")] = '\0';
+        for (char *rest = request; rest;) {
+            serve(strsep(&rest, "\t"));
+            if (rest)
+                fputc('\t', replies);
+        }
         send_reply();
     }
     free(request);

@@ -63,7 +63,7 @@ void hw_dimensions(const char *format, ...)
     va_start(arguments, format);
     vsnprintf(declared_dimensions, sizeof declared_dimensions, format, arguments);
     va_end(arguments);
-    declared_dimensions[strcspn(declared_dimensions, "\r\n")] = '\0';
+    declared_dimensions[strcspn(declared_dimensions, "\t\r\n")] = '\0';
 }
 
 void hw_reset_before_every_run(void)
