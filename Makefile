@@ -15,7 +15,7 @@ demo: $(READY)
 	@$(BIN)/hwsweep run
 
 test: $(READY)
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadscope
 
 lint: $(READY)
 	$(BIN)/ruff check .

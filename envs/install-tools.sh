@@ -18,7 +18,7 @@ done
 if [ "$(id -u)" = 0 ] && command -v apt-get >/dev/null; then
     echo "Installing PAPI and Valgrind with apt."
     export DEBIAN_FRONTEND=noninteractive
-    apt-get update -qq && apt-get install -y -qq libpapi-dev valgrind >/dev/null && exit 0
+    apt-get update -qq && apt-get install -y -qq libpapi-dev papi-tools valgrind >/dev/null && exit 0
 fi
 
 cat >&2 <<'TEXT'

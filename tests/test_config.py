@@ -112,7 +112,7 @@ def test_a_grid_past_the_limit_is_refused(load):
 def test_the_demo_does_not_grow_with_the_machine():
     platform = load_config(PRESETS / "demo.yaml").platforms["local"]
     counts = [thread_counts(platform, cores) for cores in (1, 2, 128)]
-    assert counts == [(1,), (1, 2), (1, 5, 25, 128)]
+    assert counts == [(1,), (1, 2), (1, 2, 4, 8)]
 
 
 def test_the_checkout_runs_the_demo_preset():

@@ -1,5 +1,6 @@
 """Counts mean what they say, under Callgrind and under PAPI."""
 
+import re
 import subprocess
 
 import pytest
@@ -8,6 +9,7 @@ from capabilities import needs, why_missing
 from hwsweep.errors import HwsweepError
 from hwsweep.measure.callgrind import cache_geometry
 from hwsweep.measure.probe import probe_counters, this_node
+from hwsweep.measure.toolchain import find_papi
 from hwsweep.study.config import Platform
 from studies import on_grid
 
@@ -96,6 +98,31 @@ def test_papi_sums_every_thread_around_the_region_alone(study):
     assert (rows[f"counter.{FAULTS}"].isna() == (rows["group"] == CLOCK)).all()
     assert (rows[f"counter.{CLOCK}"].dropna() > 0).all()
     assert study.build_dataset()["counters"][FAULTS]["normalised_by"] == "time"
+
+
+@needs("papi", "two cores")
+def test_the_preset_path_with_presets_that_stand_for_software_events(study, tmp_path, monkeypatch):
+    """Real PAPI, given a table that FAKES cycles and a derived preset for this CPU."""
+    tool = find_papi(None).include.parent / "bin/papi_component_avail"
+    listing = subprocess.check_output([tool], text=True)
+    units = re.search(r"PMUs supported: (.*)", listing)[1].split(", ")
+    presets = [
+        f"PAPI_TOT_CYC,NOT_DERIVED,{CLOCK}",
+        f"PAPI_L1_DCM,DERIVED_ADD,perf::CPU-CLOCK,{FAULTS}",
+        "PAPI_TLB_IM,NOT_DERIVED,perf::CGROUP-SWITCHES",
+    ]
+    lines = [f"CPU,{unit}" for unit in units] + [f"PRESET,{each}" for each in presets]
+    (tmp_path / "presets.csv").write_text("\n".join(lines) + "\n")
+    monkeypatch.setenv("PAPI_CSV_EVENT_FILE", str(tmp_path / "presets.csv"))
+
+    rows = on_grid(study.set(counters="auto", threads=[1, 2], sizes=["L2x1"]).collect())
+    assert set(rows["group"]) == {"PAPI_L1_DCM+PAPI_TOT_CYC"}
+    assert list(study.read_json("probe/local.json")["left_out"]) == ["PAPI_TLB_IM"]
+    share = (rows["busiest_cycles"] / rows["counter.PAPI_TOT_CYC"]).groupby(rows["param.threads"])
+    assert (share.min()[1], share.min()[2] >= 0.5, share.max()[2] < 1) == (1, True, True)
+    counters = study.build_dataset()["counters"]
+    assert counters["PAPI_L1_DCM"]["normalised_by"] == "PAPI_TOT_CYC"
+    assert counters["PAPI_TOT_CYC"]["dropped"] == "the reference"
 
 
 @needs("papi")

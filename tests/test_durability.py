@@ -151,3 +151,16 @@ def test_a_damaged_part_is_set_aside_and_only_its_rows_are_measured(study, damag
     assert sound.exists()
     assert all_kept(kept, study.rows())
     assert len(study.rows()) == 16
+
+
+def test_a_suspended_sweep_does_not_take_the_pause_for_a_timeout(study, tmp_path):
+    began = tmp_path / "began"
+    run = f'fclose(fopen("{began}", "w")); usleep(100000);'
+    study.set(regions=[study.add_region("nap", run=run)], timeout_s=1.5, warmup=1)
+    command = [*COLLECT, "local/user/nap/L1x0.5"]
+    with subprocess.Popen(command, cwd=study.root, start_new_session=True) as process:
+        wait_for(began.exists)
+        os.killpg(process.pid, signal.SIGSTOP)
+        time.sleep(2)
+        os.killpg(process.pid, signal.SIGCONT)
+    assert study.rows()["status"].tolist() == ["ok"] * 8

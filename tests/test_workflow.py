@@ -60,6 +60,7 @@ class TestAFinishedStudy:
         assert len(rows) == 3 * 2 * (2 * 2 * (4 + 1) + 4)
         assert not rows.duplicated(KEY).any()
         assert len(finished.parts()) == 3 * 2
+        assert finished.read_json("probe/local.json")["counter_source"] == "simulated"
 
     def test_the_model_is_scored_under_both_protocols_and_never_sees_nas(self, finished):
         card = finished.read_json("models/local/identify/card.json")
@@ -76,6 +77,7 @@ class TestAFinishedStudy:
         assert hashlib.sha256(pickled).hexdigest() == card["model_sha256"]
         known = pd.read_parquet(finished.results / "summaries/local/stream/copy/signatures.parquet")
         assert set(pickle.loads(pickled).predict(known[card["features"]])) == {"stream/copy"}
+        assert set(known["counter_source"]) == {"simulated"}
         assert finished.read_json("dataset/local/dataset.json")["counters"]["Ir"]["dropped"]
 
     def test_the_report_is_one_file_with_every_section(self, finished):

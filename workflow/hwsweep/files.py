@@ -31,7 +31,8 @@ def read_user_text(path: Path) -> str:
         text = raw.decode(_encoding(raw))
     except UnicodeDecodeError:
         text = raw.decode("cp1252", errors="replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+    # Text copied from a web page has no-break spaces.
+    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ").rstrip("\x1a")
 
 
 def _encoding(raw: bytes) -> str:

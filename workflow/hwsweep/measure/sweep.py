@@ -57,6 +57,11 @@ class Sweep:
         self.seconds_in_region = 0.0
         self._running: set[Harness] = set()
         self._stopping = False
+        self._pauses = 0
+
+    def note_pause(self) -> None:
+        """The job was suspended, as by Ctrl-Z, while the time cap ran on."""
+        self._pauses += 1
 
     def stop(self) -> None:
         """Safe in a signal handler. The sweep then raises Interrupted between two blocks."""
@@ -132,7 +137,7 @@ class Sweep:
         """A failure costs its configuration; the rest go on in a new process."""
         killed = False
         while visits:
-            set_up = False
+            set_up, pauses = False, self._pauses
             try:
                 with self._watched(start(visits[0][0].configuration)) as harness:
                     harness.await_setup()
@@ -144,6 +149,8 @@ class Sweep:
             except RegionFailure as failure:
                 if self._stopping:
                     raise Interrupted("Stopped.") from None
+                if failure.status == "timeout" and self._pauses > pauses:
+                    continue
                 if not failure.from_outside:
                     # Set-up does not depend on the schedule, so it would fail for all alike.
                     for _ in range(1 if set_up else len(visits)):
@@ -233,8 +240,12 @@ class Sweep:
 
 
 def _described(block: Block, harness: Harness, **measured: Any) -> Block:
-    shape = {"working_set_bytes": harness.working_set_bytes, "dimensions": harness.dimensions}
-    return replace(block, **shape | measured)
+    return replace(
+        block,
+        working_set_bytes=harness.working_set_bytes,
+        dimensions=harness.dimensions,
+        **measured,
+    )
 
 
 def _timed(block: Block, harness: Harness, done: Executions) -> Block:

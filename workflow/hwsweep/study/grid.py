@@ -99,7 +99,8 @@ def thread_counts(platform: Platform, cores: int) -> tuple[int, ...]:
         return platform.threads
     if platform.threads == "all":
         return tuple(range(1, cores + 1))
-    return tuple(sorted({round(cores ** (step / 3)) for step in range(4)}))
+    # Setting up PAPI takes time on every thread, so more would slow the demo on a large node.
+    return tuple(count for count in (1, 2, 4, 8) if count <= cores)
 
 
 def make_grid(config: Config, name: str, cores: int, groups: Sequence[Group]) -> Grid:

@@ -17,7 +17,7 @@ from hwsweep.study.config import Config
 _FILE_NAMES = ("config.yaml", "config.yml", "config.json")
 # What word processors and web pages put in place of plain characters.
 _TYPOGRAPHY = str.maketrans(
-    {0xA0: " ", 0x200B: None, 0xFEFF: None, 0x2018: "'", 0x2019: "'", 0x201C: '"', 0x201D: '"'}
+    {0x200B: None, 0xFEFF: None, 0x2018: "'", 0x2019: "'", 0x201C: '"', 0x201D: '"'}
 )
 
 

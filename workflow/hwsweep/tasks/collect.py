@@ -8,7 +8,7 @@ import socket
 import time
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -77,12 +77,13 @@ def _leased(folder: Path, shard: Shard) -> Iterator[Lease]:
 
 
 @contextmanager
-def _on_stop_signal(stop: Callable[[], None]) -> Iterator[None]:
-    """The handler raises nothing, so a signal never cuts a write short."""
-    numbers = [signal.SIGTERM, signal.SIGINT]
+def _heeding_signals(sweep: Sweep) -> Iterator[None]:
+    """The handlers raise nothing, so a signal never cuts a write short."""
+    stops = [signal.SIGTERM, signal.SIGINT]
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
-        numbers.append(signal.SIGHUP)
-    before = {number: signal.signal(number, lambda *_: stop()) for number in numbers}
+        stops.append(signal.SIGHUP)
+    before = {number: signal.signal(number, lambda *_: sweep.stop()) for number in stops}
+    before[signal.SIGCONT] = signal.signal(signal.SIGCONT, lambda *_: sweep.note_pause())
     try:
         yield
     finally:
@@ -148,7 +149,7 @@ class _Collector:
         log.info("%s: %s executions measured, %s to go", self._shard, f"{added:,}", f"{missing:,}")
 
     def run(self) -> str:
-        with _on_stop_signal(self._sweep.stop):
+        with _heeding_signals(self._sweep):
             try:
                 if self._grid.adaptive:
                     self._measure_in_stages()

@@ -110,9 +110,6 @@ def _sync(study: Study, name: str, dry_run: bool) -> list[Shard]:
                 study.layout.manifest(shard).unlink(missing_ok=True)
             else:
                 write_manifest(study.layout, shard, known.get(shard))
-        if pending:
-            # The node may have changed since the last run.
-            study.layout.probe(name).unlink(missing_ok=True)
     return pending
 
 

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Sequence
-from contextlib import redirect_stderr, suppress
+from contextlib import chdir, redirect_stderr, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -101,7 +101,9 @@ def run(root: Path, arguments: list[str], remeasure: bool) -> None:
 
     variables = {TERSE_VARIABLE: "1"} if intent.runs_jobs and not intent.sets_verbosity else {}
     if intent.runs_jobs and intent.local and not intent.overrides_config:
-        _probe_here(study, remeasure)
+        # Jobs run in the study folder, so paths in the config start there.
+        with chdir(root):
+            _probe_here(open_study(Path.cwd()), remeasure)
         variables[PROBED_VARIABLE] = "1"
     elif intent.runs_jobs and remeasure:
         # New pins make complete shards incomplete, so they must come before the comparison.

@@ -35,6 +35,7 @@ def summarise(study: Study, platform: str, region: str) -> None:
                 pd.DataFrame(names, summary.configurations.index).join(summary.configurations)
             )
             signatures = summary.signatures
+            names["counter_source"] = shard.held.parts[0].footer.pin.identity.counter_source
             for name in reversed(names):
                 signatures = signatures.add_column(0, name, pa.repeat(names[name], len(signatures)))
             if not writer:

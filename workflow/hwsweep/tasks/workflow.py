@@ -98,7 +98,10 @@ def load_pipeline(workflow: Any, overrides: dict[str, Any]) -> Pipeline:
     except HwsweepError as error:
         # Snakemake would wrap any other exception in a traceback.
         sys.exit(f"hwsweep: {error}")
-    for name in sorted({shard.platform for shard in pending}) if dry_run else ():
-        for obstacle in local_obstacles(study.config.platforms[name]):
+    for name in sorted({shard.platform for shard in pending}):
+        if not os.environ.get(PROBED_VARIABLE) and not dry_run:
+            # The node may have changed since the last run.
+            study.layout.probe(name).unlink(missing_ok=True)
+        for obstacle in local_obstacles(study.config.platforms[name]) if dry_run else ():
             log.warning("Platform %s, if run on this machine: %s", name, obstacle)
     return Pipeline(study, pending)

@@ -14,7 +14,7 @@ platforms:
       - polybench/gemm
       - polybench/atax
       - polybench/jacobi-2d
-    threads: few           # up to four counts from 1 to all cores; or all; or a list: [1, 2]
+    threads: few           # 1, 2, 4 and 8, as far as there are cores; or all; or a list
     sizes: [L1x0.5, L1x2, L2x0.25, L2x0.5] # working sets, as multiples of a cache
     openmp:
       - {affinity: close, schedule: static}
