@@ -97,6 +97,40 @@ def test_plan_and_dry_runs_only_warn_about_this_machine(study):
 
 
 @needs("compiler")
+def test_status_shows_each_state_with_its_reason(study):
+    regions = [
+        study.add_region("crashes", run="abort();"),
+        study.add_region("starves", setup="hw_alloc(1ul << 60, 1);"),
+    ]
+    study.set(regions=regions).collect()
+    study.set(sizes=["L1x0.5", "L1x1"])
+    status = json.loads(study.command("status", "--json").stdout)["platforms"]["local"]
+    assert status["regions"] == {
+        "user/crashes": {
+            "done": ["L1x0.5"],
+            "running": [],
+            "failed": [],
+            "missing": ["L1x1"],
+            "stored": 0,
+        },
+        "user/starves": {
+            "done": [],
+            "running": [],
+            "failed": ["L1x0.5"],
+            "missing": ["L1x1"],
+            "stored": 0,
+        },
+    }
+    text = " ".join(study.command("status").stdout.split())
+    for phrase in (
+        "run_failed: Aborted",
+        "cannot allocate",
+        "collect/local/user/starves/L1x0.5.log",
+    ):
+        assert phrase in text
+
+
+@needs("compiler")
 def test_plan_estimates_from_what_is_stored_or_from_a_pilot(study):
     """The region sleeps for a microsecond a byte at least, so an estimate has a known floor."""
     region = study.add_region("nap", state="static size_t n;", setup="n = bytes;", run="usleep(n);")

@@ -1,12 +1,14 @@
 """Changing a study measures what is new and nothing else."""
 
+import shutil
+
 import pandas as pd
 import pytest
 
 from capabilities import needs
 from hwsweep.errors import HwsweepError
 from hwsweep.tasks.plan import plan_platform
-from studies import DYNAMIC, KEY, STATIC, all_kept, on_grid
+from studies import DYNAMIC, KEY, STATIC, StudyFolder, all_kept, on_grid
 
 pytestmark = needs("compiler")
 
@@ -46,6 +48,21 @@ def test_a_run_notices_a_grown_grid_behind_a_finished_dataset(study):
     assert "L1x0.5: 4 executions" in done.stderr
     assert all_kept(before, study.rows())
     assert sum(study.read_json("dataset/local/dataset.json")["quality"]["rows"].values()) == 12
+
+
+def test_stores_merge_by_copying_and_are_analysed_with_no_compiler(study, tmp_path):
+    study.collect()
+    other = StudyFolder(tmp_path / "other site").set(repetitions=6, sizes=["L1x0.5", "L1x1"])
+    other.collect()
+    for path in other.parts():
+        copy = study.root / path.relative_to(other.root)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(path, copy)
+    for tool in ("which", "bash"):
+        (tmp_path / tool).symlink_to(shutil.which(tool))
+    study.set(repetitions=6, sizes=["L1x0.5", "L1x1"]).run("dataset", env={"PATH": str(tmp_path)})
+    assert len(study.rows().drop_duplicates(KEY)) == len(study.rows()) == 2 * 2 * 6
+    assert len(pd.read_csv(study.results / "dataset/local/labels.csv")) == 2
 
 
 def test_editing_an_own_region_measures_it_alone_and_keeps_the_old_rows(study):

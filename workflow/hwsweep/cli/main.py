@@ -1,8 +1,6 @@
 """The `hwsweep` command. Each subcommand imports its own work, so that --help is quick."""
 
 import argparse
-import json
-from dataclasses import asdict
 from pathlib import Path
 
 import hwsweep
@@ -41,7 +39,7 @@ def _doctor(arguments: argparse.Namespace) -> int:
 
 
 def _plan(arguments: argparse.Namespace) -> None:
-    from hwsweep.cli.printing import print_plan
+    from hwsweep.cli.printing import print_plan, print_platforms
     from hwsweep.tasks.pilot import run_pilot
     from hwsweep.tasks.plan import plan_platform
     from hwsweep.tasks.study import open_study
@@ -51,11 +49,17 @@ def _plan(arguments: argparse.Namespace) -> None:
         if arguments.pilot and not platform.frozen:
             run_pilot(study, name)
     plans = {name: plan_platform(study, name) for name in study.config.platforms}
-    if arguments.json:
-        print(json.dumps({"platforms": {name: asdict(plans[name]) for name in plans}}, indent=1))
-    else:
-        for name, plan in plans.items():
-            print_plan(name, plan)
+    print_platforms(plans, print_plan, arguments.json)
+
+
+def _status(arguments: argparse.Namespace) -> None:
+    from hwsweep.cli.printing import print_platforms, print_status
+    from hwsweep.tasks.status import platform_status
+    from hwsweep.tasks.study import open_study
+
+    study = open_study(arguments.folder)
+    statuses = {name: platform_status(study, name) for name in study.config.platforms}
+    print_platforms(statuses, print_status, arguments.json)
 
 
 def _run(arguments: argparse.Namespace) -> None:
@@ -101,6 +105,9 @@ def _parser() -> argparse.ArgumentParser:
     plan = in_study(command("plan", _plan, "show the grid, what is stored and what the rest costs"))
     plan.add_argument("--json", action="store_true", help="print JSON")
     plan.add_argument("--pilot", action="store_true", help="first time a short sample, to estimate")
+
+    status = in_study(command("status", _status, "show what is done, running, failed and missing"))
+    status.add_argument("--json", action="store_true", help="print JSON")
 
     run = in_study(command("run", _run, "measure what is missing and build the results"))
     run.usage = "hwsweep run [-C DIR] [--remeasure] [TARGET ...] [Snakemake's options]"

@@ -1,13 +1,19 @@
 """How plans and findings look in a terminal."""
 
+import json
 import textwrap
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any
 
 from hwsweep.study.hardware import format_bytes
 from hwsweep.tasks.doctor import Finding
 from hwsweep.tasks.estimate import node_hours_text
 from hwsweep.tasks.plan import PlatformPlan
+from hwsweep.tasks.status import PlatformStatus
 
 _WIDTH = 100
+_MOST_FAILURES = 20
 
 
 def _row(head: str, text: str, width: int = 12) -> None:
@@ -29,6 +35,33 @@ def _row(head: str, text: str, width: int = 12) -> None:
 
 def print_finding(finding: Finding) -> None:
     _row(f"{finding.verdict:<9}{finding.subject}", finding.text, width=21)
+
+
+def print_platforms(facts: dict[str, Any], show: Callable[[str, Any], None], as_json: bool) -> None:
+    if as_json:
+        print(json.dumps({"platforms": {name: asdict(facts[name]) for name in facts}}, indent=1))
+    else:
+        for name, each in facts.items():
+            show(name, each)
+
+
+def print_status(name: str, status: PlatformStatus) -> None:
+    states, width = ("done", "running", "failed", "missing"), max(map(len, status.regions)) + 2
+    print(f"Platform {name}")
+    print(f"  {'sizes':<{width}}{''.join(f'{state:>9}' for state in states)}{'executions':>14}")
+    for region, progress in status.regions.items():
+        counts = "".join(f"{len(getattr(progress, state)):>9}" for state in states)
+        print(f"  {region:<{width}}{counts}{progress.stored:>14,}")
+    if (hours := status.node_hours_left) != 0:
+        _row(
+            "left",
+            "unknown until every region has times" if hours is None else node_hours_text(hours),
+        )
+    for problem in status.failures[:_MOST_FAILURES]:
+        where = ", ".join(filter(None, (problem.region, problem.size, problem.configuration)))
+        _row("failed", f"{where}: {problem.cause}\nlog: {problem.log}")
+    if (more := len(status.failures) - _MOST_FAILURES) > 0:
+        _row("", f"and {more} more, which --json lists")
 
 
 def print_plan(name: str, plan: PlatformPlan) -> None:

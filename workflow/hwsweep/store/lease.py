@@ -43,6 +43,27 @@ def is_running(pid: int) -> bool:
         return True
 
 
+def is_in_use(folder: Path) -> bool:
+    """A guess for display, which does trust the clocks: is someone at work in this folder?"""
+    for path in folder.glob(_PREFIX + "*"):
+        owner = _owner_of(path)
+        with suppress(FileNotFoundError):
+            if owner.get("space") == _process_space():
+                alive = is_running(owner["pid"])
+            else:
+                alive = time.time() - path.stat().st_mtime < STALE_S
+            if alive:
+                return True
+    return False
+
+
+def _owner_of(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return {}
+
+
 class Lease:
     def __init__(self, folder: Path, stale_s: float = STALE_S) -> None:
         self._folder = folder
@@ -88,11 +109,11 @@ class Lease:
     def is_held(self) -> bool:
         """False once another process has taken over, as after a long suspension."""
         newest = [self._lock(number) for number in self._numbers()[-1:]]
-        return newest == [self._path] and self._read(newest[0]) == self._owner
+        return newest == [self._path] and _owner_of(newest[0]) == self._owner
 
     def release(self) -> None:
         self._released.set()
-        if self._path and self._read(self._path) == self._owner:
+        if self._path and _owner_of(self._path) == self._owner:
             with suppress(OSError):
                 self._path.unlink()
         self._path = None
@@ -104,16 +125,9 @@ class Lease:
         suffixes = (path.name.removeprefix(_PREFIX) for path in self._folder.glob(_PREFIX + "*"))
         return sorted(int(suffix) for suffix in suffixes if suffix.isdigit())
 
-    @staticmethod
-    def _read(path: Path) -> dict[str, Any]:
-        try:
-            return dict(json.loads(path.read_bytes()))
-        except (OSError, ValueError, TypeError):
-            return {}
-
     def _abandoned(self, path: Path) -> bool:
         # Reading first also makes NFS refresh the modification time.
-        self.holder = self._read(path)
+        self.holder = _owner_of(path)
         try:
             state = (path, self.holder.get("token"), path.stat().st_mtime_ns)
         except FileNotFoundError:
