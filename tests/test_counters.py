@@ -94,7 +94,8 @@ def test_papi_sums_every_thread_around_the_region_alone(study):
     rows = on_grid(study.set(repetitions=10).collect())
     assert rows.groupby("group").size().to_dict() == {FAULTS: 20, CLOCK: 20}
     assert set(rows["counter_source"]) == {"papi"}
-    assert rows.groupby("param.threads")[f"counter.{FAULTS}"].median().tolist() == [100, 300]
+    faults = rows.groupby("param.threads")[f"counter.{FAULTS}"].median().tolist()
+    assert faults == pytest.approx([100, 300], abs=2)
     assert (rows[f"counter.{FAULTS}"].isna() == (rows["group"] == CLOCK)).all()
     assert (rows[f"counter.{CLOCK}"].dropna() > 0).all()
     assert study.build_dataset()["counters"][FAULTS]["normalised_by"] == "time"

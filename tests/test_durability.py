@@ -60,18 +60,23 @@ def test_twenty_kills_end_in_exactly_the_planned_rows(study, hurried):
     chance, rows = random.Random(0), study.rows()
     for moment in range(20):
         parts, run = study.parts(), start_run(study, hurried, "dataset")
-        if moment % 3:
-            wait_for(lambda parts=parts: study.parts() != parts)
-            time.sleep(chance.uniform(0, 0.6))
-        else:
-            time.sleep(chance.uniform(0.2, 4))
+        # Any moment of the start, or soon after the first write: the sweep must outlast the kills.
+        deadline = time.monotonic() + (60 if moment % 3 else chance.uniform(0.2, 4))
+        wait_for(lambda old=parts, end=deadline: study.parts() != old or time.monotonic() > end)
+        time.sleep(chance.uniform(0, 0.3))
         assert run.poll() is None, "the run ended before it could be killed"
         end(run, chance.choice([signal.SIGKILL, signal.SIGTERM]), chance.random() < 0.6)
         before, rows = rows, study.rows()
         assert all_kept(before, rows)
     assert 0 < len(rows.drop_duplicates(KEY)) < 4 * 4 * 200
 
+    run = start_run(study, target="dataset")
+    wait_for((study.results / "logs/summarise/local/user/nap.log").exists, seconds=200)
+    end(run, signal.SIGKILL, whole_group=True)
+
     study.run("dataset")
+    counted = study.read_json("dataset/local/dataset.json")["quality"]["rows"]
+    assert sum(counted.values()) == 4 * 4 * 200
     final = study.rows()
     assert all_kept(rows, final)
     assert set(final["status"]) == {"ok"}

@@ -37,8 +37,8 @@ def test_growing_the_grid_measures_only_the_new_cells(study):
         assert len(rows) - len(before) == added
         assert all_kept(before, rows)
         assert not rows.duplicated(KEY).any()
-    counted = study.build_dataset()["quality"]["rows"]
-    assert counted == {"kept": 2 * 3 * 2, "outside the config's grid": len(rows) - 12}
+    counted = study.set(regions=["stream/sum"]).build_dataset()["quality"]["rows"]
+    assert counted == {"kept": 3 * 2, "outside the config's grid": len(rows) - 6}
 
 
 def test_a_run_notices_a_grown_grid_behind_a_finished_dataset(study):
@@ -129,6 +129,16 @@ def test_adding_an_event_measures_only_its_group(study):
     after = study.set(events=["perf::TASK-CLOCK", "perf::PAGE-FAULTS"]).collect()
     assert all_kept(before, after)
     assert on_grid(after).groupby("group").size().tolist() == [4, 4]
+
+
+@needs("papi")
+def test_groups_that_left_the_config_do_not_reach_the_dataset(study):
+    clock, faults = "perf::TASK-CLOCK", "perf::PAGE-FAULTS"
+    study.set(counters="papi", groups=[[clock, faults]]).collect()
+    study.set(groups=[[clock]]).collect()
+    counters = study.build_dataset()["counters"]
+    assert list(counters) == [clock]
+    assert counters[clock]["cv_median"] > 0
 
 
 @needs("valgrind")

@@ -2,6 +2,7 @@
 
 import subprocess
 
+import pandas as pd
 import pytest
 
 from capabilities import needs
@@ -142,6 +143,48 @@ def test_a_failure_costs_its_own_configuration(study, fault, status, cause):
     parts = study.parts()
     study.collect()
     assert study.parts() == parts, "a failed configuration was tried again"
+
+
+def test_one_wrong_element_of_many_is_found(study):
+    region = study.add_region(
+        "subtle",
+        state="""static bool right(hw_sample sample) {
+            HW_FOR_SAMPLED(i, 1000000, sample) if (i == 500003) return false;
+            return true; }""",
+        check="right(sample)",
+    )
+    rows = study.set(regions=[region], repetitions=1).collect()
+    assert "wrong_result" in set(rows["status"])
+
+
+@needs("two cores")
+def test_each_thread_first_touches_its_share_of_an_array(study, tmp_path):
+    seen = tmp_path / "seen"
+    state = """#include <sys/prctl.h>
+        #include <sys/resource.h>
+        static long faults(void) {
+            struct rusage used; getrusage(RUSAGE_THREAD, &used); return used.ru_minflt; }
+        static _Thread_local long before;"""
+    setup = f"""prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+        #pragma omp parallel
+        before = faults();
+        hw_alloc(4000, getpagesize());
+        #pragma omp parallel
+        {{ long touched = faults() - before;
+           if (omp_get_proc_bind()) {note(seen, "%ld", "touched")} }}
+    """
+    region = study.add_region("touch", state=state, setup=setup)
+    study.set(regions=[region], threads=[2], repetitions=1).collect()
+    assert [int(count) for (count,) in lines(seen)] == pytest.approx([2000, 2000], abs=20)
+
+
+def test_a_grossly_slow_round_marks_its_label(study, tmp_path):
+    once = tmp_path / "once"
+    setup = f'slow = omp_get_proc_bind() && access("{once}", F_OK); if (slow) {note(once, "x")}'
+    region = study.add_region("hit", "static bool slow;", setup, run="if (slow) usleep(20000);")
+    study.set(regions=[region]).collect()
+    study.build_dataset()
+    assert pd.read_csv(study.results / "dataset/local/labels.csv")["disturbed"].item()
 
 
 def test_a_crash_in_set_up_fails_every_configuration(study):

@@ -1,5 +1,6 @@
 """Every built-in region, through the real harness."""
 
+import math
 import re
 
 import pytest
@@ -54,7 +55,7 @@ def test_results_are_right_and_working_sets_have_the_named_size(start, name):
         with start(REGIONS[name], size, threads) as harness:
             for setting in SETTINGS:
                 harness.select(Configuration(threads, "unbound", *setting))
-                harness.check(everything=True)
+                harness.check(seconds=math.inf)
         assert harness.dimensions
         # These two map sizes to iteration counts instead.
         if not name.startswith("custom/"):
@@ -71,7 +72,7 @@ def test_the_check_catches_skipped_iterations(start, name, tmp_path):
         start(rewritten(REGIONS[name], tmp_path, skip_one), 192 * KIB, 2) as harness,
         pytest.raises(RegionFailure, match="differs from the serial"),
     ):
-        harness.check(everything=True)
+        harness.check(seconds=math.inf)
 
 
 @pytest.mark.parametrize("name", REGIONS)

@@ -106,6 +106,8 @@ def test_derived_results_follow_settings_and_code_but_measurements_stay(study, t
     store = stamps(study.results / "store")
 
     assert jobs_run(study.set(models={"max_rows": 500}).run("models")) == {"identify"}
+    # As in a copy that was made without hidden folders.
+    shutil.rmtree(study.root / ".snakemake")
     assert jobs_run(study.set(objective="time").run("dataset")) == {"dataset"}
     assert set(pd.read_csv(study.results / "dataset/local/labels.csv")["objective"]) == {"time"}
     study.set(cleaning={"outlier_threshold": 5})

@@ -5,6 +5,7 @@ import errno
 import hashlib
 import json
 import os
+import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -86,6 +87,11 @@ def _sync(path: Path) -> None:
 def write_bytes(path: Path, content: bytes) -> None:
     with atomic_path(path) as temporary:
         temporary.write_bytes(content)
+
+
+def check_writable(folder: Path) -> None:
+    with writing_to(folder), tempfile.TemporaryFile(dir=folder, prefix=TEMPORARY_PREFIX):
+        pass
 
 
 def write_json(path: Path, value: Any) -> None:

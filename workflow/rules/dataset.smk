@@ -1,6 +1,7 @@
 rule summarise:
     input:
         lambda wildcards: pipeline.manifests(wildcards.platform, wildcards.region),
+        layout.settings("summarise", "{platform}"),
     output:
         directory(layout.summary("{platform}", "{region}")),
     log:
@@ -14,11 +15,12 @@ rule summarise:
 rule label:
     input:
         lambda wildcards: pipeline.summaries(wildcards.platform),
+        layout.settings("dataset", "{platform}"),
     output:
         directory(layout.dataset("{platform}")),
     log:
         layout.log("dataset", "{platform}"),
     params:
-        depends_on=pipeline.digest("dataset"),
+        depends_on=lambda wildcards: pipeline.digest("dataset", wildcards.platform),
     shell:
         "{pipeline.job} dataset {wildcards.platform} --log {log}"

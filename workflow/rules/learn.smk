@@ -2,12 +2,13 @@ rule identify:
     input:
         lambda wildcards: pipeline.summaries(wildcards.platform),
         layout.dataset("{platform}"),
+        layout.settings("identify", "{platform}"),
     output:
         directory(layout.identifier("{platform}")),
     log:
         layout.log("identify", "{platform}"),
     threads: 4
     params:
-        depends_on=pipeline.digest("identify"),
+        depends_on=lambda wildcards: pipeline.digest("identify", wildcards.platform),
     shell:
         "{pipeline.job} identify {wildcards.platform} --threads {threads} --log {log}"

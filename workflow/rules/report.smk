@@ -2,6 +2,7 @@ rule draw:
     input:
         pipeline.datasets(),
         pipeline.models(),
+        layout.settings("report", None),
     output:
         directory(layout.figures),
     log:
@@ -16,6 +17,7 @@ rule page:
     input:
         pipeline.datasets(),
         pipeline.models(),
+        layout.settings("report", None),
         layout.figures,
     output:
         layout.report,

@@ -58,7 +58,7 @@ def clean(executions: Executions, planned: Flags, settings: Cleaning) -> Cleaned
     groups = []
     for name in executions.group.names:
         rows = np.flatnonzero(kept & executions.group.equals(name))
-        if counters := executions.counters(name, rows):
+        if len(rows) and (counters := executions.counters(name, rows)):
             groups.append(CountedGroup(rows, counters))
             if CYCLES in counters:
                 set_aside("zero or negative cycles", rows[counters[CYCLES] <= 0])

@@ -31,6 +31,7 @@ def _labelled(column: pa.ChunkedArray) -> Labelled:
 class Executions:
     def __init__(self, table: pa.Table) -> None:
         self._table = table
+        self._counter_columns = [name for name in table.column_names if name.startswith(COUNTER)]
         parameters = [name for name in table.column_names if name.startswith(PARAM)]
         key = np.zeros(len(table), np.intp)
         for name in parameters:
@@ -54,11 +55,11 @@ class Executions:
 
     def counters(self, group: str, rows: Indices) -> dict[str, Floats]:
         """The counters that a group is named after, in the given rows of that group."""
-        names = [name.removeprefix(COUNTER) for name in self._table.column_names]
+        names = [name.removeprefix(COUNTER) for name in self._counter_columns]
         return {
             name: np.array(self._table[COUNTER + name].take(rows).to_numpy())
             for name in names
-            if f"+{name}+" in f"+{group}+" and COUNTER + name in self._table.column_names
+            if f"+{name}+" in f"+{group}+"
         }
 
     def within(self, grid: Grid) -> Flags:

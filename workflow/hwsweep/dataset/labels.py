@@ -14,7 +14,8 @@ THREADS, AFFINITY, SCHEDULE, CHUNK = PARAMETERS
 LABEL_COLUMNS = [
     *("platform", "region", "size", "working_set_bytes", "objective"),
     *("threads", "affinity", "schedule", "chunk", "time_s", "default_time_s", "gain_over_default"),
-    *("tied_threads", "tied_settings", "rounds", "capped", "failed_configurations", "partial"),
+    *("tied_threads", "tied_settings", "rounds", "capped", "failed_configurations"),
+    *("partial", "disturbed"),
 ]
 SCALING_COLUMNS = [
     *("platform", "region", "size", "working_set_bytes", "threads", "time_s"),

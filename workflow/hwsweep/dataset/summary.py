@@ -12,7 +12,7 @@ from hwsweep.dataset.counters import TIME, reference_among
 from hwsweep.dataset.executions import Executions
 from hwsweep.dataset.quality import Quality
 from hwsweep.dataset.signatures import signatures
-from hwsweep.dataset.statistics import Flags, Samples, medians, sizes, variation
+from hwsweep.dataset.statistics import Flags, Floats, Samples, medians, sizes, variation
 from hwsweep.store.schema import COUNTER
 from hwsweep.study.config import Cleaning
 
@@ -74,14 +74,17 @@ def _times(executions: Executions, cleaned: Cleaned) -> dict[str, object]:
     }
 
 
-def _counts(executions: Executions, cleaned: Cleaned) -> dict[str, object]:
-    """Each counter's raw median and noise. One that is in every group takes the first's."""
-    columns: dict[str, object] = {}
+def _counts(executions: Executions, cleaned: Cleaned) -> dict[str, Floats]:
+    """Each counter's raw median and noise. Of several groups, the first that has it gives it."""
+    columns: dict[str, Floats] = {}
     for group in cleaned.groups:
         samples = Samples(executions.configuration[group.rows], len(cleaned.status))
         for name, values in group.counters.items():
-            if COUNTER + name not in columns:
-                matrix = samples.matrix(values)
-                columns[COUNTER + name] = medians(matrix)
-                columns[CV + name] = variation(matrix)
+            matrix = samples.matrix(values)
+            for column, found in (
+                (COUNTER + name, medians(matrix)),
+                (CV + name, variation(matrix)),
+            ):
+                earlier = columns.get(column, found)
+                columns[column] = np.where(np.isnan(earlier), found, earlier)
     return columns

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hwsweep.measure.topology import CPU_FOLDER, Topology, read_value
+from hwsweep.store.provenance import OTHER_LOAD
 
 # The kernel counts in ticks of 10 ms, so less than this cannot be told from its rounding.
 _LOAD_WARNING_CPUS = 0.25
@@ -84,18 +85,13 @@ class LoadMeter:
         for line in read_value(Path("/proc/stat")).splitlines():
             name, *fields = line.split()
             if name in self._names:
-                ticks += sum(int(user_nice_system) for user_nice_system in fields[:3])
+                # User, nice and system time, and what a virtual machine's host took away.
+                ticks += sum(map(int, fields[:3] + fields[7:8]))
         return time.monotonic(), ticks / os.sysconf("SC_CLK_TCK") - sum(os.times()[:4])
 
     def update(self) -> None:
         now, others = self._sample()
-        if now - self._start[0] >= LOAD_WINDOW_S:
-            self.other_cpus = (others - self._start[1]) / (now - self._start[0])
+        self.other_cpus = (others - self._start[1]) / max(now - self._start[0], LOAD_WINDOW_S)
 
     def warnings(self) -> list[str]:
-        if self.other_cpus < _LOAD_WARNING_CPUS:
-            return []
-        return [
-            "Other programs loaded the CPUs, and they take time and cache from the regions. "
-            "Fix: stop them, or use a node of your own."
-        ]
+        return [OTHER_LOAD] if self.other_cpus >= _LOAD_WARNING_CPUS else []

@@ -120,9 +120,9 @@ class Harness:
     def reset(self) -> None:
         self._ask("reset")
 
-    def check(self, everything: bool = False) -> None:
-        """Reset, execute once, and compare with the serial result."""
-        self.last_execution_s = int(self._ask("check all" if everything else "check some")) / 1e9
+    def check(self, seconds: float = 0, first_slice: int = 0) -> None:
+        """Reset, execute once, and compare with the serial result for about `seconds` at most."""
+        self.last_execution_s = int(self._ask(f"check {first_slice} {seconds}")) / 1e9
         self.seconds_in_region += self.last_execution_s
 
     def run(self, warmups: int, count: int, events: tuple[str, ...] = ()) -> Executions:
@@ -169,7 +169,10 @@ class Harness:
         self._output.seek(max(0, self._output.seek(0, os.SEEK_END) - 4000))
         said = " ".join(self._output.read().decode(errors="replace").split())
         if code == -signal.SIGALRM:
-            return RegionFailure("timeout", f"ran past the cap of {self._cap_s:g} s")
+            detail = (
+                f"an execution ran past the cap of {self._cap_s:g} s, or set-up or a check hung"
+            )
+            return RegionFailure("timeout", detail)
         if "error while loading shared libraries" in said or said.startswith("libgomp:"):
             return HwsweepError(f"The harness cannot start on this node: {said[-300:]}")
         if "nrecognised instruction" in said or "unhandled instruction" in said:

@@ -35,6 +35,8 @@ from hwsweep.study.grid import UNBOUND, Configuration, Grid, Group
 _REWARM_BELOW_S = 0.001
 # Groups are asked for together until they take about this long.
 _EXCHANGE_S = 0.5
+# What a check may cost: a job's first, a configuration's first, and the later ones.
+_CHECK_SHARD_S, _CHECK_CONFIGURATION_S, _CHECK_AGAIN_S = 2.0, 0.01, 0.00025
 _SIMULATOR_BYTES = 300 << 20
 
 # The blocks that one configuration needs, not yet measured.
@@ -58,6 +60,7 @@ class Sweep:
         self._running: set[Harness] = set()
         self._stopping = False
         self._pauses = 0
+        self._checked: set[Configuration] = set()
 
     def note_pause(self) -> None:
         """The job was suspended, as by Ctrl-Z, while the time cap ran on."""
@@ -196,7 +199,7 @@ class Sweep:
         _require_pinned(harness, visit[0].configuration)
         before = harness.seconds_in_region
         harness.select(visit[0].configuration)
-        harness.check()
+        harness.check(self._check_seconds(visit[0].configuration), self.shuffler.getrandbits(16))
         rewarm = int(self.config.warmup > 0 and harness.last_execution_s < _REWARM_BELOW_S)
         # The checked execution was the first of the warm-up.
         warmups = max(self.config.warmup - 1, rewarm)
@@ -209,6 +212,12 @@ class Sweep:
                 self.writer.add(_timed(block, harness, done))
             del visit[: len(blocks)]
         self.seconds_in_region += harness.seconds_in_region - before
+
+    def _check_seconds(self, configuration: Configuration) -> float:
+        if configuration in self._checked:
+            return _CHECK_AGAIN_S
+        self._checked.add(configuration)
+        return _CHECK_SHARD_S if len(self._checked) == 1 else _CHECK_CONFIGURATION_S
 
     def _start_simulator(self, configuration: Configuration, dumps: Path) -> Harness:
         valgrind, threads = self.node.builder.valgrind, configuration.threads

@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 import hwsweep
 from hwsweep.dataset.labels import setting_name
-from hwsweep.dataset.noise import AGREEMENT, PUBLISHED_COUNTER_CV
+from hwsweep.dataset.noise import AGREEMENT, DISTURBED, PUBLISHED_COUNTER_CV
 from hwsweep.dataset.quality import KEPT
 from hwsweep.report.results import PlatformResults
 from hwsweep.study.config import Config
@@ -67,6 +67,7 @@ def render_page(
         version=hwsweep.__version__,
         setting_name=setting_name,
         agreement=AGREEMENT,
+        disturbed=DISTURBED,
         published_cv=PUBLISHED_COUNTER_CV,
         kept=KEPT,
     )

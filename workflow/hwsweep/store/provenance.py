@@ -10,6 +10,11 @@ from hwsweep.study.grid import Group
 from hwsweep.study.hardware import Hardware
 
 FORMAT_VERSION = 1
+# Stored among a sitting's warnings, and recognised there by its text.
+OTHER_LOAD = (
+    "Other programs loaded the CPUs, and they take time and cache from the regions. "
+    "Fix: stop them, or use a node of your own."
+)
 
 
 class Record(BaseModel):

@@ -49,6 +49,9 @@ class Layout:
     def manifest(self, shard: Shard | str) -> Path:
         return self.results / "manifests" / f"{shard}.json"
 
+    def settings(self, stage: str, platform: str | None) -> Path:
+        return self.results / "settings" / (f"{stage}-{platform}" if platform else stage)
+
     def log(self, stage: str, name: Shard | str) -> Path:
         return self.results / "logs" / stage / f"{name}.log"
 

@@ -7,15 +7,17 @@ from typing import Any
 import pandas as pd
 import pyarrow.parquet as pq
 
+from hwsweep.dataset.cleaning import OUTSIDE_GRID
 from hwsweep.dataset.counters import TIME
 from hwsweep.dataset.labels import LABEL_COLUMNS, SCALING_COLUMNS, label, scaling
-from hwsweep.dataset.noise import noise_table, round_agreement
+from hwsweep.dataset.noise import DISTURBED, noise_table, round_agreement
 from hwsweep.dataset.quality import Quality
 from hwsweep.dataset.summary import CV
 from hwsweep.errors import HwsweepError
 from hwsweep.files import atomic_path, read_json, write_json
 from hwsweep.store.provenance import Pin, Sitting
 from hwsweep.store.schema import COUNTER
+from hwsweep.store.shard import holdings
 from hwsweep.tasks.study import Study
 
 
@@ -29,12 +31,18 @@ def build_dataset(study: Study, platform: str) -> None:
     for summary in summaries:
         quality.update(Quality.from_json(summary["quality"]))
 
+    for folder in (study.layout.store / platform).glob("*/*/*/*"):
+        if "/".join(folder.parts[-4:-2]) not in study.regions[platform]:
+            quality.rows[OUTSIDE_GRID] += sum(part.rows for part in holdings(folder).parts)
+
     partial = {(shard["region"], shard["size"]) for shard in incomplete}
+    loaded = {tuple(shard) for summary in summaries for shard in summary["loaded"]}
     labels, curves = [], []
     for key, shard in configurations.groupby(["region", "size"], sort=False):
         shard = shard[[name for name in shard if not name.startswith((COUNTER, CV))]]
         if found := label(shard, study.config.objective, study.config.significance):
-            labels.append(found | {"partial": key in partial})
+            disturbed = key in loaded or bool((shard["round_spread"] > DISTURBED).any())
+            labels.append(found | {"partial": key in partial, "disturbed": disturbed})
             curves.append(scaling(shard))
 
     output = study.layout.dataset(platform)

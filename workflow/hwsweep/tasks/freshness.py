@@ -1,7 +1,8 @@
 """What each derived stage depends on, beyond its input files.
 
-Snakemake follows a rule's params but not the package's code or the config, so each rule carries
-a digest of both. Without it, a derived result would go stale silently.
+Snakemake follows neither the package's code nor the config, so each rule has a digest of both as
+an input file. Without it, a derived result would go stale silently. Params alone would not do:
+Snakemake remembers them in a hidden folder, which a copy of the study may lack.
 """
 
 import hashlib
@@ -11,7 +12,7 @@ from importlib import metadata
 from pathlib import Path
 
 import hwsweep
-from hwsweep.files import digest
+from hwsweep.files import digest, write_json
 from hwsweep.tasks.study import Study
 
 _PACKAGE = Path(hwsweep.__file__).parent
@@ -54,7 +55,20 @@ def _code_digest(stage: str) -> str:
 
 def stage_digest(study: Study, stage: str, platform: str | None = None) -> str:
     settings = study.config.model_dump(mode="json", include=_SETTINGS[stage])
-    if stage == "summarise" and platform:
+    if platform and stage == "summarise":
         grid = {"threads", "sizes", "openmp", "events", "groups"}
         settings |= study.config.platforms[platform].model_dump(mode="json", include=grid)
+    elif platform:
+        settings["regions"] = list(study.regions[platform])
+    else:
+        settings["platforms"] = list(study.config.platforms)
     return digest([_code_digest(stage), settings])
+
+
+def record_digests(study: Study, dry_run: bool) -> None:
+    """A dry run changes no digest; it sees a new one through the rules' params."""
+    for stage in _CODE:
+        for platform in [None] if stage == "report" else list(study.config.platforms):
+            path = study.layout.settings(stage, platform)
+            if not (dry_run and path.exists()):
+                write_json(path, stage_digest(study, stage, platform))

@@ -7,12 +7,13 @@ import time
 from contextlib import suppress
 
 from hwsweep.errors import HwsweepError
-from hwsweep.files import atomic_path, read_json, write_json, writing_to
+from hwsweep.files import check_writable, read_json, write_json, writing_to
 from hwsweep.store.lease import Lease
 from hwsweep.store.part import DamagedPart, open_part, verified_bytes
 from hwsweep.store.shard import compact, part_paths, set_aside
 from hwsweep.study.grid import Shard
 from hwsweep.study.layout import Layout
+from hwsweep.tasks.freshness import record_digests
 from hwsweep.tasks.manifest import write_manifest
 from hwsweep.tasks.study import Study
 from hwsweep.tasks.survey import RegionState, pending_shards, survey
@@ -21,10 +22,8 @@ log = logging.getLogger(__name__)
 
 
 def require_writable(layout: Layout) -> None:
-    for folder in (layout.results, layout.store, layout.work, layout.root / ".snakemake"):
-        with atomic_path(folder / ".writable") as temporary:
-            temporary.write_text("test")
-        (folder / ".writable").unlink(missing_ok=True)
+    for folder in (layout.results, layout.work, layout.root / ".snakemake"):
+        check_writable(folder)
 
 
 def take_run_lease(layout: Layout) -> Lease:
@@ -92,6 +91,7 @@ def prepare_run(study: Study, dry_run: bool) -> list[Shard]:
     # The lease shows that any lock of Snakemake's own is a dead run's.
     shutil.rmtree(layout.root / ".snakemake/locks", ignore_errors=True)
     write_json(layout.run_config, study.config.model_dump(mode="json"))
+    record_digests(study, dry_run)
     if not dry_run:
         set_damage_aside(study)
     return [shard for name in study.config.platforms for shard in _sync(study, name, dry_run)]

@@ -4,7 +4,7 @@ import logging
 from dataclasses import dataclass, replace
 
 from hwsweep.errors import HwsweepError
-from hwsweep.files import write_json
+from hwsweep.files import check_writable, write_json
 from hwsweep.measure.conditions import governor, node_warnings
 from hwsweep.measure.probe import Node, Probe, misfits, probe_counters, this_node
 from hwsweep.regions.catalog import Region
@@ -110,6 +110,7 @@ def probe_platform(study: Study, name: str, remeasure: bool = False) -> None:
         if not study.layout.probe(name).exists():
             write_json(study.layout.probe(name), {})
         return
+    check_writable(study.layout.store)
     node = fitting_node(study, name)
     probe = probe_again(node, platform, states)
     proposed = changes(study, name, states, probe)

@@ -110,8 +110,9 @@ def run(root: Path, arguments: list[str], remeasure: bool) -> None:
         others = [each for each in arguments if each not in intent.targets]
         _snakemake([*options, "probes", *others], variables | {REMEASURE_VARIABLE: "1"})
     _snakemake([*options, *arguments], variables)
-    if intent.runs_jobs and not intent.overrides_config:
-        _conclude(study, intent)
+    if intent.runs_jobs:
+        # The config as the run used it, with whatever --config changed.
+        _conclude(open_study(root, config_path=study.layout.run_config), intent)
 
 
 def _probe_here(study: Study, remeasure: bool) -> None:

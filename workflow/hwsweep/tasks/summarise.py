@@ -13,7 +13,7 @@ from hwsweep.dataset.executions import Executions
 from hwsweep.dataset.quality import Quality
 from hwsweep.dataset.summary import ShardSummary, summarise_shard
 from hwsweep.files import atomic_path, write_json
-from hwsweep.store.provenance import Pin
+from hwsweep.store.provenance import OTHER_LOAD, Pin
 from hwsweep.store.shard import holdings, read_executions
 from hwsweep.tasks.manifest import read_manifest
 from hwsweep.tasks.study import Study
@@ -56,6 +56,11 @@ def summarise(study: Study, platform: str, region: str) -> None:
             "quality": quality.to_json(),
             "references": references,
             "sittings": [sitting.model_dump(mode="json") for sitting in sittings],
+            "loaded": [
+                (region, each.shard.size)
+                for each in state.shards
+                if any(OTHER_LOAD in sitting.warnings for sitting in each.held.sittings)
+            ],
             "incomplete": _incomplete(study, platform, state),
             "failures": [failure for shard in state.shards for failure in _failures(shard)],
         },

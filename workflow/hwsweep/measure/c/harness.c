@@ -3,7 +3,7 @@
  *
  *   harness BYTES THREADS CAP_SECONDS     -> ready WORKING_SET CPU,CPU,... DIMENSIONS
  *   schedule static|dynamic|guided CHUNK  -> ok
- *   check some|all                        -> ok NANOSECONDS | wrong
+ *   check FIRST_SLICE SECONDS             -> ok NANOSECONDS | wrong
  *   reset                                 -> ok
  *   run WARMUPS COUNT GROUP [EVENTS]      -> ok WARMUP_NANOSECONDS {NANOSECONDS COUNTS...}...
  *
@@ -28,7 +28,6 @@
 
 /* A prime, so that a slice does not fall on the same columns of every row. */
 #define CHECK_SLICES 61
-#define CHECK_ALLOWANCE_NS 250000
 
 static FILE *replies;
 static double cap_seconds;
@@ -106,22 +105,21 @@ static void set_schedule(const char *name, int chunk)
     fputs("ok", replies);
 }
 
-/* Checks slices until all are done or, unless `all`, the check has cost a quarter of the run. */
-static void check(bool all)
+/* Checks slices until all are done, or the check has cost `seconds` and a quarter of the run. */
+static void check(size_t slice, double seconds)
 {
-    static size_t slice;
     allow_preparation();
     region_reset();
     long long elapsed = execute(NULL, NULL);
     allow_preparation();
-    long long deadline = now_ns() + CHECK_ALLOWANCE_NS + elapsed / 4;
+    double deadline = now_ns() + seconds * 1e9 + elapsed / 4.0;
     for (int done = 0; done < CHECK_SLICES; done++) {
         slice = (slice + 23) % CHECK_SLICES;
         if (!region_check((hw_sample){slice, CHECK_SLICES})) {
             fputs("wrong", replies);
             return;
         }
-        if (!all && now_ns() > deadline)
+        if (now_ns() > deadline)
             break;
     }
     fprintf(replies, "ok %lld", elapsed);
@@ -161,10 +159,11 @@ static void serve(char *request)
 {
     char word[16];
     int first, second, third, end;
+    double seconds;
     if (sscanf(request, "schedule %15s %d", word, &first) == 2) {
         set_schedule(word, first);
-    } else if (sscanf(request, "check %15s", word) == 1) {
-        check(!strcmp(word, "all"));
+    } else if (sscanf(request, "check %d %lf", &first, &seconds) == 2) {
+        check(first, seconds);
     } else if (!strcmp(request, "reset")) {
         allow_preparation();
         region_reset();
