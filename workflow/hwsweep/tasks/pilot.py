@@ -79,6 +79,7 @@ def _bytes_per_row(node: Node, region: Region, size: int, grid: Grid, pin: Pin) 
     configuration, blocks = grid.configurations[0], []
     with _start(node, region, size, configuration) as harness:
         harness.await_setup()
+        harness.select(configuration)
         harness.check()
         count = int(np.clip(0.5 / harness.last_execution_s / len(grid.groups), 2, 500))
         for half in (0, 1):
