@@ -15,8 +15,7 @@ from hwsweep.study.config import Platform
 needs = pytest.mark.needs
 
 # No installation provides these, so they may be skipped even in CI.
-CANNOT_BE_INSTALLED = {"counter hardware", "shared data"}
-SHARED_DATA = Path(__file__).parents[2] / "shared/data"
+CANNOT_BE_INSTALLED = {"counter hardware"}
 IN_OWN_MOUNTS = ["unshare", "--map-root-user", "--mount"]
 
 
@@ -43,7 +42,6 @@ _CHECKS = {
     "papi": lambda: _probe("papi", events=["perf::TASK-CLOCK"]),
     "counter hardware": lambda: _probe("papi", events=["PAPI_TOT_CYC", "PAPI_TOT_INS"]),
     "tmpfs": _tmpfs,
-    "shared data": lambda: _require(SHARED_DATA.is_dir(), "../shared is absent"),
 }
 
 

@@ -25,10 +25,6 @@ HARNESS_PROTOCOL = 1
 SOURCES = Path(__file__).parent / "c"
 
 
-class BuildError(HwsweepError):
-    pass
-
-
 @dataclass(frozen=True)
 class Builder:
     """Keeps its programs under `folder`, which should be apart for each kind of node."""
@@ -101,7 +97,7 @@ def _explain(title: str, output: str) -> None:
             raise OSError(number, os.strerror(number))
     lines = output.strip().splitlines()
     telling = [line for line in lines if "error" in line or "undefined reference" in line] or lines
-    raise BuildError(
+    raise HwsweepError(
         f"{title} does not compile. Correct its source, `compiler:` or `flags:`.\n  "
         + "\n  ".join(telling[:6])
     )

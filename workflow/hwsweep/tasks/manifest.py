@@ -19,10 +19,6 @@ class Manifest(BaseModel):
     failed_configurations: int = 0
     error: str | None = None
 
-    @property
-    def complete(self) -> bool:
-        return self.missing == 0
-
 
 def write_manifest(
     layout: Layout, shard: Shard, state: ShardState | None, error: str | None = None
