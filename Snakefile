@@ -13,6 +13,10 @@ wildcard_constraints:
     region="[^/]+/[^/]+",
 
 
+onstart:
+    pipeline.start()
+
+
 include: "workflow/rules/measure.smk"
 include: "workflow/rules/dataset.smk"
 include: "workflow/rules/learn.smk"
@@ -56,3 +60,8 @@ rule collect:
 rule probes:
     input:
         pipeline.probes(),
+
+
+rule pilots:
+    input:
+        pipeline.pilots(),

@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 
 import pytest
 
+from cluster import DAEMONS, find_program
 from hwsweep.errors import HwsweepError
 from hwsweep.measure.probe import probe_source, this_node
 from hwsweep.measure.topology import read_topology
@@ -35,7 +36,14 @@ def _tmpfs():
     _require(mounted.returncode == 0, "this user may not mount a tmpfs")
 
 
+def _programs(*names):
+    for name in names:
+        _require(find_program(name), f"{name} is not installed")
+
+
 _CHECKS = {
+    "slurm": lambda: _programs(*DAEMONS, "sbatch"),
+    "modules": lambda: _programs("modulecmd"),
     "compiler": lambda: _probe("none"),
     "two cores": lambda: _require(read_topology().hardware.cores >= 2, "there is one core"),
     "valgrind": lambda: _probe("simulated"),

@@ -72,6 +72,10 @@ class StudyFolder:
         (self.root / "config/config.yaml").write_text(yaml.safe_dump(self.config))
         return self
 
+    def on_slurm(self, **keys):
+        self.platform["slurm"] = keys
+        return self.set()
+
     def add_region(self, name, state="", setup="", reset="", run="", check="true"):
         (self.root / "regions").mkdir(exist_ok=True)
         source = _REGION.format(state=state, setup=setup, reset=reset, run=run, check=check)
@@ -114,6 +118,11 @@ class StudyFolder:
         """Every row of every file, read with no help from hwsweep."""
         tables = [pd.read_parquet(path) for path in self.parts()]
         return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=KEY)
+
+
+def stamps(folder):
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return {str(path.relative_to(folder)): path.stat().st_mtime_ns for path in files}
 
 
 def on_grid(rows):

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from capabilities import needs
-from studies import BIN, CHECKOUT, DYNAMIC, KEY, STATIC, StudyFolder
+from studies import BIN, CHECKOUT, DYNAMIC, KEY, STATIC, StudyFolder, stamps
 
 pytestmark = needs("compiler")
 MARKUP = "<script>alert(1)</script>"
@@ -30,11 +30,6 @@ class Page(HTMLParser):
 
     def handle_data(self, data):
         self.pieces.append(data)
-
-
-def stamps(folder):
-    files = (path for path in folder.rglob("*") if path.is_file())
-    return {str(path.relative_to(folder)): path.stat().st_mtime_ns for path in files}
 
 
 def jobs_run(done):

@@ -3,6 +3,9 @@
 import difflib
 from collections.abc import Iterable
 
+# The exit status of a command that was stopped.
+INTERRUPTED = 130
+
 
 class HwsweepError(Exception):
     """Something the user can fix. The message names the cause and the fix."""

@@ -1,4 +1,6 @@
 # These rules take all the cores, so that locally nothing else of the workflow runs beside them.
+# On a cluster they take a whole node: cluster/requests.py has what each job asks SLURM for.
+EVERY_CORE = 100_000  # Snakemake lowers it to --cores.
 
 
 rule probe:
@@ -6,9 +8,19 @@ rule probe:
         layout.probe("{platform}"),
     log:
         layout.log("probe", "{platform}"),
-    threads: workflow.cores
+    threads: EVERY_CORE
     shell:
         "{pipeline.job} probe {wildcards.platform} --log {log} {pipeline.probe_options}"
+
+
+rule pilot:
+    output:
+        layout.pilot("{platform}"),
+    log:
+        layout.log("pilot", "{platform}"),
+    threads: EVERY_CORE
+    shell:
+        "{pipeline.job} pilot {wildcards.platform} --log {log}"
 
 
 rule measure:
@@ -21,6 +33,6 @@ rule measure:
     wildcard_constraints:
         shard=pipeline.pending_pattern,
     priority: 1
-    threads: workflow.cores
+    threads: EVERY_CORE
     shell:
         "{pipeline.job} collect {wildcards.shard} --log {log}"

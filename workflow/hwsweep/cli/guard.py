@@ -5,9 +5,7 @@ import os
 import sys
 from collections.abc import Callable
 
-from hwsweep.errors import HwsweepError, Interrupted
-
-INTERRUPTED = 130
+from hwsweep.errors import INTERRUPTED, HwsweepError, Interrupted
 
 
 def guarded(action: Callable[[], int | None]) -> int:

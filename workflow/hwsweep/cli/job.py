@@ -13,6 +13,7 @@ import sys
 from pathlib import Path
 
 from hwsweep.cli.guard import guarded
+from hwsweep.cluster.output import FINISHED
 from hwsweep.tasks.lifetime import end_with_parent
 from hwsweep.tasks.messages import show_messages
 
@@ -39,19 +40,22 @@ def _start_lightly() -> None:
 
 def _run(arguments: argparse.Namespace) -> None:
     from hwsweep.study.grid import Shard
-    from hwsweep.study.layout import Layout
     from hwsweep.tasks.study import open_study
 
     show_messages(arguments.log)
-    root = Path()
-    study = open_study(root, config_path=Layout(root).run_config if arguments.parent else None)
-    if arguments.stage not in ("probe", "collect"):
+    in_a_run = bool(arguments.parent or arguments.batch)
+    study = open_study(Path(), as_run=in_a_run, partial=arguments.partial)
+    if arguments.stage not in ("probe", "pilot", "collect"):
         logging.getLogger("hwsweep").info("%s", " ".join([arguments.stage, *arguments.names]))
     match arguments.stage, *arguments.names:
         case "probe", platform:
             from hwsweep.tasks.probe import probe_platform
 
             probe_platform(study, platform, arguments.remeasure)
+        case "pilot", platform:
+            from hwsweep.tasks.pilot import run_pilot
+
+            run_pilot(study, platform)
         case "collect", shard:
             _start_lightly()
             from hwsweep.tasks.collect import collect
@@ -86,13 +90,21 @@ def main() -> int:
     parser.add_argument("stage")
     parser.add_argument("names", nargs="*")
     parser.add_argument("--parent", type=int, help="Snakemake's process; the job ends with it")
+    parser.add_argument("--batch", action="store_true", help="SLURM started the job")
+    parser.add_argument("--partial", action="store_true")
     parser.add_argument("--log", type=Path)
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--remeasure", action="store_true")
     arguments = parser.parse_args()
     if arguments.parent:
         end_with_parent(arguments.parent, signal.SIGTERM)
-    return guarded(lambda: _run(arguments))
+    # A node may give the job fewer CPUs than the rule would like.
+    if arguments.batch and sys.platform == "linux":
+        arguments.threads = min(arguments.threads, len(os.sched_getaffinity(0)))
+    code = guarded(lambda: _run(arguments))
+    if arguments.batch and not code:
+        print(FINISHED)
+    return code
 
 
 if __name__ == "__main__":

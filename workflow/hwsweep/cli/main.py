@@ -1,6 +1,7 @@
 """The `hwsweep` command. Each subcommand imports its own work, so that --help is quick."""
 
 import argparse
+import sys
 from pathlib import Path
 
 import hwsweep
@@ -39,33 +40,47 @@ def _doctor(arguments: argparse.Namespace) -> int:
 
 
 def _plan(arguments: argparse.Namespace) -> None:
-    from hwsweep.cli.printing import print_plan, print_platforms
-    from hwsweep.tasks.pilot import run_pilot
+    from hwsweep.cli.printing import print_plans
     from hwsweep.tasks.plan import plan_platform
     from hwsweep.tasks.study import open_study
 
     study = open_study(arguments.folder)
-    for name, platform in study.config.platforms.items():
-        if arguments.pilot and not platform.frozen:
-            run_pilot(study, name)
+    if arguments.pilot:
+        from hwsweep.tasks.run import run_pilots
+
+        run_pilots(study, arguments.profile)
     plans = {name: plan_platform(study, name) for name in study.config.platforms}
-    print_platforms(plans, print_plan, arguments.json)
+    print_plans(plans, arguments.json)
 
 
 def _status(arguments: argparse.Namespace) -> None:
-    from hwsweep.cli.printing import print_platforms, print_status
-    from hwsweep.tasks.status import platform_status
+    from hwsweep.cli.printing import print_study_status
+    from hwsweep.tasks.status import study_status
     from hwsweep.tasks.study import open_study
 
-    study = open_study(arguments.folder)
-    statuses = {name: platform_status(study, name) for name in study.config.platforms}
-    print_platforms(statuses, print_status, arguments.json)
+    print_study_status(study_status(open_study(arguments.folder)), arguments.json)
 
 
-def _run(arguments: argparse.Namespace) -> None:
+def _run(arguments: argparse.Namespace) -> int | None:
+    from hwsweep.tasks.detach import run_detached
     from hwsweep.tasks.run import run
+    from hwsweep.tasks.study import open_study
 
-    run(arguments.folder, arguments.rest, arguments.remeasure)
+    if arguments.detach:
+        layout = open_study(arguments.folder, partial=arguments.partial).layout
+        return run_detached(layout, [each for each in sys.argv[2:] if each != "--detach"])
+    run(arguments.folder, arguments.rest, arguments.remeasure, arguments.partial)
+    return None
+
+
+def _stop(arguments: argparse.Namespace) -> None:
+    from hwsweep.study.layout import Layout
+    from hwsweep.study.loading import find_config
+    from hwsweep.tasks.stop import stop_study
+
+    # Only found, not read: a typo in the config must not keep a sweep running.
+    find_config(arguments.folder)
+    print(stop_study(Layout(arguments.folder)))
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -105,21 +120,30 @@ def _parser() -> argparse.ArgumentParser:
     plan = in_study(command("plan", _plan, "show the grid, what is stored and what the rest costs"))
     plan.add_argument("--json", action="store_true", help="print JSON")
     plan.add_argument("--pilot", action="store_true", help="first time a short sample, to estimate")
+    plan.add_argument("--profile", metavar="NAME", help="slurm runs the pilot on the cluster")
 
     status = in_study(command("status", _status, "show what is done, running, failed and missing"))
     status.add_argument("--json", action="store_true", help="print JSON")
 
     run = in_study(command("run", _run, "measure what is missing and build the results"))
-    run.usage = "hwsweep run [-C DIR] [--remeasure] [TARGET ...] [Snakemake's options]"
+    run.usage = "hwsweep run [-C DIR] [TARGET ...] [options] [Snakemake's options]"
     run.epilog = (
         "Targets: collect, dataset, models, figures, report (the default). "
-        "Other options go to Snakemake, such as -n for a dry run."
+        "Other options go to Snakemake, such as -n for a dry run, or --profile slurm."
     )
     run.add_argument(
         "--remeasure",
         action="store_true",
         help="agree to measure again where the compiler, flags or hardware have changed",
     )
+    run.add_argument("--detach", action="store_true", help="go on in the background, after logout")
+    run.add_argument(
+        "--partial",
+        action="store_true",
+        help="measure nothing, and build results/partial/ from what is stored, also during a sweep",
+    )
+
+    in_study(command("stop", _stop, "end the study's run and cancel its SLURM jobs"))
     return parser
 
 
@@ -131,3 +155,7 @@ def main() -> int:
     arguments.rest = rest
     show_messages()
     return guarded(lambda: arguments.action(arguments))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -2,15 +2,14 @@
 
 import json
 import textwrap
-from collections.abc import Callable
+from collections import Counter
 from dataclasses import asdict
-from typing import Any
 
 from hwsweep.study.hardware import format_bytes
 from hwsweep.tasks.doctor import Finding
 from hwsweep.tasks.estimate import node_hours_text
 from hwsweep.tasks.plan import PlatformPlan
-from hwsweep.tasks.status import PlatformStatus
+from hwsweep.tasks.status import PlatformStatus, StudyStatus
 
 _WIDTH = 100
 _MOST_FAILURES = 20
@@ -37,34 +36,67 @@ def print_finding(finding: Finding) -> None:
     _row(f"{finding.verdict:<9}{finding.subject}", finding.text, width=21)
 
 
-def print_platforms(facts: dict[str, Any], show: Callable[[str, Any], None], as_json: bool) -> None:
+def print_plans(plans: dict[str, PlatformPlan], as_json: bool) -> None:
     if as_json:
-        print(json.dumps({"platforms": {name: asdict(facts[name]) for name in facts}}, indent=1))
+        print(json.dumps({"platforms": {name: asdict(plans[name]) for name in plans}}, indent=1))
     else:
-        for name, each in facts.items():
-            show(name, each)
+        for name, plan in plans.items():
+            _print_plan(name, plan)
 
 
-def print_status(name: str, status: PlatformStatus) -> None:
-    states, width = ("done", "running", "failed", "missing"), max(map(len, status.regions)) + 2
+def print_study_status(status: StudyStatus, as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(asdict(status), indent=1))
+        return
+    for name, platform in status.platforms.items():
+        _print_platform_status(name, platform)
+    print("Study")
+    _row("run", "in progress" if status.running else "none in progress")
+    if status.jobs:
+        kinds = Counter(
+            f"{job.rule} waiting ({job.reason})" if job.is_pending else f"{job.rule} running"
+            for job in status.jobs
+        )
+        _row("SLURM jobs", ", ".join(f"{count} {kind}" for kind, count in sorted(kinds.items())))
+        if not status.running:
+            _row("", "No further jobs follow until `hwsweep run --profile slurm` is started again.")
+    if status.node_hours_used or status.max_node_hours:
+        cap = f" of {status.max_node_hours:g}" if status.max_node_hours else ""
+        _row("used", f"{status.node_hours_used:,.2f}{cap} node-hours")
+    for warning in status.warnings:
+        _row("warning", warning)
+
+
+def _print_platform_status(name: str, status: PlatformStatus) -> None:
+    states = ("done", "running", "queued", "failed", "missing")
+    width = max(map(len, status.regions)) + 2
     print(f"Platform {name}")
     print(f"  {'sizes':<{width}}{''.join(f'{state:>9}' for state in states)}{'executions':>14}")
     for region, progress in status.regions.items():
         counts = "".join(f"{len(getattr(progress, state)):>9}" for state in states)
         print(f"  {region:<{width}}{counts}{progress.stored:>14,}")
-    if (hours := status.node_hours_left) != 0:
-        _row(
-            "left",
-            "unknown until every region has times" if hours is None else node_hours_text(hours),
-        )
+    if status.node_hours_left != 0 or status.regions_without_times:
+        _row("left", _time_left(status))
     for problem in status.failures[:_MOST_FAILURES]:
         where = ", ".join(filter(None, (problem.region, problem.size, problem.configuration)))
-        _row("failed", f"{where}: {problem.cause}\nlog: {problem.log}")
+        _row("failed", f"{where or 'the probe'}: {problem.cause}\nlog: {problem.log}")
     if (more := len(status.failures) - _MOST_FAILURES) > 0:
         _row("", f"and {more} more, which --json lists")
 
 
-def print_plan(name: str, plan: PlatformPlan) -> None:
+def _time_left(status: PlatformStatus) -> str:
+    if status.node_hours_left is None:
+        return "unknown until something is measured"
+    text = node_hours_text(status.node_hours_left)
+    if (hours := status.hours_left) is not None:
+        wall = f"{hours:,.1f} h" if hours >= 1 else f"{hours * 60:.0f} min"
+        text += f"; {wall} on the nodes now at work"
+    if unknown := len(status.regions_without_times):
+        text += f"; and more for {unknown} region(s) with no times yet"
+    return text
+
+
+def _print_plan(name: str, plan: PlatformPlan) -> None:
     print(f"Platform {name}{' (frozen: only read)' if plan.frozen else ''}")
     _row("hardware", plan.hardware)
     _row("counters", plan.counter_source)

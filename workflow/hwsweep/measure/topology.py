@@ -38,6 +38,22 @@ def require_linux() -> None:
         )
 
 
+def in_slurm_job() -> bool:
+    return "SLURM_JOB_ID" in os.environ
+
+
+def node_name() -> str:
+    """SLURM's name where there is one, since that is what --exclude takes."""
+    return os.environ.get("SLURMD_NODENAME") or platform.node()
+
+
+def withheld_cpus() -> int:
+    """How many of its SLURM job's CPUs this process may not use."""
+    assert sys.platform == "linux"
+    given = min(int(os.environ.get("SLURM_CPUS_ON_NODE") or 0), os.cpu_count() or 0)
+    return max(0, given - len(os.sched_getaffinity(0)))
+
+
 def read_value(path: Path) -> str:
     """Empty where the kernel has no such file."""
     try:

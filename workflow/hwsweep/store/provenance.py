@@ -58,6 +58,7 @@ class Request(Record):
     counters: str
     events: tuple[str, ...] | None
     groups: tuple[tuple[str, ...], ...] | None
+    modules: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, platform: Platform) -> Self:

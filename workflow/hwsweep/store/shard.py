@@ -91,6 +91,17 @@ def read_executions(paths: Sequence[Path]) -> pa.Table:
     return table.take(np.sort(first.to_numpy()))
 
 
+def read_parts(paths: Sequence[Path]) -> pa.Table:
+    """For a reader without the lease, under which a collector may compact the parts away."""
+    while True:
+        try:
+            return read_executions(paths)
+        except FileNotFoundError:
+            before, paths = paths, part_paths(paths[0].parent)
+            if not paths or paths == before:
+                raise
+
+
 def compact(folder: Path, settled: Coverage | None = None) -> None:
     """Merge the parts into one. It is on disk before any source is deleted."""
     held = holdings(folder)

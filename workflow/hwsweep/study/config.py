@@ -15,6 +15,7 @@ from pydantic import (
 )
 
 from hwsweep.errors import suggestion
+from hwsweep.study.durations import as_minutes
 from hwsweep.study.hardware import UNITS
 from hwsweep.study.sizes import canonical_size
 
@@ -53,6 +54,10 @@ def _as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
+def _as_words(value: Any) -> Any:
+    return shlex.split(value) if isinstance(value, str) else value
+
+
 def _lower(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
@@ -74,13 +79,20 @@ Name = Annotated[
         "A name becomes a folder: use up to 64 letters, digits, '.', '_' and '-'",
     ),
 ]
+Words = Annotated[tuple[T, ...], BeforeValidator(_as_words)]
+Module = Annotated[str, _matching(r"[\w/.][\w/.+@:=~-]*", "Name a module, such as gcc/13.2")]
+SlurmName = Annotated[str, _matching(r"\S+", "SLURM's names have no spaces")]
+Option = Annotated[str, _matching(r"-.+", "Give options for sbatch, such as --reservation=NAME")]
+Gpus = Annotated[str, _matching(r"([\w.]+:)?\d+", "Give a count, or a model and one: a100:1")]
 Event = Annotated[str, _matching(r"[!-+\--~]{1,200}", "An event's name has no spaces or commas")]
 
 
 class Section(BaseModel):
     """Refuses unknown keys by name. A key with no value takes its default."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", str_strip_whitespace=True)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", str_strip_whitespace=True, coerce_numbers_to_str=True
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -119,8 +131,37 @@ class DeclaredHardware(Section):
         return self.model_dump(exclude_none=True, exclude={"counter_groups"})
 
 
-class Slurm(Section):
-    partition: str | None = None
+class Queue(Section):
+    partition: SlurmName | None = None
+    constraint: SlurmName | None = None
+    account: SlurmName | None = None
+    qos: SlurmName | None = None
+    options: Words[Option] = ()
+
+
+class PlatformSlurm(Queue):
+    gpus: Gpus | None = None
+    time_limit: Annotated[int, BeforeValidator(as_minutes)] | None = None
+    max_nodes: Count = 20
+
+    @property
+    def names_nodes(self) -> bool:
+        return bool(self.partition or self.constraint)
+
+
+class StudySlurm(Section):
+    max_node_hours: Annotated[
+        Annotated[float, Field(gt=0, allow_inf_nan=False)] | None, BeforeValidator(_as_number)
+    ] = None
+    analysis: Queue = Queue()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _not_a_platforms_key(cls, value: Any) -> Any:
+        for key in value if isinstance(value, dict) else ():
+            if key in PlatformSlurm.model_fields:
+                raise ValueError(f"'{key}' belongs under a platform's own `slurm:`")
+        return value
 
 
 class Platform(Section):
@@ -133,11 +174,12 @@ class Platform(Section):
     events: Items[Event] | None = None
     groups: Items[Items[Event]] | None = None
     compiler: Annotated[str, Field(min_length=1)] = "gcc"
-    flags: tuple[str, ...] = ("-O2",)
+    flags: Words[str] = ("-O2",)
+    modules: Words[Module] = ()
     papi_prefix: str | None = None
     hardware: DeclaredHardware = DeclaredHardware()
     frozen: bool = False
-    slurm: Slurm = Slurm()
+    slurm: PlatformSlurm = PlatformSlurm()
 
     @model_validator(mode="before")
     @classmethod
@@ -159,11 +201,6 @@ class Platform(Section):
                 f"[1, 2, 4], not '{', '.join(counts)[:60]}'"
             )
         return tuple(sorted(set(valid)))
-
-    @field_validator("flags", mode="before")
-    @classmethod
-    def _flags(cls, value: Any) -> Any:
-        return shlex.split(value) if isinstance(value, str) else value
 
     @model_validator(mode="after")
     def _events_need_papi(self) -> Self:
@@ -195,6 +232,7 @@ class Config(Section):
     significance: Annotated[float, Field(gt=0, le=0.5)] = 0.05
     cleaning: Cleaning = Cleaning()
     models: Models = Models()
+    slurm: StudySlurm = StudySlurm()
 
     @field_validator("repetitions", mode="before")
     @classmethod

@@ -9,6 +9,8 @@ from hwsweep.study.grid import Shard
 @dataclass(frozen=True)
 class Layout:
     root: Path
+    # Results of what is stored so far lie apart, so that they can be built beside a running sweep.
+    partial: bool = False
 
     @property
     def own_regions(self) -> Path:
@@ -16,11 +18,11 @@ class Layout:
 
     @property
     def results(self) -> Path:
-        return self.root / "results"
+        return self.root / ("results/partial" if self.partial else "results")
 
     @property
     def store(self) -> Path:
-        return self.results / "store"
+        return self.root / "results/store"
 
     @property
     def work(self) -> Path:
@@ -31,6 +33,23 @@ class Layout:
     def run_config(self) -> Path:
         """The config as the run started, so that editing it does not reach queued jobs."""
         return self.work / "config.json"
+
+    @property
+    def stop_request(self) -> Path:
+        return self.work / "stop"
+
+    @property
+    def run_log(self) -> Path:
+        """Of a detached run."""
+        return self.results / "logs/run.log"
+
+    @property
+    def slurm_logs(self) -> Path:
+        return self.results / "logs/slurm"
+
+    @property
+    def ledger(self) -> Path:
+        return self.results / "node-seconds.json"
 
     @property
     def figures(self) -> Path:

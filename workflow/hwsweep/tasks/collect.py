@@ -4,7 +4,6 @@ import logging
 import platform as host
 import random
 import signal
-import socket
 import time
 import uuid
 from collections import defaultdict
@@ -21,8 +20,10 @@ from hwsweep.errors import HwsweepError, Interrupted, StorageError
 from hwsweep.measure import adaptive
 from hwsweep.measure.conditions import LoadMeter, governor, node_warnings
 from hwsweep.measure.harness import WAIT_POLICY
+from hwsweep.measure.modules import modules_loaded
 from hwsweep.measure.probe import Node
 from hwsweep.measure.sweep import Sweep
+from hwsweep.measure.topology import node_name
 from hwsweep.store.lease import Lease
 from hwsweep.store.pins import read_pin
 from hwsweep.store.provenance import Pin, Sitting
@@ -51,7 +52,8 @@ def collect(study: Study, shard: Shard) -> None:
         with _leased(folder, shard) as lease:
             try:
                 if shard_state(study, shard, pin).missing:
-                    outcome = _Collector(study, shard, pin, folder, lease).run()
+                    with modules_loaded(study.config.platforms[shard.platform].modules):
+                        outcome = _Collector(study, shard, pin, folder, lease).run()
             except (Interrupted, StorageError):
                 raise
             except HwsweepError as failure:
@@ -97,7 +99,7 @@ def _pinned_node(study: Study, shard: Shard, pin: Pin) -> Node:
     identity = node.identity(study.regions[shard.platform][shard.region])
     if differences := pin.identity.differences(identity):
         raise HwsweepError(
-            f"Node {socket.gethostname()} does not match what was probed for this platform: "
+            f"Node {node_name()} does not match what was probed for this platform: "
             f"{'; '.join(differences)}. Keep the platform to like nodes, then run again."
         )
     return node
@@ -111,7 +113,7 @@ class _Collector:
         node = _pinned_node(study, shard, pin)
         self._opening = Sitting(
             id=uuid.uuid4().hex,
-            node=socket.gethostname(),
+            node=node_name(),
             started=datetime.now(UTC).isoformat(timespec="milliseconds"),
             seconds=0,
             seconds_in_region=0,

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 from hwsweep.errors import HwsweepError
 from hwsweep.measure.conditions import LOAD_WINDOW_S, LoadMeter, governor, node_warnings
+from hwsweep.measure.modules import modules_loaded
 from hwsweep.measure.probe import Node, Probe, misfits, probe_source, this_node, this_topology
 from hwsweep.regions.catalog import BUILT_IN, Region
 from hwsweep.study.config import Platform
@@ -21,6 +22,14 @@ class Finding(NamedTuple):
 
 
 def examine(platform: Platform) -> Iterator[Finding]:
+    try:
+        with modules_loaded(platform.modules):
+            yield from _examine(platform)
+    except HwsweepError as error:
+        yield Finding("error", "modules", str(error))
+
+
+def _examine(platform: Platform) -> Iterator[Finding]:
     try:
         topology = this_topology(platform)
     except HwsweepError as error:

@@ -8,6 +8,7 @@ import numpy as np
 
 from hwsweep.files import write_json
 from hwsweep.measure.harness import WAIT_POLICY, Harness, RegionFailure, environment
+from hwsweep.measure.modules import modules_loaded
 from hwsweep.measure.probe import Node
 from hwsweep.regions.catalog import Region
 from hwsweep.store.coverage import Coverage
@@ -30,6 +31,11 @@ _CAP_S = 10.0
 
 def run_pilot(study: Study, name: str) -> None:
     """Its times are too few to publish, so they stay out of the store."""
+    with modules_loaded(study.config.platforms[name].modules):
+        _sample(study, name)
+
+
+def _sample(study: Study, name: str) -> None:
     platform, regions = study.config.platforms[name], list(study.regions[name].values())
     probe = probe_again(fitting_node(study, name), platform, survey(study, name))
     pin = pin_for(probe, platform, regions[0])

@@ -1,13 +1,17 @@
 """What a study will measure and what that costs, worked out on any machine."""
 
+import shutil
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from hwsweep.cluster.ledger import node_hours_used
 from hwsweep.errors import HwsweepError
 from hwsweep.measure import callgrind
+from hwsweep.measure.modules import modules_loaded
 from hwsweep.measure.probe import Probe, misfits, this_node, this_topology
+from hwsweep.measure.topology import in_slurm_job
 from hwsweep.store.provenance import Pin, Request
 from hwsweep.store.shard import Holdings
 from hwsweep.study.config import Platform
@@ -103,17 +107,29 @@ def plan_platform(study: Study, name: str) -> PlatformPlan:
     else:
         plan.node_hours, plan.disk_bytes = cost.node_hours, cost.disk_bytes
         plan.regions_without_times = cost.regions_without_times
+    if (cap := study.config.slurm.max_node_hours) and plan.node_hours:
+        left = max(0, cap - node_hours_used(study.layout))
+        if plan.node_hours > left:
+            warnings.append(f"`slurm.max_node_hours` leaves only {left:.3g} node-hours for this.")
     return plan
+
+
+def is_elsewhere(platform: Platform) -> bool:
+    """Whether this is a login node, and the platform is a part of its cluster."""
+    return platform.slurm.names_nodes and bool(shutil.which("sbatch")) and not in_slurm_job()
 
 
 def local_obstacles(platform: Platform) -> list[str]:
     """Why this machine could not measure the platform, which may be meant for another."""
-    obstacles = []
+    obstacles: list[str] = []
+    if is_elsewhere(platform):
+        return obstacles
     try:
         obstacles += misfits(platform, this_topology(platform).hardware)
-        node = this_node(platform, Path())
-        if platform.counters != "auto":
-            node.counting_with(platform.counters, platform)
+        with modules_loaded(platform.modules):
+            node = this_node(platform, Path())
+            if platform.counters != "auto":
+                node.counting_with(platform.counters, platform)
     except HwsweepError as error:
         obstacles.append(str(error))
     return obstacles
@@ -122,9 +138,14 @@ def local_obstacles(platform: Platform) -> list[str]:
 def _probe_if_it_is_this_node(
     platform: Platform, states: list[RegionState], pin: Pin | None
 ) -> Probe | None:
-    if not pin and (platform.slurm.partition or platform.hardware.counter_groups):
+    described = platform.slurm.names_nodes or platform.hardware.counter_groups
+    if is_elsewhere(platform) or (described and not pin):
         return None
-    with suppress(HwsweepError), TemporaryDirectory(prefix="hwsweep-") as builds:
+    with (
+        suppress(HwsweepError),
+        modules_loaded(platform.modules),
+        TemporaryDirectory(prefix="hwsweep-") as builds,
+    ):
         node = this_node(platform, Path(builds))
         same = not pin or pin.identity.hardware == node.hardware
         if same and not misfits(platform, node.hardware):

@@ -15,6 +15,7 @@ from hwsweep.study.grid import Shard
 from hwsweep.study.layout import Layout
 from hwsweep.tasks.freshness import record_digests
 from hwsweep.tasks.manifest import write_manifest
+from hwsweep.tasks.stop import heed_stop_requests
 from hwsweep.tasks.study import Study
 from hwsweep.tasks.survey import RegionState, pending_shards, survey
 
@@ -35,7 +36,8 @@ def take_run_lease(layout: Layout) -> Lease:
         if time.monotonic() - began > 3:
             if lease.holder_is_alive:
                 raise HwsweepError(
-                    f"This study is being run already, by {who}. Wait for that run or stop it."
+                    f"This study is being run already, by {who}. "
+                    "Wait for that run, or end it with `hwsweep stop`."
                 )
             if not announced:
                 log.info("Waiting up to two minutes to see whether %s is still running.", who)
@@ -80,6 +82,7 @@ def prepare_run(study: Study, dry_run: bool) -> list[Shard]:
     if not dry_run:
         require_writable(layout)
         lease = take_run_lease(layout)
+        heed_stop_requests(layout, lease)
     elif not lease.try_acquire():
         # Another run is using the manifests, so only look.
         return [
@@ -88,8 +91,9 @@ def prepare_run(study: Study, dry_run: bool) -> list[Shard]:
             for shard in pending_shards(study, name, survey(study, name))
         ]
     atexit.register(lease.release)
-    # The lease shows that any lock of Snakemake's own is a dead run's.
-    shutil.rmtree(layout.root / ".snakemake/locks", ignore_errors=True)
+    if not layout.partial:
+        # The lease shows that any lock of Snakemake's own is a dead run's.
+        shutil.rmtree(layout.root / ".snakemake/locks", ignore_errors=True)
     write_json(layout.run_config, study.config.model_dump(mode="json"))
     record_digests(study, dry_run)
     if not dry_run:

@@ -6,7 +6,9 @@ from dataclasses import dataclass, replace
 from hwsweep.errors import HwsweepError
 from hwsweep.files import check_writable, write_json
 from hwsweep.measure.conditions import governor, node_warnings
+from hwsweep.measure.modules import modules_loaded
 from hwsweep.measure.probe import Node, Probe, misfits, probe_counters, this_node
+from hwsweep.measure.topology import in_slurm_job, node_name, withheld_cpus
 from hwsweep.regions.catalog import Region
 from hwsweep.store.pins import write_pin
 from hwsweep.store.provenance import Pin, Request
@@ -47,6 +49,12 @@ def fitting_node(study: Study, name: str) -> Node:
         node = this_node(platform, study.layout.work / "build")
         for misfit in misfits(platform, node.hardware):
             raise HwsweepError(misfit)
+        if isinstance(platform.threads, str) and (count := withheld_cpus()):
+            raise HwsweepError(
+                f"The job's CPU mask lacks {count} of the CPUs that SLURM gave it on "
+                f"{node_name()}, so `threads: {platform.threads}` would stop short. Check the "
+                "binding in `slurm.options`, or list the thread counts."
+            )
     except HwsweepError as error:
         raise HwsweepError(f"Platform {name}: {error}") from None
     return node
@@ -111,8 +119,20 @@ def probe_platform(study: Study, name: str, remeasure: bool = False) -> None:
             write_json(study.layout.probe(name), {})
         return
     check_writable(study.layout.store)
+    with modules_loaded(platform.modules):
+        _probe_and_pin(study, name, states, remeasure)
+
+
+def _probe_and_pin(study: Study, name: str, states: list[RegionState], remeasure: bool) -> None:
+    platform = study.config.platforms[name]
     node = fitting_node(study, name)
     probe = probe_again(node, platform, states)
+    if platform.counters == "auto" and probe.node.source != "papi" and in_slurm_job():
+        raise HwsweepError(
+            f"Platform {name}: node {node_name()} has no hardware counters, and under SLURM "
+            f"`counters: auto` does not spend node-hours on less. {probe.reason} To go on without "
+            "them, set `counters: simulated` or `counters: none`."
+        )
     proposed = changes(study, name, states, probe)
     if not remeasure and (reason := objection(study, name, proposed)):
         raise HwsweepError(reason)

@@ -15,14 +15,25 @@ from pathlib import Path
 import psutil
 
 import hwsweep
+from hwsweep.cluster.queue import cancel_and_wait, known_live_jobs
 from hwsweep.errors import HwsweepError, Interrupted, suggestion
 from hwsweep.store.lease import is_running
+from hwsweep.study.layout import Layout
 from hwsweep.tasks.lifetime import end_with_parent
 from hwsweep.tasks.manifest import read_manifest
+from hwsweep.tasks.pilot import run_pilot
+from hwsweep.tasks.plan import is_elsewhere
 from hwsweep.tasks.prepare import require_writable, set_damage_aside, take_run_lease
 from hwsweep.tasks.probe import probe_platform
 from hwsweep.tasks.study import Study, open_study
-from hwsweep.tasks.workflow import PROBED_VARIABLE, REMEASURE_VARIABLE, TERSE_VARIABLE
+from hwsweep.tasks.survey import survey
+from hwsweep.tasks.workflow import (
+    PARTIAL_VARIABLE,
+    PROBED_VARIABLE,
+    REMEASURE_VARIABLE,
+    TERSE_VARIABLE,
+    refuse_beside_cluster,
+)
 
 log = logging.getLogger(__name__)
 
@@ -88,19 +99,36 @@ def _intent(arguments: list[str]) -> Intent:
     )
 
 
-def run(root: Path, arguments: list[str], remeasure: bool) -> None:
-    study, intent = open_study(root), _intent(arguments)
+def _with_our_profile(arguments: list[str]) -> list[str]:
+    """Snakemake would look for `slurm` only among the user's own profiles."""
+    words: list[str] = []
+    for each in arguments:
+        words += each.split("=", 1) if each.startswith("--profile=") else [each]
+    return [
+        str(pipeline_folder() / "profiles/slurm")
+        if before == "--profile" and word == "slurm"
+        else word
+        for before, word in zip(["", *words], words, strict=False)
+    ]
+
+
+def run(root: Path, arguments: list[str], remeasure: bool = False, partial: bool = False) -> None:
+    arguments = _with_our_profile(arguments)
+    study, intent = open_study(root, partial=partial), _intent(arguments)
     for target in intent.targets:
-        if target not in (*TARGETS, "probes") and "/" not in target:
+        if target not in (*TARGETS, "probes", "pilots") and "/" not in target:
             raise HwsweepError(f"Unknown target '{target}'. {suggestion(target, TARGETS)}")
     options = ["--rerun-incomplete"]
     if intent.local and not intent.sets_cores:
         options.append("--cores=all")
     # Last, so that no option before it takes a target for one of its values.
-    options += ["--snakefile", str(pipeline_folder() / "Snakefile"), "--directory", str(root)]
+    options += _location(study.layout)
 
     variables = {TERSE_VARIABLE: "1"} if intent.runs_jobs and not intent.sets_verbosity else {}
-    if intent.runs_jobs and intent.local and not intent.overrides_config:
+    if partial:
+        # Its outputs lie apart, so Snakemake's lock has nothing to guard.
+        options, variables = ["--nolock", *options], variables | {PARTIAL_VARIABLE: "1"}
+    elif intent.runs_jobs and intent.local and not intent.overrides_config:
         # Jobs run in the study folder, so paths in the config start there.
         with chdir(root):
             _probe_here(open_study(Path.cwd()), remeasure)
@@ -108,33 +136,63 @@ def run(root: Path, arguments: list[str], remeasure: bool) -> None:
     elif intent.runs_jobs and remeasure:
         # New pins make complete shards incomplete, so they must come before the comparison.
         others = [each for each in arguments if each not in intent.targets]
-        _snakemake([*options, "probes", *others], variables | {REMEASURE_VARIABLE: "1"})
-    _snakemake([*options, *arguments], variables)
+        _snakemake(
+            study.layout, [*options, "probes", *others], variables | {REMEASURE_VARIABLE: "1"}
+        )
+    _snakemake(study.layout, [*options, *arguments], variables)
     if intent.runs_jobs:
         # The config as the run used it, with whatever --config changed.
-        _conclude(open_study(root, config_path=study.layout.run_config), intent)
+        _conclude(open_study(root, as_run=True, partial=partial), intent)
+
+
+def run_pilots(study: Study, profile: str | None) -> None:
+    if profile:
+        arguments = _with_our_profile(["pilots", "--forcerun=pilot", "--profile", profile])
+        _snakemake(study.layout, [*arguments, *_location(study.layout)], {TERSE_VARIABLE: "1"})
+        return
+    for name, platform in study.config.platforms.items():
+        if not platform.frozen:
+            if is_elsewhere(platform):
+                _warn_of_login_node(name)
+            run_pilot(study, name)
+
+
+def _location(layout: Layout) -> list[str]:
+    return ["--snakefile", str(pipeline_folder() / "Snakefile"), "--directory", str(layout.root)]
 
 
 def _probe_here(study: Study, remeasure: bool) -> None:
     require_writable(study.layout)
     lease = take_run_lease(study.layout)
     try:
+        refuse_beside_cluster(study.layout)
         set_damage_aside(study)
-        for name in study.config.platforms:
+        for name, platform in study.config.platforms.items():
+            if is_elsewhere(platform) and any(each.needs_node for each in survey(study, name)):
+                _warn_of_login_node(name)
             probe_platform(study, name, remeasure)
     finally:
         lease.release()
 
 
-def _snakemake(arguments: list[str], variables: dict[str, str]) -> None:
-    parent, stopped = os.getpid(), []
+def _warn_of_login_node(name: str) -> None:
+    log.warning(
+        "Platform %s names nodes of a cluster, but without `--profile slurm` it is measured on "
+        "this machine.",
+        name,
+    )
+
+
+def _snakemake(layout: Layout, arguments: list[str], variables: dict[str, str]) -> None:
+    parent, stopped, signals = os.getpid(), [], []
     process = subprocess.Popen(
         [sys.executable, "-P", "-m", "snakemake", *arguments],
         env=os.environ | variables,
         preexec_fn=lambda: end_with_parent(parent, signal.SIGKILL),
     )
 
-    def stop(*_: object) -> None:
+    def stop(number: int, _: object) -> None:
+        signals.append(number)
         # Asked to stop, Snakemake would wait for the shard in hand, which may take hours.
         # Killed, it leaves its jobs to notice, store what they have and end.
         with suppress(psutil.NoSuchProcess):
@@ -148,7 +206,12 @@ def _snakemake(arguments: list[str], variables: dict[str, str]) -> None:
     finally:
         for number, handler in handlers.items():
             signal.signal(number, handler)
-    if stopped:
+    if signals:
+        # Ctrl-C is the user's wish. SIGTERM may only be a login node going down.
+        if signal.SIGINT in signals and (count := cancel_and_wait(layout)):
+            log.info("Cancelled %d SLURM job(s).", count)
+        elif jobs := known_live_jobs(layout):
+            log.info("%d SLURM job(s) go on; `hwsweep stop` cancels them.", len(jobs))
         raise Interrupted("Stopped. What was measured is stored; the same command goes on.")
     if code:
         sys.exit(code if code > 0 else 128 - code)

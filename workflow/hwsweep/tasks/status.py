@@ -3,6 +3,9 @@
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from hwsweep.cluster.ledger import node_hours_used
+from hwsweep.cluster.output import error_in
+from hwsweep.cluster.queue import QueuedJob, SlurmError, job_label, live_jobs
 from hwsweep.errors import HwsweepError
 from hwsweep.store.lease import is_in_use
 from hwsweep.store.shard import shard_folder
@@ -19,6 +22,7 @@ class RegionStatus:
 
     done: list[str] = field(default_factory=list)
     running: list[str] = field(default_factory=list)
+    queued: list[str] = field(default_factory=list)
     failed: list[str] = field(default_factory=list)
     missing: list[str] = field(default_factory=list)
     stored: int = 0
@@ -26,6 +30,7 @@ class RegionStatus:
 
 @dataclass(frozen=True)
 class Problem:
+    # Both empty where the probe failed.
     region: str
     size: str
     # None where the whole shard failed.
@@ -38,12 +43,45 @@ class Problem:
 class PlatformStatus:
     regions: dict[str, RegionStatus] = field(default_factory=dict)
     failures: list[Problem] = field(default_factory=list)
-    # None unless every unfinished region has times to estimate from.
+    # For the regions that have times to estimate from. None if there are none.
     node_hours_left: float | None = None
+    regions_without_times: list[str] = field(default_factory=list)
+    # With as many nodes as are measuring now.
+    hours_left: float | None = None
 
 
-def platform_status(study: Study, name: str) -> PlatformStatus:
-    states, status = survey(study, name), PlatformStatus()
+@dataclass
+class StudyStatus:
+    platforms: dict[str, PlatformStatus]
+    # Whether a run is in charge. Without one, jobs in the queue finish but none follow them.
+    running: bool
+    jobs: list[QueuedJob]
+    node_hours_used: float
+    max_node_hours: float | None
+    warnings: list[str]
+
+
+def study_status(study: Study) -> StudyStatus:
+    jobs, warnings = [], []
+    try:
+        jobs = live_jobs(study.layout)
+    except SlurmError as error:
+        warnings.append(f"The queue is left out. {error}")
+    by_label = {job.label: job for job in jobs}
+    return StudyStatus(
+        platforms={
+            name: _platform_status(study, name, by_label) for name in study.config.platforms
+        },
+        running=is_in_use(study.layout.work),
+        jobs=jobs,
+        node_hours_used=node_hours_used(study.layout),
+        max_node_hours=study.config.slurm.max_node_hours,
+        warnings=warnings,
+    )
+
+
+def _platform_status(study: Study, name: str, jobs: dict[str, QueuedJob]) -> PlatformStatus:
+    states, status = survey(study, name), PlatformStatus(failures=_failed_probe(study, name))
     for state in states:
         progress = status.regions[state.region.name] = RegionStatus()
         # Rows under an outdated pin may not be what the config now asks for.
@@ -52,6 +90,8 @@ def platform_status(study: Study, name: str) -> PlatformStatus:
             held, error = known.get(shard), _error(study, shard)
             if held and not held.missing:
                 progress.done.append(shard.size)
+            elif job := jobs.get(job_label("measure", shard)):
+                (progress.queued if job.is_pending else progress.running).append(shard.size)
             elif _is_being_measured(study, state, shard):
                 progress.running.append(shard.size)
             elif error:
@@ -62,8 +102,16 @@ def platform_status(study: Study, name: str) -> PlatformStatus:
             if held:
                 progress.stored += held.stored
                 status.failures += _failed_configurations(study, held)
-    status.node_hours_left = _node_hours_left(study, name, states)
+    _estimate_the_rest(study, name, states, status)
     return status
+
+
+def _failed_probe(study: Study, name: str) -> list[Problem]:
+    log = study.layout.log("probe", name)
+    if study.layout.probe(name).exists() or not log.exists():
+        return []
+    cause = error_in(log.read_text(errors="replace").splitlines())
+    return [Problem("", "", None, cause, str(log))] if cause else []
 
 
 def _error(study: Study, shard: Shard) -> str | None:
@@ -90,12 +138,18 @@ def _failed_configurations(study: Study, held: ShardState) -> list[Problem]:
     ]
 
 
-def _node_hours_left(study: Study, name: str, states: list[RegionState]) -> float | None:
+def _estimate_the_rest(
+    study: Study, name: str, states: list[RegionState], status: PlatformStatus
+) -> None:
     pins = [state.pin for state in states if state.pin and not state.outdated]
-    if len(pins) == len(states):
-        with suppress(HwsweepError):
-            shards = [shard for state in states for shard in state.shards]
-            evidence = gather_evidence(study, name, states)
-            cost = estimate(study.config, pins[0].identity.hardware, evidence, shards)
-            return None if cost.regions_without_times else cost.node_hours
-    return None
+    if len(pins) < len(states):
+        return
+    with suppress(HwsweepError):
+        shards = [shard for state in states for shard in state.shards]
+        evidence = gather_evidence(study, name, states)
+        cost = estimate(study.config, pins[0].identity.hardware, evidence, shards)
+        status.node_hours_left = cost.node_hours
+        status.regions_without_times = cost.regions_without_times
+        nodes = sum(len(progress.running) for progress in status.regions.values())
+        if nodes and cost.node_hours is not None:
+            status.hours_left = cost.node_hours / nodes

@@ -25,10 +25,21 @@ class Study:
 
 
 def open_study(
-    root: Path, overrides: dict[str, Any] | None = None, config_path: Path | None = None
+    root: Path,
+    overrides: dict[str, Any] | None = None,
+    as_run: bool = False,
+    partial: bool = False,
 ) -> Study:
-    layout, path = Layout(root), config_path or find_config(root)
+    """`as_run` takes the config that the latest run began with. A `partial` study only reads."""
+    layout = Layout(root, partial)
+    path = layout.run_config if as_run else find_config(root)
     config = load_config(path, overrides)
+    if partial:
+        frozen = {
+            name: platform.model_copy(update={"frozen": True})
+            for name, platform in config.platforms.items()
+        }
+        config = config.model_copy(update={"platforms": frozen})
     known = all_regions(layout.own_regions)
     regions = {}
     for name, platform in config.platforms.items():

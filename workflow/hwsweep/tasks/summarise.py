@@ -14,7 +14,7 @@ from hwsweep.dataset.quality import Quality
 from hwsweep.dataset.summary import ShardSummary, summarise_shard
 from hwsweep.files import atomic_path, write_json
 from hwsweep.store.provenance import OTHER_LOAD, Pin
-from hwsweep.store.shard import holdings, read_executions
+from hwsweep.store.shard import holdings, read_parts
 from hwsweep.tasks.manifest import read_manifest
 from hwsweep.tasks.study import Study
 from hwsweep.tasks.survey import RegionState, ShardState, survey_region
@@ -74,7 +74,7 @@ def _counters(pin: Pin) -> list[str]:
 def _summaries(study: Study, state: RegionState) -> Iterator[tuple[ShardState, ShardSummary]]:
     for shard in state.shards:
         if state.pin and shard.held.parts:
-            executions = Executions(read_executions([part.path for part in shard.held.parts]))
+            executions = Executions(read_parts([part.path for part in shard.held.parts]))
             planned, settings = executions.within(shard.grid), study.config.cleaning
             yield shard, summarise_shard(executions, planned, _counters(state.pin), settings)
 

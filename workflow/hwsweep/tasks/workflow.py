@@ -5,18 +5,23 @@ import os
 import re
 import shlex
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from hwsweep.cluster.queue import known_live_jobs
 from hwsweep.errors import HwsweepError
 from hwsweep.study.grid import Shard
 from hwsweep.study.layout import Layout
+from hwsweep.tasks.detach import STARTED
 from hwsweep.tasks.freshness import stage_digest
 from hwsweep.tasks.messages import shorten_snakemake_messages, show_messages
 from hwsweep.tasks.plan import local_obstacles
 from hwsweep.tasks.prepare import prepare_run
 from hwsweep.tasks.study import Study, open_study
+from hwsweep.tasks.survey import survey
 
 log = logging.getLogger(__name__)
 
@@ -24,11 +29,13 @@ log = logging.getLogger(__name__)
 PROBED_VARIABLE = "HWSWEEP_PROBED"
 REMEASURE_VARIABLE = "HWSWEEP_REMEASURE"
 TERSE_VARIABLE = "HWSWEEP_TERSE"
+PARTIAL_VARIABLE = "HWSWEEP_PARTIAL"
 
 
 @dataclass(frozen=True)
 class Pipeline:
     study: Study
+    workflow: Any
     # None inside a job, where the Snakefile is read again and nothing is compared.
     pending: list[Shard] | None
 
@@ -42,8 +49,16 @@ class Pipeline:
 
     @property
     def job(self) -> str:
-        """With exec, the job is Snakemake's own child and can tell when Snakemake is gone."""
-        return f"exec {shlex.quote(sys.executable)} -P -m hwsweep.cli.job --parent $PPID"
+        """With exec, the job itself gets SLURM's signals, or can tell when Snakemake is gone."""
+        command = f"exec {shlex.quote(sys.executable)} -P -m hwsweep.cli.job"
+        command += " --parent $PPID" if self.workflow.local_exec else " --batch"
+        return command + " --partial" * self.layout.partial
+
+    def start(self) -> None:
+        if self.workflow.local_exec and self.pending:
+            with _plain_errors():
+                refuse_beside_cluster(self.layout)
+        log.info(STARTED)
 
     @property
     def probe_options(self) -> str:
@@ -60,6 +75,10 @@ class Pipeline:
         return [
             self.layout.probe(name) for name in sorted({s.platform for s in self.pending or ()})
         ]
+
+    def pilots(self) -> list[Path]:
+        platforms = self.study.config.platforms
+        return [self.layout.pilot(name) for name in platforms if not platforms[name].frozen]
 
     def probe_of(self, shard: str) -> list[Path]:
         if os.environ.get(PROBED_VARIABLE):
@@ -83,25 +102,52 @@ class Pipeline:
         return stage_digest(self.study, stage, platform)
 
 
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    """Snakemake would wrap any other exception in a traceback."""
+    try:
+        yield
+    except HwsweepError as error:
+        sys.exit(f"hwsweep: {error}")
+
+
+def refuse_beside_cluster(layout: Layout) -> None:
+    if jobs := known_live_jobs(layout):
+        raise HwsweepError(
+            f"This study has {len(jobs)} job(s) in SLURM's queue. Go on with `--profile slurm`, "
+            "see what is there with `--partial`, or cancel them with `hwsweep stop`."
+        )
+
+
 def load_pipeline(workflow: Any, overrides: dict[str, Any]) -> Pipeline:
     """`overrides` holds what Snakemake's --config and --configfile gave."""
-    root = Path()
+    partial = bool(os.environ.get(PARTIAL_VARIABLE))
     if not workflow.is_main_process:
-        return Pipeline(open_study(root, config_path=Layout(root).run_config), None)
+        return Pipeline(open_study(Path(), as_run=True, partial=partial), workflow, None)
     show_messages()
     if os.environ.get(TERSE_VARIABLE):
         shorten_snakemake_messages()
     dry_run = workflow.output_settings.dryrun
-    try:
-        study = open_study(root, overrides)
+    with _plain_errors():
+        study = open_study(Path(), overrides, partial=partial)
         pending = prepare_run(study, dry_run)
-    except HwsweepError as error:
-        # Snakemake would wrap any other exception in a traceback.
-        sys.exit(f"hwsweep: {error}")
-    for name in sorted({shard.platform for shard in pending}):
-        if not os.environ.get(PROBED_VARIABLE) and not dry_run:
-            # The node may have changed since the last run.
+    names = sorted({shard.platform for shard in pending})
+    if dry_run:
+        for name in names:
+            for obstacle in local_obstacles(study.config.platforms[name]):
+                log.warning("Platform %s, if run on this machine: %s", name, obstacle)
+    elif not os.environ.get(PROBED_VARIABLE):
+        # Imported late: `hwsweep run` itself needs this module, but not Snakemake.
+        from hwsweep.tasks.executor import use_for_slurm
+
+        use_for_slurm(study, pending)
+        _forget_probes(study, names)
+    return Pipeline(study, workflow, pending)
+
+
+def _forget_probes(study: Study, names: list[str]) -> None:
+    """A node may have changed since the last run, unless that run's jobs are still at work."""
+    at_work = {job.platform for job in known_live_jobs(study.layout) if job.rule == "measure"}
+    for name in names:
+        if name not in at_work or any(not s.pin or s.outdated for s in survey(study, name)):
             study.layout.probe(name).unlink(missing_ok=True)
-        for obstacle in local_obstacles(study.config.platforms[name]) if dry_run else ():
-            log.warning("Platform %s, if run on this machine: %s", name, obstacle)
-    return Pipeline(study, pending)

@@ -1,0 +1,53 @@
+"""The node-hours that a study's exclusive jobs have used, over all its runs."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from hwsweep.cluster.output import output_path, read_output
+from hwsweep.errors import HwsweepError
+from hwsweep.files import read_json, write_json
+from hwsweep.study.layout import Layout
+
+# Under a cap, a job reserves this share of what is left, so that many can still run at once.
+_SHARE = 0.1
+_SHORTEST_MINUTES = 30
+
+
+def _booked(layout: Layout) -> dict[str, float]:
+    try:
+        return {job: float(seconds) for job, seconds in read_json(layout.ledger).items()}
+    except FileNotFoundError:
+        return {}
+    except (ValueError, TypeError, AttributeError):
+        raise HwsweepError(
+            f"{layout.ledger} is damaged. Delete it to count the node-hours from zero."
+        ) from None
+
+
+def _outputs(layout: Layout, exclusive: bool) -> dict[str, Path]:
+    paths = layout.slurm_logs.glob(output_path(layout, exclusive, "*").name)
+    return {path.stem.partition("-")[2]: path for path in paths}
+
+
+def node_hours_used(layout: Layout) -> float:
+    """With those of the jobs that are still running."""
+    running = {job: read_output(path).seconds for job, path in _outputs(layout, True).items()}
+    return sum((_booked(layout) | running).values()) / 3600
+
+
+def book_ended_jobs(layout: Layout, live_ids: Collection[str]) -> float:
+    """Returns the minutes booked so far. The output files go, since clusters ration inodes."""
+    booked = _booked(layout)
+    for exclusive in (True, False):
+        for job, path in _outputs(layout, exclusive).items():
+            if job not in live_ids:
+                if exclusive:
+                    booked[job] = round(read_output(path).seconds, 1)
+                    write_json(layout.ledger, booked)
+                path.unlink(missing_ok=True)
+    return sum(booked.values()) / 60
+
+
+def allowance(wanted: int, free: float) -> int:
+    """A job's time limit, given the minutes of the cap that are neither used nor reserved."""
+    return max(0, int(min(wanted, free, max(_SHARE * free, _SHORTEST_MINUTES))))

@@ -1,0 +1,68 @@
+"""A job's script, and what its output file tells once the job has ended.
+
+SLURM forgets a job minutes after its end, and without accounting nothing else remembers it.
+"""
+
+import re
+import shlex
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from hwsweep.study.layout import Layout
+
+FINISHED = "The job is finished."
+_BEGAN = "The job began at "
+
+
+@dataclass(frozen=True)
+class Output:
+    lines: list[str]
+    finished: bool
+    # Collectors write every half minute, and SLURM writes when it ends a job.
+    seconds: float
+
+    @property
+    def last_words(self) -> str:
+        """The job's own error if it gave one, and else the last line."""
+        return error_in(self.lines) or "".join(self.lines[-1:])
+
+
+def job_script(layout: Layout, command: str, threads: int) -> str:
+    return (
+        "#!/bin/sh\n"
+        f'echo "{_BEGAN}$(date +%s)"\n'
+        f"cd {shlex.quote(str(layout.root.absolute()))} || exit 1\n"
+        f"export OMP_NUM_THREADS={threads}\n"
+        f"{command}\n"
+    )
+
+
+def output_path(layout: Layout, exclusive: bool, job_id: str) -> Path:
+    return layout.slurm_logs / f"{'node' if exclusive else 'analysis'}-{job_id}.log"
+
+
+def output_pattern(layout: Layout, exclusive: bool) -> str:
+    """For sbatch, to which a % in a folder's name would mean something."""
+    path = output_path(layout, exclusive, "%j").absolute()
+    return f"{str(path.parent).replace('%', '%%')}/{path.name}"
+
+
+def read_output(path: Path) -> Output:
+    """Empty for a job that never began."""
+    with suppress(FileNotFoundError):
+        text, changed = path.read_text(errors="replace"), path.stat().st_mtime
+        began = re.search(rf"^{_BEGAN}(\d+)$", text, re.MULTILINE)
+        lines = [line for line in text.splitlines() if line and not line.startswith(_BEGAN)]
+        return Output(
+            lines=[line for line in lines if line != FINISHED],
+            finished=FINISHED in lines,
+            seconds=max(0.0, changed - int(began[1])) if began else 0.0,
+        )
+    return Output([], False, 0.0)
+
+
+def error_in(lines: list[str]) -> str | None:
+    """The last of hwsweep's own errors, which may take several lines."""
+    starts = [at for at, line in enumerate(lines) if line.startswith("error: ")]
+    return "\n".join(lines[starts[-1] :]).removeprefix("error: ") if starts else None

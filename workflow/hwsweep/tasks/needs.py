@@ -1,0 +1,41 @@
+"""The memory and time that an analysis job needs, from the size of its input.
+
+Each is several times what the scale benchmark took, and a job that still runs out is tried again
+with twice as much.
+"""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from hwsweep.cluster.requests import Need
+from hwsweep.tasks.study import Study
+from hwsweep.tasks.survey import survey_region
+
+# The executions' columns beside the counters.
+_COLUMNS = 25
+
+
+def _megabytes(paths: Iterable[Path]) -> list[float]:
+    return [path.stat().st_size / 1e6 for path in paths]
+
+
+def analysis_need(study: Study, rule: str, subject: str, cpus: int) -> Need:
+    platform, _, region = subject.partition("/")
+    if rule == "summarise":
+        state = survey_region(study, platform, study.regions[platform][region])
+        counters = {each for group in state.pin.event_groups for each in group} if state.pin else ()
+        rows = [sum(part.rows for part in shard.held.parts) for shard in state.shards]
+        values = [count * (len(counters) + _COLUMNS) for count in rows]
+        # One shard is in memory at a time.
+        return Need(1000 + 50e-6 * max(values, default=0), 5 + sum(values) / 2e8)
+    summaries = study.layout.summary(platform, "")
+    if rule == "label":
+        size = sum(_megabytes(summaries.rglob("configurations.parquet")))
+        return Need(1000 + 20 * size, 5 + size / 20)
+    if rule == "identify":
+        sizes = _megabytes(summaries.rglob("signatures.parquet"))
+        rows_used = study.config.models.max_rows
+        memory = 3000 + 5 * max(sizes, default=0) + rows_used / 20
+        return Need(memory, 20 + sum(sizes) / 1000 + rows_used / 200, cpus)
+    size = sum(_megabytes(study.layout.dataset("").rglob("*.csv")))
+    return Need(1500 + 50 * size, 5 + 5 * len(study.config.platforms) + size)
