@@ -1,5 +1,7 @@
 """Planning and labelling at the reference study's scale, from a SYNTHETIC store."""
 
+import os
+import shutil
 import subprocess
 import sys
 import time
@@ -26,7 +28,8 @@ from hwsweep.tasks.dataset import build_dataset
 from hwsweep.tasks.study import open_study
 from hwsweep.tasks.summarise import summarise
 study = open_study(Path())
-summarise(study, "local", "stream/triad")
+for region in study.regions["local"]:
+    summarise(study, "local", region)
 build_dataset(study, "local")
 """
 PEAK = """
@@ -106,6 +109,20 @@ def labelling(scratch: Path) -> None:
         note = f"({seconds:.1f} s against {baseline:.1f} s)"
         report(f"{name}, over DuckDB's medians", seconds / baseline, target, note=note)
         report(f"{name}, largest process in GB", gigabytes, 2)
+    ten_regions(study)
+
+
+def ten_regions(study: StudyFolder) -> None:
+    """The nine others are links to the first one's files, which the page cache holds alike."""
+    one = seconds_and_gigabytes([sys.executable, "-c", LABEL], study.root)
+    store = study.results / "store/local"
+    regions = list(study.set(regions=["stream/*", "polybench/*"]).open().regions["local"])[:10]
+    for region in set(regions) - {"stream/triad"}:
+        shutil.copytree(store / "stream/triad", store / region, copy_function=os.link)
+    study.set(regions=regions).run("collect")
+    ten = seconds_and_gigabytes([sys.executable, "-c", LABEL], study.root)
+    report("ten regions' time over one's", ten[0] / one[0], 10)
+    report("ten regions' memory over one's", ten[1] / one[1], note=f"({ten[1]:.2f} GB)")
 
 
 def main(scratch: Path) -> None:

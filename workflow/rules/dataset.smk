@@ -6,6 +6,7 @@ rule summarise:
         directory(layout.summary("{platform}", "{region}")),
     log:
         layout.log("summarise", "{platform}/{region}"),
+    threads: 2
     params:
         depends_on=lambda wildcards: pipeline.digest("summarise", wildcards.platform),
     shell:

@@ -11,6 +11,9 @@ from hwsweep.dataset.statistics import Flags, Floats, Indices
 from hwsweep.store.schema import COUNTER, PARAM
 from hwsweep.study.grid import Grid
 
+# Columns that no summary reads, and that are dear to decode.
+UNUSED = ("platform", "region", "size", "identity", "node", "chosen_by", "error", "cpus")
+
 
 @dataclass(frozen=True)
 class Labelled:

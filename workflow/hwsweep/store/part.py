@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -125,10 +126,11 @@ def verified_bytes(path: Path) -> bytes:
     return content
 
 
-def read_rows(path: Path) -> pa.Table:
+def read_rows(path: Path, without: Collection[str] = ()) -> pa.Table:
     source = pa.BufferReader(verified_bytes(path))
     try:
-        table = pq.ParquetFile(source, page_checksum_verification=True).read()
+        file = pq.ParquetFile(source, page_checksum_verification=True)
+        table = file.read([name for name in file.schema_arrow.names if name not in without])
     except (OSError, pa.ArrowException) as error:
         raise DamagedPart(path, "its rows cannot be read") from error
     return table.replace_schema_metadata()

@@ -1,7 +1,7 @@
 """The parts of one shard under one identity: list, read, compact."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -78,9 +78,10 @@ def set_aside(damage: DamagedPart) -> None:
     )
 
 
-def read_executions(paths: Sequence[Path]) -> pa.Table:
+def read_executions(paths: Sequence[Path], without: Collection[str] = ()) -> pa.Table:
     """Each row once, although an interrupted compaction or merged stores may hold it twice."""
-    table = pa.concat_tables([read_rows(path) for path in paths], promote_options="default")
+    tables = [read_rows(path, without) for path in paths]
+    table = pa.concat_tables(tables, promote_options="default")
     if len(paths) == 1:
         return table
     # A failure is not the same row as a later success, or as a failure under a longer cap.
@@ -91,11 +92,11 @@ def read_executions(paths: Sequence[Path]) -> pa.Table:
     return table.take(np.sort(first.to_numpy()))
 
 
-def read_parts(paths: Sequence[Path]) -> pa.Table:
+def read_parts(paths: Sequence[Path], without: Collection[str] = ()) -> pa.Table:
     """For a reader without the lease, under which a collector may compact the parts away."""
     while True:
         try:
-            return read_executions(paths)
+            return read_executions(paths, without)
         except FileNotFoundError:
             before, paths = paths, part_paths(paths[0].parent)
             if not paths or paths == before:

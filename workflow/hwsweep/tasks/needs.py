@@ -26,8 +26,8 @@ def analysis_need(study: Study, rule: str, subject: str, cpus: int) -> Need:
         counters = {each for group in state.pin.event_groups for each in group} if state.pin else ()
         rows = [sum(part.rows for part in shard.held.parts) for shard in state.shards]
         values = [count * (len(counters) + _COLUMNS) for count in rows]
-        # One shard is in memory at a time.
-        return Need(1000 + 50e-6 * max(values, default=0), 5 + sum(values) / 2e8)
+        # Only two shards are in memory at a time.
+        return Need(1000 + 70e-6 * max(values, default=0), 5 + sum(values) / 2e8, cpus)
     summaries = study.layout.summary(platform, "")
     if rule == "label":
         size = sum(_megabytes(summaries.rglob("configurations.parquet")))

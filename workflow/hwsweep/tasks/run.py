@@ -139,8 +139,14 @@ def run(root: Path, arguments: list[str], remeasure: bool = False, partial: bool
         _snakemake(
             study.layout, [*options, "probes", *others], variables | {REMEASURE_VARIABLE: "1"}
         )
-    _snakemake(study.layout, [*options, *arguments], variables)
-    if intent.runs_jobs:
+    if not intent.runs_jobs:
+        # In this process, which has Snakemake loaded already and no job to outlive it.
+        from snakemake.cli import main
+
+        os.environ.update(variables)
+        main([*options, *arguments])
+    else:
+        _snakemake(study.layout, [*options, *arguments], variables)
         # The config as the run used it, with whatever --config changed.
         _conclude(open_study(root, as_run=True, partial=partial), intent)
 

@@ -1,6 +1,7 @@
-"""One summarise job: a region's shards, one at a time, to configurations and signatures."""
+"""One summarise job: a region's shards, a few at a time, to configurations and signatures."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import Any
 
@@ -9,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from hwsweep.dataset.cleaning import OUTSIDE_GRID
-from hwsweep.dataset.executions import Executions
+from hwsweep.dataset.executions import UNUSED, Executions
 from hwsweep.dataset.quality import Quality
 from hwsweep.dataset.summary import ShardSummary, summarise_shard
 from hwsweep.files import atomic_path, write_json
@@ -18,6 +19,9 @@ from hwsweep.store.shard import holdings, read_parts
 from hwsweep.tasks.manifest import read_manifest
 from hwsweep.tasks.study import Study
 from hwsweep.tasks.survey import RegionState, ShardState, survey_region
+
+# Each is in memory whole. More cores serve better for other regions' jobs.
+SHARDS_AT_ONCE = 2
 
 
 def summarise(study: Study, platform: str, region: str) -> None:
@@ -72,11 +76,15 @@ def _counters(pin: Pin) -> list[str]:
 
 
 def _summaries(study: Study, state: RegionState) -> Iterator[tuple[ShardState, ShardSummary]]:
-    for shard in state.shards:
-        if state.pin and shard.held.parts:
-            executions = Executions(read_parts([part.path for part in shard.held.parts]))
-            planned, settings = executions.within(shard.grid), study.config.cleaning
-            yield shard, summarise_shard(executions, planned, _counters(state.pin), settings)
+    def summary(shard: ShardState) -> ShardSummary:
+        assert state.pin
+        executions = Executions(read_parts([part.path for part in shard.held.parts], UNUSED))
+        planned, settings = executions.within(shard.grid), study.config.cleaning
+        return summarise_shard(executions, planned, _counters(state.pin), settings)
+
+    shards = [shard for shard in state.shards if shard.held.parts]
+    with ThreadPoolExecutor(SHARDS_AT_ONCE) as pool:
+        yield from zip(shards, pool.map(summary, shards), strict=True)
 
 
 def _rows_left_unread(study: Study, platform: str, state: RegionState) -> Quality:

@@ -5,7 +5,8 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -69,7 +70,17 @@ class Pipeline:
         """No rule makes a complete shard's manifest, so not even --forceall queues that shard."""
         if self.pending is None:
             return ".+"
-        return "|".join(re.escape(str(shard)) for shard in self.pending) or "none"
+        # Factored, because Snakemake is slow with thousands of alternatives.
+        sizes, regions = defaultdict(list), defaultdict(list)
+        for platform, region, size in self.pending:
+            sizes[platform, region].append(size)
+        for (platform, region), some in sizes.items():
+            regions[platform, tuple(some)].append(region)
+        patterns = [
+            f"{re.escape(platform)}/{_any_of(names)}/{_any_of(some_sizes)}"
+            for (platform, some_sizes), names in regions.items()
+        ]
+        return "|".join(patterns) or "none"
 
     def probes(self) -> list[Path]:
         return [
@@ -100,6 +111,10 @@ class Pipeline:
 
     def digest(self, stage: str, platform: str | None = None) -> str:
         return stage_digest(self.study, stage, platform)
+
+
+def _any_of(names: Sequence[str]) -> str:
+    return f"(?:{'|'.join(map(re.escape, names))})"
 
 
 @contextmanager

@@ -38,3 +38,9 @@ platforms:
     counters: papi           # every preset that counts on the node, in as few groups as possible
     compiler: gcc
     flags: -O2
+    # modules: [gcc/13.2, papi/7.2]
+    slurm:                   # for `hwsweep run --profile slurm`; see docs/cluster.md
+      partition:
+      account:
+      time_limit: 2h         # a longer shard goes on in further jobs
+      max_nodes: 20
