@@ -19,7 +19,7 @@ from hwsweep.store.shard import compact
 from hwsweep.tasks.survey import pinned_grid
 from studies import BIN, PARAMETERS, StudyFolder
 
-PLATFORM = PAPER["platforms"]["e5-4620"]
+PLATFORM = {key: value for key, value in PAPER["platforms"]["e5-4620"].items() if key != "slurm"}
 EVENTS = [f"SYNTHETIC_{number}" for number in range(49)]
 GROUPS = tuple((CYCLES, *EVENTS[first::12]) for first in range(12))
 LABEL = """

@@ -1,5 +1,6 @@
 """What some tests need of the machine. Use as `@needs("papi")`."""
 
+import os
 import subprocess
 from functools import cache
 from pathlib import Path
@@ -16,7 +17,9 @@ from hwsweep.study.config import Platform
 needs = pytest.mark.needs
 
 # No installation provides these, so they may be skipped even in CI.
-CANNOT_BE_INSTALLED = {"counter hardware"}
+CANNOT_BE_INSTALLED = {"counter hardware", "real data"}
+# Other people's measurements, which are not ours to commit. docs/importing.md has their sources.
+REAL_DATA = Path(os.environ.get("HWSWEEP_TEST_DATA") or Path(__file__).parents[2] / "shared/data")
 IN_OWN_MOUNTS = ["unshare", "--map-root-user", "--mount"]
 
 
@@ -42,6 +45,7 @@ def _programs(*names):
 
 
 _CHECKS = {
+    "real data": lambda: _require(REAL_DATA.is_dir(), "HWSWEEP_TEST_DATA names no folder"),
     "slurm": lambda: _programs(*DAEMONS, "sbatch"),
     "modules": lambda: _programs("modulecmd"),
     "compiler": lambda: _probe("none"),

@@ -28,19 +28,21 @@ def read_user_text(path: Path) -> str:
         raise HwsweepError(f"Cannot read {path}: {error.strerror}.") from None
     if len(raw) > TEXT_LIMIT:
         raise HwsweepError(f"{path} is larger than the limit of 1 MiB. Is it the right file?")
-    try:
-        text = raw.decode(_encoding(raw))
-    except UnicodeDecodeError:
-        text = raw.decode("cp1252", errors="replace")
+    text = raw.decode(text_encoding(raw), errors="replace")
     # Text copied from a web page has no-break spaces.
     return text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ").rstrip("\x1a")
 
 
-def _encoding(raw: bytes) -> str:
+def text_encoding(raw: bytes) -> str:
+    """From the start of a file, which may end within a character."""
     if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return "utf-16"
     if 0 in raw[:2]:
         return "utf-16-be" if raw[0] == 0 else "utf-16-le"
+    try:
+        codecs.getincrementaldecoder("utf-8")().decode(raw)
+    except UnicodeDecodeError:
+        return "cp1252"
     return "utf-8-sig"
 
 

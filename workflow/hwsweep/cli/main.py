@@ -83,6 +83,35 @@ def _stop(arguments: argparse.Namespace) -> None:
     print(stop_study(Layout(arguments.folder)))
 
 
+def _import(arguments: argparse.Namespace) -> None:
+    from hwsweep.tasks.importing import import_to, read_options
+
+    keys = ("platform", "region", "size", "time_unit", "decimal", "counter_source")
+    options = read_options({key: getattr(arguments, key) for key in keys}, arguments.column)
+    rows = import_to(arguments.files, options, arguments.output)
+    print(f"Wrote {rows:,} execution(s) to {arguments.output}.")
+
+
+def _add_import_options(added: argparse.ArgumentParser) -> None:
+    added.add_argument("files", metavar="FILE", nargs="+", type=Path, help="or archive, or folder")
+    added.add_argument(
+        "-o", "--output", metavar="OUT", type=Path, required=True, help="a .parquet or .csv file"
+    )
+    for name in ("platform", "region", "size"):
+        added.add_argument(f"--{name}", metavar="NAME", help=f"the {name} of every execution")
+    added.add_argument("--time-unit", metavar="UNIT", help="s, ms, us or ns, where none is stated")
+    added.add_argument("--decimal", metavar="MARK", help="point or comma, where that is unclear")
+    added.add_argument("--counter-source", metavar="TOOL", help="the tool that counted a table")
+    added.add_argument(
+        "--column",
+        metavar="ROLE=NAME",
+        action="append",
+        default=[],
+        help="take a table's column as platform, region, size, param, group, repetition, time, "
+        "counter or ignore; repeatable",
+    )
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="hwsweep",
@@ -144,6 +173,7 @@ def _parser() -> argparse.ArgumentParser:
     )
 
     in_study(command("stop", _stop, "end the study's run and cancel its SLURM jobs"))
+    _add_import_options(command("import", _import, "turn other tools' files into executions"))
     return parser
 
 

@@ -1,6 +1,6 @@
 """The executions table: one row per execution. docs/store.md describes the columns."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +13,25 @@ PARAM = "param."
 COUNTER = "counter."
 PARAMETERS = [PARAM + name for name in Configuration._fields]
 CYCLES = "PAPI_TOT_CYC"
+STATUSES = ("ok", "compile_failed", "run_failed", "wrong_result", "timeout")
+# The columns beside those that every table of executions has.
+OPTIONAL_COLUMNS = {
+    **dict.fromkeys(("identity", "node", "chosen_by", "error", "dimensions", "cpus"), pa.string()),
+    **dict.fromkeys(("round", "working_set_bytes"), pa.int64()),
+    **dict.fromkeys(("timeout_s", "busiest_cycles"), pa.float64()),
+}
+_ORDER = (
+    *("platform", "region", "size", PARAM, "group", "repetition", "status", "time_s"),
+    *("counter_source", "", COUNTER),
+)
+
+
+def in_contract_order(names: Iterable[str]) -> list[str]:
+    def place(name: str) -> int:
+        kind = next((prefix for prefix in (PARAM, COUNTER) if name.startswith(prefix)), name)
+        return _ORDER.index(kind if kind in _ORDER else "")
+
+    return sorted(names, key=place)
 
 
 @dataclass(frozen=True)

@@ -2,24 +2,21 @@
 
 import re
 import shlex
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
     field_validator,
     model_validator,
 )
 
-from hwsweep.errors import suggestion
 from hwsweep.study.durations import as_minutes
 from hwsweep.study.hardware import UNITS
+from hwsweep.study.sections import Items, Section, T, Word, as_list, lower
 from hwsweep.study.sizes import canonical_size
 
-T = TypeVar("T")
 MAX_THREADS = 4096
 
 
@@ -50,28 +47,13 @@ def _as_bytes(value: Any) -> int:
     return round(float(match[1]) * (UNITS[f"{match[2].upper()}iB"] if match[2] else 1))
 
 
-def _as_list(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else [value]
-
-
 def _as_words(value: Any) -> Any:
     return shlex.split(value) if isinstance(value, str) else value
-
-
-def _lower(value: Any) -> Any:
-    return value.strip().lower() if isinstance(value, str) else value
 
 
 Whole = Annotated[int, BeforeValidator(_as_number)]
 Count = Annotated[Whole, Field(ge=1)]
 Bytes = Annotated[int, BeforeValidator(_as_bytes)]
-Word = Annotated[T, BeforeValidator(_lower)]
-Items = Annotated[
-    tuple[T, ...],
-    BeforeValidator(_as_list),
-    AfterValidator(lambda items: tuple(dict.fromkeys(items))),
-    Field(min_length=1),
-]
 Name = Annotated[
     str,
     _matching(
@@ -85,24 +67,6 @@ SlurmName = Annotated[str, _matching(r"\S+", "SLURM's names have no spaces")]
 Option = Annotated[str, _matching(r"-.+", "Give options for sbatch, such as --reservation=NAME")]
 Gpus = Annotated[str, _matching(r"([\w.]+:)?\d+", "Give a count, or a model and one: a100:1")]
 Event = Annotated[str, _matching(r"[!-+\--~]{1,200}", "An event's name has no spaces or commas")]
-
-
-class Section(BaseModel):
-    """Refuses unknown keys by name. A key with no value takes its default."""
-
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", str_strip_whitespace=True, coerce_numbers_to_str=True
-    )
-
-    @model_validator(mode="before")
-    @classmethod
-    def _known_keys(cls, value: Any) -> Any:
-        if not isinstance(value, dict):
-            return value
-        for key in value:
-            if key not in cls.model_fields:
-                raise ValueError(f"unknown key '{key}'. {suggestion(str(key), cls.model_fields)}")
-        return {key: item for key, item in value.items() if item is not None}
 
 
 class OpenMP(Section):
@@ -184,16 +148,16 @@ class Platform(Section):
     @model_validator(mode="before")
     @classmethod
     def _cpu_only(cls, value: Any) -> Any:
-        if isinstance(value, dict) and _lower(value.get("kind")) == "gpu":
+        if isinstance(value, dict) and lower(value.get("kind")) == "gpu":
             raise ValueError("this version measures CPUs only. Remove the GPU platform")
         return value
 
     @field_validator("threads", mode="before")
     @classmethod
     def _threads(cls, value: Any) -> Any:
-        if _lower(value) in ("all", "few"):
-            return _lower(value)
-        counts = [str(count).strip() for count in _as_list(value)]
+        if lower(value) in ("all", "few"):
+            return lower(value)
+        counts = [str(count).strip() for count in as_list(value)]
         valid = [int(count) for count in counts if re.fullmatch(r"\d{1,4}", count)]
         if not valid or len(valid) < len(counts) or min(valid) < 1 or max(valid) > MAX_THREADS:
             raise ValueError(

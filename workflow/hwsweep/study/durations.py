@@ -1,7 +1,22 @@
-"""Time limits, as SLURM writes them."""
+"""Units of time, and time limits as SLURM writes them."""
 
 import math
 import re
+
+_SECONDS = {
+    r"ns|nsecs?|n(ano)?seconds?|nanos": 1e-9,
+    r"[uµμ](s|secs?|seconds?)|microseconds?|micros": 1e-6,
+    # T4 files spell it with one l.
+    r"ms|msecs?|mseconds?|mill?iseconds?|millis": 1e-3,
+    r"s|secs?|seconds?": 1.0,
+    r"min|minutes?": 60.0,
+}
+
+
+def seconds_per(unit: str) -> float | None:
+    """None if it is no unit of time."""
+    text = unit.strip().lower()
+    return next((size for names, size in _SECONDS.items() if re.fullmatch(names, text)), None)
 
 
 def slurm_minutes(text: str) -> int | None:

@@ -63,7 +63,7 @@ def load_config(path: Path, overrides: dict[str, Any] | None = None) -> Config:
     try:
         return Config.model_validate(_merged(content, overrides or {}))
     except ValidationError as error:
-        raise HwsweepError(f"{path}: {_explain(error.errors()[0])}") from None
+        raise HwsweepError(f"{path}: {explain(error.errors()[0])}") from None
 
 
 def _parse(path: Path) -> Any:
@@ -93,7 +93,7 @@ def _merged(base: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:
     return merged
 
 
-def _explain(error: ErrorDetails) -> str:
+def explain(error: ErrorDetails) -> str:
     keys = [key for key in error["loc"] if isinstance(key, str) and key != "[key]"]
     place = ".".join(keys).replace("repetitions.max", "repetitions")
     if error["type"] == "missing":

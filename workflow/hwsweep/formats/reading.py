@@ -1,0 +1,145 @@
+"""From the files that a user names to one table of executions."""
+
+import filecmp
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from types import ModuleType
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from hwsweep.errors import HwsweepError
+from hwsweep.files import TEMPORARY_PREFIX, atomic_path, writing_to
+from hwsweep.formats import (
+    kernel_tuner,
+    ktt,
+    ktt_csv,
+    likwid,
+    ncu,
+    nvprof,
+    papi_hl,
+    perf,
+    t4,
+    table,
+)
+from hwsweep.formats.archives import unpack
+from hwsweep.formats.bundle import measurements_among
+from hwsweep.formats.completion import Completer, Tally
+from hwsweep.formats.source import Source
+from hwsweep.formats.writing import joined_schema, write_csv, write_parquet
+from hwsweep.store.schema import PARAM
+from hwsweep.study.imports import ReadOptions
+
+log = logging.getLogger(__name__)
+
+# The first that recognises a file reads it. A plain table comes last, since most of these are one.
+FORMATS = (ktt, t4, kernel_tuner, papi_hl, ktt_csv, ncu, nvprof, likwid, perf, table)
+
+
+@dataclass(frozen=True)
+class Imported:
+    """What became of one file."""
+
+    name: str
+    format: str
+    rows: int
+    notes: list[str]
+
+
+def import_files(paths: Sequence[Path], options: ReadOptions, output: Path) -> list[Imported]:
+    """Writes CSV if `output` is named so, and else Parquet. It appears whole or not at all."""
+    with writing_to(output.parent):
+        folder = TemporaryDirectory(prefix=TEMPORARY_PREFIX, dir=output.parent)
+    with folder as scratch:
+        sources = _distinct(measurements_among(unpack(paths, Path(scratch))))
+        pieces = [Path(scratch) / f"executions-{at}.parquet" for at in range(len(sources))]
+        tally, parameters = Tally(), _Parameters()
+        imported = [
+            _import_one(source, options, tally, parameters, piece)
+            for source, piece in zip(sources, pieces, strict=True)
+        ]
+        with atomic_path(output) as path:
+            _join(pieces, path, as_csv=output.suffix.lower() == ".csv")
+    return imported
+
+
+def _distinct(sources: list[Source]) -> list[Source]:
+    kept: dict[int, list[Source]] = {}
+    distinct = []
+    for source in sources:
+        alike = kept.setdefault(source.path.stat().st_size, [])
+        if twin := next((s for s in alike if filecmp.cmp(s.path, source.path, False)), None):
+            log.info("%s is the same as %s, and adds nothing.", source.name, twin.name)
+        else:
+            alike.append(source)
+            distinct.append(source)
+    return distinct
+
+
+def _format_of(source: Source) -> ModuleType:
+    if not source.head.strip():
+        raise source.error("the file is empty.")
+    for module in FORMATS:
+        if module.recognises(source):
+            return module
+    names = ", ".join(module.NAME for module in FORMATS)
+    raise source.error(f"its content is in none of the formats that hwsweep reads: {names}.")
+
+
+class _Parameters:
+    """A region's executions can be compared only if they all give the same parameters."""
+
+    def __init__(self) -> None:
+        self._seen: dict[tuple[str, str], tuple[set[str], str]] = {}
+
+    def check(self, source: Source, rows: pa.Table) -> None:
+        names = [name for name in rows.column_names if name.startswith(PARAM)]
+        counts: list[tuple[object, str]] = [([], "count_all"), *((name, "count") for name in names)]
+        for region in rows.group_by(["platform", "region"]).aggregate(counts).to_pylist():
+            given = {name for name in names if region[f"{name}_count"]}
+            before, where = self._seen.setdefault(
+                (region["platform"], region["region"]), (given, source.name)
+            )
+            gaps = {name for name in given if region[f"{name}_count"] < region["count_all"]}
+            if odd := sorted(name.removeprefix(PARAM) for name in gaps | (given ^ before)):
+                other = "" if where == source.name else f" (compare {where})"
+                raise source.error(
+                    f"only some executions of region '{region['region']}' give the parameter "
+                    f"'{odd[0]}'{other}. Fill it in, ignore it, or import them as separate regions."
+                )
+
+
+def _import_one(
+    source: Source, options: ReadOptions, tally: Tally, parameters: _Parameters, piece: Path
+) -> Imported:
+    module, completer = _format_of(source), Completer(source, options, tally)
+
+    def tables() -> Iterator[pa.Table]:
+        for part in module.read(source, options):
+            if len(part):
+                completed = completer.complete(part)
+                parameters.check(source, completed)
+                yield completed
+
+    with writing_to(piece.parent):
+        rows = write_parquet(tables(), piece)
+    if not rows:
+        raise source.error(f"it looks like {module.NAME}, but holds no measurement.")
+    log.info("%s: %s, %s execution(s)", source.name, module.NAME, f"{rows:,}")
+    for note in source.notes:
+        log.info("  %s", note)
+    return Imported(source.name, module.NAME, rows, source.notes)
+
+
+def _join(pieces: list[Path], path: Path, as_csv: bool) -> None:
+    if not pieces:
+        raise HwsweepError("None of the files holds measurements.")
+    if len(pieces) == 1 and not as_csv:
+        pieces[0].replace(path)
+        return
+    schema = joined_schema([pq.read_schema(piece) for piece in pieces])
+    tables = (pa.table(batch) for piece in pieces for batch in pq.ParquetFile(piece).iter_batches())
+    (write_csv if as_csv else write_parquet)(tables, path, schema)

@@ -1,0 +1,59 @@
+"""One unpacked file to import."""
+
+import re
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TextIO
+
+from hwsweep.errors import HwsweepError
+from hwsweep.files import text_encoding
+
+_HEAD_BYTES = 1 << 20
+# Parsed whole, a file takes about ten times its size in memory. Tables are streamed instead.
+WHOLE_TEXT_LIMIT = 512 << 20
+
+
+@dataclass
+class Source:
+    # As the user knows it, such as runs.zip/a100.json.
+    name: str
+    path: Path
+    # What the user should know about how it was read.
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def stem(self) -> str:
+        return re.sub(r"(\.[A-Za-z]\w{0,6})+$", "", Path(self.name).name) or Path(self.name).name
+
+    @cached_property
+    def head_bytes(self) -> bytes:
+        with self.path.open("rb") as file:
+            return file.read(_HEAD_BYTES)
+
+    @cached_property
+    def encoding(self) -> str:
+        return text_encoding(self.head_bytes)
+
+    @cached_property
+    def head(self) -> str:
+        """The start of the text, for recognising the format."""
+        with self.open() as file:
+            return file.read(_HEAD_BYTES)
+
+    def open(self) -> TextIO:
+        """Every line ends in a plain newline, whichever editor saved the file."""
+        return self.path.open(encoding=self.encoding, errors="replace")
+
+    def text(self) -> str:
+        if self.path.stat().st_size > WHOLE_TEXT_LIMIT:
+            raise self.error(f"it is past this format's limit of {WHOLE_TEXT_LIMIT >> 20} MiB.")
+        with self.open() as file:
+            return file.read().rstrip("\x1a")
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+    def error(self, cause: str, line: int | None = None) -> HwsweepError:
+        return HwsweepError(f"{self.name}{f', line {line}' if line else ''}: {cause}")

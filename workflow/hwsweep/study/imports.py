@@ -1,0 +1,53 @@
+"""What a user can say about files to import, in the config or on the command line."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from hwsweep.study.durations import seconds_per
+from hwsweep.study.sections import Items, Section, Word, as_list
+
+Text = Annotated[str, Field(min_length=1)]
+Names = Annotated[tuple[str, ...], BeforeValidator(as_list)]
+
+
+def _time_unit(name: str) -> str:
+    if seconds_per(name) is None:
+        raise ValueError(f"'{name}' is not a unit of time. Write s, ms, us or ns")
+    return name
+
+
+class Columns(Section):
+    """A table's columns by their role. Several columns of one role are joined, except `param`."""
+
+    platform: Names = ()
+    region: Names = ()
+    size: Names = ()
+    param: Names = ()
+    group: Names = ()
+    repetition: Annotated[Names, Field(max_length=1)] = ()
+    time: Annotated[Names, Field(max_length=1)] = ()
+    counter: Names = ()
+    ignore: Names = ()
+
+
+class ReadOptions(Section):
+    # These three replace what the files say.
+    platform: Text | None = None
+    region: Text | None = None
+    size: Text | None = None
+    # These three settle what the files leave open.
+    time_unit: Annotated[str, AfterValidator(_time_unit)] | None = None
+    decimal: Word[Literal["point", "comma"]] | None = None
+    counter_source: Word[Literal["papi", "simulated", "cupti", "perf", "likwid"]] | None = None
+    columns: Columns = Columns()
+
+
+class Import(ReadOptions):
+    # Files, folders or patterns, from the study folder.
+    files: Items[Text]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _a_path_alone(cls, value: Any) -> Any:
+        return {"files": value} if isinstance(value, str) else value
