@@ -1,0 +1,88 @@
+"""Numbers as people and tools write them, in any locale."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+from hwsweep.formats.source import Source
+from hwsweep.study.imports import ReadOptions
+
+# In lower case. A ratio that divided by zero was not measured either.
+MISSING = frozenset(
+    {"", "-", "--", "–", "—", "n/a", "n.a.", "na", "null", "none", "#n/a", "#div/0!", "\\n"}
+    | {"<not counted>", "<not supported>", "not counted", "<na>", "<overflow>"}
+    | {sign + word for sign in ("", "+", "-") for word in ("nan", "inf", "infinity")}
+)
+MARKS = {"point": ".", "comma": ","}
+_SPACERS = " '\u2019\xa0\u202f\u2009"
+
+
+def _written_with(mark: str, other: str) -> re.Pattern[str]:
+    thousands = rf"[1-9]\d{{0,2}}(?:[{other}{_SPACERS}]\d{{3}})+"
+    lakhs = rf"[1-9]\d?(?:[{other}]\d\d)+[{other}]\d{{3}}"
+    digits = rf"(?:{thousands}|{lakhs}|\d+)(?:[{mark}]\d*)?|[{mark}]\d+"
+    return re.compile(rf"[-+−]?(?:{digits})(?:[eE][-+]?\d+)?", re.ASCII)
+
+
+_PATTERNS = {"point": _written_with(".", ","), "comma": _written_with(",", ".")}
+_PLAIN = {
+    "point": str.maketrans("−", "-", "," + _SPACERS),
+    "comma": str.maketrans("−,", "-.", "." + _SPACERS),
+}
+
+
+def is_missing(text: str) -> bool:
+    return text.strip().lower() in MISSING
+
+
+def is_number(text: str) -> bool:
+    """With either decimal mark."""
+    return any(pattern.fullmatch(text) for pattern in _PATTERNS.values())
+
+
+def _readings(text: str) -> dict[str, float]:
+    return {
+        mark: float(text.translate(_PLAIN[mark]))
+        for mark, pattern in _PATTERNS.items()
+        if pattern.fullmatch(text)
+    }
+
+
+class Numbers:
+    """The numbers of one file. `default` is "point" or "comma", for cells that show neither."""
+
+    def __init__(
+        self, source: Source, options: ReadOptions, cells: Iterable[str], default: str | None = None
+    ) -> None:
+        self._source = source
+        self.mark: str | None = options.decimal or shown_mark(cells) or default
+
+    def parse(self, text: str, line: int | None = None, column: str = "") -> float | None:
+        if is_missing(text := text.strip()):
+            return None
+        readings = _readings(text)
+        values = [value for mark, value in readings.items() if self.mark in (mark, None)]
+        if len(set(values)) == 1 and math.isfinite(values[0]):
+            return values[0]
+        if len(set(values)) > 1:
+            low, high = sorted(values)
+            cause = f"could be {low:g} or {high:g}. Give --decimal point or --decimal comma."
+        elif readings and not values:
+            cause = (
+                f"is not a number in a file with a decimal {self.mark}. "
+                "Write all its numbers one way, or give the right --decimal."
+            )
+        else:
+            cause = "is not a number. Correct it, or leave it empty."
+        where = f" in column '{column}'" if column else ""
+        raise self._source.error(f"'{text[:60]}'{where} {cause}", line)
+
+
+def shown_mark(cells: Iterable[str]) -> str | None:
+    """By the cells that are numbers with one mark only: 0,5 and 1.234.567, but not 1,234."""
+    votes = Counter[str]()
+    for cell in cells:
+        if ("." in cell or "," in cell) and len(readings := _readings(cell.strip())) == 1:
+            votes.update(list(readings))
+    return max(votes, key=votes.__getitem__, default=None)
