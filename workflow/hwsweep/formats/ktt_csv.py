@@ -1,16 +1,101 @@
+"""The CSV that KTT 1 prints, and that KTT 2 has a script to write."""
+
+import re
 from collections.abc import Iterator
 
 import pyarrow as pa
 
-from hwsweep.formats.source import Source
+from hwsweep.formats.delimited import Row, rows_of
+from hwsweep.formats.ktt_columns import TIME, Layout, layout_of, plain
+from hwsweep.formats.numbers import Numbers, is_number
+from hwsweep.formats.source import WHOLE_TEXT_LIMIT, Source
+from hwsweep.formats.trials import Trial, seconds_per_unit, table_of_trials
 from hwsweep.study.imports import ReadOptions
 
-NAME = "ktt_csv"
+NAME = "KTT CSV"
 
 
 def recognises(source: Source) -> bool:
-    return False
+    lines = map(plain, source.head.split("\n", 200)[:200])
+    return any(
+        "kernelname" in line and "globalsize" in line and TIME.search(line) for line in lines
+    )
 
 
 def read(source: Source, options: ReadOptions) -> Iterator[pa.Table]:
-    raise NotImplementedError
+    if source.path.stat().st_size > WHOLE_TEXT_LIMIT:
+        raise source.error(f"it is past this format's limit of {WHOLE_TEXT_LIMIT >> 20} MiB.")
+    sections = _sections(source)
+    cells = (cell for _, rows in sections for _, row in rows for cell in row)
+    numbers = Numbers(source, options, cells)
+    trials = []
+    for header, rows in sections:
+        layout = layout_of(source, options, header, rows)
+        trials += [_trial(source, options, numbers, layout, row) for row in rows]
+    yield table_of_trials(source, options, trials)
+
+
+def _sections(source: Source) -> list[tuple[Row, list[Row]]]:
+    """KTT 1 lists failed configurations below the others, under a header of their own."""
+    sections: list[tuple[Row, list[Row]]] = []
+    for line, cells in rows_of(source):
+        if "kernelname" in map(plain, cells) and sum(map(bool, cells)) > 1:
+            sections.append(((line, cells), []))
+        elif sections and sum(map(bool, cells)) > 1:
+            sections[-1][1].append((line, cells))
+        elif sections:
+            source.note(f"line {line} is left out, as it has only one cell")
+    return sections
+
+
+def _by_name(source: Source, layout: Layout, row: Row) -> dict[str, str]:
+    line, cells = row
+    names = layout.header
+    filled = max(at for at, cell in enumerate(cells, 1) if cell)
+    uncounted = [name for name in names if name not in layout.profiled]
+    # KTT writes no empty cells for a result without counters, so the later ones move up.
+    if filled == len(uncounted):
+        names = uncounted
+    elif filled > len(names) or len(cells) < len(names):
+        raise source.error(
+            f"the row has {filled} cells, and its header {len(names)}. Mend or remove it.", line
+        )
+    return dict(zip(names, cells, strict=False))
+
+
+def _trial(
+    source: Source, options: ReadOptions, numbers: Numbers, layout: Layout, row: Row
+) -> Trial:
+    line, cells = row[0], _by_name(source, layout, row)
+
+    def number(name: str) -> float | None:
+        return numbers.parse(cells.get(name, ""), line, name)
+
+    def joined(role: str) -> str:
+        return "x".join(cells.get(name, "") for name in layout.roles[role])
+
+    if empty := [name for name in layout.roles["param"] if not cells.get(name)]:
+        raise source.error(f"the parameter '{empty[0]}' is empty. Fill it in, or ignore it.", line)
+    parameters = {
+        name: number(name) if is_number(cells[name]) else cells[name]
+        for name in layout.roles["param"]
+    }
+    trial = Trial(parameters, joined("region"), joined("platform"), joined("size"))
+    if layout.roles["error"]:
+        trial.error = joined("error") or "failed, with no reason recorded"
+        trial.status = _status(trial.error)
+        return trial
+    trial.counters = {name: number(name) for name in layout.roles["counter"]}
+    name = layout.roles["time"][0]
+    if (time := number(name)) is not None:
+        if time < 0:
+            raise source.error(f"the time {cells[name]} is negative. Correct it.", line)
+        unit = re.search(r"[(\[](.*)[)\]]|duration[\W_]+([^\W_]+)", name, re.IGNORECASE)
+        trial.times_s = [time * seconds_per_unit(source, options, unit and (unit[1] or unit[2]))]
+    return trial
+
+
+def _status(message: str) -> str:
+    if re.search(r"compil|build", message, re.IGNORECASE):
+        return "compile_failed"
+    return "wrong_result" if "differ" in message.lower() else "run_failed"

@@ -1,0 +1,140 @@
+"""What the autotuners' formats share: from one tried configuration to its executions."""
+
+import json
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, Any, TypeVar
+
+import pyarrow as pa
+from pydantic import BaseModel, Field, ValidationError
+
+from hwsweep.formats.records import Execution, Value, table_of
+from hwsweep.formats.source import Source
+from hwsweep.study.durations import seconds_per
+from hwsweep.study.imports import ReadOptions
+
+Duration = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Model = TypeVar("Model", bound=BaseModel)
+
+# CUPTI's names are unit__counter.rollup since Volta, and these families of metrics before it.
+_SINCE_VOLTA = re.compile(r"[a-z][a-z0-9]*__\w+(\.\w+)+")
+_BEFORE_VOLTA = re.compile(
+    r"""[a-z]\w*_(utilization|efficiency|throughput|transactions(_per_request)?|hit_rate|overhead)
+    | inst_(fp_\d+|integer|control|misc|per_warp|issued|executed\w*|compute_ld_st|bit_convert)
+    | inst_inter_thread_communication | flop_count_[hsd]p\w* | stall_[a-z_]+
+    | (dram|sysmem|l2)_\w*(read|write|load|store|atomic|reduction)\w*_bytes
+    | (global|local|surface|texture)_[a-z]+_requests
+    | (cf|ldst)_(issued|executed) | (issued_)?ipc | issue_slots
+    | achieved_occupancy | eligible_warps_per_cycle | unique_warps_launched""",
+    re.VERBOSE,
+)
+
+
+@dataclass(slots=True)
+class Trial:
+    parameters: Mapping[str, Any]
+    region: str | None = None
+    platform: str | None = None
+    size: str = ""
+    status: str = "ok"
+    error: str | None = None
+    times_s: Sequence[float] = ()
+    counters: Mapping[str, Any] = field(default_factory=dict)
+    # Measurements that are not known to be counters, such as GFLOP/s or a temperature.
+    others: Mapping[str, Any] = field(default_factory=dict)
+
+
+def is_nvidia_counter(name: str, since_volta: bool = False) -> bool:
+    """The older names cannot be told from a user's own metric, such as `energy_efficiency`."""
+    # KTT 1 appends a number to tell the kernels of a composition apart.
+    name = name.partition(" ")[0]
+    return bool(_SINCE_VOLTA.fullmatch(name) or (not since_volta and _BEFORE_VOLTA.fullmatch(name)))
+
+
+def checked(source: Source, model: type[Model], data: object, place: str) -> Model:
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        first = error.errors()[0]
+        path = "/".join(str(step + 1 if isinstance(step, int) else step) for step in first["loc"])
+        problem = (
+            "is missing" if first["type"] == "missing" else f"cannot be {first['input']!r:.60}"
+        )
+        raise source.error(
+            f"in {place}, {path or 'the content'} {problem}. Mend it, or write the file again."
+        ) from None
+
+
+def seconds_per_unit(source: Source, options: ReadOptions, stated: str | None) -> float:
+    seconds, chosen = seconds_per(stated or ""), seconds_per(options.time_unit or "")
+    if seconds and chosen and seconds != chosen:
+        source.note(f"times are in {stated}, as the file states; --time-unit does not apply")
+    if known := seconds or chosen:
+        return known
+    cause = f"'{stated}' is not a unit of time" if stated else "it does not state its unit of time"
+    raise source.error(f"{cause}. Give --time-unit s, ms, us or ns.")
+
+
+def size_name(problem_size: object) -> str:
+    sides = problem_size if isinstance(problem_size, list) else [problem_size]
+    return "x".join(str(_parameter(side)) for side in sides if side is not None)
+
+
+def table_of_trials(source: Source, options: ReadOptions, trials: Iterable[Trial]) -> pa.Table:
+    ignored, wanted = options.columns.ignore, options.columns.counter
+    executions, left_out = [], set[str]()
+    for trial in trials:
+        parameters = {k: _parameter(v) for k, v in trial.parameters.items() if k not in ignored}
+        times: Sequence[float | None] = [None]
+        counters: dict[str, float | None] = {}
+        if trial.status == "ok":
+            times = trial.times_s or times
+            if not trial.times_s:
+                source.note("some configurations that ran have no time")
+            found = {**trial.counters, **{k: trial.others[k] for k in wanted if k in trial.others}}
+            counters = {k: _count(source, k, v) for k, v in found.items() if k not in ignored}
+            left_out |= trial.others.keys()
+        counted = (name for name, value in counters.items() if value is not None)
+        tool = "cupti" if any(map(is_nvidia_counter, counted)) else None
+        for time_s in times:
+            execution = Execution(
+                region=trial.region or None,
+                platform=trial.platform or None,
+                size=trial.size,
+                parameters=parameters,
+                status=trial.status,
+                error=trial.error,
+                time_s=time_s,
+                counters=counters,
+                counter_source=tool,
+            )
+            executions.append(execution)
+            # They were measured once, and copies would pass for repetitions that agree.
+            counters, tool = {}, None
+    if names := ", ".join(sorted(left_out - {*ignored, *wanted})):
+        source.note(f"left out, as not counters: {names}; --column counter=NAME keeps one")
+    try:
+        return table_of(executions)
+    except UnicodeError:
+        raise source.error("a name or value has a \\u escape that is no character.") from None
+
+
+def _parameter(value: object) -> Value:
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        return int(value)
+    if isinstance(value, int | str) or (isinstance(value, float) and math.isfinite(value)):
+        return int(value) if isinstance(value, bool) else value
+    return json.dumps(value)
+
+
+def _count(source: Source, name: str, value: Any) -> float | None:
+    try:
+        number = math.nan if value is None else float(value)
+    except (TypeError, ValueError, OverflowError):
+        raise source.error(
+            f"the counter '{name}' is {value!r:.60}, which is not a number. "
+            f"Mend it, or give --column ignore={name}."
+        ) from None
+    return number if math.isfinite(number) else None
