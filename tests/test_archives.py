@@ -239,7 +239,7 @@ def test_a_changed_byte_is_noticed(kind):
 
 
 def patched_zip(offset, value):
-    content = bytearray(zipped({"x": b"1"}))
+    content = bytearray(zipped({"x": b"1", "y": b"2"}))
     content[content.index(b"PK\x01\x02") + offset] = value
     return content
 
@@ -250,6 +250,7 @@ def patched_zip(offset, value):
         (lambda: patched_zip(8, 1), "encrypted"),
         (lambda: seven_zipped({"x": b"1"}, password="p"), "encrypted"),
         (lambda: seven_zipped(FILES, password="p", header_encryption=True), "encrypted"),
+        (lambda: patched_zip(33, 1), "damaged"),
         (lambda: patched_zip(10, 9), "Deflate64"),
         (lambda: b"Rar!\x1a\x07\x00", "cannot read RAR"),
         (lambda: zipped({"xl/workbook.xml": b""}), "save it as CSV"),
@@ -262,6 +263,11 @@ def patched_zip(offset, value):
 def test_other_refusals_name_the_file_and_the_cause(content, cause):
     message = refusal(saved("bad", content()))
     assert message.startswith("bad: ") and cause in message
+
+
+def test_the_other_kind_of_split_zip_is_explained():
+    for part in (saved("runs.z01", b"PK\x07\x08"), saved("runs.zip", NOISE)):
+        assert "parts named .z01" in refusal(part)
 
 
 def test_what_cannot_be_read_is_named():

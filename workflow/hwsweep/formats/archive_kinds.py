@@ -19,6 +19,9 @@ from hwsweep.formats.archive_limits import DEFLATE_RATIO, INDEX_BYTES, Extractio
 from hwsweep.formats.archive_parts import Joined
 
 _CHUNK = 1 << 20
+# Windows leaves the type out, and a packer that read standard input records the pipe.
+_FILE_TYPES = (0, stat.S_IFREG, stat.S_IFIFO)
+_ZIP_SPLIT = "a zip with parts named .z01, .z02 and so on"
 _ENCRYPTED = "it is encrypted. Unpack it with its password, and import the files."
 _UNSUPPORTED = "hwsweep cannot read {}. Unpack it yourself, and import the files."
 
@@ -97,12 +100,14 @@ def _open_zip(file: Packed) -> zipfile.ZipFile:
     # Without its own index, a zip would be taken for one that is stored within it.
     if min((member.header_offset for member in archive.infolist()), default=0) != 0:
         raise EOFError
+    # A damaged length turns the rest of the index into a comment, and members would go unread.
+    if any(b"PK\x01\x02" in member.comment for member in archive.infolist()):
+        raise ValueError("damaged index")
     return archive
 
 
 def _zip_admits(member: zipfile.ZipInfo, out: Extraction) -> bool:
-    # Windows leaves the type out, and `zip -` records the pipe that it read from.
-    is_file = stat.S_IFMT(member.external_attr >> 16) in (0, stat.S_IFREG, stat.S_IFIFO)
+    is_file = stat.S_IFMT(member.external_attr >> 16) in _FILE_TYPES
     is_folder = member.filename.endswith(("/", "\\"))
     admitted = out.admits(member.filename, member.file_size, is_file, is_folder)
     if admitted and member.flag_bits & 1:
@@ -147,7 +152,9 @@ def _seven_zip(file: Packed, out: Extraction) -> None:
             wanted = [
                 m.filename
                 for m in archive.files
-                if out.admits(m.filename, m.uncompressed, m.is_file, m.is_directory)
+                if out.admits(
+                    m.filename, m.uncompressed, m.is_file or m.st_fmt in _FILE_TYPES, m.is_directory
+                )
             ]
             out.check_headers()
             archive.extract(targets=wanted, factory=Writers())
@@ -170,14 +177,17 @@ _SIGNATURES: dict[bytes, Extractor] = {
     rb"PK(\x03\x04|\x05\x06)": _zip,
     rb"7z\xbc\xaf\x27\x1c": _seven_zip,
     rb".{257}ustar(\x00|  \x00)": _tar,
-    rb"PK\x07\x08": partial(_unsupported, "a zip that is split as .z01, .z02, ..."),
+    rb"PK\x07\x08": partial(_unsupported, _ZIP_SPLIT),
     rb"Rar!\x1a\x07": partial(_unsupported, "RAR"),
     rb"\x28\xb5\x2f\xfd": partial(_unsupported, "Zstandard"),
 }
 
 
-def extractor_of(file: Packed) -> Extractor | None:
+def extractor_of(file: Packed, path: Path) -> Extractor | None:
     """None for a plain file. An extractor raises EOFError if the archive's end is missing."""
+    # The last part of such a set is the one called .zip, and starts with any bytes.
+    if path.suffix == ".zip" and path.with_suffix(".z01").exists():
+        return partial(_unsupported, _ZIP_SPLIT)
     head = file.read(tarfile.BLOCKSIZE)
     file.seek(0)
     matches = (kind for start, kind in _SIGNATURES.items() if re.match(start, head, re.DOTALL))

@@ -96,7 +96,7 @@ def _extract(
     is_split = name != parts[0].name
     joined = Joined([part.path for part in parts])
     with Packed(joined, name) as file:
-        extract = extractor_of(file)
+        extract = extractor_of(file, parts[0].path)
         if not extract and not is_split:
             return None
         if not extract:
