@@ -13,6 +13,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 demo: $(READY)
 	@$(BIN)/hwsweep run
+	@$(BIN)/hwsweep export
 
 test: $(READY)
 	$(BIN)/pytest --numprocesses 2 --dist loadscope

@@ -9,6 +9,7 @@ layout = pipeline.layout
 
 
 wildcard_constraints:
+    entry="[0-9a-f]+",
     platform="[^/]+",
     region="[^/]+/[^/]+",
 
@@ -18,38 +19,43 @@ onstart:
 
 
 include: "workflow/rules/measure.smk"
+include: "workflow/rules/imports.smk"
 include: "workflow/rules/dataset.smk"
 include: "workflow/rules/learn.smk"
 include: "workflow/rules/report.smk"
 
 
-# Each target names the manifests itself. Otherwise a shard that has become incomplete would
-# trigger nothing while the results built from it exist.
+# Each target names manifests and imports itself. Otherwise a shard that has become incomplete
+# would trigger nothing while the results built from it exist.
 
 
 rule report:
     default_target: True
     input:
         pipeline.manifests(),
+        pipeline.imports(),
         layout.report,
 
 
 rule figures:
     input:
         pipeline.manifests(),
+        pipeline.imports(),
         layout.figures,
 
 
 rule models:
     input:
         pipeline.manifests(),
-        pipeline.models(),
+        pipeline.imports(),
+        pipeline.models,
 
 
 rule dataset:
     input:
         pipeline.manifests(),
-        pipeline.datasets(),
+        pipeline.imports(),
+        pipeline.datasets,
 
 
 rule collect:

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from html.parser import HTMLParser
 from pathlib import Path
 
 import pandas as pd
@@ -12,9 +13,11 @@ import yaml
 from hwsweep.study.config import Config
 from hwsweep.tasks.collect import collect
 from hwsweep.tasks.dataset import build_dataset
+from hwsweep.tasks.imports import entries, imported_platforms, read_entry
 from hwsweep.tasks.probe import probe_platform
 from hwsweep.tasks.study import open_study
 from hwsweep.tasks.summarise import summarise
+from hwsweep.tasks.summarise_imports import summarise_imports
 
 BIN = Path(sys.executable).parent
 CHECKOUT = Path(__file__).parents[1]
@@ -100,6 +103,17 @@ class StudyFolder:
         build_dataset(study, "local")
         return self.read_json("dataset/local/dataset.json")
 
+    def build_imports(self):
+        """Each imported platform's dataset.json."""
+        study = self.open()
+        for key in entries(study):
+            read_entry(study, key)
+        names = list(imported_platforms(study))
+        for name in names:
+            summarise_imports(study, name)
+            build_dataset(study, name)
+        return {name: self.read_json(f"dataset/{name}/dataset.json") for name in names}
+
     def command(self, name, *arguments, **options):
         return hwsweep(name, "-C", self.root, *arguments, **options)
 
@@ -118,6 +132,28 @@ class StudyFolder:
         """Every row of every file, read with no help from hwsweep."""
         tables = [pd.read_parquet(path) for path in self.parts()]
         return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=KEY)
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.links, self.pieces = [], [], []
+        self.feed(path.read_text())
+        self.text = " ".join(" ".join(self.pieces).split())
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        self.links += [value for name, value in attributes if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.pieces.append(data)
+
+
+def jobs_run(done):
+    """The stages that announced themselves."""
+    stages = {"import", "summarise", "dataset", "identify", "figures", "report"}
+    words = [line.split()[0] for line in done.stderr.splitlines() if line.strip()]
+    return {"collect" if word[0] == "[" else word for word in words} & {"collect", *stages}
 
 
 def stamps(folder):

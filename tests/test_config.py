@@ -92,7 +92,7 @@ def test_a_config_reads_the_same_however_it_was_saved(load, saved):
         ("warmup: 3", "warmup: 3\nwarmup: 4", "'warmup' is given twice"),
         ("[1, 2]", "[1, 2", "line 8"),
         ("auto", "none\n    events: [PAPI_L1_DCM]", "Set `counters: papi`"),
-        (CLEAN, "", "at least `platforms:`"),
+        (CLEAN, "", "with `platforms:` or `imports:`"),
         ("# für alle", "#" * 2**20, "limit of 1 MiB"),
     ],
     ids=range(18),

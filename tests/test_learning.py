@@ -13,7 +13,7 @@ from sklearn.exceptions import NotFittedError
 import hwsweep
 from hwsweep.learn.protocols import Examples, published, strict
 from hwsweep.learn.scores import accuracy_interval, confusion, scores
-from hwsweep.tasks.identify import level_folds
+from hwsweep.tasks.training import level_folds
 
 
 def signatures(count, seed):

@@ -5,38 +5,15 @@ import os
 import pickle
 import shutil
 import subprocess
-from html.parser import HTMLParser
 
 import pandas as pd
 import pytest
 
 from capabilities import needs
-from studies import BIN, CHECKOUT, DYNAMIC, KEY, STATIC, StudyFolder, stamps
+from studies import BIN, CHECKOUT, DYNAMIC, KEY, STATIC, Page, StudyFolder, jobs_run, stamps
 
 pytestmark = needs("compiler")
 MARKUP = "<script>alert(1)</script>"
-
-
-class Page(HTMLParser):
-    def __init__(self, path):
-        super().__init__()
-        self.tags, self.links, self.pieces = [], [], []
-        self.feed(path.read_text())
-        self.text = " ".join(" ".join(self.pieces).split())
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append(tag)
-        self.links += [value for name, value in attributes if name in ("src", "href")]
-
-    def handle_data(self, data):
-        self.pieces.append(data)
-
-
-def jobs_run(done):
-    """The stages that announced themselves."""
-    stages = {"summarise", "dataset", "identify", "figures", "report"}
-    words = [line.split()[0] for line in done.stderr.splitlines() if line.strip()]
-    return {"collect" if word[0] == "[" else word for word in words} & {"collect", *stages}
 
 
 @pytest.fixture(scope="module")

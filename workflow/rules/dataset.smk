@@ -16,7 +16,7 @@ rule summarise:
 rule label:
     input:
         lambda wildcards: pipeline.summaries(wildcards.platform),
-        layout.settings("dataset", "{platform}"),
+        lambda wildcards: pipeline.settings("dataset", wildcards.platform),
     output:
         directory(layout.dataset("{platform}")),
     log:

@@ -2,7 +2,7 @@ rule identify:
     input:
         lambda wildcards: pipeline.summaries(wildcards.platform),
         layout.dataset("{platform}"),
-        layout.settings("identify", "{platform}"),
+        lambda wildcards: pipeline.settings("identify", wildcards.platform),
     output:
         directory(layout.identifier("{platform}")),
     log:

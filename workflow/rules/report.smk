@@ -1,7 +1,7 @@
 rule draw:
     input:
-        pipeline.datasets(),
-        pipeline.models(),
+        pipeline.datasets,
+        pipeline.models,
         layout.settings("report", None),
     output:
         directory(layout.figures),
@@ -15,8 +15,8 @@ rule draw:
 
 rule page:
     input:
-        pipeline.datasets(),
-        pipeline.models(),
+        pipeline.datasets,
+        pipeline.models,
         layout.settings("report", None),
         layout.figures,
     output:

@@ -65,6 +65,14 @@ def _run(arguments: argparse.Namespace) -> None:
             from hwsweep.tasks.summarise import summarise
 
             summarise(study, platform, region)
+        case "import", entry:
+            from hwsweep.tasks.imports import read_entry
+
+            read_entry(study, entry)
+        case "summarise", platform:
+            from hwsweep.tasks.summarise_imports import summarise_imports
+
+            summarise_imports(study, platform)
         case "dataset", platform:
             from hwsweep.tasks.dataset import build_dataset
 

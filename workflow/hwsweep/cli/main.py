@@ -1,6 +1,7 @@
 """The `hwsweep` command. Each subcommand imports its own work, so that --help is quick."""
 
 import argparse
+import re
 import sys
 from pathlib import Path
 
@@ -29,7 +30,7 @@ def _doctor(arguments: argparse.Namespace) -> int:
 
     platforms = {"": Platform(sizes=("L1x1",))}
     if arguments.folder:
-        platforms = open_study(arguments.folder).config.platforms
+        platforms = open_study(arguments.folder).config.platforms or platforms
     verdicts = set()
     for name, platform in platforms.items():
         print(f"Platform {name} on this node" if name else "This node")
@@ -41,6 +42,7 @@ def _doctor(arguments: argparse.Namespace) -> int:
 
 def _plan(arguments: argparse.Namespace) -> None:
     from hwsweep.cli.printing import print_plans
+    from hwsweep.tasks.imports import import_states
     from hwsweep.tasks.plan import plan_platform
     from hwsweep.tasks.study import open_study
 
@@ -50,7 +52,7 @@ def _plan(arguments: argparse.Namespace) -> None:
 
         run_pilots(study, arguments.profile)
     plans = {name: plan_platform(study, name) for name in study.config.platforms}
-    print_plans(plans, arguments.json)
+    print_plans(plans, import_states(study), arguments.json)
 
 
 def _status(arguments: argparse.Namespace) -> None:
@@ -90,6 +92,21 @@ def _import(arguments: argparse.Namespace) -> None:
     options = read_options({key: getattr(arguments, key) for key in keys}, arguments.column)
     rows = import_to(arguments.files, options, arguments.output)
     print(f"Wrote {rows:,} execution(s) to {arguments.output}.")
+
+
+def _export(arguments: argparse.Namespace) -> None:
+    from hwsweep.tasks.export import export
+
+    written = export(arguments.folder, arguments.output, arguments.part_size, arguments.partial)
+    print(f"Wrote {written[0]}{f' to {written[-1].name}' if written[1:] else ''}.")
+
+
+def _part_size(text: str) -> int:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) *([kmg])(i?)b?", text.strip().lower())
+    size = float(match[1]) * (1024 if match[3] else 1000) ** " kmg".index(match[2]) if match else 0
+    if size < 1000:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a size such as 500MB or 2GiB")
+    return int(size)
 
 
 def _add_import_options(added: argparse.ArgumentParser) -> None:
@@ -174,6 +191,19 @@ def _parser() -> argparse.ArgumentParser:
 
     in_study(command("stop", _stop, "end the study's run and cancel its SLURM jobs"))
     _add_import_options(command("import", _import, "turn other tools' files into executions"))
+
+    export = in_study(command("export", _export, "write the dataset in a form fit to publish"))
+    export.add_argument(
+        "-o",
+        "--output",
+        metavar="OUT",
+        type=Path,
+        help="a new folder, .zip or .7z (default: results/export, which is replaced)",
+    )
+    export.add_argument(
+        "--part-size", metavar="SIZE", type=_part_size, help="split the archive, as in 2GB"
+    )
+    export.add_argument("--partial", action="store_true", help="although shards are missing")
     return parser
 
 

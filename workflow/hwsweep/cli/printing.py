@@ -8,6 +8,7 @@ from dataclasses import asdict
 from hwsweep.study.hardware import format_bytes
 from hwsweep.tasks.doctor import Finding
 from hwsweep.tasks.estimate import node_hours_text
+from hwsweep.tasks.imports import ImportState
 from hwsweep.tasks.plan import PlatformPlan
 from hwsweep.tasks.status import PlatformStatus, StudyStatus
 
@@ -36,12 +37,25 @@ def print_finding(finding: Finding) -> None:
     _row(f"{finding.verdict:<9}{finding.subject}", finding.text, width=21)
 
 
-def print_plans(plans: dict[str, PlatformPlan], as_json: bool) -> None:
+def print_plans(plans: dict[str, PlatformPlan], imports: list[ImportState], as_json: bool) -> None:
     if as_json:
-        print(json.dumps({"platforms": {name: asdict(plans[name]) for name in plans}}, indent=1))
-    else:
-        for name, plan in plans.items():
-            _print_plan(name, plan)
+        platforms = {name: asdict(plans[name]) for name in plans}
+        print(json.dumps({"platforms": platforms, "imports": list(map(asdict, imports))}, indent=1))
+        return
+    for name, plan in plans.items():
+        _print_plan(name, plan)
+    _print_imports(imports)
+
+
+def _print_imports(imports: list[ImportState]) -> None:
+    for each in imports:
+        print(f"Import {', '.join(each.files)}")
+        if each.error:
+            _row("failed", each.error)
+        elif each.executions is None:
+            _row("missing", "`hwsweep run` reads it")
+        else:
+            _row("last read", f"{each.executions:,} executions on {', '.join(each.platforms)}")
 
 
 def print_study_status(status: StudyStatus, as_json: bool) -> None:
@@ -50,6 +64,7 @@ def print_study_status(status: StudyStatus, as_json: bool) -> None:
         return
     for name, platform in status.platforms.items():
         _print_platform_status(name, platform)
+    _print_imports(status.imports)
     print("Study")
     _row("run", "in progress" if status.running else "none in progress")
     if status.jobs:

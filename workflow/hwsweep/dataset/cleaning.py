@@ -4,11 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hwsweep.dataset.counters import ACCESSES, instructions_among, is_percentage
+from hwsweep.dataset.counters import (
+    ACCESSES,
+    cpu_cycles_among,
+    cycles_among,
+    instructions_among,
+    is_percentage,
+    is_rate,
+    reference_among,
+)
 from hwsweep.dataset.executions import Executions
 from hwsweep.dataset.quality import KEPT, Quality
 from hwsweep.dataset.statistics import Flags, Floats, Indices, Samples, outliers
-from hwsweep.store.schema import CYCLES
 from hwsweep.study.config import Cleaning
 
 OUTSIDE_GRID = "outside the config's grid"
@@ -24,6 +31,8 @@ class CountedGroup:
 
     rows: Indices
     counters: dict[str, Floats]
+    # What its counts are divided by.
+    reference: str | None
 
 
 @dataclass
@@ -53,17 +62,20 @@ def clean(executions: Executions, planned: Flags, settings: Cleaning) -> Cleaned
     broken = np.array([each not in ("ok", "timeout") for each in status])
     set_aside("its configuration failed in another execution", broken[executions.configuration])
     timed = (executions.time_s > 0) & np.isfinite(executions.time_s)
-    set_aside("zero, negative or no time", ~executions.simulated & ~timed)
+    set_aside("zero, negative or no time", ~executions.may_lack_time & ~timed)
 
     groups = []
     for name in executions.group.names:
         rows = np.flatnonzero(kept & executions.group.equals(name))
         if len(rows) and (counters := executions.counters(name, rows)):
-            groups.append(CountedGroup(rows, counters))
-            if CYCLES in counters:
-                set_aside("zero or negative cycles", rows[counters[CYCLES] <= 0])
-                if instructions := instructions_among(counters):
-                    too_many = counters[instructions] > settings.max_ipc * counters[CYCLES]
+            groups.append(
+                CountedGroup(rows, counters, reference_among(counters, bool(timed[rows].any())))
+            )
+            if cycles := cycles_among(counters):
+                set_aside("zero or negative cycles", rows[counters[cycles] <= 0])
+                # A GPU's cycles may be those of one multiprocessor, and its instructions of all.
+                if cpu_cycles_among(counters) and (instructions := instructions_among(counters)):
+                    too_many = counters[instructions] > settings.max_ipc * counters[cycles]
                     set_aside("impossible instructions per cycle", rows[too_many])
     plausible = kept.copy()
 
@@ -116,6 +128,7 @@ def _clean_values(
                 bound = _SLACK * counters[accesses] + _SLACK_COUNTS
                 set_aside(name, "more misses than accesses", values > bound)
     for name, values in counters.items():
-        far = outliers(samples.matrix(values), settings.outlier_threshold, resolution=1)
+        resolution = 0 if is_rate(name) else 1
+        far = outliers(samples.matrix(values), settings.outlier_threshold, resolution)
         set_aside(name, "outlier", samples.column(far))
         quality.values[name][KEPT] += int(np.count_nonzero(~np.isnan(values)))

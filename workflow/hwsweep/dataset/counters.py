@@ -5,8 +5,29 @@ from collections.abc import Collection
 
 from hwsweep.store.schema import CYCLES
 
-INSTRUCTIONS = ("PAPI_TOT_INS", "Ir")
 TIME = "time"
+# As PAPI, perf, LIKWID and Callgrind name them, the most fitting first. Modifiers may follow.
+_CPU_CYCLES = (
+    CYCLES,
+    r"(perf::)?(cpu-)?cycles",
+    r"(perf::)?PERF_COUNT_HW_CPU_CYCLES",
+    r"CPU_CLK_UNHALTED[_:.](CORE|THREAD|THREAD_P)|UNHALTED_CORE_CYCLES",
+    r"CPU_CLOCKS_UNHALTED|CYCLES_NOT_IN_HALT|CPU_CYCLES|PM_RUN_CYC",
+)
+_GPU_CYCLES = (r"elapsed_cycles_sm", r"Elapsed Cycles|gpc__cycles_elapsed\.max")
+_INSTRUCTIONS = (
+    r"PAPI_TOT_INS|Ir",
+    r"(perf::)?(instructions|PERF_COUNT_HW_INSTRUCTIONS)",
+    r"INSTR?_RETIRED([_:.]ANY(_P)?)?|INSTRUCTIONS?_RETIRED|RETIRED_INSTRUCTIONS|PM_RUN_INST_CMPL",
+    r"inst_executed|Executed Instructions",
+)
+# What a profiler has divided by something already, or what describes a launch and counts nothing.
+_RATE = re.compile(
+    r"(^|[^a-z])(per|ratio|rate|ipc|cpi|occupancy|throughput|bandwidth|efficiency|utili[sz]ation"
+    r"|frequency|busy|overhead)($|[^a-z])|/s\b|^launch__|^(block|grid|cluster) (size|limit)"
+    r"|^(?-i:stall_(inst_fetch|\w+_dependency|\w+_throttle|texture|sync|other|not_selected))$",
+    re.IGNORECASE,
+)
 
 # Each counter of misses, with the counters that it cannot exceed.
 ACCESSES: dict[str, tuple[str, ...]] = {
@@ -32,13 +53,29 @@ def is_percentage(name: str) -> bool:
 
 
 def is_rate(name: str) -> bool:
-    return is_percentage(name) or bool(re.search(r"(^|[._])(per_|ratio$|rate$)", name))
+    return is_percentage(name) or bool(_RATE.search(name))
+
+
+def _first_among(names: Collection[str], patterns: tuple[str, ...]) -> str | None:
+    for pattern in patterns:
+        for name in names:
+            if re.fullmatch(rf"(cpu(_core)?/)?({pattern})([:/][ukhpGH]*)?", name, re.IGNORECASE):
+                return name
+    return None
 
 
 def instructions_among(names: Collection[str]) -> str | None:
-    return next((name for name in INSTRUCTIONS if name in names), None)
+    return _first_among(names, _INSTRUCTIONS)
 
 
-def reference_among(names: Collection[str]) -> str:
+def cpu_cycles_among(names: Collection[str]) -> str | None:
+    return _first_among(names, _CPU_CYCLES)
+
+
+def cycles_among(names: Collection[str]) -> str | None:
+    return _first_among(names, _CPU_CYCLES + _GPU_CYCLES)
+
+
+def reference_among(names: Collection[str], timed: bool) -> str | None:
     """What the counts of one execution are divided by."""
-    return CYCLES if CYCLES in names else instructions_among(names) or TIME
+    return cycles_among(names) or instructions_among(names) or (TIME if timed else None)

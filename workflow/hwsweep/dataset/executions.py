@@ -1,5 +1,6 @@
 """One shard's executions as plain arrays, with their configurations numbered."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,10 +33,12 @@ def _labelled(column: pa.ChunkedArray) -> Labelled:
 
 
 class Executions:
-    def __init__(self, table: pa.Table) -> None:
-        self._table = table
+    def __init__(self, table: pa.Table, groups: Mapping[str, list[str]] | None = None) -> None:
+        """Imported rows come with each group's counters, and may be of several sizes."""
+        self._table, self._groups = table, groups
         self._counter_columns = [name for name in table.column_names if name.startswith(COUNTER)]
         parameters = [name for name in table.column_names if name.startswith(PARAM)]
+        parameters = parameters if groups is None else ["size", *parameters]
         key = np.zeros(len(table), np.intp)
         for name in parameters:
             column = _labelled(table[name])
@@ -49,6 +52,11 @@ class Executions:
         self.repetition: Indices = table["repetition"].to_numpy()
         self.round: Indices = table["round"].to_numpy()
         self.time_s: Floats = table["time_s"].to_numpy()
+        # Some tables give counters alone.
+        self.may_lack_time = self.simulated
+        if groups is not None:
+            counting = np.array([bool(groups[name]) for name in self.group.names])
+            self.may_lack_time = counting[self.group.codes] & np.isnan(self.time_s)
 
     def __len__(self) -> int:
         return len(self.configuration)
@@ -57,13 +65,12 @@ class Executions:
         return list(self._table[name].take(rows).to_pylist())
 
     def counters(self, group: str, rows: Indices) -> dict[str, Floats]:
-        """The counters that a group is named after, in the given rows of that group."""
+        """A group's counters in the given rows. A sweep's groups are named after theirs."""
         names = [name.removeprefix(COUNTER) for name in self._counter_columns]
-        return {
-            name: np.array(self._table[COUNTER + name].take(rows).to_numpy())
-            for name in names
-            if f"+{name}+" in f"+{group}+"
-        }
+        own = (
+            self._groups[group] if self._groups else [n for n in names if f"+{n}+" in f"+{group}+"]
+        )
+        return {name: np.array(self._table[COUNTER + name].take(rows).to_numpy()) for name in own}
 
     def within(self, grid: Grid) -> Flags:
         """The rows that the grid asks for. A failure bears on its configuration in any group."""

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from hwsweep.dataset.cleaning import Cleaned, CountedGroup
-from hwsweep.dataset.counters import TIME, instructions_among, is_rate, reference_among
+from hwsweep.dataset.counters import TIME, instructions_among, is_rate
 from hwsweep.dataset.executions import Executions
 from hwsweep.dataset.statistics import Floats, medians
 from hwsweep.store.schema import COUNTER
@@ -17,8 +17,9 @@ INSTRUCTIONS = "instructions"
 
 def normalised(group: CountedGroup, time_s: Floats) -> dict[str, Floats]:
     """Each count over the reference of its own execution."""
-    reference = reference_among(group.counters)
-    divisor = time_s[group.rows] if reference == TIME else group.counters[reference]
+    if not group.reference:
+        return dict(group.counters)
+    divisor = time_s[group.rows] if group.reference == TIME else group.counters[group.reference]
     divisor = np.where(divisor > 0, divisor, np.nan)
     return {
         name: values if is_rate(name) else values / divisor

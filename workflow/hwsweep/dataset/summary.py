@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from hwsweep.dataset.cleaning import Cleaned, clean
-from hwsweep.dataset.counters import TIME, reference_among
+from hwsweep.dataset.counters import TIME, is_rate
 from hwsweep.dataset.executions import Executions
 from hwsweep.dataset.quality import Quality
 from hwsweep.dataset.signatures import signatures
@@ -25,8 +25,8 @@ class ShardSummary:
     configurations: pd.DataFrame
     signatures: pa.Table
     quality: Quality
-    # What each counter was divided by.
-    references: dict[str, str]
+    # Each counter with what it was divided by, which is "" for nothing.
+    references: set[tuple[str, str]]
 
 
 def summarise_shard(
@@ -37,7 +37,9 @@ def summarise_shard(
     table = pd.concat([executions.configurations, table], axis=1)
     in_plan = np.bincount(executions.configuration[planned], minlength=len(table)) > 0
     references = {
-        name: reference_among(group.counters) for group in cleaned.groups for name in group.counters
+        (name, "" if is_rate(name) else group.reference or "")
+        for group in cleaned.groups
+        for name in group.counters
     }
     merged = signatures(executions, cleaned, counters)
     return ShardSummary(table[in_plan], merged, cleaned.quality, references)
@@ -56,7 +58,9 @@ def _times(executions: Executions, cleaned: Cleaned) -> dict[str, object]:
     ok = np.flatnonzero(executions.status.equals("ok"))[:1]
     timeouts = np.flatnonzero(executions.status.equals("timeout") & ~executions.simulated)
     caps = np.full(count, np.nan)
-    np.fmax.at(caps, configuration[timeouts], np.array(executions.values("timeout_s", timeouts)))
+    np.fmax.at(
+        caps, configuration[timeouts], np.array(executions.values("timeout_s", timeouts), float)
+    )
     return {
         "status": cleaned.status,
         "executions": sizes(times),

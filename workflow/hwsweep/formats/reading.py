@@ -2,8 +2,9 @@
 
 import filecmp
 import logging
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import ModuleType
@@ -12,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from hwsweep.errors import HwsweepError
-from hwsweep.files import TEMPORARY_PREFIX, atomic_path, writing_to
+from hwsweep.files import TEMPORARY_PREFIX, atomic_path, file_sha256, writing_to
 from hwsweep.formats import (
     kernel_tuner,
     ktt,
@@ -45,24 +46,44 @@ class Imported:
 
     name: str
     format: str
-    rows: int
     notes: list[str]
+    # The Parquet file with its executions.
+    piece: str
+    # Each platform and region in it, with their rows.
+    regions: list[tuple[str, str, int]]
+    sha256: str | None = None
+
+    @property
+    def rows(self) -> int:
+        return sum(rows for _, _, rows in self.regions)
+
+
+def read_files(
+    paths: Sequence[Path], options: ReadOptions, folder: Path, fingerprints: bool = False
+) -> list[Imported]:
+    """Writes each file's executions into `folder`."""
+    with writing_to(folder):
+        scratch = TemporaryDirectory(prefix=TEMPORARY_PREFIX, dir=folder)
+    with scratch:
+        sources = _distinct(measurements_among(unpack(paths, Path(scratch.name))))
+        if not sources:
+            raise HwsweepError(f"There is no file to import in {', '.join(map(str, paths))}.")
+        tally, parameters, imported = Tally(), _Parameters(), []
+        for at, source in enumerate(sources):
+            one = _import_one(source, options, tally, parameters, folder / f"file-{at}.parquet")
+            imported.append(replace(one, sha256=file_sha256(source.path)) if fingerprints else one)
+    return imported
 
 
 def import_files(paths: Sequence[Path], options: ReadOptions, output: Path) -> list[Imported]:
     """Writes CSV if `output` is named so, and else Parquet. It appears whole or not at all."""
-    with writing_to(output.parent):
-        folder = TemporaryDirectory(prefix=TEMPORARY_PREFIX, dir=output.parent)
-    with folder as scratch:
-        sources = _distinct(measurements_among(unpack(paths, Path(scratch))))
-        pieces = [Path(scratch) / f"executions-{at}.parquet" for at in range(len(sources))]
-        tally, parameters = Tally(), _Parameters()
-        imported = [
-            _import_one(source, options, tally, parameters, piece)
-            for source, piece in zip(sources, pieces, strict=True)
-        ]
-        with atomic_path(output) as path:
-            _join(pieces, path, as_csv=output.suffix.lower() == ".csv")
+    with (
+        atomic_path(output) as path,
+        TemporaryDirectory(prefix=TEMPORARY_PREFIX, dir=output.parent) as folder,
+    ):
+        imported = read_files(paths, options, Path(folder))
+        pieces = [Path(folder) / each.piece for each in imported]
+        _join(pieces, path, as_csv=output.suffix.lower() == ".csv")
     return imported
 
 
@@ -95,14 +116,16 @@ class _Parameters:
     def __init__(self) -> None:
         self._seen: dict[tuple[str, str], tuple[set[str], str]] = {}
 
-    def check(self, source: Source, rows: pa.Table) -> None:
+    def check(self, source: Source, rows: pa.Table) -> Counter[tuple[str, str]]:
+        """Returns the rows of each platform and region."""
+        sizes: Counter[tuple[str, str]] = Counter()
         names = [name for name in rows.column_names if name.startswith(PARAM)]
         counts: list[tuple[object, str]] = [([], "count_all"), *((name, "count") for name in names)]
         for region in rows.group_by(["platform", "region"]).aggregate(counts).to_pylist():
             given = {name for name in names if region[f"{name}_count"]}
-            before, where = self._seen.setdefault(
-                (region["platform"], region["region"]), (given, source.name)
-            )
+            key = (region["platform"], region["region"])
+            before, where = self._seen.setdefault(key, (given, source.name))
+            sizes[key] = region["count_all"]
             gaps = {name for name in given if region[f"{name}_count"] < region["count_all"]}
             if odd := sorted(name.removeprefix(PARAM) for name in gaps | (given ^ before)):
                 other = "" if where == source.name else f" (compare {where})"
@@ -110,18 +133,20 @@ class _Parameters:
                     f"only some executions of region '{region['region']}' give the parameter "
                     f"'{odd[0]}'{other}. Fill it in, ignore it, or import them as separate regions."
                 )
+        return sizes
 
 
 def _import_one(
     source: Source, options: ReadOptions, tally: Tally, parameters: _Parameters, piece: Path
 ) -> Imported:
     module, completer = _format_of(source), Completer(source, options, tally)
+    sizes: Counter[tuple[str, str]] = Counter()
 
     def tables() -> Iterator[pa.Table]:
         for part in module.read(source, options):
             if len(part):
                 completed = completer.complete(part)
-                parameters.check(source, completed)
+                sizes.update(parameters.check(source, completed))
                 yield completed
 
     with writing_to(piece.parent):
@@ -131,12 +156,11 @@ def _import_one(
     log.info("%s: %s, %s execution(s)", source.name, module.NAME, f"{rows:,}")
     for note in source.notes:
         log.info("  %s", note)
-    return Imported(source.name, module.NAME, rows, source.notes)
+    regions = [(*key, count) for key, count in sizes.items()]
+    return Imported(source.name, module.NAME, source.notes, piece.name, regions)
 
 
 def _join(pieces: list[Path], path: Path, as_csv: bool) -> None:
-    if not pieces:
-        raise HwsweepError("None of the files holds measurements.")
     if len(pieces) == 1 and not as_csv:
         pieces[0].replace(path)
         return

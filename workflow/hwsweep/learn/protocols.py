@@ -33,6 +33,7 @@ class Examples:
     sizes: NDArray[np.str_]
     # The strict protocol holds out all rows of one of these at a time.
     folds: NDArray[np.str_]
+    held_out_by: str = "cache level"
 
     @property
     def class_count(self) -> int:
@@ -59,12 +60,12 @@ def published(examples: Examples, make: Callable[[], Ensemble], seed: int) -> di
 
 
 def strict(examples: Examples, make: Callable[[], Ensemble], seed: int) -> dict[str, Any]:
-    """Each cache level is predicted by a model that saw none of its sizes."""
+    """Each fold is predicted by a model that saw none of its sizes or configurations."""
     names = np.unique(examples.folds)
     if len(names) < 2:
         return {
-            "unavailable": "It holds out a whole cache level, and all signatures are of one. "
-            "Add sizes of another level."
+            "unavailable": f"It holds out a whole {examples.held_out_by}, and all signatures are "
+            "of one. Add another."
         }
     splits = [
         (np.flatnonzero(examples.folds != name), np.flatnonzero(examples.folds == name))

@@ -15,19 +15,30 @@ from hwsweep.report.results import PlatformResults
 
 _WIDTH_INCHES = 10
 _MOST_SIZES_WITH_BARS = 8
+# Of regions or of sizes. A figure with more could not be read.
+_MOST_NAMES = 60
+_LONGEST_NAME = 32
 
 
 def draw_figures(results: PlatformResults) -> dict[str, bytes]:
     """PNG files by name, of the figures that there is data for."""
-    sns.set_theme(style="whitegrid", context="paper", font_scale=1.1)
+    sns.set_theme(style="whitegrid", context="paper", font_scale=1.1, rc={"text.parse_math": False})
     figures = {}
     curves = results.scaling.dropna(subset="speedup")
-    if curves["threads"].nunique() > 1:
+    fits = max(curves["region"].nunique(), curves["size"].nunique()) <= _MOST_NAMES
+    if curves["threads"].nunique() > 1 and fits:
         figures["speedup"] = _by_threads(curves, results.labels, "speedup")
         figures["pi"] = _by_threads(curves, results.labels, "pi")
     for name, protocol in results.scored_protocols.items():
-        figures[f"confusion-{name}"] = _confusion(results, name, protocol)
+        if len(results.card["regions"]) <= _MOST_NAMES:
+            figures[f"confusion-{name}"] = _confusion(results, name, protocol)
     return {name: _png(figure) for name, figure in figures.items()}
+
+
+def _shortened(name: str) -> str:
+    """Both ends, since C++ names often differ only at the last."""
+    half = _LONGEST_NAME // 2
+    return name if len(name) <= _LONGEST_NAME else f"{name[: half - 1]}…{name[-half:]}"
 
 
 def _png(figure: Figure) -> bytes:
@@ -82,7 +93,7 @@ def _curve(
 
 
 def _finish_panel(panel: Axes, region: str, quantity: str, threads: list[int]) -> None:
-    panel.set_title(region)
+    panel.set_title(_shortened(region))
     if len(threads) <= 4:
         panel.set_xticks(threads)
     else:
@@ -102,8 +113,9 @@ def _finish_panel(panel: Axes, region: str, quantity: str, threads: list[int]) -
 
 
 def _confusion(results: PlatformResults, name: str, protocol: dict[str, Any]) -> Figure:
-    regions, counts = results.card["regions"], np.array(protocol["confusion"])
-    side = 3.2 + 0.28 * len(regions)
+    regions = [_shortened(region) for region in results.card["regions"]]
+    counts = np.array(protocol["confusion"])
+    side = 2.1 + 0.06 * max(18, *map(len, regions)) + 0.28 * len(regions)
     figure = Figure(figsize=(side + 0.9, side), layout="constrained")
     panel = figure.subplots()
     sns.heatmap(

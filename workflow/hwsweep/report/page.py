@@ -8,6 +8,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 import hwsweep
+from hwsweep.dataset.fastest import NEAR_BEST
 from hwsweep.dataset.labels import setting_name
 from hwsweep.dataset.noise import AGREEMENT, DISTURBED, PUBLISHED_COUNTER_CV
 from hwsweep.dataset.quality import KEPT
@@ -50,7 +51,7 @@ def render_page(
         lstrip_blocks=True,
     )
     filters: dict[str, Any] = {
-        "bytes": format_bytes,
+        "bytes": lambda count: format_bytes(count) if count else _NOTHING,
         "count": lambda value: _number(value, "{:,}"),
         "data_uri": _data_uri,
         "duration": _duration,
@@ -70,4 +71,5 @@ def render_page(
         disturbed=DISTURBED,
         published_cv=PUBLISHED_COUNTER_CV,
         kept=KEPT,
+        near_best=NEAR_BEST,
     )

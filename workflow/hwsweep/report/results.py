@@ -8,11 +8,16 @@ import pandas as pd
 
 @dataclass(frozen=True)
 class PlatformResults:
+    # Of its folders, which for an imported platform may differ from its title.
     name: str
     dataset: dict[str, Any]
     labels: pd.DataFrame
     scaling: pd.DataFrame
     card: dict[str, Any]
+
+    @property
+    def title(self) -> str:
+        return str(self.dataset["platform"])
 
     @property
     def simulated(self) -> bool:

@@ -14,6 +14,7 @@ from pydantic import (
 
 from hwsweep.study.durations import as_minutes
 from hwsweep.study.hardware import UNITS
+from hwsweep.study.imports import Import
 from hwsweep.study.sections import Items, Section, T, Word, as_list, lower
 from hwsweep.study.sizes import canonical_size
 
@@ -185,7 +186,8 @@ class Models(Section):
 
 
 class Config(Section):
-    platforms: Annotated[dict[Name, Platform], Field(min_length=1)]
+    platforms: dict[Name, Platform] = Field(default_factory=dict)
+    imports: Annotated[tuple[Import, ...], BeforeValidator(as_list)] = ()
     repetitions: Repetitions = Repetitions()
     warmup: Annotated[Whole, Field(ge=0, le=10_000)] = 3
     rounds: Annotated[Count, Field(le=1000)] = 5
@@ -202,3 +204,12 @@ class Config(Section):
     @classmethod
     def _repetitions(cls, value: Any) -> Any:
         return value if isinstance(value, dict | Repetitions) else {"max": value}
+
+    @model_validator(mode="after")
+    def _has_a_source(self) -> Self:
+        if not (self.platforms or self.imports):
+            raise ValueError(
+                "`platforms` or `imports` is required, with at least one entry. "
+                "`hwsweep init DIR` writes an example"
+            )
+        return self

@@ -77,6 +77,12 @@ class Layout:
     def summary(self, platform: str, region: str) -> Path:
         return self.results / "summaries" / platform / region
 
+    def imported(self, entry: str) -> Path:
+        return self.results / "imports" / entry
+
+    def imported_summaries(self, platform: str) -> Path:
+        return self.summary(platform, "imported")
+
     def dataset(self, platform: str) -> Path:
         return self.results / "dataset" / platform
 

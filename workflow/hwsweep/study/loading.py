@@ -59,7 +59,7 @@ def find_config(root: Path) -> Path:
 def load_config(path: Path, overrides: dict[str, Any] | None = None) -> Config:
     content = _parse(path)
     if not isinstance(content, dict):
-        raise HwsweepError(f"{path} should hold keys and values, with at least `platforms:`.")
+        raise HwsweepError(f"{path} should hold keys and values, with `platforms:` or `imports:`.")
     try:
         return Config.model_validate(_merged(content, overrides or {}))
     except ValidationError as error:

@@ -25,6 +25,11 @@ def canonical_size(name: str) -> str:
     return f"{match[1].upper()}x{Decimal(match[2]).normalize():f}"
 
 
+def is_cache_size(name: str) -> bool:
+    """An imported size may be any text."""
+    return bool(re.fullmatch(rf"({'|'.join(LEVELS)})x[\d.]+", name))
+
+
 def size_level(name: str) -> str:
     return name.partition("x")[0]
 

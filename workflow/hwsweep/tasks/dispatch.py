@@ -19,6 +19,7 @@ from hwsweep.cluster.queue import (
 from hwsweep.cluster.requests import Need, Resources, analysis, whole_node
 from hwsweep.files import write_json, writing_to
 from hwsweep.store.pins import read_pin
+from hwsweep.study.config import Platform
 from hwsweep.study.grid import Shard
 from hwsweep.tasks.manifest import write_manifest
 from hwsweep.tasks.needs import analysis_need
@@ -68,7 +69,8 @@ class Task:
 
 def request_for(study: Study, task: Task) -> Resources:
     platforms = study.config.platforms
-    platform = platforms[task.platform or next(iter(platforms))]
+    # Imports and the analyses across platforms have no platform's settings of their own.
+    platform = platforms.get(task.platform) or next(iter(platforms.values()), Platform())
     if task.is_exclusive:
         return whole_node(platform, task.rule)
     need, factor = analysis_need(study, task.rule, task.subject, task.threads), 2**task.shortfalls

@@ -13,17 +13,20 @@ from pathlib import Path
 
 import hwsweep
 from hwsweep.files import digest, write_json
+from hwsweep.tasks.imports import entries, file_stamps
 from hwsweep.tasks.study import Study
 
 _PACKAGE = Path(hwsweep.__file__).parent
-_SHARED_CODE = ("study/*.py", "store/*.py", "dataset/*.py", "tasks/survey.py")
+_SHARED_CODE = ("study/*.py", "store/*.py", "dataset/*.py", "tasks/survey.py", "tasks/imports.py")
 _CODE = {
-    "summarise": ("tasks/summarise.py",),
-    "dataset": ("tasks/dataset.py",),
-    "identify": ("tasks/identify.py", "learn/*.py", "regions/*.py"),
+    "import": ("formats/*.py", "spreadsheets.py"),
+    "summarise": ("tasks/summarise*.py",),
+    "dataset": ("tasks/dataset.py", "tasks/provenance.py", "spreadsheets.py"),
+    "identify": ("tasks/identify.py", "tasks/training.py", "learn/*.py", "regions/*.py"),
     "report": ("tasks/report.py", "report/*.*"),
 }
 _LIBRARIES = {
+    "import": ("pyarrow",),
     "summarise": ("numpy", "pandas", "pyarrow"),
     "dataset": ("scipy",),
     "identify": ("numpy", "scikit-learn", "torch", "pytorch-tabnet", "xgboost", "xgboost-cpu"),
@@ -53,22 +56,26 @@ def _code_digest(stage: str) -> str:
     return digest([code, versions(stage)])
 
 
-def stage_digest(study: Study, stage: str, platform: str | None = None) -> str:
+def stage_digest(study: Study, stage: str, subject: str | None = None) -> str:
+    """The subject is a measured platform or an entry of `imports`. Imported platforms have none."""
+    if subject and stage == "import":
+        return digest([_code_digest(stage), file_stamps(study, entries(study)[subject])])
     settings = study.config.model_dump(mode="json", include=_SETTINGS[stage])
-    if platform and stage == "summarise":
+    if subject and stage == "summarise":
         grid = {"threads", "sizes", "openmp", "events", "groups"}
-        settings |= study.config.platforms[platform].model_dump(mode="json", include=grid)
-    elif platform:
-        settings["regions"] = list(study.regions[platform])
-    else:
-        settings["platforms"] = list(study.config.platforms)
+        settings |= study.config.platforms[subject].model_dump(mode="json", include=grid)
+    elif subject:
+        settings["regions"] = list(study.regions[subject])
+    elif stage == "report":
+        settings["sources"] = [*study.config.platforms, *entries(study)]
     return digest([_code_digest(stage), settings])
 
 
 def record_digests(study: Study, dry_run: bool) -> None:
     """A dry run changes no digest; it sees a new one through the rules' params."""
+    subjects: dict[str, list[str | None]] = {"import": [*entries(study)], "report": [None]}
     for stage in _CODE:
-        for platform in [None] if stage == "report" else list(study.config.platforms):
-            path = study.layout.settings(stage, platform)
+        for subject in subjects.get(stage, [None, *study.config.platforms]):
+            path = study.layout.settings(stage, subject)
             if not (dry_run and path.exists()):
-                write_json(path, stage_digest(study, stage, platform))
+                write_json(path, stage_digest(study, stage, subject))

@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hwsweep.dataset.labels import THREADS
 from hwsweep.files import read_json, write_bytes, write_json
 from hwsweep.regions.catalog import VALIDATION_SUITE
 from hwsweep.store.schema import COUNTER
-from hwsweep.study.sizes import size_level
 from hwsweep.tasks.freshness import versions
 from hwsweep.tasks.study import Study
+from hwsweep.tasks.training import UNIT, strict_folds, training_set
 
 log = logging.getLogger(__name__)
 CARD_FORMAT_VERSION = 1
@@ -23,69 +22,32 @@ CARD_FORMAT_VERSION = 1
 def identify(study: Study, platform: str, threads: int = 1) -> None:
     dataset = read_json(study.layout.dataset(platform) / "dataset.json")
     counters = [name for name, counter in dataset["counters"].items() if not counter["dropped"]]
-    # What one profiled run of an unknown program would give, and nothing else.
-    features = [*(COUNTER + name for name in counters), THREADS]
+    training = training_set(study, platform, counters)
     card = {
         "format_version": CARD_FORMAT_VERSION,
-        "platform": platform,
+        "platform": dataset["platform"],
         "hardware": dataset["hardware"],
         "counter_source": dataset["counter_source"],
-        "counters": counters,
-        "features": features,
+        "counters": training.counters,
+        "features": training.features,
+        "left_out": training.left_out,
         "seed": study.config.seed,
     }
     if not counters:
         card["unavailable"] = (
-            "It needs counters that vary between measurements, and this platform has none. "
-            "`hwsweep doctor` says how to get counters."
+            "It needs counters that vary between measurements, and this platform has none."
+        ) + ("" if dataset["imported"] else " `hwsweep doctor` says how to get counters.")
+    elif training.rows["region"].nunique() < 2:
+        card["unavailable"] = (
+            f"It needs signatures of two or more regions outside {VALIDATION_SUITE}/, "
+            "which is never trained on."
         )
+    elif not (training.rows[[COUNTER + name for name in training.counters]].nunique() > 1).any():
+        card["unavailable"] = "It needs a counter that varies and that every region has."
     else:
-        rows, available = training_rows(study, platform, features)
-        if rows["region"].nunique() < 2:
-            card["unavailable"] = (
-                f"It needs signatures of two or more regions outside {VALIDATION_SUITE}/, "
-                "which is never trained on."
-            )
-        else:
-            card |= {"signatures": available, "rows": len(rows)}
-            card |= _train(study, platform, rows, features, threads)
+        card |= {"signatures": training.available, "rows": len(training.rows)}
+        card |= _train(study, platform, training.rows, training.features, threads)
     write_json(study.layout.identifier(platform) / "card.json", card)
-
-
-def training_rows(study: Study, platform: str, features: list[str]) -> tuple[pd.DataFrame, int]:
-    """At most `models.max_rows` signatures, shared equally among regions and sizes, and how many
-    there were to choose from."""
-    paths = [
-        path
-        for region in study.regions[platform]
-        if not region.startswith(VALIDATION_SUITE + "/")
-        if (path := study.layout.summary(platform, region) / "signatures.parquet").exists()
-    ]
-    if not paths:
-        return pd.DataFrame(columns=["region"]), 0
-    shards = len(paths) * len(study.config.platforms[platform].sizes)
-    quota = max(1, study.config.models.max_rows // shards)
-    generator = np.random.default_rng(study.config.seed)
-    samples, available = [], 0
-    for path in paths:
-        table = pd.read_parquet(path)
-        available += len(table)
-        for positions in table.groupby("size").indices.values():
-            drawn = np.sort(generator.permutation(positions)[:quota])
-            samples.append(table.iloc[drawn].reindex(columns=["region", "size", *features]))
-    return pd.concat(samples or [pd.DataFrame(columns=["region"])], ignore_index=True), available
-
-
-def level_folds(configurations: pd.DataFrame) -> dict[tuple[str, str], str]:
-    """Each region and size's cache level. Sizes that come to the same dimensions share one."""
-    shards = configurations.drop_duplicates(["region", "size"]).sort_values("size")
-    first_level: dict[tuple[object, ...], str] = {}
-    folds = {}
-    columns = ["region", "size", "dimensions", "working_set_bytes"]
-    for region, size, dimensions, working_set in shards[columns].itertuples(index=False):
-        shape = (region, dimensions, working_set) if dimensions or working_set else (region, size)
-        folds[region, size] = first_level.setdefault(shape, size_level(size))
-    return folds
 
 
 def _train(
@@ -96,13 +58,15 @@ def _train(
     from hwsweep.learn.protocols import Examples, published, strict
 
     seed = study.config.seed
-    folds = level_folds(pd.read_parquet(study.layout.dataset(platform) / "configurations.parquet"))
+    configurations = pd.read_parquet(study.layout.dataset(platform) / "configurations.parquet")
+    folds, held_out_by = strict_folds(rows, configurations)
     classes, regions = pd.factorize(rows["region"])
     examples = Examples(
         features=rows[features].to_numpy(np.float64),
         classes=classes,
-        sizes=rows["size"].to_numpy(str),
-        folds=np.array([folds[key] for key in zip(rows["region"], rows["size"], strict=True)]),
+        sizes=rows[UNIT].to_numpy(str),
+        folds=np.array(folds),
+        held_out_by=held_out_by,
     )
 
     def make() -> Ensemble:
@@ -117,6 +81,12 @@ def _train(
     write_bytes(study.layout.identifier(platform) / "model.pkl", model)
     return {
         "regions": list(regions),
+        "held_out_by": held_out_by,
+        "never_seen": [
+            r
+            for r, n in rows.assign(fold=folds).groupby("region")["fold"].nunique().items()
+            if n == 1
+        ],
         "protocols": protocols,
         "model_sha256": hashlib.sha256(model).hexdigest(),
         "versions": versions("identify"),

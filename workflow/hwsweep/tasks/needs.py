@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from hwsweep.cluster.requests import Need
+from hwsweep.tasks.imports import all_platforms, entries, file_stamps, imported_platforms
 from hwsweep.tasks.study import Study
 from hwsweep.tasks.survey import survey_region
 
@@ -28,6 +29,14 @@ def analysis_need(study: Study, rule: str, subject: str, cpus: int) -> Need:
         values = [count * (len(counters) + _COLUMNS) for count in rows]
         # Only two shards are in memory at a time.
         return Need(1000 + 70e-6 * max(values, default=0), 5 + sum(values) / 2e8, cpus)
+    if rule == "read_import":
+        size = sum(size for _, size, _ in file_stamps(study, entries(study)[subject])) / 1e6
+        # A table is streamed. JSON is parsed whole, and may come packed.
+        return Need(2000 + 100 * min(size, 50), 5 + size / 20, cpus)
+    if rule == "summarise_imports":
+        imported = imported_platforms(study)[platform]
+        size = sum(_megabytes({path for paths in imported.regions.values() for path in paths}))
+        return Need(1000 + imported.largest_region_rows / 200, 5 + size / 20)
     summaries = study.layout.summary(platform, "")
     if rule == "label":
         size = sum(_megabytes(summaries.rglob("configurations.parquet")))
@@ -38,4 +47,4 @@ def analysis_need(study: Study, rule: str, subject: str, cpus: int) -> Need:
         memory = 3000 + 5 * max(sizes, default=0) + rows_used / 20
         return Need(memory, 20 + sum(sizes) / 1000 + rows_used / 200, cpus)
     size = sum(_megabytes(study.layout.dataset("").rglob("*.csv")))
-    return Need(1500 + 50 * size, 5 + 5 * len(study.config.platforms) + size)
+    return Need(1500 + 50 * size, 5 + 5 * len(all_platforms(study)) + size)

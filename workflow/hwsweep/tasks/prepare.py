@@ -14,6 +14,7 @@ from hwsweep.store.shard import compact, part_paths, set_aside
 from hwsweep.study.grid import Shard
 from hwsweep.study.layout import Layout
 from hwsweep.tasks.freshness import record_digests
+from hwsweep.tasks.imports import entries
 from hwsweep.tasks.manifest import write_manifest
 from hwsweep.tasks.stop import heed_stop_requests
 from hwsweep.tasks.study import Study
@@ -98,6 +99,9 @@ def prepare_run(study: Study, dry_run: bool) -> list[Shard]:
     record_digests(study, dry_run)
     if not dry_run:
         set_damage_aside(study)
+        for folder in layout.imported("").glob("*"):
+            if folder.name not in entries(study):
+                shutil.rmtree(folder, ignore_errors=True)
     return [shard for name in study.config.platforms for shard in _sync(study, name, dry_run)]
 
 

@@ -11,6 +11,7 @@ from hwsweep.store.lease import is_in_use
 from hwsweep.store.shard import shard_folder
 from hwsweep.study.grid import Shard
 from hwsweep.tasks.estimate import estimate, gather_evidence
+from hwsweep.tasks.imports import ImportState, import_states
 from hwsweep.tasks.manifest import read_manifest
 from hwsweep.tasks.study import Study
 from hwsweep.tasks.survey import RegionState, ShardState, survey
@@ -53,6 +54,7 @@ class PlatformStatus:
 @dataclass
 class StudyStatus:
     platforms: dict[str, PlatformStatus]
+    imports: list[ImportState]
     # Whether a run is in charge. Without one, jobs in the queue finish but none follow them.
     running: bool
     jobs: list[QueuedJob]
@@ -72,6 +74,7 @@ def study_status(study: Study) -> StudyStatus:
         platforms={
             name: _platform_status(study, name, by_label) for name in study.config.platforms
         },
+        imports=import_states(study),
         running=is_in_use(study.layout.work),
         jobs=jobs,
         node_hours_used=node_hours_used(study.layout),

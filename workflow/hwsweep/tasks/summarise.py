@@ -1,8 +1,9 @@
 """One summarise job: a region's shards, a few at a time, to configurations and signatures."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -25,23 +26,48 @@ SHARDS_AT_ONCE = 2
 
 
 def summarise(study: Study, platform: str, region: str) -> None:
-    folder = study.layout.summary(platform, region)
     state = survey_region(study, platform, study.regions[platform][region])
-    quality, tables = _rows_left_unread(study, platform, state), []
-    references: dict[str, str] = {}
+    sittings = [sitting for shard in state.shards for sitting in shard.held.sittings]
+    write_summaries(
+        study.layout.summary(platform, region),
+        ((shard.shard._asdict(), summary) for shard, summary in _summaries(study, state)),
+        state.pin.identity.counter_source if state.pin else "none",
+        {
+            "pin": state.pin.model_dump(mode="json") if state.pin else None,
+            "sittings": [sitting.model_dump(mode="json") for sitting in sittings],
+            "loaded": [
+                (region, each.shard.size)
+                for each in state.shards
+                if any(OTHER_LOAD in sitting.warnings for sitting in each.held.sittings)
+            ],
+            "incomplete": _incomplete(study, platform, state),
+            "failures": [failure for shard in state.shards for failure in _failures(shard)],
+        },
+        _rows_left_unread(study, platform, state),
+    )
+
+
+def write_summaries(
+    folder: Path,
+    summaries: Iterable[tuple[dict[str, str], ShardSummary]],
+    counter_source: str,
+    described: dict[str, Any],
+    unread: Quality | None = None,
+) -> None:
+    """Each summary comes with the names that all its rows share."""
+    quality, tables = unread or Quality(), []
+    references: set[tuple[str, str]] = set()
     with ExitStack() as stack:
         writer = None
-        for shard, summary in _summaries(study, state):
+        for names, summary in summaries:
             quality.update(summary.quality)
             references |= summary.references
-            names = shard.shard._asdict()
             tables.append(
                 pd.DataFrame(names, summary.configurations.index).join(summary.configurations)
             )
             signatures = summary.signatures
-            names["counter_source"] = shard.held.parts[0].footer.pin.identity.counter_source
-            for name in reversed(names):
-                signatures = signatures.add_column(0, name, pa.repeat(names[name], len(signatures)))
+            for name, value in reversed((names | {"counter_source": counter_source}).items()):
+                signatures = signatures.add_column(0, name, pa.repeat(value, len(signatures)))
             if not writer:
                 path = stack.enter_context(atomic_path(folder / "signatures.parquet"))
                 texts = [field.name for field in signatures.schema if field.type != pa.float32()]
@@ -52,23 +78,8 @@ def summarise(study: Study, platform: str, region: str) -> None:
     if tables:
         with atomic_path(folder / "configurations.parquet") as path:
             pd.concat(tables, ignore_index=True).to_parquet(path)
-    sittings = [sitting for shard in state.shards for sitting in shard.held.sittings]
-    write_json(
-        folder / "summary.json",
-        {
-            "pin": state.pin.model_dump(mode="json") if state.pin else None,
-            "quality": quality.to_json(),
-            "references": references,
-            "sittings": [sitting.model_dump(mode="json") for sitting in sittings],
-            "loaded": [
-                (region, each.shard.size)
-                for each in state.shards
-                if any(OTHER_LOAD in sitting.warnings for sitting in each.held.sittings)
-            ],
-            "incomplete": _incomplete(study, platform, state),
-            "failures": [failure for shard in state.shards for failure in _failures(shard)],
-        },
-    )
+    found = {"quality": quality.to_json(), "references": sorted(references)}
+    write_json(folder / "summary.json", described | found)
 
 
 def _counters(pin: Pin) -> list[str]:

@@ -14,10 +14,12 @@ from typing import Any
 
 from hwsweep.cluster.queue import known_live_jobs
 from hwsweep.errors import HwsweepError
+from hwsweep.files import write_json
 from hwsweep.study.grid import Shard
 from hwsweep.study.layout import Layout
 from hwsweep.tasks.detach import STARTED
 from hwsweep.tasks.freshness import stage_digest
+from hwsweep.tasks.imports import ImportedPlatform, entries, imported_platforms
 from hwsweep.tasks.messages import shorten_snakemake_messages, show_messages
 from hwsweep.tasks.plan import local_obstacles
 from hwsweep.tasks.prepare import prepare_run
@@ -43,10 +45,6 @@ class Pipeline:
     @property
     def layout(self) -> Layout:
         return self.study.layout
-
-    @property
-    def platforms(self) -> list[str]:
-        return list(self.study.config.platforms)
 
     @property
     def job(self) -> str:
@@ -97,20 +95,47 @@ class Pipeline:
         return [self.layout.probe(Shard.parse(shard).platform)]
 
     def manifests(self, platform: str | None = None, region: str | None = None) -> list[Path]:
-        names = [platform] if platform else self.platforms
+        names = [platform] if platform else list(self.study.config.platforms)
         return [self.layout.manifest(s) for name in names for s in self.study.shards(name, region)]
 
+    def imports(self) -> list[Path]:
+        return [self.layout.imported(key) for key in entries(self.study)]
+
+    def _imported_platforms(self) -> dict[str, ImportedPlatform]:
+        """Until every entry is read, Snakemake puts off the rule that asks."""
+        for key in entries(self.study):
+            self.workflow.globals["checkpoints"].read_import.get(entry=key)
+        with _plain_errors():
+            return imported_platforms(self.study)
+
+    def imports_of(self, platform: str) -> list[Path]:
+        """With a list of them, which changes when one is taken away."""
+        folders = self._imported_platforms()[platform].folders
+        listing = self.layout.settings("imports", platform)
+        if not (self.workflow.dryrun and listing.exists()):
+            write_json(listing, [folder.name for folder in folders])
+        return [*folders, listing]
+
     def summaries(self, platform: str) -> list[Path]:
+        if platform not in self.study.config.platforms:
+            return [self.layout.imported_summaries(platform)]
         return [self.layout.summary(platform, region) for region in self.study.regions[platform]]
 
-    def datasets(self) -> list[Path]:
-        return [self.layout.dataset(name) for name in self.platforms]
+    def datasets(self, _: object = None) -> list[Path]:
+        names = [*self.study.config.platforms, *self._imported_platforms()]
+        return [self.layout.dataset(name) for name in names]
 
-    def models(self) -> list[Path]:
-        return [self.layout.identifier(name) for name in self.platforms]
+    def models(self, _: object = None) -> list[Path]:
+        return [self.layout.identifier(each.name) for each in self.datasets()]
 
-    def digest(self, stage: str, platform: str | None = None) -> str:
-        return stage_digest(self.study, stage, platform)
+    def _subject(self, stage: str, name: str | None) -> str | None:
+        return name if stage == "import" or name in self.study.config.platforms else None
+
+    def settings(self, stage: str, name: str) -> Path:
+        return self.layout.settings(stage, self._subject(stage, name))
+
+    def digest(self, stage: str, name: str | None = None) -> str:
+        return stage_digest(self.study, stage, self._subject(stage, name))
 
 
 def _any_of(names: Sequence[str]) -> str:

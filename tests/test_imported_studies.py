@@ -1,0 +1,254 @@
+"""Studies with `imports:`, and exports. Tables that are written here are SYNTHETIC."""
+
+import json
+import os
+import shutil
+import subprocess
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from capabilities import REAL_DATA, needs
+from hwsweep.errors import HwsweepError
+from hwsweep.tasks.imports import summary_folders
+from hwsweep.tasks.training import strict_folds, training_set
+from imports import imported
+from studies import CHECKOUT, DYNAMIC, STATIC, Page, hwsweep, jobs_run, stamps
+
+MARKUP = "=<script>$\\alert(1)$</script>"
+
+
+def importing(study, *entries, **tables):
+    study.root.mkdir(exist_ok=True)
+    for name, columns in tables.items():
+        pd.DataFrame(columns).to_csv(study.root / f"{name}.csv", index=False)
+    study.config["platforms"] = {}
+    return study.set(imports=list(entries) or [f"{name}.csv" for name in tables])
+
+
+def signatures(study, platform, region):
+    return pd.read_parquet(summary_folders(study.open(), platform)[region] / "signatures.parquet")
+
+
+def same_rows(first, second):
+    first, second = (each.dropna(axis=1, how="all") for each in (first, second))
+    order = sorted(first.columns)
+    assert sorted(second.columns) == order
+    first, second = (each[order].sort_values(order, ignore_index=True) for each in (first, second))
+    pd.testing.assert_frame_equal(first, second, check_exact=True)
+
+
+def untimed_table():
+    """In the layout that the reference study's group publishes."""
+    generator, lines = (
+        np.random.default_rng(0),
+        ["id;size_vector;comp_opt;label;PAPI_L1_DCM;PAPI_BR_INS"],
+    )
+    for number, (label, misses) in enumerate([("copy", 0.1), (MARKUP, 0.001)]):
+        for size in (1000, 2000):
+            for option in ["-O2", "-O3"] * 4:
+                noise = generator.uniform(1, 1.02, 2)
+                lines.append(f"{number};{size};{option};{label};{misses * noise[0]};{noise[1]}")
+    return "\n".join(lines)
+
+
+@needs("compiler")
+def test_a_study_of_a_sweep_and_imports_runs_to_a_report_and_an_export(study, tmp_path):
+    (study.root / "untimed.csv").write_text(untimed_table())
+    timed = {"kernel": ["=cmd"] * 2, "param.tile": [1, 2], "time": [4.0, 2.0]}
+    pd.DataFrame(timed).to_csv(study.root / "timed.csv", index=False)
+    entry = {"files": "timed.csv", "platform": "../GPU <1>", "time_unit": "s"}
+    study.set(openmp=[STATIC, DYNAMIC], imports=["untimed.csv", entry]).run()
+
+    card = study.read_json("models/unknown/identify/card.json")
+    assert card["features"] == ["counter.PAPI_BR_INS", "counter.PAPI_L1_DCM"]
+    assert card["held_out_by"] == "size"
+    assert card["protocols"]["strict"]["scores"]["ensemble"]["accuracy"] == 1
+    page = Page(study.results / "report.html")
+    assert "Platform ../GPU <1>" in page.text and "=cmd – tile=2 2 s" in page.text
+    assert "script" not in page.tags
+
+    entry["time_unit"] = "ms"
+    others = [
+        study.results / stage / name
+        for stage in ("dataset", "models")
+        for name in ("local", "unknown")
+    ]
+    before = list(map(stamps, others))
+    assert jobs_run(study.set().run("dataset")) == {"import", "summarise", "dataset"}
+    assert list(pd.read_csv(study.results / "dataset/GPU-1/labels.csv")["time_s"]) == [0.002]
+    assert list(map(stamps, others)) == before
+
+    done = study.command("export")
+    assert done.returncode == 0 and not jobs_run(done), done.stderr
+    folder = study.results / "export"
+    subprocess.run(["sha256sum", "--quiet", "-c", "SHA256SUMS"], cwd=folder, check=True)
+    dictionary = pd.read_csv(folder / "dictionary.csv").groupby("file")["column"].agg(list)
+    for path in folder.glob("*/*.csv"):
+        cells = pd.read_csv(path, dtype=str)
+        assert list(cells) == dictionary[str(path.relative_to(folder))]
+        assert not any(str(cell).startswith(("=", "-O")) for cell in cells.to_numpy().ravel())
+    assert json.loads((folder / "GPU-1/t4/cmd.json").read_text())["results"]
+
+    back = imported(folder)
+    same_rows(back[back["platform"] == "local"], study.rows())
+    untimed = back[back["platform"] == "unknown"]
+    same_rows(untimed, imported(study.root / "untimed.csv"))
+    assert set(untimed["region"]) == {"copy", MARKUP}
+
+    done = study.command("export", "-o", tmp_path / "data.zip", "--part-size", "4kB")
+    assert done.returncode == 0 and (tmp_path / "data.zip.002").exists(), done.stderr
+    same_rows(imported(tmp_path / "data.zip.001"), back)
+    assert "exists already" in study.command("export", "-o", tmp_path / "data.zip").stderr
+    assert "not fully measured" in study.set(repetitions=5).command("export").stderr
+    with (folder / "local/executions.csv").open("a") as file:
+        file.write("\n")
+    with pytest.raises(HwsweepError, match="does not match the export's checksum"):
+        imported(folder)
+
+
+def test_a_file_that_is_replaced_by_an_older_one_is_read_again_and_errors_name_keys(study):
+    table = {"region": ["a"], "time_ms": [1.0]}
+    importing(study, runs=table).run("dataset")
+    importing(study, runs={"region": ["a"], "time": [1.0]})
+    os.utime(study.root / "runs.csv", (0, 0))
+    done = study.command("run", "dataset")
+    assert done.returncode == 1 and "`time_unit:`" in done.stderr and "Traceback" not in done.stderr
+    assert (
+        "`time_unit:`"
+        in json.loads(study.command("status", "--json").stdout)["imports"][0]["error"]
+    )
+
+
+@needs("compiler", "two cores")
+def test_an_imported_sweep_gets_the_labels_that_it_had(study):
+    study.set(threads=[1, 2], openmp=[STATIC, DYNAMIC], repetitions=10).collect()
+    study.build_dataset()
+    shutil.copy(*study.parts(), study.root / "sweep.parquet")
+    importing(study, {"files": "sweep.parquet", "platform": "again"}).build_imports()
+    before, after = (
+        pd.read_csv(study.results / f"dataset/{n}/labels.csv") for n in ("local", "again")
+    )
+    own = ["platform", "disturbed"]
+    pd.testing.assert_frame_equal(before.drop(columns=own), after.drop(columns=own))
+
+
+def test_old_and_new_nvidia_counters_share_names_and_scales(study):
+    old = {"inst_executed": [100], "dram_read_transactions": [20], "achieved_occupancy": [0.5]}
+    new = {
+        "smsp__inst_executed.sum": [200],
+        "dram__sectors_read.sum": [40],
+        "sm__warps_active.avg.pct_of_peak_sustained_active": [50],
+    }
+    named = {"region": ["k"]}
+    importing(
+        study, a=old | named | {"gpu": ["old"]}, b=new | named | {"gpu": ["new"]}
+    ).build_imports()
+    first, second = (
+        signatures(study, name, "k").filter(like="counter.") for name in ("old", "new")
+    )
+    pd.testing.assert_frame_equal(first, second)
+    assert first.iloc[0].to_dict() == pytest.approx(
+        {
+            "counter.achieved_occupancy": 0.5,
+            "counter.dram_read_transactions": 0.2,
+            "counter.inst_executed": 1,
+        }
+    )
+    assert "counter.dram__sectors_read.sum" in imported(study.root / "b.csv")
+
+
+def test_a_file_in_two_entries_counts_once_and_like_numbered_repetitions_all_count(study):
+    first = {"region": "r", "repetition": [7, 10**12], "cycles": [10, 10], "misses": [1, 2]}
+    second = first | {"misses": [3, 4]}
+    (dataset,) = importing(study, "a.csv", "*.csv", a=first, b=second).build_imports().values()
+    assert dataset["quality"]["rows"] == {"kept": 4}
+    assert sorted(signatures(study, "unknown", "r")["counter.misses"]) == pytest.approx(
+        [0.1, 0.2, 0.3, 0.4]
+    )
+
+
+def test_how_a_region_was_measured_cannot_give_it_away(study):
+    values = np.arange(1.0, 9)
+    common = {"time_s": 1.0, "hit_rate": values, "misses": values}
+    a = common | {"region": "a", "cycles": 100, "stalls": values}
+    (dataset,) = importing(study, a=a, b=common | {"region": "b"}).build_imports().values()
+    assert dataset["counters"]["misses"]["dropped"] == "not normalised alike everywhere"
+    usable = [name for name, each in dataset["counters"].items() if not each["dropped"]]
+    assert usable == ["hit_rate", "stalls"]
+    assert training_set(study.open(), "unknown", usable).counters == ["hit_rate"]
+
+
+def test_the_strict_protocol_holds_out_whole_configurations_where_there_is_one_size(study):
+    table = {
+        "region": np.repeat(["a", "b"], 24),
+        "ranks": [1, 2, 4, 8, 16, 32] * 8,
+        "x": np.arange(48),
+    }
+    importing(study, runs=table).build_imports()
+    rows = training_set(study.open(), "unknown", ["x"]).rows
+    folds, held_out_by = strict_folds(rows, pd.DataFrame())
+    assert held_out_by == "configuration" and len(set(folds)) == 5
+    assert (rows.assign(fold=folds).groupby("unit")["fold"].nunique() == 1).all()
+
+
+@pytest.mark.parametrize(
+    ("second", "cause"),
+    [
+        ({"platform": "a b"}, "a `platform:` of its own"),
+        ({"counter_source": "simulated"}, "simulated and real counts"),
+        ({"threads": 2}, "Only some imports of region 'r'"),
+    ],
+)
+def test_imports_that_cannot_be_mixed_are_refused(study, second, cause):
+    first = {"platform": "a-b", "region": "r", "counter_source": "papi", "x": [1]}
+    with pytest.raises(HwsweepError, match=cause):
+        importing(study, a=first, b=first | second).build_imports()
+
+
+def test_the_command_says_what_it_took_and_adds_nothing_twice(tmp_path):
+    (tmp_path / "a.csv").write_text("loop,n,secs,misses\n=x,10,1.5,7\n")
+    roles = ["--column", "region=loop", "--column", "size=n", "--column", "time=secs"]
+    command = ["import", "a.csv", "./a.csv", "--time-unit", "s", *roles, "-o"]
+    done = hwsweep(*command, "out.csv", cwd=tmp_path)
+    assert "Wrote 1 execution(s)" in done.stdout and "loop" in done.stderr
+    assert pd.read_csv(tmp_path / "out.csv").loc[0, ["region", "time_s"]].tolist() == ["'=x", 1.5]
+    assert "would overwrite" in hwsweep(*command, "a.csv", cwd=tmp_path).stderr
+
+
+@needs("real data")
+class TestTheExamples:
+    def build(self, study, name):
+        shutil.copytree(
+            CHECKOUT / "examples" / name / "config", study.root / "config", dirs_exist_ok=True
+        )
+        (study.root / "data").symlink_to(REAL_DATA / name)
+        return study.build_imports()
+
+    def test_ktt(self, study):
+        assert len(self.build(study, "ktt")) == 4
+        labels = pd.read_csv(study.results / "dataset/NVIDIA-GeForce-RTX-2080-Ti/labels.csv")
+        assert sorted(labels["time_s"] * 1e6) == pytest.approx([706.112, 769.696, 8023.776])
+        assert sorted(labels["failed_configurations"]) == [0, 4092 - 3815, 6768 - 5280]
+
+    def test_nyx(self, study):
+        (dataset,) = self.build(study, "nyx-haswell").values()
+        assert sum(dataset["quality"]["rows"].values()) == 32_340
+        assert (len(dataset["counters"]), len(dataset["groups"])) == (109, 10)
+        assert {each["normalised_by"] for each in dataset["counters"].values()} == {"time"}
+
+    def test_polybench_is_dirty_and_the_rest_survives(self, study):
+        (dataset,) = self.build(study, "polybench-papi").values()
+        quality = dataset["quality"]
+        assert quality["rows"]["zero or negative cycles"] == 424
+        assert quality["rows"]["kept"] > 380
+        assert sum("negative" in reasons for reasons in quality["values"].values()) == 6
+
+    def test_rodinia(self, study):
+        datasets = self.build(study, "rodinia-gpus")
+        assert sum(sum(each["quality"]["rows"].values()) for each in datasets.values()) == 85_944
+        assert len(pd.read_parquet(study.results / "dataset/GTX-680/configurations.parquet")) == 283
+        counters = datasets["GTX-680"]["counters"]
+        assert counters["shared_load"]["normalised_by"] == "elapsed_cycles_sm"
+        assert counters["executed_ipc"]["normalised_by"] is None and "kernel" not in counters

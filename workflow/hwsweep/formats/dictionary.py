@@ -1,0 +1,105 @@
+"""What tells a stranger how to read an export: its README and its data dictionary."""
+
+import csv
+import re
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from hwsweep.files import write_bytes
+from hwsweep.formats.writing import write_csv
+from hwsweep.store.schema import COUNTER, PARAM
+
+_README = """# Measurements exported by hwsweep {version}
+
+{notices}Each platform has a folder:
+
+- `executions.csv`: one row for each execution, as it was measured or imported.
+- `signatures.csv`: cleaned and normalised counters, one row for each configuration and repetition.
+- `labels.csv`: the best configuration of each region and size.
+- `t4/`: a tuning sweep's executions again, in the autotuners' T4 format.
+
+`dictionary.csv` describes every column, and `config.json` holds the study's settings.
+`provenance.json` has the hardware, versions and sources, and what cleaning set aside.
+`sha256sum -c SHA256SUMS` checks the files, and `hwsweep import` reads the executions back.
+
+The CSV files are UTF-8, and an empty cell is a missing value. Text that a spreadsheet would run
+as a formula, such as -O2, has an apostrophe before it that is not part of the value.
+"""
+# Each column's unit and meaning.
+_COLUMNS = {
+    "platform": ("", "the kind of node or GPU"),
+    "region": ("", "the loop or kernel"),
+    "size": ("", "the problem size; L2x4 is four times one core's L2 cache"),
+    "group": ("", "the counters that were read together; `time` has none"),
+    "repetition": ("", "the execution's number within its configuration"),
+    "round": ("", "the fresh process in which it ran"),
+    "status": ("", "ok, compile_failed, run_failed, wrong_result or timeout"),
+    "error": ("", "why it failed"),
+    "time_s": ("s", "run time; in labels, the best configuration's median"),
+    "counter_source": ("", "the tool that counted; `simulated` is Callgrind and not hardware"),
+    "identity": ("", "a digest of hardware, source, compiler and counter source"),
+    "node": ("", "the node that it ran on"),
+    "chosen_by": ("", "exhaustive, adaptive, or default for the untuned run"),
+    "timeout_s": ("s", "the cap on one execution"),
+    "working_set_bytes": ("bytes", "the region's data; 0 if unknown"),
+    "dimensions": ("", "the region's own dimensions"),
+    "cpus": ("", "the CPU of each thread"),
+    "busiest_cycles": ("cycles", "of the thread that had most"),
+    "filled": ("", "how many of the row's gaps hold their configuration's median"),
+    "instructions": ("", "instructions per execution, not normalised"),
+    "objective": ("", "what the thread count minimises: pi (threads × time²) or time"),
+    "threads": ("", "the best thread count"),
+    "affinity": ("", "the best affinity at that count"),
+    "schedule": ("", "the best schedule at that count"),
+    "chunk": ("", "the best chunk size; 0 is the default"),
+    "default_time_s": ("s", "median time on all cores, unbound and static"),
+    "gain_over_default": ("ratio", "the default's time over the best's"),
+    "tied_threads": ("", "thread counts that are not significantly worse"),
+    "tied_settings": ("", "settings that are not significantly worse"),
+    "rounds": ("", "the rounds behind the test for ties"),
+    "capped": ("", "whether a configuration that timed out might have won"),
+    "failed_configurations": ("", "how many failed"),
+    "partial": ("", "whether executions are missing"),
+    "disturbed": ("", "whether other load or disagreeing rounds spoilt the times"),
+    "configuration": ("", "the parameters with the least median time"),
+    "executions": ("", "how many times that median is taken from"),
+    "gain_over_median": ("ratio", "the median configuration's time over the best's"),
+    "configurations": ("", "how many were tried"),
+    "near_best": ("", "how many others are within 5% of the best"),
+}
+
+
+def write_dictionary(folder: Path, provenance: dict[str, Any]) -> None:
+    rows = []
+    for platform, dataset in provenance["platforms"].items():
+        for path in sorted((folder / platform).glob("*.csv")):
+            with path.open(encoding="utf-8", newline="") as file:
+                for column in next(csv.reader(file)):
+                    unit, meaning = _describe(column, path.stem, dataset)
+                    name = f"{platform}/{path.name}"
+                    rows.append({"file": name, "column": column, "unit": unit, "meaning": meaning})
+    table = pa.Table.from_pylist(rows)
+    write_csv([table], folder / "dictionary.csv", table.schema)
+    notices = "**The study was not finished: executions are missing.**\n\n" * provenance["partial"]
+    for platform, dataset in provenance["platforms"].items():
+        if dataset["counter_source"] == "simulated":
+            notices += f"**The counters in `{platform}` are simulated.** Its times are real.\n\n"
+    text = _README.format(version=provenance["versions"]["hwsweep"], notices=notices)
+    write_bytes(folder / "README.md", text.encode())
+
+
+def _describe(column: str, table: str, dataset: dict[str, Any]) -> tuple[str, str]:
+    name = re.sub(r"^\w+\.", "", column)
+    if column.startswith(PARAM):
+        return "", f"the tuning parameter {name}"
+    if not column.startswith(COUNTER):
+        return _COLUMNS[column]
+    counter = f"{name} from the counter source {dataset['counter_source']}"
+    if table == "executions":
+        return "the counter's base unit", f"{counter}, summed over threads"
+    reference = dataset["counters"].get(name, {}).get("normalised_by")
+    if not reference:
+        return "the counter's base unit", f"{counter}, not divided by anything"
+    return f"per {'second' if reference == 'time' else reference}", f"{counter}, normalised"

@@ -1,0 +1,154 @@
+"""`hwsweep export`: a study's dataset in the form that a data repository wants."""
+
+import logging
+import shutil
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from hwsweep.dataset.executions import Executions
+from hwsweep.errors import HwsweepError
+from hwsweep.files import TEMPORARY_PREFIX, read_json, write_json, writing_to
+from hwsweep.formats import bundle
+from hwsweep.formats.dictionary import write_dictionary
+from hwsweep.formats.packing import pack
+from hwsweep.formats.t4 import write_t4
+from hwsweep.formats.writing import joined_schema, write_csv
+from hwsweep.store.schema import PARAM
+from hwsweep.store.shard import read_parts
+from hwsweep.tasks.freshness import versions
+from hwsweep.tasks.imports import (
+    ImportedPlatform,
+    folder_name,
+    imported_platforms,
+    summary_folders,
+)
+from hwsweep.tasks.run import run
+from hwsweep.tasks.study import Study, open_study
+from hwsweep.tasks.summarise_imports import region_rows
+from hwsweep.tasks.survey import pending_shards, survey
+
+log = logging.getLogger(__name__)
+_ARCHIVES = (".zip", ".7z")
+
+
+def export(root: Path, output: Path | None, part_bytes: int | None, partial: bool) -> list[Path]:
+    study = open_study(root, partial=partial)
+    if output and (output.exists() or output.with_name(output.name + ".001").exists()):
+        raise HwsweepError(f"{output} exists already. Remove it, or choose another name.")
+    output = output or study.layout.results / "export"
+    packed = output.suffix.lower() in _ARCHIVES
+    if part_bytes and not packed:
+        raise HwsweepError("--part-size needs an archive. Name one with -o NAME.zip or -o NAME.7z.")
+    _update_dataset(study)
+    with (
+        writing_to(output.parent),
+        TemporaryDirectory(prefix=TEMPORARY_PREFIX, dir=output.parent) as scratch,
+    ):
+        folder = Path(scratch) / (output.stem if packed else output.name)
+        _write_export(study, folder)
+        if packed:
+            log.info("Packing %s", output)
+            return pack(folder, output, part_bytes)
+        shutil.rmtree(output, ignore_errors=True)
+        return [folder.rename(output)]
+
+
+def _update_dataset(study: Study) -> None:
+    """So that the signatures and labels are those of the executions beside them."""
+    pending = [
+        shard
+        for name in study.config.platforms
+        for shard in pending_shards(study, name, survey(study, name))
+    ]
+    if pending:
+        raise HwsweepError(
+            f"{len(pending)} shard(s) are not fully measured, such as {pending[0]}. Finish them "
+            "with `hwsweep run`, or export what is there with --partial."
+        )
+    run(study.layout.root, ["dataset"], partial=study.layout.partial)
+
+
+def _write_export(study: Study, folder: Path) -> None:
+    imported, datasets = imported_platforms(study), {}
+    for name in [*study.config.platforms, *imported]:
+        log.info("export %s", name)
+        dataset = datasets[name] = read_json(study.layout.dataset(name) / "dataset.json")
+        with writing_to(folder / name):
+            if name in imported:
+                _write_imported(imported[name], folder / name, dataset["labels"] != "openmp")
+            else:
+                dataset["identities"] = _write_measured(study, name, folder / name)
+            paths = [each / "signatures.parquet" for each in summary_folders(study, name).values()]
+            _write_rows(folder / name / "signatures.csv", [each for each in paths if each.exists()])
+            shutil.copyfile(study.layout.dataset(name) / "labels.csv", folder / name / "labels.csv")
+    if not any(folder.glob(f"*/{bundle.EXECUTIONS}")):
+        raise HwsweepError("Nothing is stored yet, so there is nothing to export.")
+    if study.layout.own_regions.is_dir() and any(
+        region.is_own for regions in study.regions.values() for region in regions.values()
+    ):
+        shutil.copytree(study.layout.own_regions, folder / "own regions")
+    write_json(folder / "config.json", open_study(study.layout.root).config.model_dump(mode="json"))
+    provenance = {
+        "exported": datetime.now(UTC).isoformat(timespec="seconds"),
+        "partial": any(dataset["incomplete"] for dataset in datasets.values()),
+        "versions": versions("summarise") | versions("dataset"),
+        "platforms": datasets,
+    }
+    write_dictionary(folder, provenance)
+    bundle.seal(folder, provenance)
+
+
+def _write_rows(
+    output: Path, paths: list[Path], tables: Callable[[], Iterator[pa.Table]] | None = None
+) -> None:
+    """With the columns of the Parquet files at `paths`, and by default with their rows."""
+    if paths:
+        batches = (pa.table(each) for path in paths for each in pq.ParquetFile(path).iter_batches())
+        schema = joined_schema([pq.read_schema(path) for path in paths])
+        write_csv(tables() if tables else batches, output, schema)
+
+
+def _write_measured(study: Study, name: str, folder: Path) -> dict[str, Any]:
+    """The rows that the dataset is made from. Returns each region's identity."""
+    states = survey(study, name)
+    shards = [shard for state in states for shard in state.shards if shard.held.parts]
+
+    def tables() -> Iterator[pa.Table]:
+        for number, shard in enumerate(shards, 1):
+            if number % 50 == 0:
+                log.info("export %s: shard %d of %d", name, number, len(shards))
+            table = read_parts([part.path for part in shard.held.parts])
+            yield table.filter(Executions(table).within(shard.grid))
+
+    paths = [part.path for shard in shards for part in shard.held.parts]
+    _write_rows(folder / bundle.EXECUTIONS, paths, tables)
+    return {s.region.name: s.pin.identity.model_dump(mode="json") for s in states if s.pin}
+
+
+def _write_imported(platform: ImportedPlatform, folder: Path, as_t4: bool) -> None:
+    def tables() -> Iterator[pa.Table]:
+        for region in platform.regions:
+            table = region_rows(platform, region)
+            tuned = any(name.startswith(PARAM) for name in table.column_names)
+            if as_t4 and tuned and table["time_s"].null_count < len(table):
+                _write_sweeps(table, region, folder / "t4")
+            yield table
+
+    paths = sorted({path for some in platform.regions.values() for path in some})
+    _write_rows(folder / bundle.EXECUTIONS, paths, tables)
+
+
+def _write_sweeps(table: pa.Table, region: str, folder: Path) -> None:
+    folder.mkdir(exist_ok=True)
+    for size in pc.unique(table["size"]).to_pylist():
+        path = folder / f"{folder_name(f'{region} {size}')}.json"
+        while path.exists():
+            path = path.with_stem(path.stem + "_")
+        write_t4(table.filter(pc.field("size") == size), path)

@@ -1,0 +1,162 @@
+"""A study's `imports:`: the job that reads an entry, and the platforms that the entries hold."""
+
+import glob
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from hwsweep.cluster.output import error_in
+from hwsweep.errors import HwsweepError
+from hwsweep.files import digest, read_json, write_json
+from hwsweep.formats.archives import parts_of
+from hwsweep.study.imports import Import
+from hwsweep.tasks.study import Study
+
+_INDEX = "index.json"
+
+
+def entries(study: Study) -> dict[str, Import]:
+    """By a key of their settings, so that reordering them rebuilds nothing."""
+    return {digest(each.model_dump(exclude_defaults=True)): each for each in study.config.imports}
+
+
+def named_paths(study: Study, entry: Import) -> list[Path]:
+    found = []
+    for name in entry.files:
+        path, root = Path(name).expanduser(), study.layout.root
+        if (root / path).exists():
+            found.append(root / path)
+        elif matches := sorted(glob.glob(str(path), root_dir=root, recursive=True)):  # noqa: PTH207
+            found += [root / each for each in matches]
+        else:
+            raise HwsweepError(
+                f"imports: no file matches '{name}'. Paths start from the study folder, "
+                f"{root.absolute()}."
+            )
+    results = (study.layout.root / "results").resolve()
+    for path in found:
+        if results.is_relative_to(path.resolve()):
+            raise HwsweepError(f"imports: '{path}' holds the study's own results. Name less.")
+    return found
+
+
+def file_stamps(study: Study, entry: Import) -> list[tuple[str, int, int]]:
+    """Snakemake would miss a file that was replaced by an older one, or taken from a folder."""
+    files = {
+        file
+        for path in named_paths(study, entry)
+        for file in (path.rglob("*") if path.is_dir() else parts_of(path))
+        if file.is_file()
+    }
+    return [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in sorted(files)]
+
+
+def _in_config_terms(message: str) -> str:
+    """The readers name the options of `hwsweep import`."""
+    message = re.sub(r"--column (\w+)=(NAME|\S*[^\s.,;])?", r"`columns: {\1: \2}`", message)
+    options = r"--(platform|region|size|time-unit|decimal|counter-source|column)\b"
+    return re.sub(
+        options, lambda m: f"`{m[1].replace('-', '_')}{'s' * (m[1] == 'column')}:`", message
+    )
+
+
+def read_entry(study: Study, key: str) -> None:
+    # Imported late: loading the workflow needs none of the readers.
+    from hwsweep.formats.reading import read_files
+
+    entry, folder = entries(study)[key], study.layout.imported(key)
+    try:
+        files = read_files(named_paths(study, entry), entry, folder, fingerprints=True)
+    except HwsweepError as error:
+        raise HwsweepError(_in_config_terms(str(error))) from None
+    files = [replace(each, notes=list(map(_in_config_terms, each.notes))) for each in files]
+    write_json(folder / _INDEX, [asdict(each) for each in files])
+
+
+@dataclass
+class ImportState:
+    files: tuple[str, ...]
+    # None until a run has read the files.
+    executions: int | None = None
+    platforms: list[str] = field(default_factory=list)
+    error: str | None = None
+
+
+def import_states(study: Study) -> list[ImportState]:
+    states = []
+    for key, entry in entries(study).items():
+        states.append(state := ImportState(entry.files))
+        index, log = study.layout.imported(key) / _INDEX, study.layout.log("import", key)
+        if index.exists():
+            regions = [region for file in read_json(index) for region in file["regions"]]
+            state.executions = sum(rows for _, _, rows in regions)
+            state.platforms = sorted({name for name, _, _ in regions})
+        elif log.exists():
+            state.error = error_in(log.read_text(errors="replace").splitlines())
+        try:
+            named_paths(study, entry)
+        except HwsweepError as error:
+            state.error = str(error)
+    return states
+
+
+def folder_name(name: str) -> str:
+    """For a name from a user's file, which may hold anything."""
+    return re.sub(r"[^A-Za-z0-9_.]+", "-", name).strip("-._")[:64] or digest(name)
+
+
+@dataclass
+class ImportedPlatform:
+    name: str
+    # The Parquet files that hold each region's executions.
+    regions: dict[str, list[Path]] = field(default_factory=lambda: defaultdict(list))
+    # What the index says of each file that was read.
+    files: list[dict[str, Any]] = field(default_factory=list)
+    largest_region_rows: int = 0
+
+    @property
+    def folders(self) -> list[Path]:
+        return sorted({path.parent for paths in self.regions.values() for path in paths})
+
+
+def _indexed(study: Study) -> Iterator[tuple[Import, Path, dict[str, Any]]]:
+    for key, entry in entries(study).items():
+        folder = study.layout.imported(key)
+        for file in read_json(folder / _INDEX):
+            yield entry, folder / file["piece"], file
+
+
+def imported_platforms(study: Study) -> dict[str, ImportedPlatform]:
+    """By the names of their folders. A file that two entries name counts once."""
+    platforms: dict[str, ImportedPlatform] = {}
+    seen = set()
+    for entry, piece, file in _indexed(study):
+        described = {key: file[key] for key in ("name", "format", "sha256", "notes")}
+        for name, region, rows in file["regions"]:
+            platform = platforms.setdefault(folder_name(name), ImportedPlatform(name))
+            if platform.name != name or folder_name(name) in study.config.platforms:
+                raise HwsweepError(
+                    f"{file['name']} is of platform '{name}', and another platform of this study "
+                    "has that name or one too like it. Give the import a `platform:` of its own."
+                )
+            if (key := (file["sha256"], name, region, entry.size)) not in seen:
+                seen.add(key)
+                platform.regions[region].append(piece)
+                platform.largest_region_rows = max(platform.largest_region_rows, rows)
+                platform.files += [] if described in platform.files else [described]
+    return platforms
+
+
+def all_platforms(study: Study) -> list[str]:
+    return [*study.config.platforms, *imported_platforms(study)]
+
+
+def summary_folders(study: Study, platform: str) -> dict[str, Path]:
+    """Each region's."""
+    if platform in study.config.platforms:
+        return {each: study.layout.summary(platform, each) for each in study.regions[platform]}
+    folder = study.layout.imported_summaries(platform)
+    return {region: folder / name for region, name in read_json(folder / "regions.json").items()}

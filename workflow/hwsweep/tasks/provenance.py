@@ -1,0 +1,62 @@
+"""Where a platform's dataset comes from, for dataset.json."""
+
+from collections import Counter
+from typing import Any
+
+from hwsweep.errors import HwsweepError
+from hwsweep.store.provenance import Pin, Sitting
+from hwsweep.tasks.imports import ImportedPlatform
+
+
+def _distinct(values: Any) -> list[str]:
+    return sorted(set(values))
+
+
+def imported_provenance(
+    platform: ImportedPlatform, summaries: list[dict[str, Any]]
+) -> dict[str, Any]:
+    sources = _distinct(source for summary in summaries for source in summary["counter_sources"])
+    if "simulated" in sources and len(sources) > 1:
+        raise HwsweepError(
+            f"The imports of platform '{platform.name}' hold simulated and real counts, which "
+            "cannot share a dataset. Give one kind a `platform:` of its own."
+        )
+    return measured_provenance(platform.name, []) | {
+        "counter_source": "+".join(sources) or "none",
+        "groups": _distinct(group for summary in summaries for group in summary["groups"]),
+        "imported": platform.files,
+    }
+
+
+def measured_provenance(platform: str, summaries: list[dict[str, Any]]) -> dict[str, Any]:
+    measured = [summary for summary in summaries if summary["sittings"]]
+    pins = [Pin.model_validate(summary["pin"]) for summary in measured]
+    if not all(pin.identity.shares_dataset_with(pins[0].identity) for pin in pins):
+        raise HwsweepError(
+            f"The regions of platform {platform} were measured on different hardware or with "
+            "different counter sources, and cannot share a dataset. Give each kind of node its "
+            "own platform name, or list only like regions under `regions:`."
+        )
+    sittings = [
+        Sitting.model_validate(each) for summary in measured for each in summary["sittings"]
+    ]
+
+    return {
+        "platform": platform,
+        "imported": [],
+        "hardware": pins[0].identity.hardware.model_dump() if pins else None,
+        "counter_source": pins[0].identity.counter_source if pins else "none",
+        "source_reason": pins[0].source_reason if pins else "",
+        "groups": _distinct(group.name for pin in pins for group in pin.groups),
+        "compilers": _distinct(" ".join((p.identity.compiler, *p.identity.flags)) for p in pins),
+        "nodes": _distinct(each.node for each in sittings),
+        "governors": _distinct(each.governor for each in sittings),
+        "wait_policies": _distinct(each.wait_policy for each in sittings),
+        "versions": _distinct(
+            " ".join(item) for each in sittings for item in each.versions.items()
+        ),
+        "measured_on": _distinct(each.started[:10] for each in sittings),
+        "node_seconds": sum(each.seconds for each in sittings),
+        "sittings": len(sittings),
+        "warnings": dict(Counter(warning for each in sittings for warning in each.warnings)),
+    }

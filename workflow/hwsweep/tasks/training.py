@@ -1,0 +1,106 @@
+"""The signatures that a platform's models learn from, and the strict protocol's folds."""
+
+import re
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from hwsweep.dataset.imported import configuration_names
+from hwsweep.dataset.labels import THREADS
+from hwsweep.regions.catalog import VALIDATION_SUITE
+from hwsweep.store.schema import COUNTER, PARAM
+from hwsweep.study.sizes import is_cache_size, size_level
+from hwsweep.tasks.imports import summary_folders
+from hwsweep.tasks.study import Study
+
+# What is held out whole: the size, or the configuration in a region that has only one size.
+UNIT = "unit"
+_FOLDS = 5
+# As many as the published protocol needs.
+_FEWEST_IMPORTED_SIGNATURES = 8
+
+
+@dataclass
+class TrainingSet:
+    rows: pd.DataFrame
+    # What one profiled run of an unknown program would give, and nothing else.
+    features: list[str]
+    # The signatures that there were to choose from.
+    available: int
+    # Imported regions with too few signatures.
+    left_out: list[str] = field(default_factory=list)
+
+    @property
+    def counters(self) -> list[str]:
+        return [name.removeprefix(COUNTER) for name in self.features if name != THREADS]
+
+
+def training_set(study: Study, platform: str, counters: list[str]) -> TrainingSet:
+    """At most `models.max_rows` signatures, shared equally among regions and then sizes."""
+    paths = {
+        region: path
+        for region, folder in summary_folders(study, platform).items()
+        if not region.startswith(VALIDATION_SUITE + "/")
+        if (path := folder / "signatures.parquet").exists()
+    }
+    wanted = [*(COUNTER + name for name in counters), THREADS]
+    quota = max(1, study.config.models.max_rows // max(len(paths), 1))
+    generator = np.random.default_rng(study.config.seed)
+    samples, available, left_out = [], 0, []
+    for region, path in paths.items():
+        table = pd.read_parquet(path)
+        if platform not in study.config.platforms and len(table) < _FEWEST_IMPORTED_SIGNATURES:
+            left_out.append(region)
+        elif len(table):
+            available += len(table)
+            sample = _sample(table, quota, generator)
+            parameters = sample[[name for name in sample if name.startswith(PARAM)]]
+            units = (
+                sample["size"] if table["size"].nunique() > 1 else configuration_names(parameters)
+            )
+            samples.append(sample.reindex(columns=["region", "size", *wanted]).assign(unit=units))
+    if not samples:
+        return TrainingSet(pd.DataFrame(columns=["region"]), wanted, 0, left_out)
+    rows = pd.concat(samples, ignore_index=True)
+    rows[THREADS] = pd.to_numeric(rows[THREADS], errors="coerce")
+    # That a counter is missing would give a region away.
+    everywhere = rows.groupby("region")[wanted].count().all()
+    return TrainingSet(rows, [name for name in wanted if everywhere[name]], available, left_out)
+
+
+def _sample(table: pd.DataFrame, quota: int, generator: np.random.Generator) -> pd.DataFrame:
+    """Each size gives one more row in turn, until there are enough."""
+    shuffled = pd.Series(generator.permutation(len(table)))
+    turn = shuffled.groupby(table["size"].to_numpy()[shuffled]).cumcount()
+    return table.iloc[np.sort(shuffled[np.argsort(turn, kind="stable")[:quota]])]
+
+
+def strict_folds(rows: pd.DataFrame, configurations: pd.DataFrame) -> tuple[list[str], str]:
+    """Each row's fold, and what a fold holds whole."""
+    if all(map(is_cache_size, rows["size"].unique())):
+        levels = level_folds(configurations)
+        return [
+            levels[key] for key in zip(rows["region"], rows["size"], strict=True)
+        ], "cache level"
+    # In turn by rising value, so that each fold has small and large ones.
+    units = sorted(rows[UNIT].unique(), key=_by_value)
+    fold = {unit: str(1 + position % _FOLDS) for position, unit in enumerate(units)}
+    kinds = {"size" if same else "configuration" for same in (rows[UNIT] == rows["size"]).unique()}
+    return [fold[unit] for unit in rows[UNIT]], " or ".join(sorted(kinds, reverse=True))
+
+
+def _by_value(text: str) -> list[tuple[str, int]]:
+    return [(word, int(number or 0)) for word, number in re.findall(r"(\D*)(\d{0,18})", text)]
+
+
+def level_folds(configurations: pd.DataFrame) -> dict[tuple[str, str], str]:
+    """Each region and size's cache level. Sizes that come to the same dimensions share one."""
+    shards = configurations.drop_duplicates(["region", "size"]).sort_values("size")
+    first_level: dict[tuple[object, ...], str] = {}
+    folds = {}
+    columns = ["region", "size", "dimensions", "working_set_bytes"]
+    for region, size, dimensions, working_set in shards[columns].itertuples(index=False):
+        shape = (region, dimensions, working_set) if dimensions or working_set else (region, size)
+        folds[region, size] = first_level.setdefault(shape, size_level(size))
+    return folds
