@@ -1,0 +1,108 @@
+"""A profiler's tables, among whatever it and the program printed around them."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import islice
+
+from hwsweep.formats.delimited import LINE_LIMIT, SEPARATORS, Row, rows_in
+from hwsweep.formats.numbers import Numbers
+from hwsweep.formats.source import Source
+from hwsweep.study.imports import ReadOptions
+
+_CANDIDATE_LINES = 100
+# Enough to show the decimal mark. A later cell that contradicts it is an error.
+_SAMPLE_CELLS = 20_000
+
+
+@lru_cache(maxsize=4096)
+def key_of(name: str) -> str:
+    """A column's name, whatever became of its letter case and spaces."""
+    return re.sub(r"[\s_]+", "", name).lower()
+
+
+@dataclass(frozen=True)
+class Printout:
+    source: Source
+    separator: str
+
+    @classmethod
+    def find(
+        cls, source: Source, hint: str, is_header: Callable[[list[str]], bool]
+    ) -> "Printout | None":
+        """The header shows the separator, however much chatter there is. `hint` matches in it."""
+        pattern = re.compile(hint)
+        lines = filter(pattern.search, source.head.lower().split("\n"))
+        for line in islice(lines, _CANDIDATE_LINES):
+            for separator in SEPARATORS:
+                if any(is_header(cells) for _, cells in rows_in(source, [line], separator)):
+                    return cls(source, separator)
+        return None
+
+    def rows(self) -> Iterator[Row]:
+        return rows_in(self.source, self._lines(), self.separator)
+
+    def _lines(self) -> Iterator[str]:
+        with self.source.open() as file:
+            for number, line in enumerate(iter(lambda: file.readline(LINE_LIMIT + 1), ""), 1):
+                unclosed = line.startswith('"') and line.count('"') % 2
+                if unclosed and not line.endswith("\n") and len(line) <= LINE_LIMIT:
+                    raise cut_off(self.source, number)
+                yield line
+
+    def numbers(self, options: ReadOptions, cells: Iterable[str]) -> Numbers:
+        """No profiler prints three decimals: 406,240 is whole, and 406.240 may be, in German."""
+        sample = list(islice(cells, _SAMPLE_CELLS))
+        doubtful = any(re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", cell) for cell in sample)
+        as_printed = self.separator == "," and not doubtful
+        return Numbers(self.source, options, sample, "point" if as_printed else None)
+
+
+class Header:
+    def __init__(self, cells: list[str]) -> None:
+        self.names = without_padding(cells)
+        self.places = {key_of(name): at for at, name in reversed(list(enumerate(self.names)))}
+
+    def has(self, *keys: str) -> bool:
+        return all(key in self.places for key in keys)
+
+    def cell(self, cells: Sequence[str], *keys: str) -> str:
+        """From the first of these columns that the table has."""
+        at = next((self.places[key] for key in keys if key in self.places), len(cells))
+        return cells[at] if at < len(cells) else ""
+
+    def check(self, source: Source, row: Row, needed: int) -> None:
+        """That the row has its first `needed` cells, and none has slipped to the right."""
+        line, cells = row
+        if len(cells) < needed:
+            raise cut_off(source, line)
+        if any(cells[len(self.names) :]):
+            raise too_long(source, line)
+
+
+def without_padding(cells: list[str]) -> list[str]:
+    """Spreadsheets fill each row up to the width of the widest."""
+    return cells[: max((at + 1 for at, cell in enumerate(cells) if cell), default=0)]
+
+
+def cut_off(source: Source, line: int) -> Exception:
+    return source.error("the row is cut off. Copy the file again, or delete the row.", line)
+
+
+def too_long(source: Source, line: int) -> Exception:
+    return source.error(
+        "the row has more values than the header allows. Quote any cell that holds the separator.",
+        line,
+    )
+
+
+def launch_size(grid: Iterable[str], block: Iterable[str]) -> str:
+    """Without trailing 1s, so that a 1-D launch reads the same where only totals are printed."""
+    shapes = {"grid": "x".join(filter(None, grid)), "block": "x".join(filter(None, block))}
+    return " ".join(f"{k} {re.sub(r'(x1)+$', '', shape)}" for k, shape in shapes.items() if shape)
+
+
+def device_name(text: str) -> str | None:
+    """Without its number in the machine, which is all that some versions print."""
+    return re.sub(r"^\d+$|\s*\(\d+\)$", "", text) or None
