@@ -402,6 +402,8 @@ def test_saved_again_by_a_german_spreadsheet(read, text):
         (NCU_OLD_HEADER, "holds no measurement"),
         (NVPROF_METRICS[:-8], "line 13: the row is cut off"),
         (NVPROF_TRACE.replace("ms,us,,,,,,,,KB,MB,,\n", ""), "line 4: .*--time-unit"),
+        (NVPROF_TRACE.replace("25.500000,16,", "25.500000,,"), "line 5: the grid lacks a size"),
+        (LIKWID.replace("1 Metric,", "1,"), "line 19: the title is not like"),
         (LIKWID.partition("L2_MISSES")[0], "line 5: the table should have 6 rows"),
         (LIKWID.replace("1000,2000,,", "1000"), "line 10: the row is cut off"),
         (PERF.replace("900000", "9OOOOO"), "line 4: .* not a whole line"),

@@ -72,13 +72,19 @@ def _groups(printout: Printout) -> list[_Group]:
                 groups.append(_Group(line, title, cpu, rows))
             elif not title["stat"] and groups and _subject(title) == _subject(groups[-1].title):
                 groups[-1].derived = rows
+        elif cells[0] == "TABLE" and groups:
+            raise printout.source.error(
+                "the title is not like TABLE,Region NAME,Group 1 Raw,MEM,6. Correct it.", line
+            )
         elif key_of(cells[0]) == "cpuname:":
             cpu = ", ".join(without_padding(cells[1:])) or None
         elif key_of(cells[0]) == "struct":
             rows = []
         elif key_of(cells[0]) == "regioninfo" and not (groups and rows is groups[-1].raw):
             raise printout.source.error(
-                "these markers are laid out as by LIKWID 4.0. Measure with 4.1 or later.", line
+                "no title such as TABLE,Region NAME,Group 1 Raw,MEM,6 stands above this region. "
+                "Restore it, or measure with LIKWID 4.1 or later.",
+                line,
             )
         else:
             rows.append((line, without_padding(cells)))

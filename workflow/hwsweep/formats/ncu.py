@@ -105,9 +105,8 @@ def _long_page(source: Source, header: Header, rows: list[Row]) -> Iterable[_Lau
         if not name and not cut:
             continue
         header.check(source, (line, cells), value_at + 1)
-        if header.places.get("rulename") == value_at + 1 and is_number(
-            header.cell(cells, "rulename")
-        ):
+        # Unquoted thousands would spill into the next column.
+        if is_number(header.cell(cells, "rulename")):
             raise too_long(source, line)
         process, columns = cells[1:2], _launch_columns(source, header, (line, cells))
         section, unit = header.cell(cells, "sectionname"), header.cell(cells, "metricunit")
@@ -141,6 +140,8 @@ def _launch_columns(source: Source, header: Header, row: Row) -> dict[str, str]:
     line, cells = row
     if not header.cell(cells, "kernelname"):
         raise source.error("the row names no kernel. Fill the name in, or delete the row.", line)
+    if header.has("id") and not is_number(header.cell(cells, "id")):
+        raise source.error("the launch's ID is not a number. Correct it, or delete the row.", line)
     return {key: header.cell(cells, key) for key in _LAUNCH}
 
 

@@ -138,6 +138,10 @@ class _Converter:
     def _add_average(self, table: _Table, row: Row) -> None:
         line, cells = row
         name = table.header.cell(cells, "metricname", "eventname")
+        if not name:
+            raise self._source.error(
+                "the row names no metric. Fill it in, or delete the row.", line
+            )
         key = (table.run, table.header.cell(cells, "device"), table.header.cell(cells, "kernel"))
         # A metric that comes again belongs to a further run.
         if key not in self._summaries or (table.kind, name) in self._summaries[key][1]:
@@ -171,19 +175,24 @@ class _Converter:
             raise self._source.error(
                 "the row names no kernel. Fill it in, or delete the row.", line
             )
-        grid, block = ([cell(cells, kind + axis) for axis in "xyz"] for kind in ("grid", "block"))
         execution = Execution(
             region=kernel,
             platform=device_name(cell(cells, "device") or table.device),
-            size=launch_size(map(self._whole, grid), map(self._whole, block)),
+            size=launch_size(self._shape(table, row, "grid"), self._shape(table, row, "block")),
             counter_source="cupti",
         )
         self.executions.append(execution)
         return execution
 
-    def _whole(self, text: str) -> str:
-        size = self._numbers.parse(text)
-        return "" if size is None else f"{size:.0f}"
+    def _shape(self, table: _Table, row: Row, kind: str) -> list[str]:
+        line, cells = row
+        keys = filter(table.header.has, (kind + axis for axis in "xyz"))
+        sizes = [self._numbers.parse(table.header.cell(cells, key), line) for key in keys]
+        if not all(sizes):
+            raise self._source.error(
+                f"the {kind} lacks a size. Fill it in, or delete the row.", line
+            )
+        return [f"{size:.0f}" for size in sizes]
 
     def _counter(self, name: str, cell: str, unit: str, line: int) -> tuple[str, float | None]:
         text, own_unit = _split(cell)
@@ -194,7 +203,8 @@ class _Converter:
 def _is_kernel(table: _Table, cells: list[str]) -> bool:
     header = table.header
     if table.kind != "times":
-        return table.kind == "counter trace" or bool(header.cell(cells, "gridx"))
+        launched = any(header.cell(cells, key) for key in ("gridx", "blockx"))
+        return table.kind == "counter trace" or launched
     name = header.cell(cells, "name")
     if header.has("type"):
         return key_of(header.cell(cells, "type")) == "gpuactivities" and not name.startswith("[")

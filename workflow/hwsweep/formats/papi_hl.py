@@ -61,7 +61,10 @@ def _regions(source: Source, thread: Record) -> Iterator[tuple[str, Record]]:
                 source.note(
                     "this version of PAPI adds up a region's calls, so a row is their total"
                 )
-            yield str(record.get("name", key)), record
+            # Before regions had a parent, they were listed under their names.
+            if not (name := record.get("name", None if "parent_region_id" in record else key)):
+                raise source.error(f"region {key} has no name. Give it one.")
+            yield str(name), record
 
 
 def _execution(source: Source, document: Record, region: str, threads: list[Record]) -> Execution:

@@ -28,7 +28,7 @@ def _layout(value: str, spread: str, running: str) -> re.Pattern[str]:
 
 
 _TIMES = rf"{_S}{_NUMBER}{_S}(?P<running>{{}})%?(?:{_S}.*)?"
-_USUAL = _layout(_NUMBER, _NUMBER, _TIMES.replace("{}", r"\d{1,3}(?:[.,]\d+)?"))
+_USUAL = _layout(_NUMBER, _NUMBER, _TIMES.replace("{}", r"\d{1,3}(?:[.,]\d+)?(?:E\+0\d)?"))
 # With -x, in a locale of decimal commas, each fraction is a cell of its own.
 _SPLIT = _layout(
     rf"\d+(?:{_S}\d\d|{_S}\d{{6}})?", rf"\d+{_S}\d\d", _TIMES.replace("{}", rf"\d{{1,3}}{_S}\d\d")

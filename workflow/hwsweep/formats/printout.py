@@ -99,10 +99,10 @@ def too_long(source: Source, line: int) -> Exception:
 
 def launch_size(grid: Iterable[str], block: Iterable[str]) -> str:
     """Without trailing 1s, so that a 1-D launch reads the same where only totals are printed."""
-    shapes = {"grid": "x".join(filter(None, grid)), "block": "x".join(filter(None, block))}
+    shapes = {"grid": "x".join(grid), "block": "x".join(block)}
     return " ".join(f"{k} {re.sub(r'(x1)+$', '', shape)}" for k, shape in shapes.items() if shape)
 
 
 def device_name(text: str) -> str | None:
     """Without its number in the machine, which is all that some versions print."""
-    return re.sub(r"^\d+$|\s*\(\d+\)$", "", text) or None
+    return re.sub(r"^[\d.,]+$|\s*\(\d+\)$", "", text) or None
