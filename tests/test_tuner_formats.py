@@ -149,6 +149,13 @@ def test_ktt_csv_as_a_spreadsheet_saves_it(read):
     pd.testing.assert_frame_equal(read(saved, "utf-16"), read(KTT_CSV))
 
 
+def test_ktt_csv_leaves_out_rows_of_units_and_totals(read):
+    header, body = KTT_CSV.split("\n", 1)
+    rows = read(f"{header}\n-,us,-,-,-,-,-,-,-,-\n{body}Total,33,12288,320,56,1,9,1,3072,68\n")
+    pd.testing.assert_frame_equal(rows, read(KTT_CSV))
+    assert "line 6 is left out" in rows.attrs["notes"]
+
+
 def test_ktt_csv_asks_about_counters_that_it_does_not_know(read):
     text = KTT_CSV.replace(READS, "Wavefronts").replace("achieved_occupancy", "VALUBusy")
     with pytest.raises(HwsweepError, match="line 1: 'Wavefronts' may be a parameter or a counter"):

@@ -48,13 +48,15 @@ def layout_of(source: Source, options: ReadOptions, header: Row, rows: list[Row]
     for at, name in enumerate(names):
         own, role = _own_role(name), chosen.get(plain(name))
         # A parameter may well be called LOCAL_SIZE or POWER.
-        if own and "Kernel name" in names and name.isupper():
+        is_macro = "Kernel name" in names and name.isupper()
+        if is_macro or ("Kernel name" not in names and plain(name) in map(plain, names[:at])):
             own = None
+        is_misplaced = profiled and not is_macro
         follows_counter = not role and profiled and options.columns.counter
         is_counter = role == "counter" or is_nvidia_counter(name) or follows_counter
         if is_counter and not own and role != "param":
             profiled.add(name)
-        elif not (own or role or is_failures) and (profiled or _looks_measured(rows, at)):
+        elif not (own or role or is_failures) and (is_misplaced or _looks_measured(rows, at)):
             raise source.error(
                 f"'{name}' may be a parameter or a counter. Give --column param={name}, or name "
                 "the first counter with --column counter=NAME, or give --column ignore=NAME.",

@@ -14,6 +14,9 @@ from hwsweep.study.imports import ReadOptions
 
 NAME = "KTT CSV"
 
+# What spreadsheets call an added row. A kernel's name in lower case, such as sum, is not one.
+_SUMMARY = re.compile(r"(Grand )?(Total|TOTAL|Average|AVERAGE)s?:?")
+
 
 def recognises(source: Source) -> bool:
     lines = map(plain, source.head.split("\n", 200)[:200])
@@ -41,11 +44,11 @@ def _sections(source: Source) -> list[tuple[Row, list[Row]]]:
     for line, cells in rows_of(source):
         if "kernelname" in map(plain, cells) and sum(map(bool, cells)) > 1:
             sections.append(((line, cells), []))
-        elif sections and sum(map(bool, cells)) > 1:
+        elif sections and any(map(is_number, cells[1:])) and not _SUMMARY.fullmatch(cells[0]):
             sections[-1][1].append((line, cells))
         elif sections:
-            source.note(f"line {line} is left out, as it has only one cell")
-    return sections
+            source.note(f"line {line} is left out, as it is a remark or a total")
+    return [(header, rows) for header, rows in sections if rows]
 
 
 def _by_name(source: Source, layout: Layout, row: Row) -> dict[str, str]:

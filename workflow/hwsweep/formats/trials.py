@@ -5,13 +5,16 @@ import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Annotated, Any, TypeVar
 
+import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel, Field, ValidationError
 
 from hwsweep.formats.records import Execution, Value, table_of
 from hwsweep.formats.source import Source
+from hwsweep.store.schema import COUNTER
 from hwsweep.study.durations import seconds_per
 from hwsweep.study.imports import ReadOptions
 
@@ -84,7 +87,7 @@ def size_name(problem_size: object) -> str:
 
 def table_of_trials(source: Source, options: ReadOptions, trials: Iterable[Trial]) -> pa.Table:
     ignored, wanted = options.columns.ignore, options.columns.counter
-    executions, left_out = [], set[str]()
+    executions, runs, left_out = [], [], set[str]()
     for trial in trials:
         parameters = {k: _parameter(v) for k, v in trial.parameters.items() if k not in ignored}
         times: Sequence[float | None] = [None]
@@ -97,28 +100,37 @@ def table_of_trials(source: Source, options: ReadOptions, trials: Iterable[Trial
             counters = {k: _count(source, k, v) for k, v in found.items() if k not in ignored}
             left_out |= trial.others.keys()
         counted = (name for name, value in counters.items() if value is not None)
-        tool = "cupti" if any(map(is_nvidia_counter, counted)) else None
-        for time_s in times:
-            execution = Execution(
-                region=trial.region or None,
-                platform=trial.platform or None,
-                size=trial.size,
-                parameters=parameters,
-                status=trial.status,
-                error=trial.error,
-                time_s=time_s,
-                counters=counters,
-                counter_source=tool,
-            )
-            executions.append(execution)
-            # They were measured once, and copies would pass for repetitions that agree.
-            counters, tool = {}, None
+        execution = Execution(
+            region=trial.region or None,
+            platform=trial.platform or None,
+            size=trial.size,
+            parameters=parameters,
+            status=trial.status,
+            error=trial.error,
+            counters=counters,
+            counter_source="cupti" if any(map(is_nvidia_counter, counted)) else None,
+        )
+        executions.append(execution)
+        runs.append(times)
     if names := ", ".join(sorted(left_out - {*ignored, *wanted})):
         source.note(f"left out, as not counters: {names}; --column counter=NAME keeps one")
     try:
-        return table_of(executions)
+        return _a_row_per_run(table_of(executions), runs)
     except UnicodeError:
         raise source.error("a name or value has a \\u escape that is no character.") from None
+
+
+def _a_row_per_run(trials: pa.Table, runs: list[Sequence[float | None]]) -> pa.Table:
+    trial = np.repeat(np.arange(len(runs)), [len(times) for times in runs])
+    # Counters were measured once, and copies would pass for repetitions that agree.
+    first_only = pa.array(trial, mask=np.diff(trial, prepend=-1) == 0)
+    columns = {
+        name: trials[name].take(
+            first_only if name.startswith((COUNTER, "counter_source")) else trial
+        )
+        for name in trials.column_names
+    }
+    return pa.table(columns | {"time_s": pa.array(chain.from_iterable(runs), pa.float64())})
 
 
 def _parameter(value: object) -> Value:
