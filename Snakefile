@@ -18,6 +18,10 @@ onstart:
     pipeline.start()
 
 
+onerror:
+    pipeline.fail()
+
+
 include: "workflow/rules/measure.smk"
 include: "workflow/rules/imports.smk"
 include: "workflow/rules/dataset.smk"

@@ -145,7 +145,9 @@ def test_a_sweep_survives_a_cancelled_job_a_dead_controller_and_a_stop(cluster, 
     controller.send_signal(signal.SIGKILL)
     eventually(lambda: not status_of(study)["running"])
     assert "job(s) in SLURM's queue" in study.command("run").stderr
-    submitted = len(cluster.jobs(study))
+    submitted, config = len(cluster.jobs(study)), study.read_json("work/config.json")
+    study.run("-n", "--config", "repetitions=7")
+    assert study.read_json("work/config.json") == config
     study.run("collect", *SLURM, "--detach")
     eventually(lambda: (study.results / "logs/run.log").read_text().count("following job") == 2)
     assert len(cluster.jobs(study)) == submitted
@@ -211,19 +213,41 @@ def test_what_cannot_be_measured_says_why_and_stops_nothing_else(cluster, study)
 
 
 def test_the_cap_shortens_jobs_and_then_ends_the_sweep(cluster, study):
-    study.set(slurm={"max_node_hours": 0.1}).on_slurm(constraint="epyc")
-    plan = study.command("plan", "--pilot", *SLURM, "--json")
-    assert json.loads(plan.stdout)["platforms"]["local"]["node_hours"] > 0
-    study.run("collect", *SLURM)
+    study.set(slurm={"max_node_hours": 0.1}, threads="all").on_slurm(constraint="epyc")
+    one_cpu = {"preexec_fn": lambda: os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])}
+    plan = json.loads(study.command("plan", "--pilot", *SLURM, "--json", **one_cpu).stdout)
+    assert plan["platforms"]["local"]["node_hours"] > 0
+    study.run("collect", *SLURM, "--set-resources", "measure:runtime=25", "measure:mem_mb=500")
+    assert plan["platforms"]["local"]["missing"] == len(study.rows())
     jobs = cluster.jobs(study)
     assert [job["Comment"].split()[0] for job in jobs] == ["pilot", "probe", "measure"]
     assert [job["TimeLimit"] for job in jobs] == ["00:06:00", "00:05:00", "00:05:00"]
+    assert jobs[-1]["MinMemoryNode"] == "500M"
 
     used = status_of(study)["node_hours_used"]
-    study.set(slurm={"max_node_hours": used + 0.01}, sizes=["L1x0.5", "L1x1"])
+    study.set(slurm={"max_node_hours": used + 0.01}, flags="-O0")
     done = study.command("run", "collect", *SLURM)
     assert done.returncode == 1 and "Raise `slurm.max_node_hours`" in done.stderr.splitlines()[-1]
     assert len(cluster.jobs(study)) == len(jobs)
+    assert study.build_dataset()["incomplete"]
+
+
+def test_a_drained_partition_is_waited_for_and_ctrl_c_cancels_the_jobs(cluster, study, tmp_path):
+    study.set(regions=[study.add_region("slow", run="sleep(9);")]).on_slurm(partition="gpu")
+    cluster.call("scontrol", "update", "partitionname=gpu", "state=drain")
+    command = [BIN / "hwsweep", "run", "-C", study.root, "collect", *SLURM]
+    with (
+        (said := tmp_path / "said").open("w") as file,
+        subprocess.Popen(command, stderr=file) as run,
+    ):
+        try:
+            eventually(lambda: "Trying again" in said.read_text() or run.poll())
+            cluster.call("scontrol", "update", "partitionname=gpu", "state=up")
+            eventually(lambda: collectors(cluster, study, "RUNNING") or run.poll())
+        finally:
+            run.send_signal(signal.SIGINT)
+    assert run.returncode == 130 and "Cancelled 1 SLURM job(s)" in said.read_text()
+    assert collectors(cluster, study, "CANCELLED")
 
 
 def test_a_shard_goes_on_past_the_time_limit_unless_it_makes_no_progress(cluster, at_time_limit):

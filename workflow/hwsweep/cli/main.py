@@ -76,13 +76,12 @@ def _run(arguments: argparse.Namespace) -> int | None:
 
 
 def _stop(arguments: argparse.Namespace) -> None:
-    from hwsweep.study.layout import Layout
     from hwsweep.study.loading import find_config
-    from hwsweep.tasks.stop import stop_study
+    from hwsweep.tasks.running import stop_study
 
     # Only found, not read: a typo in the config must not keep a sweep running.
     find_config(arguments.folder)
-    print(stop_study(Layout(arguments.folder)))
+    print(stop_study(arguments.folder))
 
 
 def _import(arguments: argparse.Namespace) -> None:

@@ -75,6 +75,8 @@ def print_study_status(status: StudyStatus, as_json: bool) -> None:
         _row("SLURM jobs", ", ".join(f"{count} {kind}" for kind, count in sorted(kinds.items())))
         if not status.running:
             _row("", "No further jobs follow until `hwsweep run --profile slurm` is started again.")
+    for failure in status.failures[:_MOST_FAILURES]:
+        _row("failed", f"{failure.job}: {failure.cause}\nlog: {failure.log}")
     if status.node_hours_used or status.max_node_hours:
         cap = f" of {status.max_node_hours:g}" if status.max_node_hours else ""
         _row("used", f"{status.node_hours_used:,.2f}{cap} node-hours")

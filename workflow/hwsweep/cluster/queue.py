@@ -5,7 +5,7 @@ import re
 import shutil
 import subprocess
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -110,6 +110,13 @@ def call(command: Sequence[str], script: str = "") -> str:
     return done.stdout
 
 
+def nodes_are_away(partition: str | None) -> bool:
+    """Whether some are down or drained, so that a sound request may not fit just now."""
+    chosen = [f"--partition={partition}"] if partition else []
+    states = call(["sinfo", "--noheader", "--all", "--format=%T", *chosen])
+    return bool(re.search(r"down|drain|maint|fail|reserved|\*", states))
+
+
 def study_jobs(layout: Layout) -> list[QueuedJob]:
     """Also those that ended a short while ago, for as long as SLURM remembers them."""
     options = ["--noheader", "--all", "--states=all", "--format=%i|%T|%r|%l|%k"]
@@ -142,11 +149,11 @@ def cancel(jobs: Sequence[QueuedJob]) -> None:
             call(["scancel", *(job.id for job in jobs)])
 
 
-def cancel_and_wait(layout: Layout, spared_rule: str | None = None) -> int:
+def cancel_and_wait(layout: Layout, spared_labels: Collection[str] = ()) -> int:
     """Returns how many jobs there were. A collector stores what it has before it ends."""
     seen: set[QueuedJob] = set()
     deadline = time.monotonic() + 5 * _PATIENCE_S
-    while jobs := [job for job in live_jobs(layout) if job.rule != spared_rule]:
+    while jobs := [job for job in live_jobs(layout) if job.label not in spared_labels]:
         if time.monotonic() > deadline:
             raise SlurmError(
                 f"SLURM has not ended job(s) {', '.join(job.id for job in jobs)}. "

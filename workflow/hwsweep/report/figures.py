@@ -121,7 +121,7 @@ def _confusion(results: PlatformResults, name: str, protocol: dict[str, Any]) ->
     sns.heatmap(
         counts / np.maximum(counts.sum(axis=1, keepdims=True), 1),
         annot=np.where(counts > 0, counts.astype(str), ""),
-        annot_kws={"size": 8 if counts.max() < 1000 else 6},
+        annot_kws={"size": 8 if counts.max() < 1000 or len(regions) < 7 else 6},
         fmt="",
         cmap="Blues",
         vmin=0,
@@ -134,6 +134,8 @@ def _confusion(results: PlatformResults, name: str, protocol: dict[str, Any]) ->
         cbar_kws={"label": "share of the row", "shrink": 0.7},
         ax=panel,
     )
+    panel.tick_params(axis="x", labelrotation=90)
+    panel.tick_params(axis="y", labelrotation=0)
     source = "SIMULATED" if results.simulated else results.dataset["counter_source"]
     panel.set(xlabel="predicted", ylabel="true", title=f"{name} protocol, {source} counters")
     return figure

@@ -35,6 +35,11 @@ class Layout:
         return self.work / "config.json"
 
     @property
+    def launcher(self) -> Path:
+        """`hwsweep run` holds a lease here from start to end, and Snakemake one on `work`."""
+        return self.work / "launcher"
+
+    @property
     def stop_request(self) -> Path:
         return self.work / "stop"
 

@@ -7,8 +7,8 @@ import time
 
 from hwsweep.errors import HwsweepError
 from hwsweep.files import writing_to
-from hwsweep.store.lease import is_in_use
 from hwsweep.study.layout import Layout
+from hwsweep.tasks.running import WAIT_OR_STOP, is_being_run
 
 log = logging.getLogger(__name__)
 # Logged once every check has passed and the first job is about to start.
@@ -18,10 +18,8 @@ STARTED = "The run has started."
 def run_detached(layout: Layout, arguments: list[str]) -> int:
     """Shows the run's messages until it has started, so that no early error goes unseen."""
     path = layout.run_log
-    if is_in_use(layout.work):
-        raise HwsweepError(
-            "This study is being run already. Wait for that run, or end it with `hwsweep stop`."
-        )
+    if is_being_run(layout):
+        raise HwsweepError(f"This study is being run already. {WAIT_OR_STOP}")
     with writing_to(path.parent), path.open("w") as output:
         process = subprocess.Popen(
             [sys.executable, "-P", "-m", "hwsweep.cli.main", "run", *arguments],

@@ -1,6 +1,7 @@
 """Seeing the workflow's jobs through SLURM: when each is submitted, and what follows its end."""
 
 import logging
+import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -31,7 +32,7 @@ log = logging.getLogger(__name__)
 _MOST_FRUITLESS_JOBS = 3
 _RAN_OUT = ("OUT_OF_MEMORY", "TIMEOUT")
 # What sbatch says when the same request may succeed later.
-_PASSING = ("MaxSubmit", "GrpSubmit", "Unable to contact", "timed out", "gave no answer")
+PASSING = re.compile(r"(Max|Grp)Submit|inactive or drain|Unable to contact|timed out|no answer")
 
 
 @dataclass(eq=False)
@@ -43,6 +44,8 @@ class Task:
     subject: str
     log: Path
     threads: int
+    # What Snakemake's --set-resources says, which comes before the config.
+    overrides: Resources
     # Returns SLURM's id for the job.
     submit: Callable[[Resources], str]
     # Takes whether the task succeeded.
@@ -72,10 +75,10 @@ def request_for(study: Study, task: Task) -> Resources:
     # Imports and the analyses across platforms have no platform's settings of their own.
     platform = platforms.get(task.platform) or next(iter(platforms.values()), Platform())
     if task.is_exclusive:
-        return whole_node(platform, task.rule)
+        return whole_node(platform, task.rule) | task.overrides
     need, factor = analysis_need(study, task.rule, task.subject, task.threads), 2**task.shortfalls
     need = Need(need.megabytes * factor, need.minutes * factor, need.cpus)
-    return analysis(study.config.slurm.analysis, platform, need)
+    return analysis(study.config.slurm.analysis, platform, need) | task.overrides
 
 
 class Dispatcher:
@@ -85,6 +88,10 @@ class Dispatcher:
         self._unfinished = Counter(shard.platform for shard in pending)
         self._live: list[QueuedJob] = []
         self._said: dict[str, str] = {}
+        # Platforms whose pins may be out of date, since the cap left no time to probe them.
+        self._unprobed: set[str] = set()
+        # Kinds of job that SLURM has put off in this step.
+        self._put_off: set[tuple[str, bool]] = set()
 
     @property
     def is_idle(self) -> bool:
@@ -159,11 +166,14 @@ class Dispatcher:
         busy = Counter(job.platform for job in nodes)
         left = 60 * (config.slurm.max_node_hours or float("inf")) - used
         free = left - sum(job.minutes for job in nodes)
+        self._put_off.clear()
         for task in [each for each in self._tasks.values() if not each.job_id]:
             if job := by_label.get(task.label):
                 log.info("%s: following job %s, which is queued already", task.subject, job.id)
                 self._is_complete(task)
                 task.job_id, task.adopted = job.id, task.rule == "measure"
+            elif (task.platform, task.is_exclusive) in self._put_off:
+                continue
             elif not task.is_exclusive:
                 self._submit(task, request_for(self._study, task))
             elif busy[task.platform] >= config.platforms[task.platform].slurm.max_nodes:
@@ -191,7 +201,7 @@ class Dispatcher:
         return held is not None and not held.missing
 
     def _shard_state(self, task: Task) -> ShardState | None:
-        if task.rule != "measure":
+        if task.rule != "measure" or task.platform in self._unprobed:
             return None
         shard = Shard.parse(task.subject)
         pin = read_pin(self._study.layout.store, shard.platform, shard.region)
@@ -201,9 +211,12 @@ class Dispatcher:
         try:
             task.job_id, task.adopted = task.submit(request), False
         except SlurmError as error:
-            if any(words in str(error) for words in _PASSING):
-                raise
-            self._give_up(task, str(error))
+            if PASSING.search(str(error)):
+                self._put_off.add((task.platform, task.is_exclusive))
+                text = f"{task.platform or 'study'}: {error} Trying again until it works."
+                self._say(f"refusal {task.platform}", text, logging.WARNING)
+            else:
+                self._give_up(task, str(error))
             return False
         self._live.append(QueuedJob(task.job_id, "PENDING", "None", 0, task.label))
         return True
@@ -217,6 +230,7 @@ class Dispatcher:
         if task.rule == "probe":
             # So that the shards can give this reason, and the report is made of what there is.
             write_json(self._study.layout.probe(task.platform), {})
+            self._unprobed.add(task.platform)
             self._finish(task, True)
         else:
             self._give_up(task, reason, quietly=task.rule == "measure")

@@ -34,7 +34,9 @@ from hwsweep.cluster.queue import (
     SlurmError,
     call,
     cancel_and_wait,
+    job_label,
     job_name,
+    nodes_are_away,
     require_slurm,
     study_jobs,
 )
@@ -42,7 +44,7 @@ from hwsweep.cluster.requests import Resources
 from hwsweep.errors import HwsweepError
 from hwsweep.files import check_writable
 from hwsweep.study.grid import Shard
-from hwsweep.tasks.dispatch import Dispatcher, Task, request_for
+from hwsweep.tasks.dispatch import PASSING, Dispatcher, Task, request_for
 from hwsweep.tasks.study import Study
 
 log = logging.getLogger(__name__)
@@ -76,8 +78,9 @@ class SweepExecutor(RemoteExecutor):  # type: ignore[misc]
         layout = self._study.layout
         study_jobs(layout)
         check_writable(layout.slurm_logs)
-        # A dead run's analyses may work from older input. Its collectors are followed instead.
-        cancel_and_wait(layout, spared_rule="measure")
+        # A dead run's collectors are followed. Its analyses may work from older input.
+        shards = [s for name in self._study.config.platforms for s in self._study.shards(name)]
+        cancel_and_wait(layout, {job_label("measure", shard) for shard in shards})
         examples = {}
         for job in self.workflow.dag.needrun_jobs():
             if not job.is_local:
@@ -85,10 +88,15 @@ class SweepExecutor(RemoteExecutor):  # type: ignore[misc]
                 examples[task.platform, task.is_exclusive and task.rule] = job, task
         for job, task in sorted(examples.values(), key=lambda each: not each[1].is_exclusive):
             try:
-                self._sbatch(job, task, request_for(self._study, task), "--test-only")
+                request = request_for(self._study, task)
+                self._sbatch(job, task, request, "--test-only")
             except (SlurmError, WorkflowError) as error:
-                if "Submit" in str(error):
-                    continue  # The user's share of the queue is full, which will pass.
+                unfit = "node configuration is not available" in str(error)
+                if PASSING.search(str(error)) or (
+                    unfit and nodes_are_away(request["slurm_partition"])
+                ):
+                    log.warning("The %s jobs cannot start just now. %s", task.rule, error)
+                    continue
                 keys = f"platforms.{task.platform}.slurm" if task.is_exclusive else "slurm.analysis"
                 raise HwsweepError(
                     f"SLURM refuses the {task.rule} jobs. {error} Correct `{keys}` in the config; "
@@ -96,11 +104,13 @@ class SweepExecutor(RemoteExecutor):  # type: ignore[misc]
                 ) from None
 
     def _task(self, job: Any) -> Task:
+        overridden = self.workflow.resource_settings.overwrite_resources.get(job.rule.name, {})
         task = Task(
             rule=job.rule.name,
             subject="/".join(job.wildcards),
             log=Path(job.log[0]),
             threads=job.threads,
+            overrides={name: value for name, value in job.resources.items() if name in overridden},
             submit=lambda request: self._submit(job, task, request),
             report=lambda succeeded: self._report(job, succeeded),
         )
@@ -108,13 +118,9 @@ class SweepExecutor(RemoteExecutor):  # type: ignore[misc]
 
     def _sbatch(self, job: Any, task: Task, request: Resources, *options: str) -> str:
         layout, settings = self._study.layout, self.workflow.executor_settings
-        # --set-resources comes before the config, and the config before --default-resources.
-        own = self.workflow.resource_settings.overwrite_resources.get(task.rule, {})
-        given = dict(job.resources.items())
-        asked = {name: value for name, value in request.items() if value is not None}
-        asked = given | asked | {name: given[name] for name in own if name in given}
-        if task.is_exclusive and "mem_mb_per_cpu" not in own:
-            asked.pop("mem_mb_per_cpu", None)
+        asked = dict(job.resources.items())
+        asked.pop("mem_mb_per_cpu", None)
+        asked |= {name: value for name, value in request.items() if value is not None}
         described = SimpleNamespace(resources=ResourceList(fromdict=asked), threads=task.threads)
         validate_slurm_extra(described)
         parameters = {

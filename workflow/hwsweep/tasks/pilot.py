@@ -55,7 +55,10 @@ def _sample(study: Study, name: str) -> None:
     row_bytes = None
     with suppress(RegionFailure):
         row_bytes = _bytes_per_row(probe.node, regions[0], sizes[0], grid, pin)
-    write_json(study.layout.pilot(name), {"times": times, "bytes_per_row": row_bytes})
+    write_json(
+        study.layout.pilot(name),
+        {"times": times, "bytes_per_row": row_bytes, "pin": pin.model_dump(mode="json")},
+    )
 
 
 def _start(node: Node, region: Region, size: int, configuration: Configuration) -> Harness:

@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 
 from hwsweep.cluster.ledger import node_hours_used
 from hwsweep.errors import HwsweepError
+from hwsweep.files import read_json
 from hwsweep.measure import callgrind
 from hwsweep.measure.modules import modules_loaded
 from hwsweep.measure.probe import Probe, misfits, this_node, this_topology
@@ -71,6 +72,7 @@ def plan_platform(study: Study, name: str) -> PlatformPlan:
         changed = {change.state.region.name: change.shards for change in proposed}
         shards = [each for s in states for each in changed.get(s.region.name, s.shards)]
     else:
+        pin = pin or _pilots_pin(study, name)
         hardware = _assumed_hardware(platform, pin, warnings)
         source, groups = _assumed_groups(platform, pin, warnings)
         grid = make_grid(study.config, name, hardware.cores, groups)
@@ -151,6 +153,13 @@ def _probe_if_it_is_this_node(
         if same and not misfits(platform, node.hardware):
             return probe_again(node, platform, states)
     return None
+
+
+def _pilots_pin(study: Study, name: str) -> Pin | None:
+    """A pilot has seen the platform's node, which this machine may be nothing like."""
+    path = study.layout.pilot(name)
+    seen = read_json(path).get("pin") if path.exists() else None
+    return Pin.model_validate(seen) if seen else None
 
 
 def _groups(source: str, event_groups: tuple[tuple[str, ...], ...]) -> list[Group]:

@@ -3,7 +3,6 @@
 import atexit
 import logging
 import shutil
-import time
 from contextlib import suppress
 
 from hwsweep.errors import HwsweepError
@@ -16,7 +15,7 @@ from hwsweep.study.layout import Layout
 from hwsweep.tasks.freshness import record_digests
 from hwsweep.tasks.imports import entries
 from hwsweep.tasks.manifest import write_manifest
-from hwsweep.tasks.stop import heed_stop_requests
+from hwsweep.tasks.running import heed_stop_requests, take_leases
 from hwsweep.tasks.study import Study
 from hwsweep.tasks.survey import RegionState, pending_shards, survey
 
@@ -26,25 +25,6 @@ log = logging.getLogger(__name__)
 def require_writable(layout: Layout) -> None:
     for folder in (layout.results, layout.work, layout.root / ".snakemake"):
         check_writable(folder)
-
-
-def take_run_lease(layout: Layout) -> Lease:
-    """One run at a time in a study. A dead run's lease is taken over, so no one unlocks by hand."""
-    lease, began, announced = Lease(layout.work), time.monotonic(), False
-    while not lease.try_acquire():
-        who = f"process {lease.holder.get('pid', '?')} on {lease.holder.get('node', '?')}"
-        # A run that was killed a moment ago may still be on its way out.
-        if time.monotonic() - began > 3:
-            if lease.holder_is_alive:
-                raise HwsweepError(
-                    f"This study is being run already, by {who}. "
-                    "Wait for that run, or end it with `hwsweep stop`."
-                )
-            if not announced:
-                log.info("Waiting up to two minutes to see whether %s is still running.", who)
-                announced = True
-        time.sleep(0.2)
-    return lease
 
 
 def set_damage_aside(study: Study) -> None:
@@ -82,7 +62,7 @@ def prepare_run(study: Study, dry_run: bool) -> list[Shard]:
     lease = Lease(layout.work)
     if not dry_run:
         require_writable(layout)
-        lease = take_run_lease(layout)
+        (lease,) = take_leases(layout.work)
         heed_stop_requests(layout, lease)
     elif not lease.try_acquire():
         # Another run is using the manifests, so only look.
@@ -95,9 +75,10 @@ def prepare_run(study: Study, dry_run: bool) -> list[Shard]:
     if not layout.partial:
         # The lease shows that any lock of Snakemake's own is a dead run's.
         shutil.rmtree(layout.root / ".snakemake/locks", ignore_errors=True)
-    write_json(layout.run_config, study.config.model_dump(mode="json"))
     record_digests(study, dry_run)
     if not dry_run:
+        # A dead run's jobs may still be in the queue, and will read this.
+        write_json(layout.run_config, study.config.model_dump(mode="json"))
         set_damage_aside(study)
         for folder in layout.imported("").glob("*"):
             if folder.name not in entries(study):

@@ -15,7 +15,13 @@ from hwsweep.tasks.study import Study
 
 def _read_table(path: Path) -> pd.DataFrame:
     texts = ("platform", "region", "size", "configuration", "affinity", "schedule", "tied_threads")
-    frame = pd.read_csv(path, converters=dict.fromkeys(texts, str), low_memory=False)
+    frame = pd.read_csv(
+        path,
+        dtype=dict.fromkeys(texts, str),
+        keep_default_na=False,
+        na_values=[""],
+        low_memory=False,
+    ).fillna(dict.fromkeys(texts, ""))
     return as_written(pa.Table.from_pandas(frame)).to_pandas()
 
 

@@ -1,7 +1,7 @@
 """How far a study has come. It only reads, so it is safe beside a running sweep."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from hwsweep.cluster.ledger import node_hours_used
 from hwsweep.cluster.output import error_in
@@ -13,6 +13,7 @@ from hwsweep.study.grid import Shard
 from hwsweep.tasks.estimate import estimate, gather_evidence
 from hwsweep.tasks.imports import ImportState, import_states
 from hwsweep.tasks.manifest import read_manifest
+from hwsweep.tasks.running import is_being_run
 from hwsweep.tasks.study import Study
 from hwsweep.tasks.survey import RegionState, ShardState, survey
 
@@ -51,10 +52,19 @@ class PlatformStatus:
     hours_left: float | None = None
 
 
+@dataclass(frozen=True)
+class FailedJob:
+    job: str
+    cause: str
+    log: str
+
+
 @dataclass
 class StudyStatus:
     platforms: dict[str, PlatformStatus]
     imports: list[ImportState]
+    # Of pilots and analyses.
+    failures: list[FailedJob]
     # Whether a run is in charge. Without one, jobs in the queue finish but none follow them.
     running: bool
     jobs: list[QueuedJob]
@@ -65,8 +75,9 @@ class StudyStatus:
 
 def study_status(study: Study) -> StudyStatus:
     jobs, warnings = [], []
+    layouts = [study.layout, replace(study.layout, partial=True)]
     try:
-        jobs = live_jobs(study.layout)
+        jobs = [job for layout in layouts for job in live_jobs(layout)]
     except SlurmError as error:
         warnings.append(f"The queue is left out. {error}")
     by_label = {job.label: job for job in jobs}
@@ -75,7 +86,8 @@ def study_status(study: Study) -> StudyStatus:
             name: _platform_status(study, name, by_label) for name in study.config.platforms
         },
         imports=import_states(study),
-        running=is_in_use(study.layout.work),
+        failures=_failed_jobs(study),
+        running=any(map(is_being_run, layouts)),
         jobs=jobs,
         node_hours_used=node_hours_used(study.layout),
         max_node_hours=study.config.slurm.max_node_hours,
@@ -107,6 +119,17 @@ def _platform_status(study: Study, name: str, jobs: dict[str, QueuedJob]) -> Pla
                 status.failures += _failed_configurations(study, held)
     _estimate_the_rest(study, name, states, status)
     return status
+
+
+def _failed_jobs(study: Study) -> list[FailedJob]:
+    """Such a job's log is deleted when it is tried again."""
+    logs = study.layout.run_log.parent
+    return [
+        FailedJob(" ".join(path.relative_to(logs).with_suffix("").parts), cause, str(path))
+        for stage in ("pilot", "summarise", "dataset", "identify", "report")
+        for path in sorted((logs / stage).rglob("*.log"))
+        if (cause := error_in(path.read_text(errors="replace").splitlines()))
+    ]
 
 
 def _failed_probe(study: Study, name: str) -> list[Problem]:

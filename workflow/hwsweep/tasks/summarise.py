@@ -110,7 +110,8 @@ def _rows_left_unread(study: Study, platform: str, state: RegionState) -> Qualit
 
 
 def _incomplete(study: Study, platform: str, state: RegionState) -> list[dict[str, Any]]:
-    missing = {each.shard: each.missing for each in state.shards}
+    # Under an outdated pin, none of the rows is known to be what the config asks for.
+    missing = {} if state.outdated else {each.shard: each.missing for each in state.shards}
     return [
         {
             "region": shard.region,

@@ -59,6 +59,9 @@ class Pipeline:
                 refuse_beside_cluster(self.layout)
         log.info(STARTED)
 
+    def fail(self) -> None:
+        log.error("The run did not finish. `hwsweep status` lists the jobs that failed.")
+
     @property
     def probe_options(self) -> str:
         return "--remeasure" if os.environ.get(REMEASURE_VARIABLE) else ""
