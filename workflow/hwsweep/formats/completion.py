@@ -1,7 +1,6 @@
 """From what a file gives to whole executions: names, groups, repetitions and the counter source."""
 
 import re
-from collections import Counter
 
 import numpy as np
 import pyarrow as pa
@@ -18,8 +17,28 @@ UNKNOWN = "unknown"
 # Every row repeats its group's name, and a GPU's group may have hundreds of counters.
 _LONGEST_GROUP_NAME = 200
 
-# How many executions each configuration and group has had, over all the files of an import.
-Tally = Counter[tuple[object, ...]]
+
+class Tally:
+    """How many executions each configuration and group has had, over all the files of an import."""
+
+    def __init__(self) -> None:
+        # Hashes, in order, because a table may have millions of configurations.
+        self._cells, self._counts = np.zeros(0, np.int64), np.zeros(0, np.int64)
+
+    def number(self, keys: pa.Table) -> NDArray[np.int64]:
+        """Counts the rows, and returns how many like each came before it."""
+        hashes = _row_hashes(keys)
+        order = np.argsort(hashes, kind="stable")
+        cells, starts, counts = np.unique(hashes[order], return_index=True, return_counts=True)
+        at = np.searchsorted(self._cells, cells)
+        new = at == np.searchsorted(self._cells, cells, "right")
+        self._cells = np.insert(self._cells, at[new], cells[new])
+        self._counts = np.insert(self._counts, at[new], 0)
+        at += np.cumsum(new) - new
+        numbers = np.empty(len(keys), np.int64)
+        numbers[order] = np.arange(len(keys)) + np.repeat(self._counts[at] - starts, counts)
+        self._counts[at] += counts
+        return numbers
 
 
 class Completer:
@@ -27,7 +46,7 @@ class Completer:
 
     def __init__(self, source: Source, options: ReadOptions, tally: Tally) -> None:
         self._source, self._options, self._tally = source, options, tally
-        self._groups: list[frozenset[str]] = []
+        self._groups: dict[frozenset[str], str] = {}
 
     def complete(self, table: pa.Table) -> pa.Table:
         columns = {name: table[name] for name in table.column_names}
@@ -48,54 +67,73 @@ class Completer:
         columns["time_s"] = pc.if_else(pc.equal(columns["status"], "ok"), times, None)
 
         counters = [name for name in columns if name.startswith(COUNTER)]
+        keys = {name: columns[name] for name in columns if name.startswith(PARAM)}
+        keys |= {name: columns[name] for name in ("platform", "region", "size")}
+        keys["group"] = given("group")
         if given("group").null_count or given("counter_source").null_count:
             groups = self._groups_of(table, counters)
             tool = self._options.counter_source or _tool_of(counters)
-            sources = pc.if_else(pc.equal(groups, TIME_ONLY.name), TIME_ONLY.source, tool)
-            columns["group"] = pc.coalesce(given("group"), groups)
-            columns["counter_source"] = pc.coalesce(given("counter_source"), sources)
+            sources = pc.if_else(
+                pc.equal(groups.dictionary, TIME_ONLY.name), TIME_ONLY.source, tool
+            )
+            sources = pa.DictionaryArray.from_arrays(groups.indices, sources)
+            keys["group"] = columns["group"] = _filled(given("group"), groups)
+            columns["counter_source"] = _filled(given("counter_source"), sources)
+            if given("group").null_count == rows:
+                # The same, but a long name is hashed once.
+                keys["group"] = groups
         if "repetition" not in columns:
-            columns["repetition"] = pa.array(self._repetitions(pa.table(columns)))
+            columns["repetition"] = pa.array(self._tally.number(pa.table(keys)))
         return pa.table({name: columns[name] for name in in_contract_order(columns)})
 
-    def _groups_of(self, table: pa.Table, counters: list[str]) -> pa.Array:
+    def _groups_of(self, table: pa.Table, counters: list[str]) -> pa.DictionaryArray:
         """By the counters that a row has. A row with gaps joins a group that has all of its own."""
-        partial = [name for name in counters if 0 < table[name].null_count < len(table)]
-        whole = {name for name in counters if not table[name].null_count}
-        known = {name: table[name].is_valid().to_numpy() for name in partial}
-        pattern, first = _distinct_rows(pa.table(known), len(table))
-        sets = [frozenset(whole | {name for name in partial if known[name][at]}) for at in first]
+        # A group's counters have their gaps in the same rows.
+        alike: dict[bytes, list[str]] = {}
+        for name in counters:
+            bitmap = table[name].is_valid().combine_chunks().buffers()[1]
+            alike.setdefault(bitmap.to_pybytes(), []).append(name)
+        known = [(names, table[names[0]].is_valid().to_numpy()) for names in alike.values()]
+        pattern, first = _distinct_rows([rows for _, rows in known], len(table))
+        sets = [frozenset().union(*(names for names, rows in known if rows[at])) for at in first]
         names = {frozenset[str](): TIME_ONLY.name}
         for each in sorted(filter(None, sets), key=len, reverse=True):
             group = next((group for group in self._groups if each <= group), None)
             if not group:
-                self._groups.append(group := each)
-            names[each] = _group_name(group)
-        return pa.array([names[each] for each in sets], pa.string()).take(pattern)
-
-    def _repetitions(self, table: pa.Table) -> NDArray[np.int64]:
-        parameters = sorted(name for name in table.column_names if name.startswith(PARAM))
-        keys = table.select(["platform", "region", "size", "group", *parameters])
-        cell, first = _distinct_rows(keys, len(table))
-        counts, earlier = np.bincount(cell), []
-        for row, count in zip(keys.take(first).to_pylist(), counts.tolist(), strict=True):
-            key = tuple(item for item in row.items() if item[1] is not None)
-            earlier.append(self._tally[key])
-            self._tally[key] += count
-        numbers = np.empty(len(cell), np.int64)
-        offsets = np.repeat(np.array(earlier) - (np.cumsum(counts) - counts), counts)
-        numbers[np.argsort(cell, kind="stable")] = np.arange(len(cell)) + offsets
-        return numbers
+                self._groups[group := each] = _group_name(each)
+            names[each] = self._groups[group]
+        return pa.DictionaryArray.from_arrays(pattern, pa.array([names[each] for each in sets]))
 
 
-def _distinct_rows(table: pa.Table, rows: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+def _filled(given: pa.Array, others: pa.DictionaryArray) -> pa.Array:
+    if not given.null_count:
+        return given
+    decoded = others.dictionary_decode()
+    return decoded if given.null_count == len(given) else pc.coalesce(given, decoded)
+
+
+def _distinct_rows(
+    columns: list[NDArray[np.bool_]], rows: int
+) -> tuple[NDArray[np.int64], NDArray[np.intp]]:
     """Each row's number among the distinct ones, and where each of those first occurs."""
-    number = np.zeros(rows, np.intp)
-    for column in table.columns:
+    number = np.zeros(rows, np.int64)
+    for start in range(0, len(columns), 32):
+        for column in columns[start : start + 32]:
+            number = 2 * number + column
+        number = pc.dictionary_encode(pa.array(number)).indices.to_numpy().astype(np.int64)
+    # Rows are numbered as they first occur.
+    return number, np.flatnonzero(np.diff(np.maximum.accumulate(number), prepend=-1))
+
+
+def _row_hashes(table: pa.Table) -> NDArray[np.int64]:
+    """A null adds nothing, and 1, 1.0 and "1" are alike, so that files' tables can be compared."""
+    hashes = np.zeros(len(table), np.int64)
+    for name, column in zip(table.column_names, table.columns, strict=True):
         codes = pc.dictionary_encode(column.combine_chunks(), null_encoding="encode")
-        joined = number * len(codes.dictionary) + codes.indices.to_numpy()
-        number = pc.dictionary_encode(pa.array(joined)).indices.to_numpy().astype(np.intp)
-    return number, np.unique(number, return_index=True)[1]
+        values = codes.dictionary.cast(pa.string()).to_pylist()
+        terms = [0 if value is None else hash(f"{name}\0{value}") for value in values]
+        hashes += np.array(terms, np.int64)[codes.indices.to_numpy()]
+    return hashes
 
 
 def _group_name(columns: frozenset[str]) -> str:

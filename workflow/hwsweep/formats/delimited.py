@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import islice
 
+from hwsweep.errors import HwsweepError
 from hwsweep.formats.numbers import is_number
 from hwsweep.formats.source import Source
 
@@ -18,6 +19,7 @@ LINE_LIMIT = 1 << 20
 _CELL_LINES = 1000
 # Excel's way to name the separator, on the first line.
 _DECLARED = re.compile(r'"?sep=([,;\t|])"?[,;\t| ]*$', re.IGNORECASE | re.MULTILINE)
+_BETWEEN_QUOTES = re.compile(r'"\w+"([,;\t|])"\w+"\1')
 
 
 def rows_of(source: Source) -> Iterator[Row]:
@@ -39,7 +41,7 @@ def rows_in(
     while entry := ahead.popleft() if ahead else next(numbered, None):
         number, line = entry
         if len(line) > LINE_LIMIT:
-            raise source.error(f"the line is past the limit of {LINE_LIMIT >> 20} MiB.", number)
+            raise line_too_long(source, number)
         cells = _strictly(line, separator)
         if cells is None and line.count('"') % 2:
             ahead.extend(islice(numbered, _CELL_LINES - len(ahead)))
@@ -50,9 +52,13 @@ def rows_in(
             yield number, cells
 
 
+def line_too_long(source: Source, line: int) -> HwsweepError:
+    return source.error(f"the line is past the limit of {LINE_LIMIT >> 20} MiB.", line)
+
+
 def separator_of(source: Source) -> str:
-    declared = _DECLARED.match(source.head)
-    return declared[1] if declared else _likeliest_separator(source.head)
+    shown = _DECLARED.match(source.head) or _BETWEEN_QUOTES.match(source.head)
+    return shown[1] if shown else _likeliest_separator(source.head)
 
 
 @lru_cache(maxsize=1)

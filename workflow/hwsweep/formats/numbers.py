@@ -5,6 +5,9 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from hwsweep.formats.source import Source
 from hwsweep.study.imports import ReadOptions
 
@@ -15,6 +18,8 @@ MISSING = frozenset(
     | {sign + word for sign in ("", "+", "-") for word in ("nan", "inf", "infinity")}
 )
 MARKS = {"point": ".", "comma": ","}
+# A thousand, or one and a fraction.
+AMBIGUOUS = r"[-+−]?[1-9]\d{0,2}[.,]\d{3}"
 _SPACERS = " '\u2019\xa0\u202f\u2009"
 
 
@@ -61,22 +66,51 @@ class Numbers:
     def parse(self, text: str, line: int | None = None, column: str = "") -> float | None:
         if is_missing(text := text.strip()):
             return None
-        readings = _readings(text)
-        values = [value for mark, value in readings.items() if self.mark in (mark, None)]
-        if len(set(values)) == 1 and math.isfinite(values[0]):
-            return values[0]
-        if len(set(values)) > 1:
-            low, high = sorted(values)
+        if (value := self.value(text)) is None:
+            raise self._source.error(self.complaint(text, column), line)
+        return value
+
+    def value(self, text: str) -> float | None:
+        """None unless the text is a number with only one reading."""
+        values = {value for mark, value in _readings(text).items() if self.mark in (mark, None)}
+        return values.pop() if len(values) == 1 and all(map(math.isfinite, values)) else None
+
+    def plain(self, number: str) -> str:
+        """With a decimal point, and nothing between thousands."""
+        return number.translate(_PLAIN[self.mark or next(iter(_readings(number)))])
+
+    def complaint(self, text: str, column: str = "") -> str:
+        """About a cell that has no `value`."""
+        readings = _readings(text := text.strip())
+        if len(set(readings.values())) > 1:
+            low, high = sorted(readings.values())
             cause = f"could be {low:g} or {high:g}. Give --decimal point or --decimal comma."
-        elif readings and not values:
+        elif readings and self.mark and self.mark not in readings:
             cause = (
                 f"is not a number in a file with a decimal {self.mark}. "
                 "Write all its numbers one way, or give the right --decimal."
             )
         else:
-            cause = "is not a number. Correct it, or leave it empty."
+            cause = "is not a number. Correct it, empty it, or remove the row."
         where = f" in column '{column}'" if column else ""
-        raise self._source.error(f"'{text[:60]}'{where} {cause}", line)
+        return f"'{text[:60]}'{where} {cause}"
+
+    def parse_all(self, cells: pa.ChunkedArray) -> tuple[pa.ChunkedArray, pa.ChunkedArray]:
+        """A column's values, and which of its cells are neither numbers nor missing."""
+        cells = pc.utf8_trim_whitespace(cells).fill_null("")
+        good = pc.match_substring_regex(cells, f"^{_PATTERNS[self.mark or 'point'].pattern}$")
+        if not self.mark:
+            good = pc.and_not(good, pc.match_substring_regex(cells, "[.,]"))
+        missing = pc.is_in(pc.utf8_lower(cells), pa.array(MISSING))
+        plain = pc.if_else(good, cells, None)
+        if self.mark == "comma":
+            plain = pc.replace_substring(pc.replace_substring(plain, ".", ""), ",", ".")
+        else:
+            plain = pc.replace_substring(plain, ",", "")
+        if pc.any(pc.match_substring_regex(plain, f"[−+{_SPACERS}]")).as_py():
+            plain = pc.replace_substring_regex(plain, f"[+{_SPACERS}]", "")
+            plain = pc.replace_substring(plain, "−", "-")
+        return plain.cast(pa.float64()), pc.invert(pc.or_(good, missing))
 
 
 def shown_mark(cells: Iterable[str]) -> str | None:

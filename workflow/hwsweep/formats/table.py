@@ -1,16 +1,150 @@
+"""Any wide table of counters, as delimited text or Parquet."""
+
+import re
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain, pairwise
 
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
+from hwsweep.formats.chunks import Chunk, Untidy, chunks_of
+from hwsweep.formats.conversion import BadCell, Converter
+from hwsweep.formats.header import check_width, first_rows, header_of, is_tabular
+from hwsweep.formats.roles import Roles
+from hwsweep.formats.row_checks import RowChecks
 from hwsweep.formats.source import Source
+from hwsweep.spreadsheets import as_written
 from hwsweep.study.imports import ReadOptions
 
 NAME = "table"
 
+_PARQUET = b"PAR1"
+_BINARIES = {
+    b"PK\x03\x04": "a spreadsheet or another zipped document",
+    b"\xd0\xcf\x11\xe0": "an Excel workbook",
+    b"\x89HDF": "an HDF5 file",
+    b"SQLite format": "an SQLite database",
+    b"ARROW1": "a Feather file",
+    b"%PDF": "a PDF document",
+}
+_BATCH_CELLS = 4 << 20
+# Quotes around all text and around no number, as `writing.write_csv` puts them.
+_AS_WRITTEN = re.compile(r'"platform","region",.*"\n"(?s:.*?)",\d+,"[a-z_]+",')
+
 
 def recognises(source: Source) -> bool:
-    return False
+    """Also other binary files, so that `read` can say what to do with them."""
+    if source.head_bytes.startswith(_PARQUET) or _binary_kind(source):
+        return True
+    if re.match(r'\s*(\{|\[\s*[\[{"]|<[?!\w])', source.head):
+        return False
+    return any(is_tabular(cells) for _, cells in first_rows(source))
 
 
 def read(source: Source, options: ReadOptions) -> Iterator[pa.Table]:
-    raise NotImplementedError
+    if source.head_bytes.startswith(_PARQUET):
+        return _read_parquet(source, options)
+    if kind := _binary_kind(source):
+        raise source.error(f"it is {kind}, which hwsweep cannot read. Save it as CSV or Parquet.")
+    return _TextTable(source, options).read()
+
+
+def _binary_kind(source: Source) -> str | None:
+    known = (kind for start, kind in _BINARIES.items() if source.head_bytes.startswith(start))
+    return next(known, "a binary file" if "\0" in source.head[:4096] else None)
+
+
+class _TextTable:
+    def __init__(self, source: Source, options: ReadOptions) -> None:
+        self._source, self._header = source, (header := header_of(source))
+        cells = [[row[at] for row in header.first_rows] for at in range(len(header.names))]
+        self._roles = Roles(source, options, header.names, cells, header.line)
+        self._converter = Converter(source, options, self._roles, header.separator == ",")
+        self._checks = RowChecks(self._roles)
+        self._as_written = self._roles.own and bool(_AS_WRITTEN.match(source.head))
+        self._untyped = {column.position for column in self._roles.of("param")}
+
+    def read(self) -> Iterator[pa.Table]:
+        for chunk, following in pairwise(chain(chunks_of(self._source, self._header), [None])):
+            assert chunk
+            yield self._executions(chunk, last=following is None)
+
+    def _executions(self, chunk: Chunk, last: bool) -> pa.Table:
+        """Each way is slower than the one before, and only the last can name a line."""
+        types, mark = self._converter.number_types(), self._converter.numbers.mark
+        if self._as_written:
+            with suppress(pa.ArrowInvalid, BadCell):
+                cells = chunk.verbatim(dict.fromkeys(types, pa.float64()), [""])
+                self._find_text_parameters(chunk, cells)
+                return self._converted(cells, last, verbatim=True)
+        for numbers in (types, {}):
+            with suppress(pa.ArrowInvalid, Untidy, BadCell):
+                return self._converted(chunk.parsed(numbers, mark), last)
+        cells, lines = chunk.row_by_row()
+        try:
+            return self._converted(cells, last)
+        except BadCell as bad:
+            raise self._source.error(bad.cause, lines[bad.row]) from None
+
+    def _converted(self, cells: pa.Table, last: bool, verbatim: bool = False) -> pa.Table:
+        cells = as_written(cells) if self._roles.own else cells
+        return _checked(cells, self._converter, self._checks, last, verbatim)
+
+    def _find_text_parameters(self, chunk: Chunk, cells: pa.Table) -> None:
+        """Only the quotes tell the text "1" from the number 1."""
+        firsts = {at: cells[at].drop_null()[:1].to_pylist() for at in self._untyped}
+        if firsts := {at: first[0] for at, first in firsts.items() if first}:
+            quoted = chunk.verbatim({}, ["", *firsts.values()])
+            for at, first in firsts.items():
+                self._untyped.remove(at)
+                if pc.any(pc.equal(quoted[at], first)).as_py():
+                    self._converter.texts.add(at)
+
+
+def _checked(
+    cells: pa.Table, converter: Converter, checks: RowChecks, last: bool, verbatim: bool
+) -> pa.Table:
+    executions = converter.convert(cells, verbatim)
+    checks.check(cells, executions, last)
+    return executions
+
+
+def _read_parquet(source: Source, options: ReadOptions) -> Iterator[pa.Table]:
+    done = 0
+    try:
+        file = pq.ParquetFile(source.path, page_checksum_verification=True, pre_buffer=False)
+        names = file.schema_arrow.names
+        check_width(source, len(names))
+        converter = None
+        for batch in file.iter_batches(min(1 << 18, _BATCH_CELLS // max(len(names), 1))):
+            cells = pa.table({str(at): _plain(each) for at, each in enumerate(batch.columns)})
+            if not converter:
+                first = [each[:200].cast(pa.string()).drop_null().to_pylist() for each in cells]
+                roles = Roles(source, options, [name.strip() for name in names], first)
+                converter, checks = Converter(source, options, roles, True), RowChecks(roles)
+                if roles.own:
+                    converter.texts.update(range(len(names)))
+            last = done + len(cells) == file.metadata.num_rows
+            yield _checked(cells, converter, checks, last, verbatim=roles.own)
+            done += len(cells)
+    except BadCell as bad:
+        raise source.error(f"in row {done + bad.row + 1}, {bad.cause}") from None
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        reason = str(error).strip().partition("\n")[0].rstrip(".")
+        raise source.error(
+            f"it cannot be read as Parquet ({reason}). Copy or write it again."
+        ) from None
+
+
+def _plain(cells: pa.Array) -> pa.Array:
+    """Numbers or text."""
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.dictionary_decode()
+    if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
+        return cells
+    try:
+        return cells.cast(pa.string())
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return pa.repeat(f"<{cells.type}>", len(cells))

@@ -1,7 +1,7 @@
 """Writing tables piece by piece, so that none need be in memory whole."""
 
 from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pyarrow as pa
@@ -28,9 +28,11 @@ def joined_schema(schemas: Sequence[pa.Schema]) -> pa.Schema:
 
 
 def conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    if table.schema == schema:
+        return table
     names = set(table.column_names)
     columns = [
-        table[field.name].cast(field.type)
+        table[field.name].cast(field.type, safe=False)
         if field.name in names
         else pa.nulls(len(table), field.type)
         for field in schema
@@ -39,17 +41,51 @@ def conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:
 
 
 def write_parquet(tables: Iterable[pa.Table], path: Path, schema: pa.Schema | None = None) -> int:
-    """Returns the number of rows. Without a schema, the first table's holds."""
-    rows, writer = 0, None
-    with ExitStack() as stack:
-        for table in tables:
-            if not writer:
-                schema = schema or table.schema
-                texts = [field.name for field in schema if field.type != pa.float64()]
-                writer = stack.enter_context(pq.ParquetWriter(path, schema, use_dictionary=texts))
-            writer.write_table(conformed(table, schema))
-            rows += len(table)
+    """Returns the number of rows. Without a schema, columns take the widest of their types."""
+    rows = 0
+    writer: pq.ParquetWriter | None = None
+
+    def write(table: pa.Table) -> None:
+        nonlocal writer
+        if not writer:
+            writer = _writer(path, schema or table.schema)
+        elif not schema and table.schema != writer.schema:
+            writer = _widened(writer, path, table.schema)
+        writer.write_table(conformed(table, writer.schema))
+
+    try:
+        # Writing takes one core, so the next table is made meanwhile.
+        with ThreadPoolExecutor(1) as thread:
+            written = thread.submit(lambda: None)
+            for table in tables:
+                written.result()
+                written = thread.submit(write, table)
+                rows += len(table)
+            written.result()
+    finally:
+        if writer:
+            writer.close()
     return rows
+
+
+def _writer(path: Path, schema: pa.Schema) -> pq.ParquetWriter:
+    """Measurements hardly repeat, and nobody looks them up by their range."""
+    keys = [field.name for field in schema if field.type != pa.float64()]
+    return pq.ParquetWriter(path, schema, use_dictionary=keys, write_statistics=keys)
+
+
+def _widened(writer: pq.ParquetWriter, path: Path, other: pa.Schema) -> pq.ParquetWriter:
+    """Writes the rows so far again, where `other` shows late that a parameter is no integer."""
+    schema = joined_schema([writer.schema, other])
+    if schema == writer.schema:
+        return writer
+    writer.close()
+    with pq.ParquetFile(path) as before:
+        path.unlink()
+        writer = _writer(path, schema)
+        for group in range(before.num_row_groups):
+            writer.write_table(conformed(before.read_row_group(group), schema))
+    return writer
 
 
 def write_csv(tables: Iterable[pa.Table], path: Path, schema: pa.Schema) -> int:

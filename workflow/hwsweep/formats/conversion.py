@@ -1,0 +1,258 @@
+"""From a table's cells to the columns of executions."""
+
+import math
+import re
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial, reduce
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hwsweep.formats.column_names import folded
+from hwsweep.formats.numbers import AMBIGUOUS, Numbers, is_number, shown_mark
+from hwsweep.formats.roles import JOINERS, Column, Roles
+from hwsweep.formats.source import Source
+from hwsweep.store.schema import OPTIONAL_COLUMNS, STATUSES
+from hwsweep.study.imports import ReadOptions
+
+_NUMBER_TYPES = {
+    **dict.fromkeys(("time", "counter"), pa.float64()),
+    "repetition": pa.int64(),
+    **{name: kind for name, kind in OPTIONAL_COLUMNS.items() if kind != pa.string()},
+}
+_STATUSES = {
+    **{folded(status): status for status in STATUSES},
+    **dict.fromkeys(("success", "pass", "passed", "correct", "completed", "done", "valid"), "ok"),
+    **dict.fromkeys(("failed", "fail", "failure", "error", "crash", "crashed"), "run_failed"),
+    **dict.fromkeys(("compilationfailed", "compileerror", "buildfailed"), "compile_failed"),
+    **dict.fromkeys(("wrong", "incorrect", "validationfailed"), "wrong_result"),
+    "timedout": "timeout",
+}
+# Fewer than for numbers: `none` and `-` are values of a setting.
+_UNSET = ["", "NA", "N/A", "n/a", "#N/A", "nan", "NaN", "null", "NULL"]
+
+
+class BadCell(Exception):
+    def __init__(self, row: int, cause: str) -> None:
+        self.row, self.cause = row, cause
+
+
+def refuse(bad: pa.Array, cause: Callable[[int], str]) -> None:
+    """Raises for the first row that is `bad`."""
+    if pc.any(bad).as_py():
+        row = pc.index(bad, True).as_py()
+        raise BadCell(row, cause(row))
+
+
+class Converter:
+    """For the pieces of one table, in order. Their columns are text, or numbers already."""
+
+    def __init__(self, source: Source, options: ReadOptions, roles: Roles, commas: bool) -> None:
+        """Between `commas`, 1.234 is no thousand unless other cells say so."""
+        self._options, self._roles, self._commas = options, roles, commas
+        self.numbers = Numbers(source, options, ())
+        self._numeric = [column for column in roles.columns if column.role in _NUMBER_TYPES]
+        self._learn_mark([cell for column in self._numeric for cell in column.cells])
+        # Parameters that are text, and how those were spelt that first seemed to be numbers.
+        self.texts: set[int] = set()
+        self._respelt: dict[tuple[int, str], str] = {}
+
+    def number_types(self) -> dict[int, pa.DataType]:
+        """Until the decimal mark is known, only whole numbers can be trusted."""
+        kind = pa.float64() if self.numbers.mark else pa.int64()
+        return {column.position: kind for column in self._numeric}
+
+    def convert(self, table: pa.Table, verbatim: bool = False) -> pa.Table:
+        """Text that is `verbatim` is neither trimmed nor interpreted."""
+        cells = table.columns
+        if not self.numbers.mark:
+            self._learn_mark(_marked(cells[column.position] for column in self._numeric))
+        # Numbers come first, because a row that is no execution shows there.
+        result = {each.target: self._number(each, cells[each.position]) for each in self._numeric}
+        texts = {
+            column.position: _text(cells[column.position], verbatim)
+            for column in self._roles.columns
+            if column.role not in (*_NUMBER_TYPES, "ignore")
+        }
+        for role, joiner in JOINERS.items():
+            columns = [] if getattr(self._options, role, None) else self._roles.of(role)
+            if parts := [self._key(each, texts[each.position], verbatim) for each in columns]:
+                result[role] = reduce(partial(_joined, joiner=joiner), parts)
+        for column in self._roles.columns:
+            text = texts.get(column.position)
+            if column.role == "param":
+                result[column.target] = self._parameter(column, cells[column.position], verbatim)
+                _refuse_gaps(column, result)
+                if result[column.target].null_count == len(table) and not self._roles.own:
+                    del result[column.target]
+            elif column.role == "status":
+                result["status"] = _status(column, text)
+            elif column.role == "empty":
+                _refuse_values(column, text)
+            elif text is not None and column.role not in JOINERS:
+                result[column.target] = text
+        targets = (column.target for column in self._roles.columns)
+        return pa.table({name: result[name] for name in targets if name in result})
+
+    def _learn_mark(self, cells: Sequence[str]) -> None:
+        points = self._commas and any("." in cell and is_number(cell) for cell in cells)
+        self.numbers.mark = self.numbers.mark or shown_mark(cells) or ("point" if points else None)
+
+    def _number(self, column: Column, cells: pa.ChunkedArray) -> pa.ChunkedArray:
+        if cells.type == pa.string():
+            text = cells
+            cells, bad = self.numbers.parse_all(text)
+            refuse(bad, lambda row: self.numbers.complaint(text[row].as_py(), column.name))
+        values = cells.cast(pa.float64(), safe=False)
+        if not math.isfinite(pc.sum(values, min_count=0).as_py()):
+            values = pc.if_else(pc.is_finite(values), values, None)
+        if column.role == "time" and (seconds := self._roles.seconds) != 1:
+            # 0.001 is no exact float, but 1000 is.
+            return (
+                pc.divide(values, round(1 / seconds))
+                if seconds < 1
+                else pc.multiply(values, seconds)
+            )
+        if _NUMBER_TYPES[column.role] == pa.float64():
+            return values
+        whole = pc.max_element_wise(pc.min_element_wise(pc.floor(values), 2.0**62), 0.0)
+        refuse(
+            pc.not_equal(values, whole).fill_null(column.role == "repetition"),
+            lambda _: (
+                f"column '{column.name}' needs a whole number from 0 on as the "
+                f"{column.role}. Correct it, or give {column.flag('ignore')}."
+            ),
+        )
+        return values.cast(pa.int64())
+
+    def _key(self, column: Column, text: pa.ChunkedArray, verbatim: bool) -> pa.ChunkedArray:
+        if column.role == "size" and not (verbatim or self._roles.own):
+            return _mapped(_unset_as_null(text), self._size)
+        if column.role in ("platform", "region"):
+            refuse(
+                text.is_null(),
+                lambda _: (
+                    f"column '{column.name}' is empty, so the row has no {column.role}. "
+                    f"Fill it in, remove the row if it is a total, or give --{column.role}."
+                ),
+            )
+        return text
+
+    def _size(self, text: str) -> str:
+        """1,000, 1000.0 and 1e+03 are the size 1000. Anything but a number is a name."""
+        if text.isdigit() or (value := self.numbers.value(text)) is None:
+            return text
+        return str(int(value)) if value.is_integer() else self.numbers.plain(text)
+
+    def _parameter(self, column: Column, cells: pa.ChunkedArray, verbatim: bool) -> pa.ChunkedArray:
+        if pa.types.is_integer(cells.type):
+            return cells.cast(pa.int64())
+        if pa.types.is_floating(cells.type):
+            return pc.if_else(pc.is_nan(cells), None, cells.cast(pa.float64()))
+        text, at = _text(cells, verbatim), column.position
+        if not self._roles.own:
+            text = _unset_as_null(text)
+            # OpenMP's default chunk is usually left blank.
+            text = text.fill_null("0") if folded(column.name) == "chunk" else text
+        if at not in self.texts:
+            spellings = pc.unique(text).drop_null()
+            values = [self._value(column, each, text) for each in spellings.to_pylist()]
+            if None not in values:
+                whole = all(isinstance(value, int) for value in values)
+                numbers = (
+                    pa.array(values, pa.int64()) if whole else pa.array(np.array(values, float))
+                )
+                for before, after in zip(spellings, numbers.cast(pa.string()), strict=True):
+                    if before != after:
+                        self._respelt[at, before.as_py()] = after.as_py()
+                return numbers.take(pc.index_in(text, spellings))
+            self.texts.add(at)
+        return _mapped(text, lambda each: self._respelt.get((at, each), each))
+
+    def _value(self, column: Column, text: str, cells: pa.ChunkedArray) -> int | float | None:
+        """None for a name, which 007 is too."""
+        if re.fullmatch(r"[-+]?\d{1,99}", text, re.ASCII):
+            exact = -(2**63) <= int(text) < 2**63 and not re.match(r"[-+]?0\d", text)
+            return int(text) if exact else None
+        if not self.numbers.mark and re.fullmatch(AMBIGUOUS, text):
+            self._learn_mark(_marked([cells]))
+            if not self.numbers.mark:
+                row = pc.index(cells, text).as_py()
+                raise BadCell(row, self.numbers.complaint(text, column.name))
+        if (value := self.numbers.value(text)) is None:
+            return None
+        whole = self.numbers.plain(text).lstrip("+-").isdigit() and abs(value) < 2**53
+        return int(value) if whole else value
+
+
+def _text(cells: pa.ChunkedArray, verbatim: bool) -> pa.ChunkedArray:
+    text = cells.cast(pa.string())
+    if verbatim:
+        return text
+    text = pc.utf8_trim_whitespace(text)
+    empty = pc.equal(text, "")
+    return pc.if_else(empty, None, text) if pc.any(empty).as_py() else text
+
+
+def _unset_as_null(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    unset = pc.is_in(text, pa.array(_UNSET))
+    return pc.if_else(unset, None, text) if pc.any(unset).as_py() else text
+
+
+def _mapped(text: pa.ChunkedArray, change: Callable[[str], str]) -> pa.Array:
+    """Python sees each distinct cell once."""
+    distinct = pc.unique(text).drop_null()
+    changed = pa.array(map(change, distinct.to_pylist()), pa.string())
+    return text if changed.equals(distinct) else changed.take(pc.index_in(text, distinct))
+
+
+def _joined(first: pa.ChunkedArray, second: pa.ChunkedArray, joiner: str) -> pa.ChunkedArray:
+    both = pc.binary_join_element_wise(first.fill_null(""), second, joiner)
+    return pc.coalesce(both, first)
+
+
+def _marked(columns: Iterable[pa.ChunkedArray]) -> list[str]:
+    """Some cells with a point or comma, with those that show which is which among them."""
+    cells = []
+    for text in (pc.utf8_trim_whitespace(each) for each in columns if each.type == pa.string()):
+        marked = text.filter(pc.match_substring_regex(text, "[.,]"))
+        unclear = pc.match_substring_regex(marked, f"^{AMBIGUOUS}$")
+        cells += marked[:1].to_pylist() + marked.filter(pc.invert(unclear))[:100].to_pylist()
+    return cells
+
+
+def _status(column: Column, text: pa.ChunkedArray) -> pa.ChunkedArray:
+    statuses = _mapped(text, lambda each: _STATUSES.get(folded(each), ""))
+    refuse(
+        pc.equal(statuses, ""),
+        lambda row: (
+            f"'{text[row].as_py()[:60]}' in column '{column.name}' is no status. "
+            f"Write one of {', '.join(STATUSES)}, or give {column.flag('ignore')}."
+        ),
+    )
+    return statuses
+
+
+def _refuse_gaps(column: Column, result: dict[str, pa.ChunkedArray]) -> None:
+    """A region may lack a parameter, but not in only some of its rows."""
+    values = result[column.target]
+    if 0 < values.null_count < len(values):
+        names = [result[role] for role in ("platform", "region") if role in result]
+        region = pc.binary_join_element_wise(pa.repeat("", len(values)), *names, "\0")
+        having = pc.unique(region.filter(values.is_valid()))
+        refuse(
+            pc.and_(values.is_null(), pc.is_in(region, having)),
+            lambda _: (
+                f"the parameter '{column.name}' is empty here, but not in the region's other "
+                f"rows. Fill it in, remove the row if it is a total, "
+                f"or give {column.flag('ignore')}."
+            ),
+        )
+
+
+def _refuse_values(column: Column, text: pa.ChunkedArray) -> None:
+    refuse(
+        text.is_valid(),
+        lambda _: f"{column.name} has a value but no name. Name it in the header.",
+    )

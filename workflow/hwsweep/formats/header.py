@@ -1,0 +1,126 @@
+"""Finding a text table's header, below any title or chatter."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from hwsweep.formats.column_names import folded, role_of
+from hwsweep.formats.delimited import Row, rows_of, separator_of
+from hwsweep.formats.numbers import is_number
+from hwsweep.formats.source import Source
+
+COLUMN_LIMIT = 10_000
+FIRST_ROWS = 2000
+_FIRST_CELLS = 20_000
+
+
+class Lines:
+    """A set of rows, whatever their letter case, punctuation and empty cells at the end."""
+
+    def __init__(self, rows: Iterable[list[str]]) -> None:
+        self._rows = {self._key(row) for row in rows}
+        self._starts = {key[0] for key in self._rows}
+
+    def __contains__(self, row: list[str]) -> bool:
+        return folded(row[0]) in self._starts and self._key(row) in self._rows
+
+    @staticmethod
+    def _key(row: list[str]) -> tuple[str, ...]:
+        return tuple(map(folded, row[: _used(row)]))
+
+
+@dataclass(frozen=True)
+class Header:
+    line: int
+    separator: str
+    # Without the unnamed columns at the end.
+    names: list[str]
+    # How many cells most rows have, and how many any may have.
+    width: int
+    widths: set[int]
+    # The header and the lines above it come again where files were joined.
+    repeated: Lines
+    first_rows: list[list[str]]
+
+
+def check_width(source: Source, columns: int, line: int | None = None) -> None:
+    if columns > COLUMN_LIMIT:
+        raise source.error(f"its {columns:,} columns are past the limit of {COLUMN_LIMIT:,}.", line)
+
+
+def first_rows(source: Source) -> list[Row]:
+    rows, cells = [], 0
+    for line, row in rows_of(source):
+        check_width(source, len(row), line)
+        rows.append((line, row))
+        cells += len(row)
+        if len(rows) == FIRST_ROWS or (cells > _FIRST_CELLS and len(rows) > 20):
+            break
+    return rows
+
+
+def is_tabular(cells: list[str]) -> bool:
+    return _filled(cells) > 1 and (any(map(is_number, cells)) or _known(cells) > 1)
+
+
+def header_of(source: Source) -> Header:
+    rows = first_rows(source)
+    at = _position(rows)
+    if at is None:
+        raise source.error(
+            f"no header was found in the first {FIRST_ROWS:,} rows. "
+            "Add a line that names the columns.",
+            next((line for line, cells in rows if is_tabular(cells)), None),
+        )
+    line, cells = rows[at]
+    for above, row in rows[:at]:
+        numbers = sum(map(is_number, row))
+        if 2 * numbers >= _filled(row) and numbers > 1 and not row[0].startswith(("#", "==")):
+            raise source.error(
+                f"this looks like data, but the header seems to be on line {line}. "
+                "Keep one table to a file, with its header first.",
+                above,
+            )
+    if at:
+        source.note(f"the header is on line {line}; what is above it was skipped")
+    names = [cells[0].lstrip("# "), *cells[1 : _used(cells)]]
+    repeated = Lines(row for _, row in rows[: at + 1])
+    below = [
+        row
+        for _, row in rows[at + 1 :]
+        if _fits(row, len(names)) and _filled(row) > 1 and row not in repeated
+    ]
+    width = Counter(map(len, below)).most_common(1)[0][0] if below else len(cells)
+    widths = {width, len(cells), len(names)}
+    return Header(line, separator_of(source), names, width, widths, repeated, below)
+
+
+def _position(rows: list[Row]) -> int | None:
+    """The first row with several known names, or else the fullest without a number."""
+    merits = {}
+    for at, (_, cells) in enumerate(rows):
+        if _filled(cells) < 2 or 2 * sum(map(is_number, cells)) >= _filled(cells):
+            continue
+        below = [row for _, row in rows[at + 1 : at + 21] if any(map(is_number, row))]
+        fits, known = any(_fits(row, _used(cells)) for row in below), _known(cells)
+        if fits and known > 1:
+            return at
+        if not any(map(is_number, cells)) and (fits or known):
+            merits[at] = (known > 1, fits, known, _filled(cells))
+    return max(merits, key=merits.__getitem__, default=None)
+
+
+def _fits(cells: list[str], columns: int) -> bool:
+    return len(cells) >= columns and not any(cells[columns:])
+
+
+def _used(cells: list[str]) -> int:
+    return max(at for at, cell in enumerate(cells, 1) if cell)
+
+
+def _filled(cells: list[str]) -> int:
+    return sum(map(bool, cells))
+
+
+def _known(cells: list[str]) -> int:
+    return sum(bool(role_of(cell)) for cell in cells if cell and not is_number(cell))
