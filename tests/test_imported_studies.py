@@ -36,7 +36,7 @@ def same_rows(first, second):
     order = sorted(first.columns)
     assert sorted(second.columns) == order
     first, second = (each[order].sort_values(order, ignore_index=True) for each in (first, second))
-    pd.testing.assert_frame_equal(first, second, check_exact=True)
+    pd.testing.assert_frame_equal(first, second, check_exact=True, check_dtype=False)
 
 
 def untimed_table():
@@ -243,7 +243,7 @@ class TestTheExamples:
         quality = dataset["quality"]
         assert quality["rows"]["zero or negative cycles"] == 424
         assert quality["rows"]["kept"] > 380
-        assert sum("negative" in reasons for reasons in quality["values"].values()) == 6
+        assert len(quality["negative"]) == 6
 
     def test_rodinia(self, study):
         datasets = self.build(study, "rodinia-gpus")

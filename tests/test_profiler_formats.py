@@ -303,6 +303,7 @@ def test_papi_joins_the_threads_of_each_call(read):
     rows = read(papi(first, second))
     assert list(rows.region) == ["init", "work", "work"]
     assert list(rows.time_s) == [1e-7, 6e-7, 3e-7]
+    assert list(rows["param.threads"]) == [1, 2, 1]
     assert counters(rows, 1) == {"PAPI_TOT_INS": 30, "coretemp:::temp1": 50}
     assert (rows.platform[0], rows.counter_source[0]) == ("Example CPU 9000", "papi")
 
@@ -320,6 +321,7 @@ def test_likwid_sums_threads_and_memory_channels(read):
         ["Example CPU 9000", "sweep", 0.261234, "likwid"]
     ]
     assert counters(rows) == {"INSTR_RETIRED_ANY": 3000, "CAS_COUNT_RD": 70, "TEMP_CORE": 60}
+    assert list(rows["param.threads"]) == [2]
 
 
 def test_likwid_groups_without_markers(read):

@@ -71,6 +71,7 @@ def clean(executions: Executions, planned: Flags, settings: Cleaning) -> Cleaned
             groups.append(
                 CountedGroup(rows, counters, reference_among(counters, bool(timed[rows].any())))
             )
+            quality.negative.update({n: int((each < 0).sum()) for n, each in counters.items()})
             if cycles := cycles_among(counters):
                 set_aside("zero or negative cycles", rows[counters[cycles] <= 0])
                 # A GPU's cycles may be those of one multiprocessor, and its instructions of all.

@@ -12,7 +12,7 @@ _CPU_CYCLES = (
     r"(perf::)?(cpu-)?cycles",
     r"(perf::)?PERF_COUNT_HW_CPU_CYCLES",
     r"CPU_CLK_UNHALTED[_:.](CORE|THREAD|THREAD_P)|UNHALTED_CORE_CYCLES",
-    r"CPU_CLOCKS_UNHALTED|CYCLES_NOT_IN_HALT|CPU_CYCLES|PM_RUN_CYC",
+    r"CPU_CLOCKS_UNHALTED|ACTUAL_CPU_CLOCK|CYCLES_NOT_IN_HALT|CPU_CYCLES|PM_RUN_CYC",
 )
 _GPU_CYCLES = (r"elapsed_cycles_sm", r"Elapsed Cycles|gpc__cycles_elapsed\.max")
 _INSTRUCTIONS = (

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from hwsweep.dataset.imported import CONFIGURATION
+from hwsweep.dataset.labels import UNKNOWN
 from hwsweep.store.schema import PARAM, PARAMETERS
 
 # Imported repetitions seldom come in independent rounds, so there is no test for ties.
@@ -11,13 +12,15 @@ FASTEST_COLUMNS = [
     *("platform", "region", "size", CONFIGURATION, "time_s", "executions", "gain_over_median"),
     *("configurations", "near_best", "failed_configurations"),
 ]
-_NOT_RECORDED = dict(zip(PARAMETERS[1:], ("unknown", "unknown", 0), strict=True))
+_NOT_RECORDED = dict(zip(PARAMETERS[1:], (UNKNOWN, UNKNOWN, 0), strict=True))
 
 
 def as_openmp(configurations: pd.DataFrame) -> pd.DataFrame | None:
     """With all four parameters, if it is a sweep of threads and at most of OpenMP's settings."""
     names = {name for name in configurations if name.startswith(PARAM)}
     if PARAMETERS[0] not in names or not names <= set(PARAMETERS):
+        return None
+    if len(names) == 1 and configurations[PARAMETERS[0]].nunique() == 1:
         return None
     whole = configurations.assign(**{k: v for k, v in _NOT_RECORDED.items() if k not in names})
     threads, affinity, schedule, chunk = (whole[name] for name in PARAMETERS)

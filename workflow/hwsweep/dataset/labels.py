@@ -11,6 +11,8 @@ from hwsweep.store.schema import PARAMETERS
 from hwsweep.study.grid import UNBOUND
 
 THREADS, AFFINITY, SCHEDULE, CHUNK = PARAMETERS
+# An affinity or schedule that an imported file does not give.
+UNKNOWN = "unknown"
 LABEL_COLUMNS = [
     *("platform", "region", "size", "working_set_bytes", "objective"),
     *("threads", "affinity", "schedule", "chunk", "time_s", "default_time_s", "gain_over_default"),
@@ -24,7 +26,8 @@ SCALING_COLUMNS = [
 
 
 def setting_name(affinity: str, schedule: str, chunk: int) -> str:
-    return f"{affinity} {schedule},{chunk}" if chunk else f"{affinity} {schedule}"
+    name = " ".join(each for each in (affinity, schedule) if each != UNKNOWN) or "not recorded"
+    return f"{name},{chunk}" if chunk else name
 
 
 def _cost(objective: str, threads: Any, time_s: Any) -> Floats:

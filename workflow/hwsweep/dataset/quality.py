@@ -14,18 +14,31 @@ class Quality:
     values: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     # Gaps in signatures that their configuration's median fills.
     filled: int = 0
+    # Each counter's negative values, also in rows that were set aside for another reason.
+    negative: Counter[str] = field(default_factory=Counter)
 
     def update(self, other: "Quality") -> None:
         self.rows.update(other.rows)
         for counter, reasons in other.values.items():
             self.values[counter].update(reasons)
         self.filled += other.filled
+        self.negative.update(other.negative)
 
     def to_json(self) -> dict[str, Any]:
         values = {counter: dict(+reasons) for counter, reasons in sorted(self.values.items())}
-        return {"rows": dict(+self.rows), "values": values, "filled": self.filled}
+        return {
+            "rows": dict(+self.rows),
+            "values": values,
+            "filled": self.filled,
+            "negative": dict(+self.negative),
+        }
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Quality":
         values = {counter: Counter(reasons) for counter, reasons in stored["values"].items()}
-        return cls(Counter(stored["rows"]), defaultdict(Counter, values), stored["filled"])
+        return cls(
+            Counter(stored["rows"]),
+            defaultdict(Counter, values),
+            stored["filled"],
+            Counter(stored["negative"]),
+        )

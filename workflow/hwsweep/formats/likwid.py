@@ -106,11 +106,14 @@ def _execution(source: Source, numbers: Numbers, group: _Group) -> Execution:
             source.note("a region that was entered several times gives one row, their total")
     if times and times[0] < _PRINTED_IN_FULL_S:
         times.reverse()
+    events = _events(source, group)
     return Execution(
         region=group.title["region"],
         platform=group.cpu,
+        # After the event and its register, each measured thread has a column.
+        parameters={"threads": max((len(cells) for _, cells in events), default=3) - 2},
         time_s=times[0] if times else None,
-        counters=_counters(source, numbers, _events(source, group)),
+        counters=_counters(source, numbers, events),
         counter_source="likwid",
     )
 

@@ -86,7 +86,14 @@ def _execution(source: Source, document: Record, region: str, threads: list[Reco
     if len(threads) > 1:
         source.note("counters are summed over threads, and the time is the longest thread's")
     cpu = str(document.get("cpu_info") or "").strip() or None
-    return Execution(region, cpu, time_s=time_s, counters=counters, counter_source="papi")
+    return Execution(
+        region,
+        cpu,
+        parameters={"threads": len(threads)},
+        time_s=time_s,
+        counters=counters,
+        counter_source="papi",
+    )
 
 
 def _adds_up(document: Record, event: str) -> bool:

@@ -100,7 +100,8 @@ def _configurations(folders: list[Path]) -> pd.DataFrame:
     table = pd.concat([pd.read_parquet(path) for path in paths], ignore_index=True)
     # One region may give a parameter as numbers, and another as text.
     mixed = [name for name in table if name.startswith(PARAM) and table[name].dtype == object]
-    return table.astype(dict.fromkeys(mixed, "str"))
+    # The copy joins the columns, which pandas would warn of as fragments.
+    return table.astype(dict.fromkeys(mixed, "str")).copy()
 
 
 def _counters(
