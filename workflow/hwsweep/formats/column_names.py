@@ -5,6 +5,8 @@ import re
 from hwsweep.store.schema import COUNTER, PARAM
 from hwsweep.study.durations import seconds_per
 
+# Parameters that are numbers by their nature.
+COUNTS = r"(n|num|omp|ompnum|mpi)?(threads|ranks|procs|processes|tasks|cores|nodes|gpus)"
 _ROLES = {
     "region": r"(region|kernel|function|benchmark|app|application|program|routine|loop|workload)"
     r"(name|id)?|name|label|alg|algo|algorithm|bench|func",
@@ -12,7 +14,7 @@ _ROLES = {
     r"|arch|architecture",
     "size": r"(input|problem|data|dataset|matrix|vector|array)?size(vector|bytes|\d+|[xyz])?"
     r"|n|dataset|input",
-    "param": r"(n|num|omp|ompnum|mpi)?(threads|ranks|procs|processes|tasks|cores|nodes|cpus|gpus)"
+    "param": rf"{COUNTS}|(n|num)?cpus"
     r"|threadcount|np|compopt|compiler(flags|options)?|c?flags|opt(level)?|optimi[sz]ation(level)?"
     r"|(omp)?(affinity|procbind|places|schedule)|binding|chunk(size)?|unroll(factor)?|variant"
     r"|precision|(block|grid|tile|workgroup|local)(size|dim)?[xyz]?|threadsperblock",

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hwsweep.formats.column_names import folded
+from hwsweep.formats.column_names import COUNTS, folded
 from hwsweep.formats.numbers import AMBIGUOUS, Numbers, is_number, shown_mark
 from hwsweep.formats.roles import JOINERS, Column, Roles
 from hwsweep.formats.source import Source
@@ -167,6 +167,12 @@ class Converter:
                     if before != after:
                         self._respelt[at, before.as_py()] = after.as_py()
                 return numbers.take(pc.index_in(text, spellings))
+            if column.numeric and not column.chosen and re.fullmatch(COUNTS, folded(column.name)):
+                words = [each for each in spellings.to_pylist() if not is_number(each)]
+                refuse(
+                    pc.is_in(text, pa.array(words, pa.string())),
+                    lambda row: self.numbers.complaint(text[row].as_py(), column.name),
+                )
             self.texts.add(at)
         return _mapped(text, lambda each: self._respelt.get((at, each), each))
 

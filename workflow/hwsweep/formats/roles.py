@@ -170,7 +170,7 @@ class Roles:
             raise self._error(
                 f"column '{first.name}' holds cells such as '{example[:40]}', and its name does "
                 f"not show what they are. Give {first.flag('param')}, or in place of param: "
-                f"region, platform, size, group or ignore.{others}"
+                f"region, platform, size, group or ignore. A counter needs plain numbers.{others}"
             )
 
     def _time_unit(self) -> float:
