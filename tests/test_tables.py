@@ -340,6 +340,7 @@ def test_nyx():
     rows = imported(REAL_DATA / "nyx-haswell/nyx_haswell.csv.gz")
     assert rows.filter(like="counter.").shape == (32_340, 109)
     assert rows[["region", "group", "param.ranks"]].nunique().tolist() == [22, 10, 10]
+    assert rows["group"][0].startswith("BACLEARS:ANY+")
 
 
 @needs("real data")

@@ -1,4 +1,4 @@
-# KTT's own output for three GPUs, in data/. The files name their GPU, kernel and unit of time.
+# KTT's own output for four GPUs, in data/. The files name their GPU, kernel and unit of time.
 # From AutoTuningAssociation/benchmark_hub and HiPerCoRe/KTT on GitHub, both MIT.
 models:
   max_rows: 3000

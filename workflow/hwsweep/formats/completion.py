@@ -69,6 +69,9 @@ class Completer:
         counters = [name for name in columns if name.startswith(COUNTER)]
         keys = {name: columns[name] for name in columns if name.startswith(PARAM)}
         keys |= {name: columns[name] for name in ("platform", "region", "size")}
+        if all(name and name.isdigit() for name in pc.unique(given("group")).to_pylist()):
+            # A group's number means something else in each file, and its counters do not.
+            columns.pop("group", None)
         keys["group"] = given("group")
         if given("group").null_count or given("counter_source").null_count:
             groups = self._groups_of(table, counters)
