@@ -12,9 +12,6 @@ from hwsweep.dataset.statistics import Flags, Floats, Indices
 from hwsweep.store.schema import COUNTER, PARAM
 from hwsweep.study.grid import Grid
 
-# Columns that no summary reads, and that are dear to decode.
-UNUSED = ("platform", "region", "size", "identity", "node", "chosen_by", "error", "cpus")
-
 
 @dataclass(frozen=True)
 class Labelled:
@@ -44,7 +41,8 @@ class Executions:
             column = _labelled(table[name])
             key = pd.factorize(key * len(column.names) + column.codes)[0]
         self.configuration: Indices = key
-        first = np.unique(key, return_index=True)[1]
+        # They are numbered in the order in which they first occur.
+        first = np.flatnonzero(np.diff(np.maximum.accumulate(key), prepend=-1))
         self.configurations = pd.DataFrame(table.select(parameters).take(first).to_pydict())
         self.group = _labelled(table["group"])
         self.status = _labelled(table["status"])
@@ -70,7 +68,9 @@ class Executions:
         own = (
             self._groups[group] if self._groups else [n for n in names if f"+{n}+" in f"+{group}+"]
         )
-        return {name: np.array(self._table[COUNTER + name].take(rows).to_numpy()) for name in own}
+        # A finished shard is sorted by group, and a short stretch is quicker to pick from.
+        stretch = self._table.slice(rows[0], rows[-1] + 1 - rows[0])
+        return {name: stretch[COUNTER + name].to_numpy()[rows - rows[0]] for name in own}
 
     def within(self, grid: Grid) -> Flags:
         """The rows that the grid asks for. A failure bears on its configuration in any group."""

@@ -37,16 +37,20 @@ def signatures(executions: Executions, cleaned: Cleaned, counters: Sequence[str]
     )
     shape = (len(executions.configurations), repetitions)
     columns = {name: np.full(shape, np.nan) for name in (INSTRUCTIONS, *counters)}
-    present = np.zeros(shape, bool)
+    present, written = np.zeros(shape, bool), set[str]()
     for group in cleaned.groups:
         slots = executions.configuration[group.rows] * shape[1] + executions.repetition[group.rows]
         values = normalised(group, executions.time_s)
         if instructions := instructions_among(group.counters):
             values[INSTRUCTIONS] = group.counters[instructions]
+        counted = np.zeros(len(slots), bool)
         for name, column in values.items():
-            known = ~np.isnan(column)
-            columns[name].ravel()[slots[known]] = column[known]
-            present.ravel()[slots[known]] = True
+            gaps = np.isnan(column)
+            cells = columns[name].ravel()
+            cells[slots] = np.where(gaps, cells[slots], column) if name in written else column
+            counted |= ~gaps
+        written |= set(values)
+        present.ravel()[slots[counted]] = True
 
     configuration, repetition = np.nonzero(present)
     filled = np.zeros(len(configuration), np.int32)
@@ -60,7 +64,7 @@ def signatures(executions: Executions, cleaned: Cleaned, counters: Sequence[str]
         if name != INSTRUCTIONS:
             filled += gaps & ~unknown
         merged[name if name == INSTRUCTIONS else COUNTER + name] = pa.array(
-            column.astype(np.float32), mask=unknown
+            column.astype(np.float32), mask=unknown if unknown.any() else None
         )
     cleaned.quality.filled = int(filled.sum())
     parameters = {

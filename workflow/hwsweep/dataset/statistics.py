@@ -17,7 +17,8 @@ class Samples:
     """Arranges a column as a matrix with one sample a row, which sorts far faster than groups."""
 
     def __init__(self, sample_of_value: Indices, count: int) -> None:
-        order = np.argsort(sample_of_value, kind="stable")
+        # NumPy sorts narrow integers by radix, which is several times faster.
+        order = np.argsort(sample_of_value.astype(np.min_scalar_type(count)), kind="stable")
         sizes = np.bincount(sample_of_value, minlength=count)
         position = np.empty_like(order)
         position[order] = np.arange(len(order)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
@@ -37,8 +38,10 @@ def sizes(matrix: Floats) -> Indices:
     return np.asarray(matrix.shape[1] - np.count_nonzero(np.isnan(matrix), axis=1))
 
 
-def medians(matrix: Floats) -> Floats:
-    ordered, count, rows = np.sort(matrix, axis=1), sizes(matrix), np.arange(len(matrix))
+def medians(matrix: Floats, count: Indices | None = None) -> Floats:
+    """`count` saves working out the samples' sizes again."""
+    ordered, rows = np.sort(matrix, axis=1), np.arange(len(matrix))
+    count = sizes(matrix) if count is None else count
     lower, upper = ordered[rows, np.maximum(count - 1, 0) // 2], ordered[rows, count // 2]
     return np.asarray((lower + upper) / 2)
 
@@ -48,18 +51,20 @@ def outliers(matrix: Floats, threshold: float, resolution: float) -> Flags:
 
     `resolution` is the least difference that means anything, such as one count.
     """
-    centre = medians(matrix)
+    count = sizes(matrix)
+    centre = medians(matrix, count)
     distance = np.abs(matrix - centre[:, None])
     floor = np.maximum(_LEAST_RELATIVE_DEVIATION * np.abs(centre), resolution)
-    limit = threshold * np.maximum(_MAD_TO_DEVIATION * medians(distance), floor)
-    limit[sizes(matrix) < _FEWEST_FOR_OUTLIERS] = np.inf
+    limit = threshold * np.maximum(_MAD_TO_DEVIATION * medians(distance, count), floor)
+    limit[count < _FEWEST_FOR_OUTLIERS] = np.inf
     return np.asarray(distance > limit[:, None])
 
 
 def variation(matrix: Floats) -> Floats:
     """Each sample's coefficient of variation; NaN with fewer than two values or a mean of 0."""
-    count = sizes(matrix)
+    known = ~np.isnan(matrix)
+    count = known.sum(axis=1)
     with np.errstate(divide="ignore", invalid="ignore"):
-        mean = np.nansum(matrix, axis=1) / count
-        deviation = np.sqrt(np.nansum((matrix - mean[:, None]) ** 2, axis=1) / (count - 1))
+        mean = matrix.sum(axis=1, where=known) / count
+        deviation = np.sqrt(((matrix - mean[:, None]) ** 2).sum(axis=1, where=known) / (count - 1))
         return np.where((count > 1) & (mean != 0), deviation / np.abs(mean), np.nan)

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import re
-from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -14,9 +13,11 @@ from hwsweep.errors import HwsweepError
 from hwsweep.files import write_bytes
 from hwsweep.store.coverage import Coverage
 from hwsweep.store.provenance import FORMAT_VERSION, Pin, Sitting
-from hwsweep.store.schema import COUNTER
+from hwsweep.store.schema import COUNTER, PARAMETERS
 
 _FOOTER_KEY = b"hwsweep"
+_NEVER_SUMMARISED = ("platform", "region", "size", "identity", "node", "chosen_by", "error", "cpus")
+_FEW_VALUES = ("group", "status", "counter_source", "dimensions", *PARAMETERS[1:3])
 _NAME = re.compile(r"part-([0-9a-f]{32})\.parquet")
 
 
@@ -126,10 +127,14 @@ def verified_bytes(path: Path) -> bytes:
     return content
 
 
-def read_rows(path: Path, without: Collection[str] = ()) -> pa.Table:
+def read_rows(path: Path, lean: bool = False) -> pa.Table:
+    """`lean` is for summaries: without the texts that they never use, and the rest encoded."""
+    without, encoded = (_NEVER_SUMMARISED, _FEW_VALUES) if lean else ((), ())
     source = pa.BufferReader(verified_bytes(path))
     try:
-        file = pq.ParquetFile(source, page_checksum_verification=True)
+        file = pq.ParquetFile(
+            source, page_checksum_verification=True, read_dictionary=list(encoded)
+        )
         table = file.read([name for name in file.schema_arrow.names if name not in without])
     except (OSError, pa.ArrowException) as error:
         raise DamagedPart(path, "its rows cannot be read") from error

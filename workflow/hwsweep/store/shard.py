@@ -1,7 +1,7 @@
 """The parts of one shard under one identity: list, read, compact."""
 
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -78,12 +78,11 @@ def set_aside(damage: DamagedPart) -> None:
     )
 
 
-def read_executions(paths: Sequence[Path], without: Collection[str] = ()) -> pa.Table:
+def read_executions(paths: Sequence[Path], lean: bool = False) -> pa.Table:
     """Each row once, although an interrupted compaction or merged stores may hold it twice."""
-    tables = [read_rows(path, without) for path in paths]
-    table = pa.concat_tables(tables, promote_options="default")
     if len(paths) == 1:
-        return table
+        return read_rows(paths[0], lean)
+    table = pa.concat_tables([read_rows(path) for path in paths], promote_options="default")
     # A failure is not the same row as a later success, or as a failure under a longer cap.
     cap = pc.if_else(pc.equal(table["status"], "ok"), 0.0, table["timeout_s"])
     keys = table.select([*PARAMETERS, "group", "repetition", "status"]).append_column("cap", cap)
@@ -92,11 +91,11 @@ def read_executions(paths: Sequence[Path], without: Collection[str] = ()) -> pa.
     return table.take(np.sort(first.to_numpy()))
 
 
-def read_parts(paths: Sequence[Path], without: Collection[str] = ()) -> pa.Table:
+def read_parts(paths: Sequence[Path], lean: bool = False) -> pa.Table:
     """For a reader without the lease, under which a collector may compact the parts away."""
     while True:
         try:
-            return read_executions(paths, without)
+            return read_executions(paths, lean)
         except FileNotFoundError:
             before, paths = paths, part_paths(paths[0].parent)
             if not paths or paths == before:

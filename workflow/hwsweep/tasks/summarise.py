@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from hwsweep.dataset.cleaning import OUTSIDE_GRID
-from hwsweep.dataset.executions import UNUSED, Executions
+from hwsweep.dataset.executions import Executions
 from hwsweep.dataset.quality import Quality
 from hwsweep.dataset.summary import ShardSummary, summarise_shard
 from hwsweep.files import atomic_path, write_json
@@ -89,7 +89,7 @@ def _counters(pin: Pin) -> list[str]:
 def _summaries(study: Study, state: RegionState) -> Iterator[tuple[ShardState, ShardSummary]]:
     def summary(shard: ShardState) -> ShardSummary:
         assert state.pin
-        executions = Executions(read_parts([part.path for part in shard.held.parts], UNUSED))
+        executions = Executions(read_parts([part.path for part in shard.held.parts], lean=True))
         planned, settings = executions.within(shard.grid), study.config.cleaning
         return summarise_shard(executions, planned, _counters(state.pin), settings)
 
