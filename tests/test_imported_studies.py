@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 from capabilities import REAL_DATA, needs
+from hwsweep.dataset.counters import is_rate
 from hwsweep.errors import HwsweepError
 from hwsweep.tasks.imports import summary_folders
 from hwsweep.tasks.training import strict_folds, training_set
@@ -132,6 +133,34 @@ def test_an_imported_sweep_gets_the_labels_that_it_had(study):
     )
     own = ["platform", "disturbed"]
     pd.testing.assert_frame_equal(before.drop(columns=own), after.drop(columns=own))
+
+
+def test_each_region_is_labelled_by_what_it_varies(study):
+    threads = {"region": "a", "OMP_NUM_THREADS": [1.0, 2.0, 4.0, 2.0], "flags": "-O2"}
+    threads |= {"time_s": [10, 6, 5.9, None], "status": ["ok", "ok", "ok", "failed"]}
+    tiles = {"region": "b", "tile": [8, 16], "time_s": [2, 1]}
+    importing(study, threads=threads, tiles=tiles).build_imports()
+    labels = pd.read_csv(study.results / "dataset/unknown/labels.csv", index_col="region")
+    assert (labels.loc["a", "threads"], labels.loc["b", "configuration"]) == (2, "tile=16")
+
+
+def test_rates_are_told_from_counts():
+    rates = ["HitRate", "L1_MPKI", "GFLOPS", "Clock [MHz]", "SM Busy", "achieved_occupancy", "ipc"]
+    counts = ["ARITH:CYCLES_DIV_BUSY", "cycles_div_busy", "LLC:OCCUPANCY", "flops_sp", "D1mr"]
+    assert [name for name in rates + counts if is_rate(name)] == rates
+
+
+def test_files_of_one_name_stay_apart_and_entries_may_not_disagree(study):
+    for name, count in (("gemm", 1), ("spmv", 2)):
+        (study.root / name).mkdir()
+        (study.root / name / "perf.csv").write_text(f"time,misses\n1,{count}\n")
+    rows = imported(study.root / "gemm", study.root / "spmv", time_unit="s")
+    assert list(rows["region"]) == ["gemm/perf", "spmv/perf"]
+    first = {"files": "gemm", "time_unit": "s"}
+    with pytest.raises(HwsweepError, match="would both become 'perf'"):
+        importing(study, first, first | {"files": "spmv"}).build_imports()
+    with pytest.raises(HwsweepError, match="with different settings"):
+        importing(study, first, first | {"time_unit": "ms"}).build_imports()
 
 
 def test_old_and_new_nvidia_counters_share_names_and_scales(study):

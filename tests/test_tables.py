@@ -190,6 +190,10 @@ HEAD = "kernel,threads,time_s,hits\na,1,0.5,10\nb,2,0.25,20\n"
         (HEAD + 'c,1,"0,5",7\n', {}, "line 4: '0,5' .* decimal point"),
         (HEAD + "Measured in May,,,\n", {}, "line 4: the row holds only"),
         (HEAD + "Total,3,0.75,30\n", {}, "line 4: 'Total' looks like a total"),
+        (HEAD + "Mean,1,0.375,15\nStdDev,1,0.1,5\n", {}, "line 4: 'Mean' looks like a total"),
+        ("kernel,x\na,1\nb,2\nSubtotal,3\nc,4\n", {}, "line 4: 'Subtotal' looks like a total"),
+        ("kernel,x\na,1\n# b,2\nc,4\n", {}, "line 3: the row begins with #"),
+        ("kernel,run,x\na,1,1\na,2,1\na,-DN=9,2\n", {}, "give --column size=run"),
         (HEAD + "Mean,1,0.375,15\n", {}, "line 4: 'Mean' looks like a total or mean"),
         (HEAD + "a,two,0.5,10\n", {}, "line 4: 'two' in column 'threads' is not a number"),
         ("kernel,size,hits\na,1,2\na,Total,2\nb,1,1\n", {}, "line 3: this looks like a total"),
@@ -360,3 +364,17 @@ def test_rodinia():
     assert set(rows["platform"]) == {"GTX-680"}
     assert len(rows.groupby(["region", "size"])) == 283
     assert rows.filter(like="counter.").columns[0] == "counter.elapsed_cycles_sm"
+
+
+def test_a_parquet_duration_brings_its_unit(tmp_path):
+    pd.DataFrame({"duration": pd.to_timedelta([1, 2], unit="ms")}).to_parquet(
+        tmp_path / "a.parquet"
+    )
+    for options in ({}, {"columns": {"time": "duration"}}):
+        assert imported(tmp_path / "a.parquet", **options)["time_s"].tolist() == [0.001, 0.002]
+
+
+def test_versions_stay_apart_and_a_matrix_products_dimensions_are_its_size(read):
+    rows = read("kernel,M,N,K,compiler,seed,x\na,1,2,3,9.1,7,1\na,1,2,3,9.10,8,1\n")
+    assert rows["param.compiler"].tolist() == ["9.1", "9.10"] and set(rows["size"]) == {"1x2x3"}
+    assert list(rows.filter(like="counter.")) == ["counter.x"]

@@ -99,6 +99,9 @@ def _configuration_status(executions: Executions, planned: Flags) -> list[str]:
     status = ["ok"] * len(executions.configurations)
     ok = executions.status.equals("ok")
     failed = np.flatnonzero(planned & ~ok & ~executions.simulated)
+    if not executions.failures_stand:
+        ran = np.isin(executions.configuration[failed], executions.configuration[ok])
+        failed = failed[~ran | executions.status.equals("wrong_result")[failed]]
     if not len(failed):
         return status
     cell = executions.configuration * len(executions.group.names) + executions.group.codes

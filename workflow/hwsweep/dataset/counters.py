@@ -11,10 +11,10 @@ _CPU_CYCLES = (
     CYCLES,
     r"(perf::)?(cpu-)?cycles",
     r"(perf::)?PERF_COUNT_HW_CPU_CYCLES",
-    r"CPU_CLK_UNHALTED[_:.](CORE|THREAD|THREAD_P)|UNHALTED_CORE_CYCLES",
+    r"CPU_CLK_(THREAD_)?UNHALTED[_:.](CORE|THREAD|THREAD_P)|UNHALTED_CORE_CYCLES",
     r"CPU_CLOCKS_UNHALTED|ACTUAL_CPU_CLOCK|CYCLES_NOT_IN_HALT|CPU_CYCLES|PM_RUN_CYC",
 )
-_GPU_CYCLES = (r"elapsed_cycles_sm", r"Elapsed Cycles|gpc__cycles_elapsed\.max")
+_GPU_CYCLES = (r"elapsed_cycles_sm", r"Elapsed Cycles|(gpc|sm)__cycles_elapsed\.(max|avg)")
 _INSTRUCTIONS = (
     r"PAPI_TOT_INS|Ir",
     r"(perf::)?(instructions|PERF_COUNT_HW_INSTRUCTIONS)",
@@ -23,9 +23,11 @@ _INSTRUCTIONS = (
 )
 # What a profiler has divided by something already, or what describes a launch and counts nothing.
 _RATE = re.compile(
-    r"(^|[^a-z])(per|ratio|rate|ipc|cpi|occupancy|throughput|bandwidth|efficiency|utili[sz]ation"
-    r"|frequency|busy|overhead)($|[^a-z])|/s\b|^launch__|^(block|grid|cluster) (size|limit)"
-    r"|^(?-i:stall_(inst_fetch|\w+_dependency|\w+_throttle|texture|sync|other|not_selected))$",
+    r"(^|[^a-z])(per|ratio|rate|ipc|cpi|[am]pki|throughput|bandwidth|efficiency|utili[sz]ation"
+    r"|frequency|overhead|[mgt]flops|[kmg]?hz)($|[^a-z])|/s\b|^launch__"
+    r"|^(block|grid|cluster) (size|limit)|^((achieved|theoretical).)?occupancy$"
+    # Spelt otherwise, these are CPU events that count cycles.
+    r"|(?-i:Busy$|^stall_(inst_fetch|\w+_(dependency|throttle|busy)|texture|sync|other|not_selected)$)",
     re.IGNORECASE,
 )
 
@@ -53,7 +55,8 @@ def is_percentage(name: str) -> bool:
 
 
 def is_rate(name: str) -> bool:
-    return is_percentage(name) or bool(_RATE.search(name))
+    words = re.sub(r"(?<=[a-z\d])(?=[A-Z][a-z])", " ", name)
+    return is_percentage(words) or bool(_RATE.search(words))
 
 
 def _first_among(names: Collection[str], patterns: tuple[str, ...]) -> str | None:

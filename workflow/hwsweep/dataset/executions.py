@@ -50,6 +50,8 @@ class Executions:
         self.repetition: Indices = table["repetition"].to_numpy()
         self.round: Indices = table["round"].to_numpy()
         self.time_s: Floats = table["time_s"].to_numpy()
+        # Other tools try a run again, and do not tie its failure to the later success.
+        self.failures_stand = groups is None or table["identity"].null_count < len(table)
         # Some tables give counters alone.
         self.may_lack_time = self.simulated
         if groups is not None:

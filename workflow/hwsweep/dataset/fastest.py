@@ -1,10 +1,12 @@
 """Labels for parameters other than OpenMP's: the configuration with the least median time."""
 
+import re
+
 import pandas as pd
 
 from hwsweep.dataset.imported import CONFIGURATION
-from hwsweep.dataset.labels import UNKNOWN
-from hwsweep.store.schema import PARAM, PARAMETERS
+from hwsweep.dataset.labels import AFFINITY, CHUNK, SCHEDULE, THREADS, UNKNOWN
+from hwsweep.store.schema import PARAM
 
 # Imported repetitions seldom come in independent rounds, so there is no test for ties.
 NEAR_BEST = 1.05
@@ -12,22 +14,33 @@ FASTEST_COLUMNS = [
     *("platform", "region", "size", CONFIGURATION, "time_s", "executions", "gain_over_median"),
     *("configurations", "near_best", "failed_configurations"),
 ]
-_NOT_RECORDED = dict(zip(PARAMETERS[1:], (UNKNOWN, UNKNOWN, 0), strict=True))
+_NOT_RECORDED = {AFFINITY: UNKNOWN, SCHEDULE: UNKNOWN, CHUNK: 0}
+_OPENMP_NAMES = {
+    THREADS: r"(omp)?(n|num)?threads|threadcount",
+    AFFINITY: r"(omp)?(affinity|procbind)|binding",
+    SCHEDULE: r"(omp)?schedule",
+    CHUNK: r"chunk(size)?",
+}
 
 
-def as_openmp(configurations: pd.DataFrame) -> pd.DataFrame | None:
-    """With all four parameters, if it is a sweep of threads and at most of OpenMP's settings."""
-    names = {name for name in configurations if name.startswith(PARAM)}
-    if PARAMETERS[0] not in names or not names <= set(PARAMETERS):
+def as_openmp(region: pd.DataFrame) -> pd.DataFrame | None:
+    """Under our four parameters, if it has threads and varies only them and OpenMP's settings."""
+    given = [name for name in region if name.startswith(PARAM)]
+    found = {}
+    for name in given:
+        spelt = re.sub(r"[\W_]", "", name.removeprefix(PARAM).lower())
+        ours = next((k for k, names in _OPENMP_NAMES.items() if re.fullmatch(names, spelt)), None)
+        if ours and ours not in found:
+            found[ours] = region[name]
+        elif region[name].nunique() > 1:
+            return None
+    if THREADS not in found or not region.duplicated("size").any():
         return None
-    if len(names) == 1 and configurations[PARAMETERS[0]].nunique() == 1:
+    whole = region.drop(columns=given).assign(**_NOT_RECORDED | found)
+    numbers = whole[[THREADS, CHUNK]].apply(pd.to_numeric, errors="coerce")
+    if not ((numbers % 1 == 0).all(axis=None) and (numbers[THREADS] > 0).all()):
         return None
-    whole = configurations.assign(**{k: v for k, v in _NOT_RECORDED.items() if k not in names})
-    threads, affinity, schedule, chunk = (whole[name] for name in PARAMETERS)
-    numbered = all(pd.api.types.is_integer_dtype(each) for each in (threads, chunk))
-    named = all(pd.api.types.is_string_dtype(each) for each in (affinity, schedule))
-    complete = whole[PARAMETERS].notna().all(axis=None)
-    return whole if numbered and named and complete and (threads > 0).all() else None
+    return whole.assign(**numbers.astype("int64")).astype({AFFINITY: "str", SCHEDULE: "str"})
 
 
 def fastest(configurations: pd.DataFrame) -> pd.DataFrame:

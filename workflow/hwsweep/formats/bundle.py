@@ -9,6 +9,7 @@ from hwsweep.files import file_sha256, write_bytes, write_json
 from hwsweep.formats.source import Source
 
 EXECUTIONS = "executions.csv"
+_DERIVED = ("signatures.csv", "labels.csv", "t4/")
 _CHECKSUMS = "SHA256SUMS"
 _PROVENANCE = "provenance.json"
 _VERSION_KEY = "hwsweep_export_format"
@@ -33,7 +34,12 @@ def measurements_among(sources: list[Source]) -> list[Source]:
             inside = {s.name.removeprefix(root): s for s in sources if s.name.startswith(root)}
             kept = _verified_executions(root, inside)
             sources = [each for each in sources if each in kept or not each.name.startswith(root)]
-    return sources
+    # Likewise for one platform's folder of an export.
+    folders = [
+        s.name.removesuffix(EXECUTIONS) for s in sources if s.name.endswith(f"/{EXECUTIONS}")
+    ]
+    derived = tuple(folder + name for folder in folders for name in _DERIVED)
+    return [each for each in sources if not each.name.startswith(derived)]
 
 
 def _verified_executions(root: str, inside: dict[str, Source]) -> list[Source]:

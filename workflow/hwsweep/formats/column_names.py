@@ -13,11 +13,11 @@ _ROLES = {
     "platform": r"(platform|gpu|device|host|machine|system|cluster)(name|id|model)?|cpu(name|model)"
     r"|arch|architecture",
     "size": r"(input|problem|data|dataset|matrix|vector|array)?size(vector|bytes|\d+|[xyz])?"
-    r"|n|dataset|input",
+    r"|n[xyz]?|m|k|dataset|input",
     "param": rf"{COUNTS}|(n|num)?cpus"
     r"|threadcount|np|compopt|compiler(flags|options)?|c?flags|opt(level)?|optimi[sz]ation(level)?"
     r"|(omp)?(affinity|procbind|places|schedule)|binding|chunk(size)?|unroll(factor)?|variant"
-    r"|precision|(block|grid|tile|workgroup|local)(size|dim)?[xyz]?|threadsperblock",
+    r"|iterations|steps|precision|(block|grid|tile|workgroup|local)(size|dim)?[xyz]?|threadsperblock",
     "group": r"(counter|event)?group(id|name)?|(counter|event)set",
     "repetition": r"(repetition|rep|repeat|run|trial|iteration|iter|sample|(mpi)?rank)"
     r"(id|no|number|index)?",
@@ -27,8 +27,9 @@ _ROLES = {
     "counter_source": r"countersource",
     "node": r"node(name|id)?",
     # Bookkeeping, and what the compiler made of a kernel: neither chosen nor counted.
-    "ignore": r"id|idx|index|row|unnamed\d+|indexlevel\d+|timestamp|date|datetime|pid|jobid"
-    r"|notes?|comments?|remarks?|registers(perthread)?|(static|dynamic)(smem|sharedmemory)",
+    "ignore": r"id|idx|index|row|unnamed\d+|indexlevel\d+|timestamp|date|datetime|pid|jobid|seed"
+    r"|exitcode|notes?|comments?|remarks?"
+    r"|registers(perthread)?|(static|dynamic)(smem|sharedmemory)",
 }
 _PATTERNS = {role: re.compile(names) for role, names in _ROLES.items()}
 

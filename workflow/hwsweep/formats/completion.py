@@ -55,11 +55,13 @@ class Completer:
         def given(name: str) -> pa.Array:
             return columns.get(name, pa.nulls(rows, pa.string()))
 
-        for name, default in (("platform", UNKNOWN), ("region", self._source.stem), ("size", "")):
+        unnamed = f"{self._source.folder}/{self._source.stem}".lstrip("/")
+        for name, default in (("platform", UNKNOWN), ("region", unnamed), ("size", "")):
             if (chosen := getattr(self._options, name)) is not None:
                 columns[name] = pa.repeat(chosen, rows)
             elif given(name).null_count:
                 columns[name] = given(name).fill_null(default)
+                self._source.names_its_regions &= name != "region"
                 if default:
                     self._source.note(f"no {name} is named, so it is '{default}'; --{name} sets it")
         columns["status"] = given("status").fill_null("ok")
@@ -69,7 +71,8 @@ class Completer:
         counters = [name for name in columns if name.startswith(COUNTER)]
         keys = {name: columns[name] for name in columns if name.startswith(PARAM)}
         keys |= {name: columns[name] for name in ("platform", "region", "size")}
-        if all(name and name.isdigit() for name in pc.unique(given("group")).to_pylist()):
+        labels = pc.unique(given("group")).to_pylist()
+        if "counter_source" not in columns and all(each and each.isdigit() for each in labels):
             # A group's number means something else in each file, and its counters do not.
             columns.pop("group", None)
         keys["group"] = given("group")

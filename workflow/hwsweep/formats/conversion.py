@@ -103,7 +103,7 @@ class Converter:
         if cells.type == pa.string():
             text = cells
             cells, bad = self.numbers.parse_all(text)
-            refuse(bad, lambda row: self.numbers.complaint(text[row].as_py(), column.name))
+            refuse(bad, lambda row: self._complaint(column, text[row].as_py()))
         values = cells.cast(pa.float64(), safe=False)
         if not math.isfinite(pc.sum(values, min_count=0).as_py()):
             values = pc.if_else(pc.is_finite(values), values, None)
@@ -125,6 +125,14 @@ class Converter:
             ),
         )
         return values.cast(pa.int64())
+
+    def _complaint(self, column: Column, text: str) -> str:
+        if column.role == "repetition" and not column.chosen:
+            return (
+                f"'{text[:60]}' in column '{column.name}' is no repetition's number. If the column "
+                f"is something else, give {column.flag('size')}, or param or ignore."
+            )
+        return self.numbers.complaint(text, column.name)
 
     def _key(self, column: Column, text: pa.ChunkedArray, verbatim: bool) -> pa.ChunkedArray:
         if column.role == "size" and not (verbatim or self._roles.own):
@@ -158,7 +166,9 @@ class Converter:
         if at not in self.texts:
             spellings = pc.unique(text).drop_null()
             values = [self._value(column, each, text) for each in spellings.to_pylist()]
-            if None not in values:
+            # 9.1 beside 9.10 are versions, and as numbers they would merge.
+            fractions = [each for each in values if isinstance(each, float) and each % 1]
+            if None not in values and len(set(fractions)) == len(fractions):
                 whole = all(isinstance(value, int) for value in values)
                 numbers = (
                     pa.array(values, pa.int64()) if whole else pa.array(np.array(values, float))

@@ -94,7 +94,9 @@ def _trial(
         if time < 0:
             raise source.error(f"the time {cells[name]} is negative. Correct it.", line)
         unit = re.search(r"[(\[](.*)[)\]]|duration[\W_]+([^\W_]+)", name, re.IGNORECASE)
-        trial.times_s = [time * seconds_per_unit(source, options, unit and (unit[1] or unit[2]))]
+        # KTT's script does not convert times, so here the user knows better than the header.
+        stated = options.time_unit or (unit and (unit[1] or unit[2]))
+        trial.times_s = [time * seconds_per_unit(source, options, stated)]
     return trial
 
 

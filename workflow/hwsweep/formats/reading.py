@@ -2,9 +2,10 @@
 
 import filecmp
 import logging
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from os.path import commonpath
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import ModuleType
@@ -51,6 +52,7 @@ class Imported:
     piece: str
     # Each platform and region in it, with their rows.
     regions: list[tuple[str, str, int]]
+    names_its_regions: bool
     sha256: str | None = None
 
     @property
@@ -68,6 +70,7 @@ def read_files(
         sources = _distinct(measurements_among(unpack(paths, Path(scratch.name))))
         if not sources:
             raise HwsweepError(f"There is no file to import in {', '.join(map(str, paths))}.")
+        _tell_namesakes_apart(sources)
         tally, parameters, imported = Tally(), _Parameters(), []
         for at, source in enumerate(sources):
             one = _import_one(source, options, tally, parameters, folder / f"file-{at}.parquet")
@@ -98,6 +101,15 @@ def _distinct(sources: list[Source]) -> list[Source]:
             alike.append(source)
             distinct.append(source)
     return distinct
+
+
+def _tell_namesakes_apart(sources: list[Source]) -> None:
+    folders = defaultdict(list)
+    for source in sources:
+        folders[source.stem].append(Path(source.name).absolute().parent)
+    for source in sources:
+        own, common = Path(source.name).absolute().parent, commonpath(folders[source.stem])
+        source.folder = "/".join(own.relative_to(common).parts)
 
 
 def _format_of(source: Source) -> ModuleType:
@@ -157,7 +169,9 @@ def _import_one(
     for note in source.notes:
         log.info("  %s", note)
     regions = [(*key, count) for key, count in sizes.items()]
-    return Imported(source.name, module.NAME, source.notes, piece.name, regions)
+    return Imported(
+        source.name, module.NAME, source.notes, piece.name, regions, source.names_its_regions
+    )
 
 
 def _join(pieces: list[Path], path: Path, as_csv: bool) -> None:

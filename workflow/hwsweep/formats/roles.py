@@ -95,7 +95,9 @@ class Roles:
         for role, names in self._options.columns:
             for name in names:
                 found = [each for each in self.columns if each.name == name.strip()] or [
-                    each for each in self.columns if folded(each.name) == folded(name)
+                    each
+                    for each in self.columns
+                    if folded(name) in (folded(each.name), time_unit_in(each.name)[0])
                 ]
                 if not found:
                     known = [each.name for each in self.columns]
@@ -197,7 +199,7 @@ class Roles:
             columns = self.of(role)
             if columns and not (role in JOINERS and getattr(self._options, role, None)):
                 unit = f", in {_UNITS[self.seconds]}" if role == "time" else ""
-                self._source.note(f"{role}: {_listed(columns, 12)}{unit}")
+                self._source.note(f"{role}: {_listed(columns, 60)}{unit}")
         if not self.of("time"):
             self._source.note("no column is taken as the time; --column time=NAME names one")
 
@@ -208,7 +210,7 @@ _UNITS = {seconds_per(unit): unit for unit in ("ns", "us", "ms", "s", "min")}
 def _preferred(role: str, columns: list[Column]) -> list[Column]:
     """Of several that could have a role. Empty where there is no sound choice."""
     stems = {re.sub(r"(\d+|[xyz])$", "", folded(column.name)) for column in columns}
-    if role == "size" and len(stems) == 1:
+    if role == "size" and (len(stems) == 1 or stems <= {"m", "n", "k"}):
         return columns
     texts = [column for column in columns if not column.numeric]
     if role in JOINERS and len(texts) == 1:

@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -34,9 +35,40 @@ class RowChecks:
                 totals = distinct.filter(pc.match_substring_regex(distinct, _TOTAL))
                 if len(totals) and not self._roles.own:
                     refuse(pc.is_in(text, totals), lambda _: f"this looks like a total. {_FIX}")
+            if text.type == pa.string() and not self._roles.own:
+                self._check_named_rows(column, text, executions)
             if column.rival_for:
                 self._check_rival(column, cells)
         self._check_last_row(cells, executions, last)
+
+    def _check_named_rows(
+        self, column: Column, text: pa.ChunkedArray, executions: pa.Table
+    ) -> None:
+        distinct = pc.unique(text)
+
+        def rows_like(pattern: str) -> pa.ChunkedArray:
+            return pc.is_in(text, distinct.filter(pc.match_substring_regex(distinct, pattern)))
+
+        if column.position == 0 and column.role != "ignore":
+            commented = "the row begins with # like a comment. Remove the row, or the #."
+            refuse(rows_like(r"^\s*#(\D|$)"), lambda _: commented)
+        named = rows_like(f"{_TOTAL}|{_STATISTIC}").to_numpy()
+        if not (self._sums and named.any()):
+            return
+        values = np.column_stack([executions[name].to_numpy() for name in self._sums])
+        earlier, start = np.array(list(self._sums.values())).T, 0
+        for row in np.flatnonzero(named).tolist():
+            block, start = values[start:row], row + 1
+            since = np.array([np.nansum(block, axis=0), (~np.isnan(block)).sum(axis=0)])
+            earlier = earlier + since
+            # A subtotal covers the rows since the last one, and a grand total all of them.
+            for total, count in (since, earlier):
+                if all(
+                    _sums_up(value, above + value, rows + 1)
+                    for value, above, rows in zip(values[row], total, count, strict=True)
+                ):
+                    cause = f"'{text[row]}' looks like a total or mean of the rows above. {_FIX}"
+                    raise BadCell(row, cause)
 
     def _check_last_row(self, cells: pa.Table, executions: pa.Table, last: bool) -> None:
         sums = {

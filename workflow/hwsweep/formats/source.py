@@ -21,6 +21,9 @@ class Source:
     path: Path
     # What the user should know about how it was read.
     notes: list[str] = field(default_factory=list)
+    # Set where other files have the same name, so that their regions stay apart.
+    folder: str = ""
+    names_its_regions: bool = True
 
     @property
     def stem(self) -> str:

@@ -115,7 +115,7 @@ def _read_parquet(source: Source, options: ReadOptions) -> Iterator[pa.Table]:
     done = 0
     try:
         file = pq.ParquetFile(source.path, page_checksum_verification=True, pre_buffer=False)
-        names = file.schema_arrow.names
+        names = [_with_unit(field) for field in file.schema_arrow]
         check_width(source, len(names))
         converter = None
         for batch in file.iter_batches(min(1 << 18, _BATCH_CELLS // max(len(names), 1))):
@@ -138,10 +138,17 @@ def _read_parquet(source: Source, options: ReadOptions) -> Iterator[pa.Table]:
         ) from None
 
 
+def _with_unit(field: pa.Field) -> str:
+    """A duration's type holds its unit, and its cells count that."""
+    return f"{field.name} ({field.type.unit})" if pa.types.is_duration(field.type) else field.name
+
+
 def _plain(cells: pa.Array) -> pa.Array:
     """Numbers or text."""
     if pa.types.is_dictionary(cells.type):
         cells = cells.dictionary_decode()
+    if pa.types.is_duration(cells.type):
+        return cells.cast(pa.int64())
     if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
         return cells
     try:

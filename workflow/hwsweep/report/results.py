@@ -11,13 +11,19 @@ class PlatformResults:
     # Of its folders, which for an imported platform may differ from its title.
     name: str
     dataset: dict[str, Any]
+    # Of the regions that sweep OpenMP's settings, and of the others.
     labels: pd.DataFrame
+    fastest: pd.DataFrame
     scaling: pd.DataFrame
     card: dict[str, Any]
 
     @property
     def title(self) -> str:
         return str(self.dataset["platform"])
+
+    @property
+    def sweeps_openmp(self) -> bool:
+        return bool(self.dataset["openmp_regions"] or not self.dataset["imported"])
 
     @property
     def simulated(self) -> bool:

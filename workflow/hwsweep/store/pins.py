@@ -7,7 +7,7 @@ from hwsweep.errors import HwsweepError
 from hwsweep.files import read_json, write_json
 from hwsweep.store.part import check_format
 from hwsweep.store.provenance import FORMAT_VERSION, Identity, Pin
-from hwsweep.store.shard import holdings
+from hwsweep.store.shard import holdings, shard_folders
 
 
 def _pin_path(store: Path, platform: str, region: str) -> Path:
@@ -21,18 +21,17 @@ def read_pin(store: Path, platform: str, region: str) -> Pin | None:
         check_format(path, stored["format_version"])
         return Pin.model_validate(stored)
     except (FileNotFoundError, NotADirectoryError):
-        return _pin_from_parts(path.parent)
+        return _pin_from_parts(store, platform, region)
     except (ValueError, KeyError, TypeError):
         raise HwsweepError(
             f"{path} is damaged. Delete it: the identity with the most rows is then used."
         ) from None
 
 
-def _pin_from_parts(region_folder: Path) -> Pin | None:
+def _pin_from_parts(store: Path, platform: str, region: str) -> Pin | None:
     """For a store of which only the Parquet files were copied."""
-    parts = [
-        part for folder in sorted(region_folder.glob("*/*")) for part in holdings(folder).parts
-    ]
+    folders = shard_folders(store, platform, region)
+    parts = [part for _, folder in folders for part in holdings(folder).parts]
     rows: Counter[Identity] = Counter()
     for part in parts:
         rows[part.footer.pin.identity] += part.rows

@@ -1,7 +1,7 @@
 """The parts of one shard under one identity: list, read, compact."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -38,6 +38,13 @@ class Holdings:
 
 def shard_folder(store: Path, shard: Shard, identity: str) -> Path:
     return store / str(shard) / identity
+
+
+def shard_folders(store: Path, platform: str, region: str = "") -> Iterator[tuple[Shard, Path]]:
+    """Those of every identity, whether or not the config still has their region and size."""
+    below = store / platform / region
+    for folder in sorted(below.glob("*/*" if region else "*/*/*/*")):
+        yield Shard.parse(folder.parent.relative_to(store).as_posix()), folder
 
 
 def part_paths(folder: Path) -> list[Path]:

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 from hwsweep.dataset.cleaning import OUTSIDE_GRID
 from hwsweep.dataset.counters import TIME
-from hwsweep.dataset.fastest import as_openmp, fastest
+from hwsweep.dataset.fastest import FASTEST_COLUMNS, as_openmp, fastest
 from hwsweep.dataset.labels import AFFINITY, LABEL_COLUMNS, SCALING_COLUMNS, label, scaling
 from hwsweep.dataset.noise import DISTURBED, noise_table, round_agreement
 from hwsweep.dataset.quality import Quality
@@ -18,7 +18,7 @@ from hwsweep.dataset.summary import CV
 from hwsweep.files import atomic_path, read_json, write_json
 from hwsweep.spreadsheets import kept_as_text
 from hwsweep.store.schema import COUNTER, PARAM, PARAMETERS
-from hwsweep.store.shard import holdings
+from hwsweep.store.shard import holdings, shard_folders
 from hwsweep.study.config import Config
 from hwsweep.study.grid import UNBOUND
 from hwsweep.tasks.imports import imported_platforms, summary_folders
@@ -29,28 +29,37 @@ from hwsweep.tasks.study import Study
 def build_dataset(study: Study, platform: str) -> None:
     folders = list(summary_folders(study, platform).values())
     summaries = [read_json(folder / "summary.json") for folder in folders]
-    configurations = _configurations(folders)
+    paths = [path for folder in folders if (path := folder / "configurations.parquet").exists()]
+    regions = [pd.read_parquet(path) for path in paths]
+    configurations = _joined(regions)
     quality = Quality()
     for summary in summaries:
         quality.update(Quality.from_json(summary["quality"]))
 
     if platform in study.config.platforms:
-        provenance, openmp = measured_provenance(platform, summaries), configurations
-        for folder in (study.layout.store / platform).glob("*/*/*/*"):
-            if "/".join(folder.parts[-4:-2]) not in study.regions[platform]:
+        provenance, openmp, others = measured_provenance(platform, summaries), configurations, []
+        for shard, folder in shard_folders(study.layout.store, platform):
+            if shard.region not in study.regions[platform]:
                 quality.rows[OUTSIDE_GRID] += sum(part.rows for part in holdings(folder).parts)
     else:
         provenance = imported_provenance(imported_platforms(study)[platform], summaries)
-        openmp = as_openmp(configurations)
-    if openmp is None:
-        labels, curves = fastest(configurations), pd.DataFrame(columns=SCALING_COLUMNS)
-    else:
-        labels, curves = _openmp_labels(study.config, openmp, summaries)
+        swept = [as_openmp(_without_counters(region)) for region in regions]
+        openmp = _joined([each for each in swept if each is not None])
+        others = [region for region, each in zip(regions, swept, strict=True) if each is None]
+    labels, curves = _openmp_labels(study.config, openmp, summaries)
+    best = fastest(_joined(others)) if others else pd.DataFrame(columns=FASTEST_COLUMNS)
 
     output = study.layout.dataset(platform)
-    with atomic_path(output / "configurations.parquet") as path:
-        configurations.assign(counter_source=provenance["counter_source"]).to_parquet(path)
-    for name, frame in (("labels", labels), ("scaling", curves)):
+    source = {"counter_source": provenance["counter_source"]}
+    # The report reads these, since CSV would lose the types.
+    typed = {"openmp": labels, "fastest": best, "scaling": curves}
+    for name, frame in (typed | {"configurations": configurations.assign(**source)}).items():
+        with atomic_path(output / f"{name}.parquet") as path:
+            frame.to_parquet(path, index=False)
+    every_label = best if others and labels.empty else labels
+    if len(best) and len(labels):
+        every_label = pd.concat([labels.convert_dtypes(), best.convert_dtypes()])
+    for name, frame in (("labels", every_label), ("scaling", curves)):
         with atomic_path(output / f"{name}.csv") as path:
             table = kept_as_text(pa.Table.from_pandas(frame, preserve_index=False))
             table.to_pandas().to_csv(path, index=False)
@@ -59,8 +68,8 @@ def build_dataset(study: Study, platform: str) -> None:
         output / "dataset.json",
         {
             **provenance,
-            "labels": "fastest" if openmp is None else "openmp",
-            "settings": 0 if openmp is None else _setting_count(openmp),
+            "settings": _setting_count(openmp),
+            "openmp_regions": list(openmp["region"].unique()),
             "incomplete": [shard for summary in summaries for shard in summary["incomplete"]],
             "failures": [failure for summary in summaries for failure in summary["failures"]],
             "quality": quality.to_json(),
@@ -77,9 +86,8 @@ def _openmp_labels(
     """The labels, and the curves of time by threads."""
     partial = {(s["region"], s["size"]) for summary in summaries for s in summary["incomplete"]}
     loaded = {tuple(shard) for summary in summaries for shard in summary["loaded"]}
-    wanted = [name for name in configurations if not name.startswith((COUNTER, CV))]
     labels, curves = [], []
-    for key, shard in configurations[wanted].groupby(["region", "size"], sort=False):
+    for key, shard in _without_counters(configurations).groupby(["region", "size"], sort=False):
         if found := label(shard, config.objective, config.significance):
             disturbed = key in loaded or bool((shard["round_spread"] > DISTURBED).any())
             labels.append(found | {"partial": key in partial, "disturbed": disturbed})
@@ -93,11 +101,14 @@ def _setting_count(configurations: pd.DataFrame) -> int:
     return int((settings[AFFINITY] != UNBOUND).sum())
 
 
-def _configurations(folders: list[Path]) -> pd.DataFrame:
-    paths = [path for folder in folders if (path := folder / "configurations.parquet").exists()]
-    if not paths:
+def _without_counters(configurations: pd.DataFrame) -> pd.DataFrame:
+    return configurations[[name for name in configurations if not name.startswith((COUNTER, CV))]]
+
+
+def _joined(regions: list[pd.DataFrame]) -> pd.DataFrame:
+    if not regions:
         return pd.DataFrame(columns=["region", "size", "round_spread"])
-    table = pd.concat([pd.read_parquet(path) for path in paths], ignore_index=True)
+    table = pd.concat(regions, ignore_index=True)
     # One region may give a parameter as numbers, and another as text.
     mixed = [name for name in table if name.startswith(PARAM) and table[name].dtype == object]
     # The copy joins the columns, which pandas would warn of as fragments.

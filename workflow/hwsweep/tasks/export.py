@@ -82,7 +82,7 @@ def _write_export(study: Study, folder: Path) -> None:
         dataset = datasets[name] = read_json(study.layout.dataset(name) / "dataset.json")
         with writing_to(folder / name):
             if name in imported:
-                _write_imported(imported[name], folder / name, dataset["labels"] != "openmp")
+                _write_imported(imported[name], folder / name, dataset["openmp_regions"])
             else:
                 dataset["identities"] = _write_measured(study, name, folder / name)
             paths = [each / "signatures.parquet" for each in summary_folders(study, name).values()]
@@ -132,12 +132,12 @@ def _write_measured(study: Study, name: str, folder: Path) -> dict[str, Any]:
     return {s.region.name: s.pin.identity.model_dump(mode="json") for s in states if s.pin}
 
 
-def _write_imported(platform: ImportedPlatform, folder: Path, as_t4: bool) -> None:
+def _write_imported(platform: ImportedPlatform, folder: Path, openmp_regions: list[str]) -> None:
     def tables() -> Iterator[pa.Table]:
         for region in platform.regions:
             table = region_rows(platform, region)
             tuned = any(name.startswith(PARAM) for name in table.column_names)
-            if as_t4 and tuned and table["time_s"].null_count < len(table):
+            if region not in openmp_regions and tuned and table["time_s"].null_count < len(table):
                 _write_sweeps(table, region, folder / "t4")
             yield table
 

@@ -132,7 +132,8 @@ def _indexed(study: Study) -> Iterator[tuple[Import, Path, dict[str, Any]]]:
 def imported_platforms(study: Study) -> dict[str, ImportedPlatform]:
     """By the names of their folders. A file that two entries name counts once."""
     platforms: dict[str, ImportedPlatform] = {}
-    seen = set()
+    seen: dict[tuple[object, ...], Import] = {}
+    named_after: dict[tuple[str, str], dict[str, Any]] = {}
     for entry, piece, file in _indexed(study):
         described = {key: file[key] for key in ("name", "format", "sha256", "notes")}
         for name, region, rows in file["regions"]:
@@ -142,12 +143,31 @@ def imported_platforms(study: Study) -> dict[str, ImportedPlatform]:
                     f"{file['name']} is of platform '{name}', and another platform of this study "
                     "has that name or one too like it. Give the import a `platform:` of its own."
                 )
-            if (key := (file["sha256"], name, region, entry.size)) not in seen:
-                seen.add(key)
+            if not file["names_its_regions"]:
+                _refuse_namesake(named_after.setdefault((name, region), file), file, region)
+            if earlier := seen.get(key := (file["sha256"], name, region, entry.size)):
+                if earlier.model_dump(exclude={"files"}) != entry.model_dump(exclude={"files"}):
+                    raise HwsweepError(
+                        f"Two entries of `imports` read {file['name']} with different settings. "
+                        "Keep it in one."
+                    )
+            else:
+                seen[key] = entry
                 platform.regions[region].append(piece)
                 platform.largest_region_rows = max(platform.largest_region_rows, rows)
                 platform.files += [] if described in platform.files else [described]
     return platforms
+
+
+def _refuse_namesake(first: dict[str, Any], second: dict[str, Any], region: str) -> None:
+    if (
+        first["sha256"] != second["sha256"]
+        and Path(first["name"]).parent != Path(second["name"]).parent
+    ):
+        raise HwsweepError(
+            f"{first['name']} and {second['name']} name no region, and would both become "
+            f"'{region}'. Give each a `region:`."
+        )
 
 
 def all_platforms(study: Study) -> list[str]:

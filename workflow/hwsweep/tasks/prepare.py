@@ -9,7 +9,7 @@ from hwsweep.errors import HwsweepError
 from hwsweep.files import check_writable, read_json, write_json, writing_to
 from hwsweep.store.lease import Lease
 from hwsweep.store.part import DamagedPart, open_part, verified_bytes
-from hwsweep.store.shard import compact, part_paths, set_aside
+from hwsweep.store.shard import compact, part_paths, set_aside, shard_folders
 from hwsweep.study.grid import Shard
 from hwsweep.study.layout import Layout
 from hwsweep.tasks.freshness import record_digests
@@ -34,7 +34,7 @@ def set_damage_aside(study: Study) -> None:
     with suppress(OSError, ValueError):
         known = read_json(record)
     for name, platform in study.config.platforms.items():
-        for folder in (study.layout.store / name).glob("*/*/*/*"):
+        for _, folder in shard_folders(study.layout.store, name):
             for path in part_paths(folder):
                 key = str(path.relative_to(study.layout.store))
                 try:

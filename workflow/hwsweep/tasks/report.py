@@ -1,28 +1,12 @@
 """The figures job and the report job."""
 
-from pathlib import Path
-
 import pandas as pd
-import pyarrow as pa
 
 from hwsweep.files import read_json, write_bytes, writing_to
 from hwsweep.report.page import render_page
 from hwsweep.report.results import PlatformResults
-from hwsweep.spreadsheets import as_written
 from hwsweep.tasks.imports import all_platforms
 from hwsweep.tasks.study import Study
-
-
-def _read_table(path: Path) -> pd.DataFrame:
-    texts = ("platform", "region", "size", "configuration", "affinity", "schedule", "tied_threads")
-    frame = pd.read_csv(
-        path,
-        dtype=dict.fromkeys(texts, str),
-        keep_default_na=False,
-        na_values=[""],
-        low_memory=False,
-    ).fillna(dict.fromkeys(texts, ""))
-    return as_written(pa.Table.from_pandas(frame)).to_pandas()
 
 
 def _results(study: Study, platform: str) -> PlatformResults:
@@ -30,8 +14,9 @@ def _results(study: Study, platform: str) -> PlatformResults:
     return PlatformResults(
         name=platform,
         dataset=read_json(folder / "dataset.json"),
-        labels=_read_table(folder / "labels.csv"),
-        scaling=_read_table(folder / "scaling.csv"),
+        labels=pd.read_parquet(folder / "openmp.parquet"),
+        fastest=pd.read_parquet(folder / "fastest.parquet"),
+        scaling=pd.read_parquet(folder / "scaling.parquet"),
         card=read_json(study.layout.identifier(platform) / "card.json"),
     )
 

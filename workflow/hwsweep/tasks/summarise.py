@@ -16,7 +16,7 @@ from hwsweep.dataset.quality import Quality
 from hwsweep.dataset.summary import ShardSummary, summarise_shard
 from hwsweep.files import atomic_path, write_json
 from hwsweep.store.provenance import OTHER_LOAD, Pin
-from hwsweep.store.shard import holdings, read_parts
+from hwsweep.store.shard import holdings, read_parts, shard_folders
 from hwsweep.tasks.manifest import read_manifest
 from hwsweep.tasks.study import Study
 from hwsweep.tasks.survey import RegionState, ShardState, survey_region
@@ -101,9 +101,9 @@ def _summaries(study: Study, state: RegionState) -> Iterator[tuple[ShardState, S
 def _rows_left_unread(study: Study, platform: str, state: RegionState) -> Quality:
     quality = Quality()
     sizes = study.config.platforms[platform].sizes
-    for folder in (study.layout.store / platform / state.region.name).glob("*/*"):
+    for shard, folder in shard_folders(study.layout.store, platform, state.region.name):
         pinned = state.pin is not None and folder.name == state.pin.identity.name
-        if not pinned or folder.parent.name not in sizes:
+        if not pinned or shard.size not in sizes:
             reason = OUTSIDE_GRID if pinned else "measured under another identity"
             quality.rows[reason] += sum(part.rows for part in holdings(folder).parts)
     return quality
