@@ -8,7 +8,7 @@ import signal
 import socket
 import subprocess
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -105,8 +105,15 @@ class Cluster:
         path.write_text(f"#%Module\n{line}\n")
 
 
-def _configure(folder):
-    host = socket.gethostname().partition(".")[0]
+def _host_and_prefix():
+    """Daemons listen on their host name's address, so they get a name that means loopback."""
+    with suppress(OSError):
+        if socket.gethostbyname(socket.gethostname()) == "127.0.0.1":
+            return socket.gethostname().partition(".")[0], []
+    return "localhost", ["unshare", "--uts", "sh", "-c", 'hostname localhost && exec "$@"', "sh"]
+
+
+def _configure(folder, host):
     port, *ports = _free_ports(1 + len(NODES))
     lines = [_SETTINGS.format(host=host, port=port, user=getpass.getuser(), folder=folder)]
     shape = f"CPUs={CPUS} Sockets=1 CoresPerSocket={CPUS} ThreadsPerCore=1 RealMemory=6000"
@@ -126,11 +133,12 @@ def running_cluster():
     # Not under pytest's folder, whose path may be too long for a socket.
     with TemporaryDirectory(prefix="slurm-") as name, ExitStack() as stack:
         folder = Path(name)
-        _configure(folder)
+        host, prefix = _host_and_prefix()
+        _configure(folder, host)
         cluster = Cluster(folder)
 
         def start(program, *options):
-            command = [find_program(program), *options]
+            command = [*prefix, find_program(program), *options]
             quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
             daemon = subprocess.Popen(command, env=os.environ | cluster.env, **quiet)
             stack.callback(daemon.wait)

@@ -109,6 +109,7 @@ def test_status_shows_each_state_with_its_reason(study):
         "user/crashes": {
             "done": ["L1x0.5"],
             "running": [],
+            "queued": [],
             "failed": [],
             "missing": ["L1x1"],
             "stored": 0,
@@ -116,6 +117,7 @@ def test_status_shows_each_state_with_its_reason(study):
         "user/starves": {
             "done": [],
             "running": [],
+            "queued": [],
             "failed": ["L1x0.5"],
             "missing": ["L1x1"],
             "stored": 0,

@@ -13,7 +13,7 @@ import pytest
 
 from capabilities import IN_OWN_MOUNTS, needs
 from hwsweep.store.lease import is_running
-from hwsweep.tasks.status import platform_status
+from hwsweep.tasks.status import study_status
 from studies import BIN, DYNAMIC, GUIDED, KEY, STATIC, all_kept
 
 pytestmark = needs("compiler")
@@ -97,9 +97,11 @@ def test_sigterm_stores_what_was_in_hand_and_does_not_wait_for_the_shard(study, 
     second = study.command("run")
     assert (second.returncode, "is being run already" in second.stderr) == (1, True)
     assert study.parts() == []
-    assert platform_status(study.open(), "local").regions["user/sticks"].running == ["L1x0.5"]
+    assert study_status(study.open()).platforms["local"].regions["user/sticks"].running == [
+        "L1x0.5"
+    ]
     end(process, signal.SIGTERM, whole_group=False)
-    after = platform_status(study.open(), "local")
+    after = study_status(study.open()).platforms["local"]
     assert (after.regions["user/sticks"].missing, after.node_hours_left > 0) == (["L1x0.5"], True)
     assert process.returncode == 130
     assert study.rows()["status"].tolist() in (["ok"] * 8, ["ok"] * 10)

@@ -92,7 +92,7 @@ def test_only_the_published_protocol_rewards_memorising():
 
 def test_too_little_data_gives_a_statement_and_no_score():
     examples = unrelated_examples(levels=1, sizes=1, repetitions=3)
-    assert "another level" in strict(examples, Memoriser, 0)["unavailable"]
+    assert "a whole cache level" in strict(examples, Memoriser, 0)["unavailable"]
     assert "one has 3" in published(examples, Memoriser, 0)["unavailable"]
 
 

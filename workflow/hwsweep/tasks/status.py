@@ -107,7 +107,7 @@ def _platform_status(study: Study, name: str, jobs: dict[str, QueuedJob]) -> Pla
                 progress.done.append(shard.size)
             elif job := jobs.get(job_label("measure", shard)):
                 (progress.queued if job.is_pending else progress.running).append(shard.size)
-            elif _is_being_measured(study, state, shard):
+            elif not error and _is_being_measured(study, state, shard):
                 progress.running.append(shard.size)
             elif error:
                 progress.failed.append(shard.size)
