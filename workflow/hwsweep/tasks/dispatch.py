@@ -115,7 +115,11 @@ class Dispatcher:
 
     def _follow(self, task: Task, job: QueuedJob | None) -> None:
         if job and job.will_never_start:
-            task.refusal = f"SLURM would never start its job ({job.reason}). Correct `slurm:`."
+            fix = "Correct `slurm:`."
+            if "Time" in job.reason or "Wall" in job.reason:
+                option = f"`--set-resources {task.rule}:runtime=MINUTES`"
+                fix = f"Ask for less, with {'`slurm.time_limit`' if task.is_exclusive else option}."
+            task.refusal = f"SLURM would never start its job ({job.reason}). {fix}"
             cancel([job])
         if job and job.is_live:
             return
