@@ -21,9 +21,10 @@ _ENDED = {
     *("BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED", "NODE_FAIL"),
     *("OUT_OF_MEMORY", "PREEMPTED", "REVOKED", "TIMEOUT"),
 }
-# Reasons for which SLURM keeps a job pending for ever.
+# Reasons for which SLURM keeps a job pending for ever. Not PartitionConfig, which stands until
+# the scheduler has found the real reason.
 _HOPELESS = re.compile(
-    r"Partition(Time|Node)Limit|PartitionConfig|BadConstraints|Invalid(Account|QOS)"
+    r"Partition(Time|Node)Limit|BadConstraints|Invalid(Account|QOS)"
     r"|(Account|QOS)NotAllowed|(QOS|Assoc)Max\w+Per(Job|Node)(Limit)?|QOSMin\w+"
 )
 
