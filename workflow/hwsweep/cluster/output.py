@@ -25,7 +25,7 @@ class Output:
     @property
     def last_words(self) -> str:
         """The job's own error if it gave one, and else the last line."""
-        return error_in(self.lines) or "".join(self.lines[-1:])
+        return _error_in(self.lines) or "".join(self.lines[-1:])
 
 
 def job_script(layout: Layout, command: str, threads: int) -> str:
@@ -62,7 +62,12 @@ def read_output(path: Path) -> Output:
     return Output([], False, 0.0)
 
 
-def error_in(lines: list[str]) -> str | None:
+def logged_error(log: Path) -> str | None:
+    """None too where there is no such log."""
+    return _error_in(log.read_text(errors="replace").splitlines()) if log.exists() else None
+
+
+def _error_in(lines: list[str]) -> str | None:
     """The last of hwsweep's own errors, which may take several lines."""
     starts = [at for at, line in enumerate(lines) if line.startswith("error: ")]
     return "\n".join(lines[starts[-1] :]).removeprefix("error: ") if starts else None

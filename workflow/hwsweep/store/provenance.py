@@ -76,6 +76,10 @@ class Pin(Record):
     versions: dict[str, str]
 
     @property
+    def counters(self) -> list[str]:
+        return sorted({event for group in self.event_groups for event in group})
+
+    @property
     def groups(self) -> list[Group]:
         return [Group.of(self.identity.counter_source, events) for events in self.event_groups]
 

@@ -134,8 +134,9 @@ class Dispatcher:
             if not task.adopted:
                 self._finish(task, True)
         else:
-            self._note_in_log(task, f"SLURM job {job_id} ended as {state}.", output)
-            self._after_early_end(task, state, f"SLURM job {job_id} ended as {state}", output)
+            ending = f"SLURM job {job_id} ended as {state}"
+            self._note_in_log(task, f"{ending}.", output)
+            self._after_early_end(task, state, ending, output)
 
     def _after_early_end(self, task: Task, state: str, ending: str, output: Output) -> None:
         held = self._shard_state(task)

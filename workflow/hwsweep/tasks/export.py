@@ -141,8 +141,7 @@ def _write_imported(platform: ImportedPlatform, folder: Path, openmp_regions: li
                 _write_sweeps(table, region, folder / "t4")
             yield table
 
-    paths = sorted({path for some in platform.regions.values() for path in some})
-    _write_rows(folder / bundle.EXECUTIONS, paths, tables)
+    _write_rows(folder / bundle.EXECUTIONS, platform.pieces, tables)
 
 
 def _write_sweeps(table: pa.Table, region: str, folder: Path) -> None:

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from hwsweep.cluster.output import error_in
+from hwsweep.cluster.output import logged_error
 from hwsweep.errors import HwsweepError
 from hwsweep.files import digest, read_json, write_json
 from hwsweep.formats.archives import parts_of
@@ -94,8 +94,8 @@ def import_states(study: Study) -> list[ImportState]:
             regions = [region for file in read_json(index) for region in file["regions"]]
             state.executions = sum(rows for _, _, rows in regions)
             state.platforms = sorted({name for name, _, _ in regions})
-        elif log.exists():
-            state.error = error_in(log.read_text(errors="replace").splitlines())
+        else:
+            state.error = logged_error(log)
         try:
             named_paths(study, entry)
         except HwsweepError as error:
@@ -118,8 +118,12 @@ class ImportedPlatform:
     largest_region_rows: int = 0
 
     @property
+    def pieces(self) -> list[Path]:
+        return sorted({path for paths in self.regions.values() for path in paths})
+
+    @property
     def folders(self) -> list[Path]:
-        return sorted({path.parent for paths in self.regions.values() for path in paths})
+        return sorted({path.parent for path in self.pieces})
 
 
 def _indexed(study: Study) -> Iterator[tuple[Import, Path, dict[str, Any]]]:

@@ -24,7 +24,7 @@ def analysis_need(study: Study, rule: str, subject: str, cpus: int) -> Need:
     platform, _, region = subject.partition("/")
     if rule == "summarise":
         state = survey_region(study, platform, study.regions[platform][region])
-        counters = {each for group in state.pin.event_groups for each in group} if state.pin else ()
+        counters = state.pin.counters if state.pin else []
         rows = [sum(part.rows for part in shard.held.parts) for shard in state.shards]
         values = [count * (len(counters) + _COLUMNS) for count in rows]
         # Only two shards are in memory at a time.
@@ -35,7 +35,7 @@ def analysis_need(study: Study, rule: str, subject: str, cpus: int) -> Need:
         return Need(2000 + 100 * min(size, 50), 5 + size / 20, cpus)
     if rule == "summarise_imports":
         imported = imported_platforms(study)[platform]
-        size = sum(_megabytes({path for paths in imported.regions.values() for path in paths}))
+        size = sum(_megabytes(imported.pieces))
         return Need(1000 + imported.largest_region_rows / 200, 5 + size / 20)
     summaries = study.layout.summary(platform, "")
     if rule == "label":

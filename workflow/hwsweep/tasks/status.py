@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from hwsweep.cluster.ledger import node_hours_used
-from hwsweep.cluster.output import error_in
+from hwsweep.cluster.output import logged_error
 from hwsweep.cluster.queue import QueuedJob, SlurmError, job_label, live_jobs
 from hwsweep.errors import HwsweepError
 from hwsweep.store.lease import is_in_use
@@ -128,15 +128,13 @@ def _failed_jobs(study: Study) -> list[FailedJob]:
         FailedJob(" ".join(path.relative_to(logs).with_suffix("").parts), cause, str(path))
         for stage in ("pilot", "summarise", "dataset", "identify", "report")
         for path in sorted((logs / stage).rglob("*.log"))
-        if (cause := error_in(path.read_text(errors="replace").splitlines()))
+        if (cause := logged_error(path))
     ]
 
 
 def _failed_probe(study: Study, name: str) -> list[Problem]:
     log = study.layout.log("probe", name)
-    if study.layout.probe(name).exists() or not log.exists():
-        return []
-    cause = error_in(log.read_text(errors="replace").splitlines())
+    cause = None if study.layout.probe(name).exists() else logged_error(log)
     return [Problem("", "", None, cause, str(log))] if cause else []
 
 

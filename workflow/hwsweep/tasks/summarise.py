@@ -15,7 +15,7 @@ from hwsweep.dataset.executions import Executions
 from hwsweep.dataset.quality import Quality
 from hwsweep.dataset.summary import ShardSummary, summarise_shard
 from hwsweep.files import atomic_path, write_json
-from hwsweep.store.provenance import OTHER_LOAD, Pin
+from hwsweep.store.provenance import OTHER_LOAD
 from hwsweep.store.shard import holdings, read_parts, shard_folders
 from hwsweep.tasks.manifest import read_manifest
 from hwsweep.tasks.study import Study
@@ -82,16 +82,12 @@ def write_summaries(
     write_json(folder / "summary.json", described | found)
 
 
-def _counters(pin: Pin) -> list[str]:
-    return sorted({event for group in pin.event_groups for event in group})
-
-
 def _summaries(study: Study, state: RegionState) -> Iterator[tuple[ShardState, ShardSummary]]:
     def summary(shard: ShardState) -> ShardSummary:
         assert state.pin
         executions = Executions(read_parts([part.path for part in shard.held.parts], lean=True))
         planned, settings = executions.within(shard.grid), study.config.cleaning
-        return summarise_shard(executions, planned, _counters(state.pin), settings)
+        return summarise_shard(executions, planned, state.pin.counters, settings)
 
     shards = [shard for shard in state.shards if shard.held.parts]
     with ThreadPoolExecutor(SHARDS_AT_ONCE) as pool:
