@@ -12,6 +12,7 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: demo test lint bench install tools
 
 demo: $(READY)
+	@$(BIN)/hwsweep plan
 	@$(BIN)/hwsweep run
 	@$(BIN)/hwsweep export
 	@$(MAKE) -s -C examples/programs ../../results/programs/particles

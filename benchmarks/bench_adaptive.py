@@ -34,7 +34,8 @@ def replay(rows: pd.DataFrame) -> tuple[pd.DataFrame, int]:
 
 
 def summarised(rows: pd.DataFrame) -> pd.DataFrame:
-    executions = Executions(pa.Table.from_pandas(rows, preserve_index=False))
+    times = rows.loc[:, ~rows.columns.str.startswith("counter.")]
+    executions = Executions(pa.Table.from_pandas(times, preserve_index=False))
     summary = summarise_shard(executions, np.ones(len(rows), bool), [], Cleaning())
     return summary.configurations.assign(platform="", region="", size="")
 

@@ -12,7 +12,8 @@ from tempfile import TemporaryDirectory
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 NAMES = (
-    *("overhead", "throughput", "bandwidth", "empty", "checks", "adaptive", "scale", "import"),
+    *("overhead", "throughput", "bandwidth", "empty", "checks", "adaptive", "cost", "overnight"),
+    *("scale", "import"),
     *("ensemble", "minimal", "tuner", "ladder", "recorded", "advice", "offload"),
     *("placement", "report", "startup"),
 )

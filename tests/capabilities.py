@@ -19,7 +19,7 @@ from hwsweep.study.config import Platform
 needs = pytest.mark.needs
 
 # No installation provides these, so they may be skipped even in CI.
-CANNOT_BE_INSTALLED = {"counter hardware", "real data", "nvidia gpu", "ktt"}
+CANNOT_BE_INSTALLED = {"counter hardware", "real data", "nvidia gpu", "ktt", "debian 12 gcc"}
 KTT_PYTHON = os.environ.get("HWSWEEP_TEST_KTT_PYTHON")
 # The folder with pyktt, unless that Python finds it by itself.
 KTT_PATH = os.environ.get("HWSWEEP_TEST_KTT_PATH")
@@ -39,6 +39,11 @@ def _probe(source, **keys):
 def _require(condition, reason):
     if not condition:
         raise HwsweepError(reason)
+
+
+def _pretend_pmu():
+    _require(os.uname().machine == "x86_64", "libpfm4 knows the pretend CPUs only on x86-64")
+    _probe("papi", events=["perf::TASK-CLOCK"])
 
 
 def _tmpfs():
@@ -63,6 +68,11 @@ def _nvidia_gpu():
     _require(b"GPU" in listed.stdout and find_spec("cupy"), "it needs a GPU and CuPy")
 
 
+def _debian_12_gcc():
+    said = subprocess.getoutput("gcc --version; gcc -dumpmachine")
+    _require("Debian 12.2" in said and "x86_64" in said, "gcc is not Debian 12's for x86-64")
+
+
 _CHECKS = {
     "opencl": _opencl,
     "chromium": lambda: _programs("chromium"),
@@ -76,10 +86,12 @@ _CHECKS = {
     "slurm": lambda: _programs(*DAEMONS, "sbatch"),
     "modules": lambda: _programs("modulecmd"),
     "compiler": lambda: _probe("none"),
+    "debian 12 gcc": _debian_12_gcc,
     "two cores": lambda: _require(read_topology().hardware.cores >= 2, "there is one core"),
     "valgrind": lambda: _probe("simulated"),
     "papi": lambda: _probe("papi", events=["perf::TASK-CLOCK"]),
     "counter hardware": lambda: _probe("papi", events=["PAPI_TOT_CYC", "PAPI_TOT_INS"]),
+    "pretend pmu": _pretend_pmu,
     "tmpfs": _tmpfs,
 }
 

@@ -27,6 +27,7 @@ _PARTITIONS = {
     "gpu": "Nodes=c1 MaxTime=30",
     "short": "Nodes=d1,d2 MaxTime=1",
     "shared": "Nodes=s1 MaxTime=15",
+    "crowded": "Nodes=b1 OverSubscribe=FORCE:4",
 }
 _SETTINGS = """
 ClusterName=test

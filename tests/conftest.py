@@ -22,7 +22,7 @@ def pytest_configure(config):
 def pytest_collection_modifyitems(items):
     """The longest files go first, so that no process is left alone with one at the end."""
     longest = ["slurm", "durability", "workflow", "imported_studies", "extending", "gpu_sweeps"]
-    longest += ["computations", "offload", "kernels", "placed_studies"]
+    longest += ["computations", "offload", "kernels", "placed_studies", "saved_checks"]
     places = {f"test_{name}": place for place, name in enumerate(longest)}
     items.sort(key=lambda item: places.get(item.path.stem, len(places)))
 

@@ -1,9 +1,16 @@
-"""A study with a small kernel of its own, which PoCL builds quickly."""
+"""A study with a small kernel of its own, which PoCL builds quickly; and the fake GPU."""
 
+import json
+import os
+import sys
+from pathlib import Path
+
+import pytest
 import yaml
 
 from studies import StudyFolder
 
+FAKES = Path(__file__).with_name("fake_nvidia")
 SOURCE = """
 KERNEL void scale(GLOBAL const float *x, GLOBAL float *y) {
 #if STEP == 3
@@ -13,6 +20,33 @@ KERNEL void scale(GLOBAL const float *x, GLOBAL float *y) {
         y[i] = (STEP == 5 ? 3 : 2) * x[i];
 }
 """
+
+
+@pytest.fixture
+def fake_gpu(tmp_path, monkeypatch):
+    """Call it to change the fake's settings."""
+    programs = tmp_path / "bin"
+    programs.mkdir()
+    report = (
+        "<log><driver_version>580.1</driver_version><gpu><mig_mode><current_mig>Enabled"
+        "</current_mig></mig_mode>"
+        "<max_clocks><sm_clock>1410 MHz</sm_clock></max_clocks></gpu></log>"
+    )
+    for name, script in {
+        "ncu": f'exec "{sys.executable}" -S "{FAKES}/ncu.py" "$@"',
+        "nvidia-smi": f"echo '{report}'",
+    }.items():
+        (programs / name).write_text(f"#!/bin/sh\n{script}\n")
+        (programs / name).chmod(0o755)
+    monkeypatch.setenv("PATH", str(programs), prepend=os.pathsep)
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    monkeypatch.syspath_prepend(FAKES)
+
+    def configure(**settings):
+        monkeypatch.setenv("FAKE_GPU", json.dumps({"folder": str(tmp_path), **settings}))
+
+    configure()
+    return configure
 
 
 def gpu_study(root, steps=(1, 2), blocks=(16,), **keys):

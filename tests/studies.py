@@ -48,7 +48,7 @@ def hwsweep(*arguments, env=None, **options):
     command = [BIN / "hwsweep", *map(str, arguments)]
     environment = os.environ | (env or {})
     return subprocess.run(
-        command, capture_output=True, text=True, env=environment, timeout=400, **options
+        command, capture_output=True, text=True, env=environment, timeout=900, **options
     )
 
 

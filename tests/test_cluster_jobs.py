@@ -2,7 +2,9 @@
 
 import os
 import subprocess
+from contextlib import nullcontext
 
+import pandas as pd
 import pytest
 
 import synthetic
@@ -10,8 +12,11 @@ from capabilities import needs
 from cluster import eventually
 from hwsweep.errors import HwsweepError
 from hwsweep.study.durations import as_minutes
-from hwsweep.tasks.needs import analysis_need
-from studies import BIN
+from hwsweep.tasks.batch.needs import analysis_need
+from hwsweep.tasks.here import require_wish_to_measure_here
+from hwsweep.tasks.init import init_study
+from hwsweep.tasks.study import open_study
+from studies import BIN, CHECKOUT, hwsweep
 
 
 @pytest.mark.parametrize(
@@ -53,3 +58,59 @@ def test_stop_ends_a_local_run_even_while_it_probes(study):
         assert "Stopped the run." in study.command("stop").stdout
         assert run.wait(10) == 130
     assert "Nothing of this study is running." in study.command("stop").stdout
+
+
+@needs("compiler")
+def test_a_clusters_platform_is_measured_here_only_on_request(study):
+    study.on_slurm(partition="cpu")
+    salloc = os.environ | {"SLURM_JOB_ID": "1", "SLURM_JOB_PARTITION": "cpu"}
+    ways = [
+        [BIN / "hwsweep", "run"],
+        [BIN / "hwsweep", "run", "collect", "--config", "seed=1"],
+        [BIN / "hwsweep", "plan", "--pilot"],
+        [BIN / "snakemake", "-s", CHECKOUT / "Snakefile", "--cores=1", "collect"],
+        [BIN / "python", "-m", "hwsweep.cli.job", "collect", "local/stream/triad/L1x0.5"],
+    ]
+    for command in ways:
+        done = subprocess.run(command, cwd=study.root, env=salloc, capture_output=True, text=True)
+        assert done.returncode == 1 and "`--profile slurm`" in done.stderr, done.stderr
+        assert "Traceback" not in done.stderr and not (study.results / "store").exists()
+    study.run("collect", "--here")
+    assert len(study.rows()) == 8 and "node_sharing" not in study.rows()
+    # With nothing left to measure, as on a laptop with a copy of the store.
+    study.run("dataset")
+
+
+@pytest.mark.parametrize("on_cluster", [True, False])
+def test_the_overnight_preset_as_written_keeps_off_a_login_node(tmp_path, monkeypatch, on_cluster):
+    init_study(tmp_path, "overnight")
+    monkeypatch.setenv("PATH", str(tmp_path))
+    if on_cluster:
+        (tmp_path / "sbatch").touch(mode=0o755)
+    with pytest.raises(HwsweepError, match="--profile slurm") if on_cluster else nullcontext():
+        require_wish_to_measure_here(open_study(tmp_path), ["cluster"])
+
+
+@needs("compiler")
+def test_rows_of_a_shared_node_say_so_also_in_an_export(study, monkeypatch, tmp_path):
+    monkeypatch.setenv("SLURM_JOB_ID", "1")
+    monkeypatch.setenv("HWSWEEP_SHARED_NODE", "1")
+    study.collect()
+    monkeypatch.delenv("SLURM_JOB_ID")
+    assert study.set(repetitions=5).collect()["node_sharing"].value_counts()["shared"] == 8
+    assert study.command("export").returncode == 0
+    executions, back = study.results / "export/local/executions.csv", tmp_path / "back.parquet"
+    assert hwsweep("import", executions, "-o", back).returncode == 0
+    assert pd.read_parquet(back)["node_sharing"].value_counts().to_dict() == {"shared": 8}
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"mem": "lots"}, "not an amount of memory"),
+        ({"mem": "8G", "mem_per_cpu": "1G"}, "not both"),
+    ],
+)
+def test_a_mistake_in_a_sites_rules_is_named(study, keys, message):
+    with pytest.raises(HwsweepError, match=message):
+        study.on_slurm(**keys).open()

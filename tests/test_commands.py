@@ -24,10 +24,9 @@ def test_the_paper_preset_plans_the_reference_study_on_any_machine(tmp_path):
     text = hwsweep("plan", "-C", tmp_path, env={"PATH": ""})
     assert text.returncode == 0
     assert "12 × 32 × 29 × 11 × 100 = 12,249,600 per region" in text.stdout
-    assert "Node-hours and disk are unknown" in text.stdout
     plan = json.loads(hwsweep("plan", "--json", cwd=tmp_path).stdout)["platforms"]["e5-4620"]
     assert (plan["executions_per_region"], len(plan["regions"])) == (12_249_600, 25)
-    assert (plan["jobs"], plan["node_hours"], plan["size_faults"]) == (25 * 29, None, [])
+    assert (plan["jobs"], plan["size_faults"]) == (25 * 29, [])
     assert not (tmp_path / "results").exists()
 
 
@@ -142,9 +141,9 @@ def test_plan_estimates_from_what_is_stored_or_from_a_pilot(study):
     def plan():
         return plan_platform(study.open(), "local")
 
-    assert (plan().node_hours, plan().disk_bytes) == (None, None)
+    assert plan().rough and 0 < plan().node_hours < floor
     piloted = json.loads(study.command("plan", "--pilot", "--json").stdout)["platforms"]["local"]
-    assert piloted["node_hours"] > floor
+    assert piloted["node_hours"] > floor and not piloted["rough"]
     assert 200_000 < piloted["disk_bytes"] < 200_000 * 30
     assert study.parts() == []
 

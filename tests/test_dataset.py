@@ -53,7 +53,7 @@ def test_statistics_agree_with_pandas(pairs):
 
 
 def test_every_row_and_value_is_accounted_for():
-    group = papi(CYCLES, "PAPI_TOT_INS", "PAPI_L2_DCM", "PAPI_L2_DCA", "busy.pct")
+    group = papi(CYCLES, "PAPI_TOT_INS", "PAPI_L1_DCM", "PAPI_L1_DCA", "busy.pct")
     times, counts = np.ones(30), np.tile([1000.0, 2000, 100, 500, 50], (30, 1))
     times[[0, 1]] = 0, 9
     counts[2, 0] = 0
@@ -75,7 +75,7 @@ def test_every_row_and_value_is_accounted_for():
         "failed: wrong_result": 1,
         "its configuration failed in another execution": 2,
     }
-    assert quality["values"]["PAPI_L2_DCM"] == {
+    assert quality["values"]["PAPI_L1_DCM"] == {
         "kept": 22,
         "negative": 1,
         "more misses than accesses": 1,
@@ -85,6 +85,48 @@ def test_every_row_and_value_is_accounted_for():
     assert quality["values"]["busy.pct"] == {"kept": 25, "far above 100%": 1}
     assert {sum(reasons.values()) for reasons in quality["values"].values()} == {26}
     assert result.configurations["status"].tolist() == ["ok", "wrong_result"]
+
+
+@pytest.mark.parametrize(
+    ("misses", "accesses", "kept"),
+    [
+        ("PAPI_L2_DCM", "PAPI_L2_DCA", True),
+        ("PAPI_L2_TCM", "PAPI_L2_TCA", True),
+        ("PAPI_BR_MSP", "PAPI_BR_CN", True),
+        ("PAPI_L1_DCM", "PAPI_L1_DCA", True),
+        ("PAPI_L3_TCM", "PAPI_L3_TCA", True),
+        ("PAPI_BR_MSP", "PAPI_BR_INS", False),
+        ("PAPI_L2_ICM", "PAPI_L2_ICA", False),
+        ("LONGEST_LAT_CACHE:MISS", "LONGEST_LAT_CACHE:REFERENCE", False),
+    ],
+)
+def test_misses_may_pass_accesses_only_where_some_cpu_counts_so(misses, accesses, kept):
+    some = blocks([1] * 6, SERIAL, papi(CYCLES, misses, accesses), [[9000, 1600, 1000]] * 6)
+    reasons = summary(some).quality.to_json()["values"][misses]
+    assert reasons == {"kept" if kept else "more misses than accesses": 6}
+
+
+@pytest.mark.parametrize(
+    ("cycles", "instructions"),
+    [
+        ("CPU_CLK_UNHALTED:THREAD_P", "INST_RETIRED:ANY_P"),
+        ("adl_glc::UNHALTED_CORE_CYCLES:u=1:k=0", "adl_glc::INSTRUCTIONS_RETIRED:u=1"),
+        ("CYCLES_NOT_IN_HALT", "RETIRED_INSTRUCTIONS"),
+        ("arm_n3::CPU_CYCLES", "INST_RETIRED"),
+        ("perf::CYCLES", "perf::INSTRUCTIONS"),
+    ],
+)
+def test_native_cycles_and_instructions_are_recognised(cycles, instructions):
+    group = papi(cycles, instructions, "cycles:k", "CPU_CLK_UNHALTED:THREAD_P:c=1:e=1")
+    counts = [[100, 250, 0, 1], [0, 250, 0, 1], [1, 250, 0, 1]]
+    result = summary(blocks([1] * 3, SERIAL, group, counts))
+    assert +result.quality.rows == {
+        "kept": 1,
+        "zero or negative cycles": 1,
+        "impossible instructions per cycle": 1,
+    }
+    merged = result.signatures.to_pydict()
+    assert (merged[f"counter.{instructions}"], merged["instructions"]) == ([2.5], [250])
 
 
 def test_a_mad_of_zero_does_not_condemn_small_differences():

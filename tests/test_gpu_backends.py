@@ -17,7 +17,9 @@ import psutil
 import pytest
 import yaml
 
+import gpus
 from capabilities import REAL_DATA, needs
+from gpus import FAKES
 from hwsweep.dataset.nvidia import SHARED_NAMES
 from hwsweep.errors import HwsweepError, Interrupted
 from hwsweep.measure.gpu import ncu, obstacles
@@ -31,7 +33,7 @@ from hwsweep.regions.problems import Problem
 from hwsweep.study.config import GpuPlatform
 from hwsweep.tasks.selfcheck import check_gpu, describe_gpu
 
-FAKES = Path(__file__).with_name("fake_nvidia")
+fake_gpu = gpus.fake_gpu
 OPENCL, CUDA = GpuPlatform(backend="opencl"), GpuPlatform(backend="cuda")
 RATE = "sm__warps_active.avg.pct_of_peak_sustained_active"
 EVENTS = [REFERENCE, "sm__ctas_launched.sum", RATE]
@@ -80,33 +82,6 @@ def adding(tmp_path):
         expected={"y": "y + 2 * x"},
     )
     return Problem(kernel, "1024")
-
-
-@pytest.fixture
-def fake_gpu(tmp_path, monkeypatch):
-    """Call it to change the fake's settings."""
-    programs = tmp_path / "bin"
-    programs.mkdir()
-    report = (
-        "<log><driver_version>580.1</driver_version><gpu><mig_mode><current_mig>Enabled"
-        "</current_mig></mig_mode>"
-        "<max_clocks><sm_clock>1410 MHz</sm_clock></max_clocks></gpu></log>"
-    )
-    for name, script in {
-        "ncu": f'exec "{sys.executable}" -S "{FAKES}/ncu.py" "$@"',
-        "nvidia-smi": f"echo '{report}'",
-    }.items():
-        (programs / name).write_text(f"#!/bin/sh\n{script}\n")
-        (programs / name).chmod(0o755)
-    monkeypatch.setenv("PATH", str(programs), prepend=os.pathsep)
-    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    monkeypatch.syspath_prepend(FAKES)
-
-    def configure(**settings):
-        monkeypatch.setenv("FAKE_GPU", json.dumps({"folder": str(tmp_path), **settings}))
-
-    configure()
-    return configure
 
 
 def failure_of(session, configuration):

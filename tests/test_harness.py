@@ -6,10 +6,12 @@ import pandas as pd
 import pytest
 
 from capabilities import needs
-from hwsweep.measure.build import SOURCES
+from hwsweep.measure.build import HARNESS_PROTOCOL, SOURCES
+from hwsweep.measure.probe import this_node
 from hwsweep.measure.toolchain import find_papi, find_valgrind
 from hwsweep.measure.topology import read_topology
-from hwsweep.regions.catalog import BUILT_IN
+from hwsweep.regions.catalog import BUILT_IN, all_regions
+from hwsweep.study.config import Platform
 from studies import CHECKOUT, DYNAMIC, GUIDED, STATIC, on_grid
 
 pytestmark = needs("compiler")
@@ -213,3 +215,13 @@ def test_a_kill_from_outside_is_not_blamed_on_the_region(study, tmp_path):
 def test_a_region_may_print(study):
     region = study.add_region("chatty", setup='puts("wrong");', run='puts("ok 1"); fflush(stdout);')
     assert study.set(regions=[region]).collect()["status"].tolist() == ["ok"] * 8
+
+
+@needs("debian 12 gcc", "papi")
+@pytest.mark.parametrize(("source", "address"), [("none", 0x3020), ("papi", 0x3100)])
+def test_a_regions_code_lies_where_it_did_under_this_protocol(tmp_path, source, address):
+    """If this fails, new times may not compare with stored ones of the same identity."""
+    node = this_node(Platform(), tmp_path).counting_with(source, Platform())
+    program = node.builder.harness(all_regions(tmp_path)["polybench/gemm"])
+    symbols = subprocess.run(["nm", program], capture_output=True, text=True, check=True).stdout
+    assert HARNESS_PROTOCOL == 1 and f"{address:016x} T region_run" in symbols

@@ -223,6 +223,18 @@ def test_how_a_region_was_measured_cannot_give_it_away(study):
     assert training_set(study.open(), "unknown", usable).counters == ["hit_rate"]
 
 
+def test_a_region_without_any_counter_does_not_cost_the_others_theirs(study):
+    common = {"time_s": 1.0, "cycles": 100.0}
+    tables = {
+        name: common | {"region": name, "misses": sign * np.arange(1.0, 9)}
+        for name, sign in (("a", 1), ("b", 2), ("c", -1))
+    }
+    importing(study, **tables).build_imports()
+    training = training_set(study.open(), "unknown", ["misses"])
+    assert (training.counters, training.left_out) == (["misses"], ["c"])
+    assert set(training.rows["region"]) == {"a", "b"}
+
+
 def test_the_strict_protocol_holds_out_whole_configurations_where_there_is_one_size(study):
     table = {
         "region": np.repeat(["a", "b"], 24),

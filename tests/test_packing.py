@@ -1,5 +1,6 @@
 """Packing and choosing events, against MODELLED CPUs with 4 general and 3 fixed counters."""
 
+import logging
 import random
 from functools import cache
 
@@ -8,6 +9,8 @@ import pytest
 from hwsweep.errors import HwsweepError
 from hwsweep.measure.packing import pack
 from hwsweep.measure.papi import choose_events
+from hwsweep.measure.probe_clock import FIRST_PACKING_S, SCREENING_S, SEARCH_S, ProbeClock
+from hwsweep.store.uncounted import NOT_TRIED
 from hwsweep.study.config import Platform
 
 CYCLES = "PAPI_TOT_CYC"
@@ -150,3 +153,56 @@ def test_a_papi_older_than_the_cpu_has_its_own_diagnosis():
     cpu.version, cpu.disabled = "7.0.0", "Error libpfm4 no default PMU found"
     with pytest.raises(HwsweepError, match=r"PAPI 7\.0\.0 does not know this CPU.*newer PAPI"):
         choose_events(cpu, Platform())
+
+
+class SlowCpu(ModelledCpu):
+    """Each trial takes `trial_s` on a MODELLED clock."""
+
+    def __init__(self, events, trial_s):
+        super().__init__(events)
+        self.seconds, self._trial_s = 0, trial_s
+        self.clock = ProbeClock(lambda: self.seconds)
+
+    def count(self, events, thorough=False):
+        self.seconds += self._trial_s
+        return super().count(events, thorough)
+
+
+@pytest.mark.parametrize(
+    ("trial_s", "limit_s", "fewest", "most"),
+    [(0.05, SEARCH_S, 12, 12), (1, FIRST_PACKING_S, 13, 40)],
+)
+def test_a_probe_out_of_time_keeps_its_best_packing(trial_s, limit_s, fewest, most, caplog):
+    cpu = SlowCpu(simple(48), trial_s)
+    logger = logging.getLogger("hwsweep.measure.probe_clock")
+    logger.addHandler(caplog.handler)
+    with caplog.at_level(logging.INFO, logger.name):
+        choice = choose_events(cpu, Platform(), clock=cpu.clock)
+    logger.removeHandler(caplog.handler)
+    assert cpu.clock.ran_out and cpu.seconds <= limit_s + 2 * trial_s
+    assert fewest <= len(choice.groups) <= most
+    assert {event for group in choice.groups for event in group} == set(cpu.events)
+    assert all(group[0] == CYCLES and cpu.fits(group) for group in choice.groups)
+    assert "s: packing 50 events into groups" in caplog.text or "groups so far" in caplog.text
+
+
+def test_a_probe_with_less_time_in_all_still_packs_every_event(monkeypatch):
+    monkeypatch.setattr(ProbeClock, "most_s", 20)
+    cpu = SlowCpu(simple(48), 0.05)
+    choice = choose_events(cpu, Platform(), clock=cpu.clock)
+    assert cpu.seconds < 21
+    assert {event for group in choice.groups for event in group} == set(cpu.events)
+
+
+def test_a_probe_too_slow_to_try_every_event_ends_and_names_the_rest():
+    cpu = SlowCpu(simple(48), 20)
+    choice = choose_events(cpu, Platform(), clock=cpu.clock)
+    assert cpu.seconds <= SCREENING_S + 40 and set(choice.left_out.values()) == {NOT_TRIED}
+    counted = {event for group in choice.groups for event in group}
+    assert len(counted) > 5 and counted == set(cpu.events) - set(choice.left_out)
+
+
+@pytest.mark.parametrize("keys", [{"events": ["E0", "E1"]}, {"groups": [["E0"], ["E1"]]}])
+def test_a_stored_group_without_cycles_is_kept_and_a_new_one_has_them(keys):
+    groups = choose_events(ModelledCpu(simple(2)), Platform(**keys), (("E0",),)).groups
+    assert groups == (("E0",), (CYCLES, "E1"))

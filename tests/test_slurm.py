@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -12,7 +13,22 @@ import pytest
 from capabilities import needs, why_missing
 from cluster import CPUS, eventually, running_cluster
 from gpus import declare
-from studies import BIN, CHECKOUT, KEY, Page, StudyFolder, all_kept, stamps
+from hwsweep import load_model
+from hwsweep.files import write_json
+from pretend_pmu import pretend
+from studies import (
+    BIN,
+    CHECKOUT,
+    GUIDED,
+    KEY,
+    PARAMETERS,
+    STATIC,
+    Page,
+    StudyFolder,
+    all_kept,
+    on_grid,
+    stamps,
+)
 
 pytestmark = needs("slurm", "compiler")
 SLURM = ("--profile", "slurm")
@@ -42,6 +58,15 @@ def at_time_limit(cluster, tmp_path_factory):
     study.command("stop")
 
 
+@pytest.fixture(scope="module", autouse=True)
+def held(cluster, tmp_path_factory):
+    """SLURM accepts its job and never starts it, which also takes a minute to be believed."""
+    study = StudyFolder(tmp_path_factory.mktemp("held")).set(slurm={"give_up_after": "1min"})
+    study.on_slurm(partition="gpu", qos="q", time_limit="1h").run("collect", *SLURM, "--detach")
+    yield study
+    study.command("stop")
+
+
 def status_of(study):
     return json.loads(study.command("status", "--json").stdout)
 
@@ -53,6 +78,12 @@ def labels(jobs):
 def collectors(cluster, study, *states):
     jobs = [job for job in cluster.jobs(study) if job["Comment"].startswith("measure")]
     return [job for job in jobs if not states or job["JobState"] in states]
+
+
+def test_status_shows_a_reason_that_is_not_final_yet(held):
+    (warning,) = eventually(lambda: status_of(held)["warnings"], 50)
+    assert "PartitionTimeLimit. If that stands for 1 min" in warning
+    assert "measure waiting (PartitionTimeLimit)" in held.command("status").stdout
 
 
 @needs("modules", "opencl")
@@ -109,10 +140,98 @@ def test_platforms_land_on_their_own_nodes_and_a_new_one_leaves_them_alone(
     (on_card,) = (job for job in added if job["Comment"].startswith("measure"))
     assert (on_card["NodeList"], on_card["TimeLimit"]) == ("c1", "00:30:00")
     assert "gpu:a100:1" in on_card["TresPerNode"]
+    assert on_card["OverSubscribe"] == "OK" and on_card["MinMemoryNode"] != "0"
+    sharing = study.rows().groupby("platform")["node_sharing"].agg(set).to_dict()
+    assert sharing == {"epyc": {"exclusive"}, "xeon": {"exclusive"}, "fat": {"shared"}}
     for folder in kept:
         assert stamps(study.results / folder).items() > before[folder].items()
     page = Page(study.results / "report.html").text
-    assert "Platform xeon" in page and "BLOCK=16" in page
+    assert "Platform xeon" in page and "BLOCK=16" in page and "not the job's alone" in page
+
+
+@needs("pretend pmu")
+def test_a_first_study_on_emerald_rapids_runs_to_models_and_a_report(cluster, study):
+    """PAPI is real, and has no presets for this CPU. The PMU under it is pretend."""
+    regions = ["stream/triad", "polybench/gemm", "custom/collatz"]
+    platform = {"counters": "auto", "slurm": {"partition": "cpu"}}
+    small = {"regions": regions, "sizes": ["L1x0.5", "L2x0.25"]}
+    study.config["platforms"] = {"emr": platform | small}
+    # Seven nodes share this machine, and a group that is disturbed must not lose its counters.
+    study.set(
+        models={"max_rows": 100, "cross_validation": False}, cleaning={"outlier_threshold": 1e6}
+    )
+    study.set(repetitions=6).run(*SLURM, env=pretend("emerald-rapids"))
+    rows, dataset = on_grid(study.rows()), study.read_json("dataset/emr/dataset.json")
+    assert set(rows["counter_source"]) == {"papi"} and set(rows["node"]) <= {"a1", "a2", "b1"}
+    assert rows["group"].nunique() > 1 and (rows["busiest_cycles"] > 0).all()
+    usable = [name for name, each in dataset["counters"].items() if not each["dropped"]]
+    assert len(usable) >= 10 and not any(name.startswith("PAPI_") for name in usable)
+    assert not dataset["incomplete"] and not dataset["failures"]
+    model = load_model(study.results / "models/emr/identify")
+    assert sorted(model.classes_) == sorted(regions)
+    assert usable[0] in Page(study.results / "report.html").text
+
+
+def test_a_sites_rules_are_met_from_the_config(cluster, study, tmp_path):
+    """The site's filter is a script before the real sbatch."""
+    (tmp_path / "sbatch").write_text(
+        "#!/bin/sh\nfor word; do case $word in --exclusive|--mem|--mem=*)\n"
+        'echo "sbatch: error: $word is not allowed here" >&2; exit 1;; esac; done\n'
+        f'exec {shutil.which("sbatch")} "$@"\n'
+    )
+    (tmp_path / "sbatch").chmod(0o755)
+    site = {"env": {"PATH": f"{tmp_path}:{os.environ['PATH']}"}}
+    refused = study.set(threads="all").on_slurm(constraint="epyc").command("run", *SLURM, **site)
+    assert "is not allowed here" in refused.stderr and "`exclusive: false`" in refused.stderr
+    assert refused.returncode == 1 and not cluster.jobs(study)
+    study.on_slurm(constraint="epyc", exclusive=False, mem_per_cpu="600M")
+    study.run("dataset", *SLURM, **site)
+    jobs = cluster.jobs(study)
+    assert {(job["OverSubscribe"], job["MinMemoryCPU"]) for job in jobs} == {("OK", "600M")}
+    rows = study.rows()
+    assert set(rows["node_sharing"]) == {"shared"} and rows["param.threads"].max() == CPUS
+
+
+def test_a_partition_that_overrides_exclusive_gives_shared_rows(cluster, study):
+    study.on_slurm(partition="crowded").run("collect", *SLURM)
+    assert {job["OverSubscribe"] for job in cluster.jobs(study)} == {"YES"}
+    assert set(study.rows()["node_sharing"]) == {"shared"}
+
+
+def test_a_run_waits_for_drained_nodes_but_not_for_one_that_cannot_exist(cluster, study):
+    unfit = study.on_slurm(partition="shared", cpus=4096).command("run", "collect", *SLURM)
+    assert unfit.returncode == 1 and "Correct `platforms.local.slurm`" in unfit.stderr
+    study.on_slurm(partition="shared")
+    cluster.call("scontrol", "update", "NodeName=s1", "State=DRAIN", "Reason=test")
+    try:
+        study.run("collect", "--detach", *SLURM)
+        eventually(lambda: [job["JobState"] for job in cluster.jobs(study)] == ["PENDING"])
+    finally:
+        cluster.call("scontrol", "update", "NodeName=s1", "State=RESUME")
+    eventually(lambda: study.parts() and len(study.rows()) == 8)
+    study.command("stop")
+
+
+def test_a_dear_study_starts_only_with_a_cap_and_a_long_shard_is_spread_by_round(cluster, study):
+    """The pilot's file is SYNTHETIC, and makes the region seem to take ten hours."""
+    region = study.add_region("seems-slow", run="usleep(20000);")
+    study.set(regions=[region], openmp=[STATIC, GUIDED], rounds=3, timeout_s=1e6)
+    study.set(repetitions={"max": 15, "adaptive": True, "budget_s": 1e6}).on_slurm(partition="cpu")
+    times = [[region, 16384, [1, "close", "static", 0], 36000]]
+    write_json(study.results / "pilot/local.json", {"times": times})
+    refused = study.command("run", "collect", *SLURM)
+    assert refused.returncode == 1 and not cluster.jobs(study)
+    (line,) = re.findall(r"^slurm: \{max_node_hours: \d+\}$", refused.stderr, re.MULTILINE)
+    with (study.root / "config/config.yaml").open("a") as config:
+        print(line, file=config)
+    study.run("collect", *SLURM)
+
+    rows, jobs = study.rows(), labels(collectors(cluster, study))
+    assert {job.rpartition(" round ")[2] for job in jobs} == {"0", "1", "2"}
+    assert len(study.parts()) == 1 and not rows.duplicated(KEY).any()
+    assert (rows.groupby("round")["node"].nunique() == 1).all() and rows["node"].nunique() > 1
+    assert (rows.groupby(PARAMETERS)["round"].nunique() == 3).all()
+    assert status_of(study)["platforms"]["local"]["regions"][region]["done"] == ["L1x0.5"]
 
 
 def test_a_sweep_survives_a_cancelled_job_a_dead_controller_and_a_stop(cluster, study, tmp_path):
@@ -173,6 +292,7 @@ def test_a_sweep_survives_a_cancelled_job_a_dead_controller_and_a_stop(cluster, 
     [
         ({"partition": "cpuu"}, "nvalid partition"),
         ({"partition": "gpu", "time_limit": "31min"}, "The partition allows 30 min"),
+        ({"options": "--mem-per-cpu=2G"}, "Set `mem_per_cpu` instead"),
         (None, "There is no `sbatch` on PATH"),
     ],
 )
@@ -194,7 +314,6 @@ def test_what_cannot_be_measured_says_why_and_stops_nothing_else(cluster, study)
         "wide": study.platform | {"threads": [CPUS + 1]},
         "other": study.platform | {"hardware": {"cores": 4000}},
         "bare": study.platform | {"modules": ["absent/1"]},
-        "held": study.platform | {"slurm": {"partition": "gpu", "qos": "q", "time_limit": "1h"}},
         "blind": study.platform | {"counters": "auto"},
     }
     done = study.set().command("run", "collect", *SLURM)
@@ -202,7 +321,6 @@ def test_what_cannot_be_measured_says_why_and_stops_nothing_else(cluster, study)
     platforms = status_of(study)["platforms"]
     causes = {
         "mixed": "no progress in 3 jobs",
-        "held": "would never start its job (PartitionTimeLimit)",
         "wide": f"may use only {CPUS} CPU(s)",
         "other": "declares `hardware.cores` as 4000",
         "bare": "`module load absent/1` failed",
@@ -267,3 +385,13 @@ def test_a_shard_goes_on_past_the_time_limit_unless_it_makes_no_progress(cluster
     assert jobs.count("measure local/user/stuck/L1x0.5") == 1
     (failure,) = status_of(study)["platforms"]["local"]["failures"]
     assert failure["region"] == "user/stuck" and "Raise `slurm.time_limit`" in failure["cause"]
+
+
+def test_a_reason_that_has_stood_for_long_enough_ends_the_job(cluster, held):
+    log = held.results / "logs/run.log"
+    eventually(lambda: "could not be measured" in log.read_text())
+    (failure,) = status_of(held)["platforms"]["local"]["failures"]
+    cause = "would never start its job (PartitionTimeLimit)"
+    assert cause in failure["cause"] and cause in log.read_text()
+    assert cause in (held.root / failure["log"]).read_text()
+    assert len(collectors(cluster, held, "CANCELLED")) == 1

@@ -1,14 +1,17 @@
 """A FAKE of KTT 2.2's pyktt on NVIDIA GPUs, for hardware that the tests do not have.
 
 Its behaviour and error texts follow KTT's source. Its times and counts are made up, and every
-function doubles the first array into the second. FAKE_KTT holds, as JSON:
+function doubles the first array into the second, but for `advance`: it raises the second array's
+first element by 1, and its counts are multiplied by that element. FAKE_KTT holds, as JSON:
 
     cupti    new (the default), legacy or none
     errors   {place: error's name}, at open, allocate, compile, launch, profile or abort
     taken    the numbers of the GPUs that cannot be opened
+    log      a file that gets a line for each launch and each copy on the device
 """
 
 import json
+import math
 import os
 import sys
 from array import array
@@ -74,6 +77,12 @@ def _log(level, message):
         print(f"[{level}] {message}", file=log)
 
 
+def _note(line):
+    if "log" in _SETTINGS:
+        with Path(_SETTINGS["log"]).open("a") as log:
+            print(line, file=log)
+
+
 def GetKttVersionString():
     return "2.1.0"
 
@@ -110,6 +119,7 @@ class _Device:
         self._buffers[name] = values[: len(self._buffers[name])]
 
     def CopyBuffer(self, name, source):
+        _note("copy")
         self._buffers[name] = self._buffers[source]
 
     def DownloadBuffer(self, name, values):
@@ -130,6 +140,12 @@ class _Device:
                 raise KttException(f"Buffer corresponding to {missing}")
         _fail_at("launch", "cuLaunchKernel")
         x, y = self._arguments[function]
+        _note(function)
+        if function == "advance":
+            values = array("f", self._buffers[y])
+            values[0] = 1 if math.isnan(values[0]) else values[0] + 1
+            self._buffers[y] = values.tobytes()
+            return groups * int(values[0])
         factor = 3 if "#define STEP 5" in self._tuner.cache[function] else 2
         self._buffers[y] = array("f", [factor * v for v in array("f", self._buffers[x])]).tobytes()
         return groups
@@ -150,7 +166,10 @@ class _Device:
         if "abort" in _ERRORS:
             print("  what(): ", _error(_ERRORS["abort"], "cuptiEventGroupEnable"), file=sys.stderr)
             os.abort()
-        self.RunKernel(function, groups, group_size)
+        self.WaitForComputeAction(groups := self.RunKernelAsync(function, 0, groups, group_size))
+        # A real CUPTI would mix such passes without a word.
+        assert not tuner.passes_left or tuner.work == groups, "the passes did different work"
+        tuner.work = groups
         tuner.passes_left = (tuner.passes_left or _PASSES) - 1
         counters = [
             _holding(GetName=name, GetType=_Type[kind], **{f"GetValue{getter}": value(groups)})

@@ -1,14 +1,17 @@
 """A FAKE of CuPy, for the GPU that is absent. It shows only how the worker behaves around one.
 
-It compiles nothing: it knows the tests' kernels by name, and does their work in NumPy. Its times
-and counts are made up. FAKE_GPU holds settings as JSON; the macro FLAW picks a kernel's failure.
+It knows the tests' kernels by name, and does their work in NumPy; with the setting `opencl`, PoCL
+runs their sources instead. Its times and counts are made up. FAKE_GPU holds settings as JSON; the
+macro FLAW picks a kernel's failure.
 """
 
+import hashlib
 import json
 import os
 import re
 import signal
 import time
+from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -75,14 +78,35 @@ class RawModule:
             raise CompileException('kernel.cu(3): error: identifier "nonsense" is undefined')
         if name not in self.code:
             raise CUDADriverError("CUDA_ERROR_NOT_FOUND: named symbol not found")
-        return Kernel(name, self.macros)
+        # As CuPy does, by the source and the options.
+        key = hashlib.sha256(f"{self.code} {self.options}".encode()).hexdigest()
+        if not (cached := Path(os.environ["CUPY_CACHE_DIR"], key)).exists():
+            cached.parent.mkdir(exist_ok=True)
+            cached.touch()
+            with Path(SETTINGS["folder"], "compiled").open("a") as log:
+                print(name, file=log)
+        return Kernel(name, self.macros, self.code)
+
+
+@cache
+def opencl_queue():
+    import pyopencl as cl
+
+    return cl.CommandQueue(cl.Context(cl.get_platforms()[0].get_devices()[:1]))
+
+
+@cache
+def opencl_kernel(code, name):
+    import pyopencl as cl
+
+    return cl.Kernel(cl.Program(opencl_queue().context, code).build("-cl-opt-disable"), name)
 
 
 class Kernel:
     max_threads_per_block, num_regs, local_size_bytes = 1024, 32, 0
 
-    def __init__(self, name, macros):
-        self.name, self.macros = name, macros
+    def __init__(self, name, macros, code):
+        self.name, self.macros, self.code = name, macros, code
 
     def __call__(self, grid, block, arguments):
         assert type(grid) is type(block) is type(arguments) is tuple
@@ -92,10 +116,36 @@ class Kernel:
         # An idle GPU waits for the launch.
         gpu.ms += block[0] / 1000 + (0 if gpu.busy else 0.01)
         arrays = [each.values.view(np.float32) for each in arguments]
-        counts = getattr(self, self.name.partition("_hwsweep")[0])(*arrays) or {}
+        if SETTINGS.get("opencl"):
+            counts = self.on_opencl(grid, block, arrays)
+        else:
+            counts = getattr(self, self.name)(*arrays) or {}
         if gpu.profiling and self.macros.get("FLAW") != 8:
             with Path(UNDER_PROFILER).open("a") as file:
                 print(json.dumps([self.name, block[0], counts]), file=file)
+
+    def on_opencl(self, grid, block, arrays):
+        import pyopencl as cl
+
+        queue, flags = opencl_queue(), cl.mem_flags.READ_WRITE | cl.mem_flags.USE_HOST_PTR
+        buffers = [cl.Buffer(queue.context, flags, hostbuf=each) for each in arrays]
+        opencl_kernel(self.code, self.name)(queue, np.multiply(grid, block), block, *buffers)
+        for values, buffer in zip(arrays, buffers, strict=True):
+            cl.enqueue_copy(queue, values, buffer)
+        if self.name == "transpose":
+            return {"mem_global_op": arrays[0].nbytes, "dram__bytes": 2.2 * arrays[0].nbytes}
+        if self.name == "gemm":
+            return {"ffma": arrays[2].size * self.macros["K"], "fadd": 0, "fmul": 0}
+        return {}
+
+    def advance(self, x, y):
+        """Each launch does more work than the one before. A scratch array starts as NaN."""
+        y[0] = np.nan_to_num(y[0]) + 1
+        return {"inst_executed": 7 * float(y[0])}
+
+    def scale(self, x, y):
+        y[:] = 2 * x
+        return {"inst_executed": 7}
 
     def trial(self, x, y):
         y[:] = 2 * x

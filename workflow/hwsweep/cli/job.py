@@ -5,41 +5,78 @@ Each stage is imported only when it is asked for: a measuring node needs no lear
 
 import argparse
 import gc
-import importlib
 import logging
 import os
 import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hwsweep.cli.guard import guarded
-from hwsweep.cluster.output import FINISHED
 from hwsweep.tasks.lifetime import end_with_parent, spare_the_collector
 from hwsweep.tasks.messages import show_messages
 
 if TYPE_CHECKING:
     from hwsweep.tasks.study import Study
 
+_MEASURING = ("probe", "pilot", "collect")
 
-class _NoPandas:
-    @staticmethod
-    def find_spec(name: str, *_: object) -> None:
-        if name == "pandas":
+
+class _Without:
+    """Hides modules that pyarrow loads if it can, and does without."""
+
+    def __init__(self, *names: str) -> None:
+        self._names = names
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if name in self._names:
             raise ModuleNotFoundError(name)
 
 
-def _start_lightly() -> None:
+@contextmanager
+def _starting_lightly() -> Iterator[None]:
     """A short shard would otherwise spend much of its time loading what it never uses."""
-    # pyarrow imports pandas if it can, and OpenBLAS starts a spinning thread on every core.
-    sys.meta_path.insert(0, _NoPandas)
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    # OpenBLAS would start a spinning thread on every core, and pydantic open every package.
+    quiet = {"OPENBLAS_NUM_THREADS": "1", "PYDANTIC_DISABLE_PLUGINS": "__all__"}
+    added = {name: value for name, value in quiet.items() if name not in os.environ}
+    os.environ.update(added)
+    clouds = (f"pyarrow._{name}" for name in ("azurefs", "gcsfs", "hdfs", "s3fs"))
+    sys.meta_path.insert(0, _Without(*clouds))
     gc.disable()
-    importlib.import_module("hwsweep.tasks.collect")
-    # A region that calls OpenBLAS should follow the sweep's thread count.
-    del os.environ["OPENBLAS_NUM_THREADS"]
-    gc.freeze()
-    gc.enable()
+    try:
+        yield
+    finally:
+        # A region that calls OpenBLAS should follow the sweep's thread count.
+        for name in added:
+            del os.environ[name]
+        gc.freeze()
+        gc.enable()
+
+
+def _open_study(arguments: argparse.Namespace) -> "Study":
+    from hwsweep.tasks.study import open_study
+
+    in_a_run = bool(arguments.parent or arguments.batch)
+    study = open_study(Path(), as_run=in_a_run, partial=arguments.partial)
+    if arguments.stage in _MEASURING and not in_a_run and "SLURMD_NODENAME" not in os.environ:
+        from hwsweep.tasks.here import require_wish_to_measure_here
+
+        named = {name.partition("/")[0] for name in arguments.names}
+        require_wish_to_measure_here(study, named & study.config.platforms.keys())
+    return study
+
+
+def _collect(arguments: argparse.Namespace) -> None:
+    with _starting_lightly():
+        from hwsweep.study.grid import Shard
+        from hwsweep.tasks.collect import collect
+
+        study, shard = _open_study(arguments), Shard.parse(arguments.names[0])
+    if not study.config.is_gpu(shard.platform):
+        sys.meta_path.insert(0, _Without("pandas"))
+    collect(study, shard, arguments.round)
 
 
 def _region_in(study: "Study", platform: str, folder: str) -> str:
@@ -49,13 +86,12 @@ def _region_in(study: "Study", platform: str, folder: str) -> str:
 
 
 def _run(arguments: argparse.Namespace) -> None:
-    from hwsweep.study.grid import Shard
-    from hwsweep.tasks.study import open_study
-
     show_messages(arguments.log)
-    in_a_run = bool(arguments.parent or arguments.batch)
-    study = open_study(Path(), as_run=in_a_run, partial=arguments.partial)
-    if arguments.stage not in ("probe", "pilot", "collect"):
+    if arguments.stage == "collect" and len(arguments.names) == 1:
+        _collect(arguments)
+        return
+    study = _open_study(arguments)
+    if arguments.stage not in _MEASURING:
         logging.getLogger("hwsweep").info("%s", " ".join([arguments.stage, *arguments.names]))
     match arguments.stage, *arguments.names:
         case "probe", platform:
@@ -66,12 +102,6 @@ def _run(arguments: argparse.Namespace) -> None:
             from hwsweep.tasks.pilot import run_pilot
 
             run_pilot(study, platform)
-        case "collect", shard:
-            if not study.config.is_gpu(Shard.parse(shard).platform):
-                _start_lightly()
-            from hwsweep.tasks.collect import collect
-
-            collect(study, Shard.parse(shard))
         case "summarise", platform, region:
             from hwsweep.tasks.summarise import summarise
 
@@ -150,6 +180,7 @@ def main() -> int:
     parser.add_argument("--log", type=Path)
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--remeasure", action="store_true")
+    parser.add_argument("--round", type=int, help="collect only this round of the shard")
     arguments = parser.parse_args()
     spare_the_collector()
     if arguments.parent:
@@ -159,7 +190,13 @@ def main() -> int:
         arguments.threads = min(arguments.threads, len(os.sched_getaffinity(0)))
     code = guarded(lambda: _run(arguments))
     if arguments.batch and not code:
+        from hwsweep.cluster.output import FINISHED
+
         print(FINISHED)
+    if arguments.stage == "collect":
+        # All is stored and released, and taking Python down in order is a tenth of its start.
+        sys.stdout.flush()
+        os._exit(code)
     return code
 
 

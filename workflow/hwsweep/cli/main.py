@@ -1,20 +1,16 @@
 """The `hwsweep` command. Each subcommand imports its own work, so that --help is quick."""
 
 import argparse
+import os
 import re
 import sys
-from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import hwsweep
-from hwsweep.cli import advise, place
+from hwsweep.cli import advise, place, selfcheck
 from hwsweep.cli.guard import guarded
 from hwsweep.tasks.lifetime import spare_the_collector
 from hwsweep.tasks.messages import show_messages
-
-if TYPE_CHECKING:
-    from hwsweep.tasks.doctor import Finding
 
 
 def _init(arguments: argparse.Namespace) -> None:
@@ -27,9 +23,11 @@ def _init(arguments: argparse.Namespace) -> None:
         shlex.quote(str(arguments.folder)),
     )
     print(f"Wrote {path}. Next: hwsweep plan -C {folder}, then hwsweep run -C {folder}")
+    print("On a SLURM cluster, name the partition in the config, and run with --profile slurm.")
 
 
 def _doctor(arguments: argparse.Namespace) -> int:
+    from hwsweep.cli.printing import print_findings
     from hwsweep.study.config import GpuPlatform, Platform
     from hwsweep.tasks.doctor import examine
     from hwsweep.tasks.selfcheck import describe_gpu
@@ -38,7 +36,7 @@ def _doctor(arguments: argparse.Namespace) -> int:
     platforms: dict[str, Platform | GpuPlatform] = {"": Platform(sizes=("L1x1",))}
     if arguments.folder:
         platforms = open_study(arguments.folder).config.platforms or platforms
-    return _print_findings(
+    return print_findings(
         {
             name: describe_gpu(platform) if isinstance(platform, GpuPlatform) else examine(platform)
             for name, platform in platforms.items()
@@ -46,29 +44,17 @@ def _doctor(arguments: argparse.Namespace) -> int:
     )
 
 
-def _selfcheck(arguments: argparse.Namespace) -> int:
-    from hwsweep.tasks.gpu_choice import platforms_to_check
-    from hwsweep.tasks.selfcheck import check_gpu
+def _heed_here(arguments: argparse.Namespace) -> None:
+    """Through the environment, so that it reaches Snakemake and its jobs."""
+    if arguments.here:
+        from hwsweep.tasks.here import HERE_VARIABLE
 
-    keys = {key: getattr(arguments, key) for key in ("backend", "device")}
-    chosen = platforms_to_check(arguments.folder, arguments.platform, keys)
-    return _print_findings({name: check_gpu(*each) for name, each in chosen.items()})
-
-
-def _print_findings(by_platform: dict[str, Iterator["Finding"]]) -> int:
-    from hwsweep.cli.printing import print_finding
-
-    verdicts = set()
-    for name, findings in by_platform.items():
-        print(f"Platform {name} on this node" if name else "This node")
-        for finding in findings:
-            print_finding(finding)
-            verdicts.add(finding.verdict)
-    return int("error" in verdicts)
+        os.environ[HERE_VARIABLE] = "1"
 
 
 def _plan(arguments: argparse.Namespace) -> None:
     from hwsweep.cli.printing import print_plans
+    from hwsweep.tasks.costs.cap import missing_cap
     from hwsweep.tasks.imports import import_states
     from hwsweep.tasks.plan import plan_platform
     from hwsweep.tasks.study import open_study
@@ -77,9 +63,10 @@ def _plan(arguments: argparse.Namespace) -> None:
     if arguments.pilot:
         from hwsweep.tasks.run import run_pilots
 
+        _heed_here(arguments)
         run_pilots(study, arguments.profile)
     plans = {name: plan_platform(study, name) for name in study.config.platforms}
-    print_plans(plans, import_states(study), arguments.json)
+    print_plans(plans, import_states(study), missing_cap(study, plans), arguments.json)
 
 
 def _status(arguments: argparse.Namespace) -> None:
@@ -95,6 +82,7 @@ def _run(arguments: argparse.Namespace) -> int | None:
     from hwsweep.tasks.run import run
     from hwsweep.tasks.study import open_study
 
+    _heed_here(arguments)
     if arguments.detach:
         layout = open_study(arguments.folder, partial=arguments.partial).layout
         return run_detached(layout, [each for each in sys.argv[2:] if each != "--detach"])
@@ -187,9 +175,10 @@ def _parser() -> argparse.ArgumentParser:
     init.add_argument("folder", metavar="DIR", type=Path)
     init.add_argument(
         "--preset",
-        choices=("demo", "paper"),
+        choices=("demo", "overnight", "paper"),
         default="demo",
-        help="demo (the default) takes minutes; paper is the reference study",
+        help="demo (the default) takes minutes; overnight takes up to 100 node-hours; paper is "
+        "the reference study, and takes tens of thousands",
     )
 
     doctor = command("doctor", _doctor, "show what this node can measure, and how to fix the rest")
@@ -197,17 +186,8 @@ def _parser() -> argparse.ArgumentParser:
         "-C", dest="folder", metavar="DIR", type=Path, help="check with this study's settings"
     )
 
-    check = command("selfcheck", _selfcheck, "run every GPU kernel here, and check the counters")
-    check.add_argument(
-        "platform", metavar="PLATFORM", nargs="?", help="of the study, with its kernels"
-    )
-    check.add_argument("-C", dest="folder", metavar="DIR", type=Path, help="the study folder")
-    check.add_argument(
-        "--backend",
-        choices=("cuda", "opencl", "openmp"),
-        help="without a study; by default cuda where there is an NVIDIA GPU",
-    )
-    check.add_argument("--device", metavar="NAME", help="a part of its name, or its number")
+    summary = "run every GPU kernel here, and check the counters"
+    selfcheck.add_options(command("selfcheck", selfcheck.selfcheck, summary))
 
     plan = in_study(command("plan", _plan, "show the grid, what is stored and what the rest costs"))
     plan.add_argument("--json", action="store_true", help="print JSON")
@@ -235,6 +215,10 @@ def _parser() -> argparse.ArgumentParser:
         action="store_true",
         help="measure nothing, and build results/partial/ from what is stored, also during a sweep",
     )
+
+    for measuring in (plan, run):
+        described = "measure on this machine, although the platform names a cluster's nodes"
+        measuring.add_argument("--here", action="store_true", help=described)
 
     in_study(command("stop", _stop, "end the study's run and cancel its SLURM jobs"))
     read = command("import", _import, "turn other tools' files into executions")

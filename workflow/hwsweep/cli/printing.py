@@ -3,13 +3,15 @@
 import json
 import textwrap
 from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 
+from hwsweep.regions.catalog import OWN_SUITE
 from hwsweep.study.hardware import format_bytes
+from hwsweep.tasks.costs.estimate import hours_text, node_hours_text
 from hwsweep.tasks.doctor import Finding
-from hwsweep.tasks.estimate import node_hours_text
 from hwsweep.tasks.imports import ImportState
-from hwsweep.tasks.plans import PlatformPlan
+from hwsweep.tasks.plans import Adaptation, PlatformPlan
 from hwsweep.tasks.status import PlatformStatus, StudyStatus
 
 _WIDTH = 100
@@ -33,19 +35,33 @@ def _row(head: str, text: str, width: int = 12) -> None:
         head = ""
 
 
-def print_finding(finding: Finding) -> None:
-    _row(f"{finding.verdict:<9}{finding.subject} ", finding.text, width=26)
+def print_findings(by_platform: Mapping[str, Iterable[Finding]]) -> int:
+    """Each as it comes. Returns the exit status."""
+    verdicts = set()
+    for name, findings in by_platform.items():
+        print(f"Platform {name} on this node" if name else "This node")
+        for finding in findings:
+            _row(f"{finding.verdict:<9}{finding.subject} ", finding.text, width=26)
+            verdicts.add(finding.verdict)
+    return int("error" in verdicts)
 
 
-def print_plans(plans: dict[str, PlatformPlan], imports: list[ImportState], as_json: bool) -> None:
+def print_plans(
+    plans: dict[str, PlatformPlan], imports: list[ImportState], refusal: str | None, as_json: bool
+) -> None:
+    """`refusal` is why a cluster run would not start."""
     if as_json:
         platforms = {name: asdict(plans[name]) for name in plans}
-        print(json.dumps({"platforms": platforms, "imports": list(map(asdict, imports))}, indent=1))
+        rest = {"imports": list(map(asdict, imports)), "cluster_refusal": refusal}
+        print(json.dumps({"platforms": platforms, **rest}, indent=1))
         return
     for name, plan in plans.items():
         _print_plan(name, plan)
     _print_imports(imports)
     _print_next_run(plans)
+    if refusal:
+        print("On a cluster")
+        _row("warning", refusal)
 
 
 def _print_imports(imports: list[ImportState]) -> None:
@@ -106,13 +122,13 @@ def _print_platform_status(name: str, status: PlatformStatus) -> None:
 
 def _time_left(status: PlatformStatus) -> str:
     if status.node_hours_left is None:
-        return "unknown until something is measured"
+        return "unknown until the platform is probed; `hwsweep plan` gives a rough figure"
     text = node_hours_text(status.node_hours_left)
     if (hours := status.hours_left) is not None:
         wall = f"{hours:,.1f} h" if hours >= 1 else f"{hours * 60:.0f} min"
         text += f"; {wall} on the nodes now at work"
     if unknown := len(status.regions_without_times):
-        text += f"; and more for {unknown} region(s) with no times yet"
+        text += f"; rough for {unknown} region(s) with no times yet"
     return text
 
 
@@ -125,9 +141,12 @@ def _print_plan(name: str, plan: PlatformPlan) -> None:
     _row("stored", f"{plan.stored:,} executions{failed if plan.failed_configurations else ''}")
     _row("missing", f"{plan.missing:,} executions, in {plan.jobs:,} job(s)")
     if plan.jobs:
-        _row("cost", _cost(plan))
+        _print_cost(plan)
     if plan.size_faults:
         _row("sizes", "On this hardware: " + "; ".join(plan.size_faults) + ".")
+    if plan.adaptation:
+        _print_adaptation(plan.adaptation)
+    elif plan.fitting_sizes:
         _row("", f"A full ladder that fits: [{', '.join(plan.fitting_sizes)}]")
     for warning in plan.warnings:
         _row("warning", warning)
@@ -180,13 +199,32 @@ def _print_next_run(plans: dict[str, PlatformPlan]) -> None:
         )
 
 
-def _cost(plan: PlatformPlan) -> str:
-    how = "`hwsweep plan --pilot` on the platform estimates"
-    if plan.node_hours is None:
-        return f"Node-hours and disk are unknown; {how} them."
-    disk = "unknown" if plan.disk_bytes is None else f"about {format_bytes(plan.disk_bytes)}"
-    text = node_hours_text(plan.node_hours)
-    if plan.regions_without_times:
-        text += f", and an unknown number for {len(plan.regions_without_times)} region(s) with "
-        text += f"no times yet ({how} those)"
-    return f"{text}; disk {disk}."
+def _print_cost(plan: PlatformPlan) -> None:
+    text = node_hours_text(plan.node_hours) + " at most" * plan.adaptive
+    _row("cost", f"{'rough: ' * plan.rough}{text}; disk about {format_bytes(plan.disk_bytes)}.")
+    if plan.rough:
+        own = [name for name in plan.regions_without_times if name.startswith(f"{OWN_SUITE}/")]
+        _row(
+            "",
+            f"{len(plan.regions_without_times)} region(s) have no times yet, so their cost comes "
+            "from their work on an assumed machine, and may be off by several times"
+            + f", or by any factor for {', '.join(own)}" * bool(own)
+            + ". `hwsweep plan --pilot` times them on the platform.",
+        )
+    for kind, hours in (("regions", plan.dearest_regions), ("sizes", plan.dearest_sizes)):
+        if len(hours) > 1:
+            shares = ", ".join(f"{name} {hours_text(each)}" for name, each in hours.items())
+            _row("dearest", f"{kind}, in node-hours: {shares}")
+
+
+def _print_adaptation(adapted: Adaptation) -> None:
+    _row("adapt", f"These keys fit this hardware, and take {node_hours_text(adapted.node_hours)}:")
+    # Not wrapped, so that they can be pasted.
+    for line in (
+        f"sizes: [{', '.join(adapted.sizes)}]",
+        f"budget_s: {adapted.budget_s:g}  # under `repetitions:`",
+        f"timeout_s: {adapted.timeout_s:g}",
+    ):
+        print(f"{'':14}{line}")
+    if adapted.warning:
+        _row("", adapted.warning)

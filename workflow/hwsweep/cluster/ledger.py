@@ -1,4 +1,4 @@
-"""The node-hours that a study's exclusive jobs have used, over all its runs."""
+"""The node-hours that a study's probes, pilots and collectors have used, over all its runs."""
 
 from collections.abc import Collection
 from pathlib import Path
@@ -24,8 +24,8 @@ def _booked(layout: Layout) -> dict[str, float]:
         ) from None
 
 
-def _outputs(layout: Layout, exclusive: bool) -> dict[str, Path]:
-    paths = layout.slurm_logs.glob(output_path(layout, exclusive, "*").name)
+def _outputs(layout: Layout, takes_node: bool) -> dict[str, Path]:
+    paths = layout.slurm_logs.glob(output_path(layout, takes_node, "*").name)
     return {path.stem.partition("-")[2]: path for path in paths}
 
 
@@ -38,10 +38,10 @@ def node_hours_used(layout: Layout) -> float:
 def book_ended_jobs(layout: Layout, live_ids: Collection[str]) -> float:
     """Returns the minutes booked so far. The output files go, since clusters ration inodes."""
     booked = _booked(layout)
-    for exclusive in (True, False):
-        for job, path in _outputs(layout, exclusive).items():
+    for takes_node in (True, False):
+        for job, path in _outputs(layout, takes_node).items():
             if job not in live_ids:
-                if exclusive:
+                if takes_node:
                     booked[job] = round(read_output(path).seconds, 1)
                     write_json(layout.ledger, booked)
                 path.unlink(missing_ok=True)

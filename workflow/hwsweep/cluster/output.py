@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hwsweep.study.layout import Layout
+from hwsweep.study.slurm import SHARED_VARIABLE
 
 FINISHED = "The job is finished."
 _BEGAN = "The job began at "
@@ -28,23 +29,24 @@ class Output:
         return _error_in(self.lines) or "".join(self.lines[-1:])
 
 
-def job_script(layout: Layout, command: str, threads: int) -> str:
+def job_script(layout: Layout, command: str, threads: int, exclusive: bool) -> str:
     return (
         "#!/bin/sh\n"
         f'echo "{_BEGAN}$(date +%s)"\n'
         f"cd {shlex.quote(str(layout.root.absolute()))} || exit 1\n"
         f"export OMP_NUM_THREADS={threads}\n"
+        f"export {SHARED_VARIABLE}={int(not exclusive)}\n"
         f"{command}\n"
     )
 
 
-def output_path(layout: Layout, exclusive: bool, job_id: str) -> Path:
-    return layout.slurm_logs / f"{'node' if exclusive else 'analysis'}-{job_id}.log"
+def output_path(layout: Layout, takes_node: bool, job_id: str) -> Path:
+    return layout.slurm_logs / f"{'node' if takes_node else 'analysis'}-{job_id}.log"
 
 
-def output_pattern(layout: Layout, exclusive: bool) -> str:
+def output_pattern(layout: Layout, takes_node: bool) -> str:
     """For sbatch, to which a % in a folder's name would mean something."""
-    path = output_path(layout, exclusive, "%j").absolute()
+    path = output_path(layout, takes_node, "%j").absolute()
     return f"{str(path.parent).replace('%', '%%')}/{path.name}"
 
 

@@ -6,19 +6,20 @@ import numpy as np
 
 from hwsweep.dataset.counters import (
     ACCESSES,
-    cpu_cycles_among,
+    USUAL_ACCESSES,
     cycles_among,
-    instructions_among,
     is_percentage,
     is_rate,
     reference_among,
 )
 from hwsweep.dataset.executions import Executions
 from hwsweep.dataset.quality import KEPT, Quality
-from hwsweep.dataset.statistics import Flags, Floats, Indices, Samples, outliers
+from hwsweep.dataset.statistics import Flags, Floats, Indices, Samples, medians, outliers
+from hwsweep.store.counter_names import cpu_cycles_among, instructions_among
 from hwsweep.study.config import Cleaning
 
 OUTSIDE_GRID = "outside the config's grid"
+NOT_READ = "not read"
 # Counters are not read in the same instant, so a bound may be passed by a little.
 _SLACK = 1.05
 _SLACK_COUNTS = 10
@@ -122,15 +123,18 @@ def _clean_values(
         counters[name][flags] = np.nan
 
     for name, values in counters.items():
-        set_aside(name, "not read", ~np.isfinite(values))
+        set_aside(name, NOT_READ, ~np.isfinite(values))
         set_aside(name, "negative", values < 0)
         if is_percentage(name):
             set_aside(name, "far above 100%", values > 110)
     for name, values in counters.items():
-        for accesses in ACCESSES.get(name, ()):
-            if accesses in counters:
-                bound = _SLACK * counters[accesses] + _SLACK_COUNTS
-                set_aside(name, "more misses than accesses", values > bound)
+        if (accesses := ACCESSES.get(name) or USUAL_ACCESSES.get(name)) and accesses in counters:
+            too_many = values > _SLACK * counters[accesses] + _SLACK_COUNTS
+            if name in USUAL_ACCESSES:
+                excess = samples.matrix(values - counters[accesses])
+                holds = medians(excess)[:, None] <= 0
+                too_many &= samples.column(np.broadcast_to(holds, excess.shape))
+            set_aside(name, "more misses than accesses", too_many)
     for name, values in counters.items():
         resolution = 0 if is_rate(name) else 1
         far = outliers(samples.matrix(values), settings.outlier_threshold, resolution)

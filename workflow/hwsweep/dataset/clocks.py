@@ -16,7 +16,8 @@ _BY_NAME = {
     ),
     "a throughput, or a share of a peak one": (
         r"throughput|bandwidth|bw|speed(up)?|per (m|u|n)?s(ec|econd)?|[kmgt]i?b(yte)?s? s"
-        r"|[kmgt](bps|ips|ups|ops)|[kmgtp]?flops|flop (\w+ )?efficiency"
+        # AMD's RETIRED_SSE_AVX_FLOPS counts operations.
+        r"|[kmgt](bps|ips|ups|ops)|(?<!avx )[kmgtp]?flops|flop (\w+ )?efficiency"
         r"|(?<!fu )(?<!unit )(?<!slot )utili[sz](ation|ed)"
         r"|(dram|lts) .*peak|(?<!hit )(?<!miss )(?<!misprediction )rate"
     ),

@@ -3,25 +3,11 @@
 import re
 from collections.abc import Collection
 
-from hwsweep.store.schema import CYCLES
+from hwsweep.store.counter_names import CPU_CYCLES, first_among, instructions_among
 
 TIME = "time"
-# As PAPI, perf, LIKWID and Callgrind name them, the most fitting first. Modifiers may follow.
-_CPU_CYCLES = (
-    CYCLES,
-    r"(perf::)?(cpu-)?cycles",
-    r"(perf::)?PERF_COUNT_HW_CPU_CYCLES",
-    r"CPU_CLK_(THREAD_)?UNHALTED[_:.](CORE|THREAD|THREAD_P)|UNHALTED_CORE_CYCLES",
-    r"CPU_CLOCKS_UNHALTED|ACTUAL_CPU_CLOCK|CYCLES_NOT_IN_HALT|CPU_CYCLES|PM_RUN_CYC",
-)
 _SUMMED_GPU_CYCLES = r"elapsed_cycles_sm"
 _GPU_CYCLES = (_SUMMED_GPU_CYCLES, r"Elapsed Cycles|(gpc|sm)__cycles_elapsed\.(max|avg)")
-_INSTRUCTIONS = (
-    r"PAPI_TOT_INS|Ir",
-    r"(perf::)?(instructions|PERF_COUNT_HW_INSTRUCTIONS)",
-    r"INSTR?_RETIRED([_:.]ANY(_P)?)?|INSTRUCTIONS?_RETIRED|RETIRED_INSTRUCTIONS|PM_RUN_INST_CMPL",
-    r"inst_executed|Executed Instructions",
-)
 # What a profiler has divided by something already, or what describes a launch and counts nothing.
 _RATE = re.compile(
     r"(^|[^a-z])(per|ratio|rate|ipc|cpi|[am]pki|throughput|bandwidth|efficiency|utili[sz]ation"
@@ -32,22 +18,34 @@ _RATE = re.compile(
     re.IGNORECASE,
 )
 
-# Each counter of misses, with the counters that it cannot exceed.
-ACCESSES: dict[str, tuple[str, ...]] = {
-    **{
-        f"PAPI_L{level}_{kind}CM": (f"PAPI_L{level}_{kind}CA",)
-        for level in (1, 2, 3)
-        for kind in "DIT"
-    },
-    "PAPI_BR_MSP": ("PAPI_BR_INS", "PAPI_BR_CN"),
-    "I1mr": ("Ir",),
-    "D1mr": ("Dr",),
-    "D1mw": ("Dw",),
-    "ILmr": ("I1mr",),
-    "DLmr": ("D1mr",),
-    "DLmw": ("D1mw",),
-    "Bcm": ("Bc",),
-    "Bim": ("Bi",),
+# Each counter of misses, with the accesses of which it is a part on every CPU in PAPI's table.
+# L2's data and total misses are not here: Intel's include prefetches, and their accesses do not.
+# Nor do conditional branches bound mispredictions, which on Zen are those of all branches.
+ACCESSES = {
+    **{f"PAPI_L{level}_ICM": f"PAPI_L{level}_ICA" for level in (1, 2, 3)},
+    "PAPI_L3_DCM": "PAPI_L3_DCA",
+    "PAPI_BR_MSP": "PAPI_BR_INS",
+    "BR_MISP_RETIRED:ALL_BRANCHES": "BR_INST_RETIRED:ALL_BRANCHES",
+    "RETIRED_BRANCH_INSTRUCTIONS_MISPREDICTED": "RETIRED_BRANCH_INSTRUCTIONS",
+    "BR_MIS_PRED_RETIRED": "BR_RETIRED",
+    "LONGEST_LAT_CACHE:MISS": "LONGEST_LAT_CACHE:REFERENCE",
+    "LL_CACHE_MISS_RD": "LL_CACHE_RD",
+    "I1mr": "Ir",
+    "D1mr": "Dr",
+    "D1mw": "Dw",
+    "ILmr": "I1mr",
+    "DLmr": "D1mr",
+    "DLmw": "D1mw",
+    "Bcm": "Bc",
+    "Bim": "Bi",
+}
+# Bounds on most CPUs only. Zen's and Nehalem's L1 misses include prefetches, and the Cortex-A76's
+# L3 accesses are another cache's event. Rows do not say which CPU they are from, but their
+# configuration's median shows whether the bound holds there.
+USUAL_ACCESSES = {
+    "PAPI_L1_DCM": "PAPI_L1_DCA",
+    "PAPI_L1_TCM": "PAPI_L1_TCA",
+    "PAPI_L3_TCM": "PAPI_L3_TCA",
 }
 
 
@@ -60,28 +58,12 @@ def is_rate(name: str) -> bool:
     return is_percentage(words) or bool(_RATE.search(words))
 
 
-def _first_among(names: Collection[str], patterns: tuple[str, ...]) -> str | None:
-    for pattern in patterns:
-        for name in names:
-            if re.fullmatch(rf"(cpu(_core)?/)?({pattern})([:/][ukhpGH]*)?", name, re.IGNORECASE):
-                return name
-    return None
-
-
-def instructions_among(names: Collection[str]) -> str | None:
-    return _first_among(names, _INSTRUCTIONS)
-
-
-def cpu_cycles_among(names: Collection[str]) -> str | None:
-    return _first_among(names, _CPU_CYCLES)
-
-
 def cycles_among(names: Collection[str]) -> str | None:
-    return _first_among(names, _CPU_CYCLES + _GPU_CYCLES)
+    return first_among(names, CPU_CYCLES + _GPU_CYCLES)
 
 
 def sums_multiprocessors(cycles: str) -> bool:
-    return bool(_first_among([cycles], (_SUMMED_GPU_CYCLES,)))
+    return bool(first_among([cycles], (_SUMMED_GPU_CYCLES,)))
 
 
 def reference_among(names: Collection[str], timed: bool) -> str | None:

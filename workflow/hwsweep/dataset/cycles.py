@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from hwsweep.dataset.counters import cpu_cycles_among, cycles_among, sums_multiprocessors
+from hwsweep.dataset.counters import cycles_among, sums_multiprocessors
 from hwsweep.dataset.executions import BUSIEST
 from hwsweep.dataset.fastest import openmp_name
 from hwsweep.dataset.labels import THREADS
+from hwsweep.store.counter_names import cpu_cycles_among
 from hwsweep.store.schema import COUNTER, PARAM
 
 

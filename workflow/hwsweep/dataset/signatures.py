@@ -6,9 +6,10 @@ import numpy as np
 import pyarrow as pa
 
 from hwsweep.dataset.cleaning import Cleaned, CountedGroup
-from hwsweep.dataset.counters import TIME, instructions_among, is_rate
+from hwsweep.dataset.counters import TIME, is_rate
 from hwsweep.dataset.executions import Executions
 from hwsweep.dataset.statistics import Floats, medians
+from hwsweep.store.counter_names import instructions_among
 from hwsweep.store.schema import COUNTER
 
 # Per call and not normalised: normalising erases the amount of work.

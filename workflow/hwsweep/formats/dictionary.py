@@ -45,6 +45,7 @@ _COLUMNS = {
     "counter_source": ("", "the tool that counted; `simulated` is Callgrind and not hardware"),
     "identity": ("", "a digest of hardware, source, compiler and counter source"),
     "node": ("", "the node that it ran on"),
+    "node_sharing": ("", "under SLURM: exclusive, or shared if other jobs could run on the node"),
     "chosen_by": ("", "exhaustive, adaptive, random, guided, or default for the untuned run"),
     "timeout_s": ("s", "the cap on one execution"),
     "working_set_bytes": ("bytes", "the region's data; 0 if unknown"),

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hwsweep.study.grid import UNBOUND, Configuration
+from hwsweep.study.grid import LEAST_REPETITIONS, UNBOUND, Configuration, Grid
 
 PINNED_WITHIN = 0.03
 # Each stage pays for its own warm-up, so there are few.
@@ -30,6 +30,12 @@ def stages(rounds: int, repetitions: int) -> list[int]:
         counts.append(rounds * per_round)
         per_round *= _STAGE_GROWTH
     return counts
+
+
+def grid_stages(grid: Grid, rounds: int) -> list[int]:
+    """A time budget needs a first look at every configuration, which no budget can save."""
+    first = [LEAST_REPETITIONS] * bool(grid.budget_s and grid.repetitions > LEAST_REPETITIONS)
+    return first + (stages(rounds, grid.repetitions) if grid.adaptive else [])
 
 
 def median_interval(times: NDArray[np.float64]) -> Interval:

@@ -20,6 +20,8 @@ from hwsweep.measure.toolchain import Compiler, Papi, Valgrind
 from hwsweep.regions.catalog import BUILT_IN, Region
 
 # Part of every identity. Raise it when a change to the harness could change a measurement.
+# Calling one more library function is such a change: it moves the region's code by 16 bytes,
+# which alone made gemm 1.6 times as fast on a Zen 3.
 HARNESS_PROTOCOL = 1
 SOURCES = Path(__file__).parent / "c"
 PRELOAD_SOURCES = Path(__file__).parent / "preload/c"

@@ -11,8 +11,7 @@ import numpy as np
 from hwsweep.files import writing_to
 from hwsweep.measure.probe import Node
 from hwsweep.regions.catalog import Region
-from hwsweep.regions.computations import CpuComputation
-from hwsweep.regions.problems import Problem
+from hwsweep.regions.computations import Computation, CpuComputation
 from hwsweep.study.hardware import Hardware
 from hwsweep.study.sizes import size_bytes
 from hwsweep.study.suite import precision_of
@@ -42,12 +41,16 @@ def instance(node: Node, region: Region, size: str) -> Iterator[Instance]:
     precision = str(precision_of(size))
     program = node.builder.harness(replace(region, precision=precision))
     with TemporaryDirectory(prefix="hwsweep-") as folder:
-        _write(Problem(region.computation, size), Path(folder))
+        _write(region.computation, size, Path(folder))
         yield Instance(program, count, {"HWSWEEP_PROBLEM": folder}, precision)
 
 
-def _write(problem: Problem, folder: Path) -> None:
-    """As the suite's cpu.h reads them."""
+def _write(computation: Computation, size: str, folder: Path) -> None:
+    """Its inputs and expected results, as the suite's cpu.h reads them."""
+    # Imported late, to keep NumPy's generators out of other regions' jobs.
+    from hwsweep.regions.problems import Problem
+
+    problem = Problem(computation, size)
     files = {f"{name}.first": values for name, values in problem.arrays.items()}
     files["N.side"] = np.array([problem.kernel.dimensions(problem.size)["N"]], np.uint64)
     for name, values in problem.expected.items():

@@ -5,32 +5,44 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import combinations
 
+from hwsweep.measure.probe_clock import FIRST_PACKING_S, SEARCH_S, ProbeClock
+
 Fits = Callable[[tuple[str, ...]], bool]
 _MOST_TRIALS = 30_000
 _PATIENCE = 150
 
 
-def pack(events: Sequence[str], fits: Fits, reference: str | None) -> list[tuple[str, ...]]:
+def pack(
+    events: Sequence[str], fits: Fits, reference: str | None, clock: ProbeClock | None = None
+) -> list[tuple[str, ...]]:
     """Groups that each start with `reference` and together hold every other event once.
 
     Every event must fit beside the reference. A CPU's rules are unknown (events tied to certain
     counters, derived events that share counters), so this is a search: refill the groups
     first-fit in a new order, which can never need more of them, after trading events between
-    groups to leave a dead end.
+    groups to leave a dead end. When time runs out, the best packing so far is the answer.
     """
     head = (reference,) if reference else ()
     others = sorted(set(events) - set(head))
     if not others:
         return [head] if head else []
 
+    clock = clock or ProbeClock()
+    limit_s, progress = FIRST_PACKING_S, f"packing {len(others)} events into groups"
+
     @cache
     def together(group: frozenset[str]) -> bool:
-        return fits(head + tuple(sorted(group)))
+        clock.report(progress)
+        # Past the limit nothing more is tried, and an event that has no group yet gets its own.
+        return not clock.is_past(limit_s) and fits(head + tuple(sorted(group)))
 
     shuffler = random.Random(0)
     groups = _first_fit(others, together)
-    idle = 0
+    idle, limit_s = 0, SEARCH_S
     while len(groups) > 1 and idle < _PATIENCE and together.cache_info().currsize < _MOST_TRIALS:
+        if clock.is_past(limit_s):
+            break
+        progress = f"{len(groups)} groups so far, and looking for fewer"
         before = len(groups)
         _trade(groups, together, shuffler)
         shuffler.shuffle(groups)

@@ -1,135 +1,162 @@
 """Finding by trial which PAPI events count on this node, and in which groups."""
 
-import subprocess
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, Protocol
 
 from hwsweep.errors import HwsweepError
+from hwsweep.measure import native_events
 from hwsweep.measure.packing import pack
+from hwsweep.measure.papi_trial import CYCLES_NAMES, Trial
+from hwsweep.measure.probe_clock import SCREENING_S, ProbeClock
 from hwsweep.measure.topology import read_value
+from hwsweep.store import uncounted
+from hwsweep.store.counter_names import cycles_first, starts_with_cycles, thread_cycles_among
 from hwsweep.store.schema import CYCLES
 from hwsweep.study.config import Platform
 
 Groups = tuple[tuple[str, ...], ...]
 
-
-class Trial(Protocol):
-    version: str
-    presets: list[str]
-    disabled: str
-
-    def count(self, events: Sequence[str], thorough: bool = False) -> list[int] | str:
-        """The events' counts over some work, or why they cannot be counted together."""
-
-
-class _TrialProcess:
-    """Speaks to papi_trial.c."""
-
-    def __init__(self, requests: IO[str], replies: IO[str]) -> None:
-        self._requests, self._replies = requests, replies
-        self.version = self._reply("starting")[1]
-        word, rest = self._reply("starting")
-        self.presets = rest.split() if word == "presets" else []
-        self.disabled = rest if word == "disabled" else ""
-
-    def _reply(self, action: str) -> tuple[str, str]:
-        word, _, rest = self._replies.readline().strip().partition(" ")
-        if not word:
-            raise HwsweepError(
-                f"PAPI crashed while {action}. Try another build of it with `papi_prefix:`."
-            )
-        return word, rest
-
-    def count(self, events: Sequence[str], thorough: bool = False) -> list[int] | str:
-        print("count" if thorough else "fit", ",".join(events), file=self._requests, flush=True)
-        word, rest = self._reply(f"trying {', '.join(events)}")
-        return [int(value) for value in rest.split()] if word == "ok" else rest
-
-
-@contextmanager
-def papi_trial(program: Path) -> Iterator[Trial]:
-    pipe = subprocess.PIPE
-    with (
-        suppress(BrokenPipeError),
-        subprocess.Popen(
-            [program], stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, text=True
-        ) as process,
-    ):
-        assert process.stdin and process.stdout
-        yield _TrialProcess(process.stdin, process.stdout)
+# PAPI's words for a name that this CPU lacks, and for a group that Linux accepts and then cannot
+# schedule. One that could never fit is refused at once, as an invalid argument.
+_ABSENT = "Event does not exist"
+_UNSCHEDULED = "hardware resource limits"
 
 
 @dataclass
 class EventChoice:
     groups: Groups
+    # Each with its cause.
     left_out: dict[str, str] = field(default_factory=dict)
 
 
-def choose_events(trial: Trial, platform: Platform, earlier: Groups = ()) -> EventChoice:
-    """Groups of `earlier` that still serve are kept, since a new group means new cells."""
+def choose_events(
+    trial: Trial,
+    platform: Platform,
+    earlier: Groups = (),
+    settled: bool = False,
+    clock: ProbeClock | None = None,
+) -> EventChoice:
+    """Groups of `earlier` that still serve are kept, since a new group means new cells.
+
+    If they are `settled` and all of them count, none is added.
+    """
     if trial.disabled:
         raise HwsweepError(_why_disabled(trial))
-    reference = CYCLES if _refusal(trial, (CYCLES,)) is None else None
-    head = (reference,) if reference else ()
+    clock = clock or ProbeClock()
+    named = [*(platform.events or ()), *(e for group in platform.groups or () for e in group)]
+    cycles = thread_cycles_among(named) or next(
+        (name for name in CYCLES_NAMES if _refusal(trial, (name,)) is None), None
+    )
+    working = tuple(group for group in earlier if _refusal(trial, cycles_first(group)) is None)
+    settled = settled and bool(earlier) and working == earlier
+    if named and settled:
+        return EventChoice(earlier)
     if platform.groups:
-        groups = tuple(tuple(dict.fromkeys(head + group)) for group in platform.groups)
-        for group in groups:
-            _require(trial, group)
+        groups = [_as_given(trial, group, cycles, working, clock) for group in platform.groups]
         return EventChoice(tuple({frozenset(group): group for group in groups}.values()))
 
-    left_out = {}
-    if platform.events:
-        wanted = set(platform.events)
-        for event in platform.events:
-            _require(trial, tuple(dict.fromkeys((*head, event))))
-    elif reference:
-        # A rare event may read 0 in one trial and not in the next; that must not change the grid.
+    if named:
+        wanted, left_out = set(named), dict[str, str]()
+        for event in named:
+            _require(trial, _with_cycles((event,), cycles), clock)
+    elif cycles:
         proven = {event for group in earlier for event in group}
-        for event in trial.presets:
-            if event != reference and (why := _idle(trial, event, event in proven)):
-                left_out[event] = why
-        wanted = set(trial.presets) - set(left_out)
+        wanted, left_out = _screen(trial, cycles, proven, clock)
+        if settled:
+            left_out |= dict.fromkeys(wanted - {cycles}, uncounted.NOT_PINNED)
+            return EventChoice(earlier, {e: why for e, why in left_out.items() if e not in proven})
     else:
-        raise HwsweepError(_why_no_cycles())
+        raise HwsweepError(_why_no_cycles(trial))
 
-    kept = tuple(
-        group
-        for group in earlier
-        if set(head) <= set(group) <= wanted | set(head) and _refusal(trial, group) is None
-    )
-    rest = wanted.difference(head, *kept)
-    if kept and not rest:
+    kept = tuple(group for group in working if _holds_only(group, wanted))
+    if not (rest := wanted.difference(*kept)):
         return EventChoice(kept, left_out)
-    packed = pack(sorted(rest), lambda group: _refusal(trial, group) is None, reference)
+    packed = pack(sorted(rest), lambda group: _refusal(trial, group) is None, cycles, clock)
     return EventChoice((*kept, *packed), left_out)
+
+
+def _with_cycles(events: Sequence[str], cycles: str | None) -> tuple[str, ...]:
+    added = [cycles] if cycles and not thread_cycles_among(events) else []
+    return cycles_first(list(dict.fromkeys((*added, *events))))
+
+
+def _holds_only(group: tuple[str, ...], wanted: Collection[str]) -> bool:
+    """Apart from cycles, which it may have under any name or not at all."""
+    return all(event in wanted or starts_with_cycles((event,)) for event in group)
+
+
+def _as_given(
+    trial: Trial, events: tuple[str, ...], cycles: str | None, working: Groups, clock: ProbeClock
+) -> tuple[str, ...]:
+    for group in working:
+        if set(events) <= set(group) and _holds_only(group, events):
+            return group
+    group = _with_cycles(events, cycles)
+    _require(trial, group, clock)
+    return group
+
+
+def _screen(
+    trial: Trial, cycles: str, proven: Collection[str], clock: ProbeClock
+) -> tuple[set[str], dict[str, str]]:
+    """The default events that count, and why each of the others is left out."""
+    presets = [(event,) for event in trial.presets if event != cycles]
+    candidates = presets if cycles == CYCLES else native_events.QUANTITIES
+    wanted, left_out = {cycles}, {}
+    for done, names in enumerate(candidates):
+        clock.report(f"{done} of {len(candidates)} events tried")
+        if clock.is_past(SCREENING_S) and not any(name in proven for name in names):
+            left_out[names[0]] = uncounted.NOT_TRIED
+            continue
+        for event in names:
+            # A rare event may read 0 in one probe and not in the next. The grid must not change.
+            may_read_zero = event in proven or event in native_events.WIDE_VECTORS
+            why = _why_left_out(trial, cycles, event, may_read_zero)
+            if not why:
+                wanted.add(event)
+            elif cycles != CYCLES and why == _ABSENT:
+                continue
+            else:
+                left_out[event] = why
+            break
+    return wanted, left_out
 
 
 def _refusal(trial: Trial, events: tuple[str, ...]) -> str | None:
     counts = trial.count(events)
     if isinstance(counts, str):
-        return counts
-    # A group that lacks a counter, as beside the NMI watchdog, may start and then count nothing.
-    return "it starts but counts nothing" if events[0] == CYCLES and counts[0] <= 0 else None
+        return uncounted.COUNTER_HELD if _UNSCHEDULED in counts else counts
+    # A group that lacks a counter may also start, and then count nothing.
+    return uncounted.COUNTER_HELD if starts_with_cycles(events[:1]) and counts[0] <= 0 else None
 
 
-def _idle(trial: Trial, event: str, proven: bool) -> str | None:
-    if refusal := _refusal(trial, (CYCLES, event)):
-        return refusal
-    for _ in range(0 if proven else 3):
-        counts = trial.count((CYCLES, event), thorough=True)
+def _why_left_out(trial: Trial, cycles: str, event: str, may_read_zero: bool) -> str | None:
+    if refusal := _refusal(trial, (cycles, event)):
+        if refusal == uncounted.COUNTER_HELD or _refusal(trial, (event,)):
+            return refusal
+        return uncounted.TOO_WIDE
+    if may_read_zero:
+        return None
+    for _ in range(3):
+        counts = trial.count((cycles, event), thorough=True)
         if not isinstance(counts, str) and counts[1]:
             return None
-    return None if proven else "it read 0 in every trial"
+    return uncounted.READ_ZERO
 
 
-def _require(trial: Trial, events: tuple[str, ...]) -> None:
-    if refusal := _refusal(trial, events):
+def _require(trial: Trial, events: tuple[str, ...], clock: ProbeClock) -> None:
+    clock.report("trying the events that the config names")
+    if clock.is_past(SCREENING_S):
         raise HwsweepError(
-            f"PAPI cannot count {' with '.join(events)} on this node ({refusal}). Correct "
-            "`events:` or `groups:`; `papi_avail` and `papi_native_avail` list the names."
+            f"Opening counters is so slow on this node that {SCREENING_S} s were too few to try "
+            "those under `events:` or `groups:`. Name fewer, or use another node."
+        )
+    if refusal := _refusal(trial, events):
+        fix = "Correct `events:` or `groups:`; `papi_avail` and `papi_native_avail` list the names."
+        raise HwsweepError(
+            f"PAPI cannot count {' with '.join(events)} on this node ({refusal}). "
+            + (uncounted.FREE_THE_COUNTER if refusal == uncounted.COUNTER_HELD else fix)
         )
 
 
@@ -155,7 +182,12 @@ def _why_disabled(trial: Trial) -> str:
     )
 
 
-def _why_no_cycles() -> str:
+def _why_no_cycles(trial: Trial) -> str:
+    if any(_refusal(trial, (name,)) == uncounted.COUNTER_HELD for name in CYCLES_NAMES):
+        return (
+            "PAPI can open the cycle counter here, but it counts nothing. On a hybrid CPU, run on "
+            "its performance cores. Otherwise stop other profilers, and check kernel.nmi_watchdog."
+        )
     devices = Path("/sys/bus/event_source/devices")
     if not any(devices.glob("cpu*")) and not any(devices.glob("arm*")):
         return (
@@ -163,6 +195,6 @@ def _why_no_cycles() -> str:
             "Use a bare node, or a virtual machine with a virtual PMU."
         )
     return _paranoia() or (
-        f"PAPI cannot count {CYCLES} here. Try a newer PAPI, stop other profilers, "
+        "PAPI cannot count cycles here. Try a newer PAPI, stop other profilers, "
         "and in a container allow the perf_event_open system call."
     )

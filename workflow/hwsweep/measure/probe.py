@@ -1,5 +1,6 @@
 """What this node is, and what it can measure for a platform."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -9,10 +10,13 @@ from hwsweep.errors import HwsweepError, StorageError
 from hwsweep.files import digest
 from hwsweep.measure import callgrind
 from hwsweep.measure.build import HARNESS_PROTOCOL, Builder
-from hwsweep.measure.papi import Groups, choose_events, papi_trial
+from hwsweep.measure.papi import Groups, choose_events
+from hwsweep.measure.papi_trial import papi_trial
+from hwsweep.measure.probe_clock import ProbeClock
 from hwsweep.measure.toolchain import find_compiler, find_papi, find_valgrind
 from hwsweep.measure.topology import Topology, read_topology
 from hwsweep.regions.catalog import Region
+from hwsweep.store.counter_names import starts_with_cycles
 from hwsweep.store.provenance import Identity
 from hwsweep.study.config import Platform
 from hwsweep.study.grid import thread_counts
@@ -58,6 +62,7 @@ class Probe:
     groups: Groups = ()
     left_out: dict[str, str] = field(default_factory=dict)
     versions: dict[str, str] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
 
 
 def this_topology(platform: Platform) -> Topology:
@@ -105,17 +110,19 @@ def misfits(platform: Platform, hardware: Hardware) -> list[str]:
     return found
 
 
-def probe_counters(node: Node, platform: Platform, earlier: Groups = ()) -> Probe:
+def probe_counters(
+    node: Node, platform: Platform, earlier: Groups = (), settled: bool = False
+) -> Probe:
     """`auto` takes the first of papi, simulated and none that works, and says why."""
     # Events or a prefix in the config mean that the user counts on PAPI.
     insists = platform.events or platform.groups or platform.papi_prefix
     if platform.counters != "auto" or insists:
         source = "papi" if platform.counters == "auto" else platform.counters
-        return probe_source(node, platform, source, earlier)
+        return probe_source(node, platform, source, earlier, settled)
     refusals = []
     for source in ("papi", "simulated"):
         try:
-            probe = probe_source(node, platform, source, earlier)
+            probe = probe_source(node, platform, source, earlier, settled)
         except StorageError:
             raise
         except HwsweepError as error:
@@ -125,13 +132,32 @@ def probe_counters(node: Node, platform: Platform, earlier: Groups = ()) -> Prob
     return Probe(node, " ".join(refusals))
 
 
-def probe_source(node: Node, platform: Platform, source: str, earlier: Groups = ()) -> Probe:
+def probe_source(
+    node: Node, platform: Platform, source: str, earlier: Groups = (), settled: bool = False
+) -> Probe:
     node, reason = node.counting_with(source, platform), "The config asks for it."
     if node.builder.papi:
-        with papi_trial(node.builder.papi_trial()) as trial:
-            choice = choose_events(trial, platform, earlier)
-        return Probe(node, reason, choice.groups, choice.left_out, {"papi": trial.version})
+        program, clock = node.builder.papi_trial(), ProbeClock()
+        with papi_trial(program) as trial:
+            choice = choose_events(trial, platform, earlier, settled, clock)
+        warnings = tuple(_papi_warnings(choice.groups, trial.blind_cpus, clock))
+        versions = {"papi": trial.version}
+        return Probe(node, reason, choice.groups, choice.left_out, versions, warnings)
     if node.builder.valgrind:
         versions = {"valgrind": node.builder.valgrind.version}
         return Probe(node, reason, (callgrind.EVENTS,), versions=versions)
     return Probe(node, reason)
+
+
+def _papi_warnings(groups: Groups, blind_cpus: list[int], clock: ProbeClock) -> Iterator[str]:
+    if blind_cpus and any(map(starts_with_cycles, groups)):
+        yield (
+            f"CPU(s) {', '.join(map(str, blind_cpus))} read 0 cycles, as a hybrid CPU's other kind "
+            "of core does. An execution with a thread there has a time, and null counts. Fix: keep "
+            "to the other CPUs, as with `taskset`."
+        )
+    if clock.ran_out:
+        yield (
+            f"The probe's time budget ran out. It kept its best packing, {len(groups)} groups, "
+            "where fewer might do. Fix: list better ones under `groups:`."
+        )

@@ -1,10 +1,11 @@
 """Measuring what a program's regions lack at one size. Each run serves all of them."""
 
+import logging
 import random
 import shlex
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,9 +16,12 @@ from hwsweep.measure.harness import RegionFailure
 from hwsweep.measure.preload.recording import Recorded, Seen
 from hwsweep.measure.program_runs import Runner, why_not_as_asked
 from hwsweep.regions.programs import ProgramRegion, Source, content_hash
-from hwsweep.store.schema import CYCLES, Block
+from hwsweep.store.schema import Block
+from hwsweep.store.uncounted import NO_DESCRIPTORS
 from hwsweep.store.writer import ShardWriter
 from hwsweep.study.grid import Configuration, Grid, Group
+
+log = logging.getLogger(__name__)
 
 
 class Member(NamedTuple):
@@ -40,6 +44,7 @@ class ProgramSweep:
     load: LoadMeter
     on_flush: Callable[[], None]
     seconds_in_region: float = 0
+    _uncounted: set[str] = field(default_factory=set)
 
     def stop(self) -> None:
         self.runner.stop()
@@ -48,7 +53,7 @@ class ProgramSweep:
         self.runner.note_pause()
 
     def warnings(self) -> list[str]:
-        return list(self.load.warnings())
+        return [*self.load.warnings(), *sorted(self._uncounted)]
 
     def measure(self) -> None:
         for simulated in (False, True):
@@ -88,6 +93,13 @@ class ProgramSweep:
         except RegionFailure as failure:
             blocks = [replace(b, status=failure.status, error=str(failure)) for _, b in wanted]
         else:
+            # A stored row is never measured again, so its counts would be lost for good.
+            if NO_DESCRIPTORS in recorded.uncounted:
+                threads = first.configuration.threads
+                raise HwsweepError(f"{self.source.name} on {threads} threads: {NO_DESCRIPTORS}")
+            for cause in recorded.uncounted - self._uncounted:
+                log.warning("%s at size %s: %s", self.source.name, self.size, cause)
+            self._uncounted |= recorded.uncounted
             seen = self._by_site(recorded)
             blocks = [
                 self._measured(block, seen.get(self._site(member.region)))
@@ -133,11 +145,7 @@ class ProgramSweep:
             if not seen.counts:
                 return replace(block, status="run_failed", error="Callgrind wrote no counts")
             return replace(block, counts=counts)
-        busiest = None
-        if events[:1] == (CYCLES,):
-            # A group that lost its counters reads 0 throughout, and that is not a count.
-            busiest = np.array([seen.busiest or np.nan])
-            counts[np.isnan(busiest)] = np.nan
+        busiest = np.array([seen.busiest]) if seen.busiest else None
         self.seconds_in_region += seen.seconds
         time_s = np.array([seen.seconds / seen.calls])
         return replace(block, time_s=time_s, counts=counts, busiest_cycles=busiest)

@@ -8,17 +8,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import numpy as np
 import psutil
 
 from hwsweep.errors import HwsweepError, Interrupted
 from hwsweep.measure import callgrind
+from hwsweep.measure.blocks import described, timed
 from hwsweep.measure.conditions import LoadMeter
 from hwsweep.measure.harness import (
     WAIT_POLICY,
-    Executions,
     Harness,
     RegionFailure,
     Run,
@@ -27,7 +26,7 @@ from hwsweep.measure.harness import (
 from hwsweep.measure.instances import Instance
 from hwsweep.measure.probe import Node
 from hwsweep.store.coverage import repetitions_in
-from hwsweep.store.schema import CYCLES, Block
+from hwsweep.store.schema import Block
 from hwsweep.store.writer import ShardWriter
 from hwsweep.study.config import Config
 from hwsweep.study.grid import UNBOUND, Configuration, Grid, Group
@@ -38,6 +37,8 @@ _REWARM_BELOW_S = 0.001
 _EXCHANGE_S = 0.5
 # What a check may cost: a job's first, a configuration's first, and the later ones.
 _CHECK_SHARD_S, _CHECK_CONFIGURATION_S, _CHECK_AGAIN_S = 2.0, 0.01, 0.00025
+# The tests check the built-in regions whole, and a job's first check covers its compiler.
+_CHECK_BUILT_IN_S = 0.001
 _SIMULATOR_BYTES = 300 << 20
 
 # The blocks that one configuration needs, not yet measured.
@@ -50,6 +51,8 @@ class Sweep:
     grid: Grid
     node: Node
     instance: Instance
+    # Whether the region is the user's.
+    is_own: bool
     writer: ShardWriter
     shuffler: random.Random
     load: LoadMeter
@@ -129,7 +132,7 @@ class Sweep:
     def _block(
         self, configuration: Configuration, group: Group, repetitions: Sequence[int], round_: int
     ) -> Block:
-        chosen_by = "adaptive" if self.grid.adaptive else "exhaustive"
+        chosen_by = "adaptive" if self.grid.adaptive or self.grid.budget_s else "exhaustive"
         if configuration == self.grid.default:
             chosen_by = "default"
         block = Block(configuration, group, repetitions, round_, chosen_by, self.grid.timeout_s)
@@ -218,15 +221,17 @@ class Sweep:
             runs = [Run(rewarm, len(block.repetitions), block.group.events) for block in blocks]
             runs[0], warmups = runs[0]._replace(warmups=warmups), rewarm
             for block, done in zip(blocks, harness.run_all(runs), strict=True):
-                self.writer.add(_timed(block, harness, done))
+                self.writer.add(timed(block, harness, done))
             del visit[: len(blocks)]
         self.seconds_in_region += harness.seconds_in_region - before
 
     def _check_seconds(self, configuration: Configuration) -> float:
         if configuration in self._checked:
-            return _CHECK_AGAIN_S
+            return _CHECK_AGAIN_S if self.is_own else 0
         self._checked.add(configuration)
-        return _CHECK_SHARD_S if len(self._checked) == 1 else _CHECK_CONFIGURATION_S
+        if len(self._checked) == 1:
+            return _CHECK_SHARD_S
+        return _CHECK_CONFIGURATION_S if self.is_own else _CHECK_BUILT_IN_S
 
     def _start_simulator(self, configuration: Configuration, dumps: Path) -> Harness:
         valgrind, threads = self.node.builder.valgrind, configuration.threads
@@ -252,28 +257,7 @@ class Sweep:
         if len(files) != len(block.repetitions):
             raise HwsweepError("Callgrind wrote no counts. Check the free space in TMPDIR.")
         counts = [callgrind.parse_counts(path.read_text(errors="replace")) for path in files]
-        self.writer.add(_described(block, harness, counts=np.array(counts)))
-
-
-def _described(block: Block, harness: Harness, **measured: Any) -> Block:
-    return replace(
-        block,
-        working_set_bytes=harness.working_set_bytes,
-        dimensions=harness.dimensions,
-        **measured,
-    )
-
-
-def _timed(block: Block, harness: Harness, done: Executions) -> Block:
-    busiest = done.busiest if block.group.events[:1] == (CYCLES,) else None
-    if busiest is not None:
-        # A group that lost its counters reads 0 throughout, and that is not a count.
-        unread = busiest == 0
-        done.counts[unread] = busiest[unread] = np.nan
-    cpus = None if block.configuration.affinity == UNBOUND else harness.cpus
-    return _described(
-        block, harness, cpus=cpus, time_s=done.time_s, counts=done.counts, busiest_cycles=busiest
-    )
+        self.writer.add(described(block, harness, counts=np.array(counts)))
 
 
 def _require_pinned(harness: Harness, configuration: Configuration) -> None:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from hwsweep.errors import HwsweepError
 from hwsweep.study.hardware import Hardware
+from hwsweep.study.slurm import SHARED_VARIABLE
 
 CPU_FOLDER = "sys/devices/system/cpu"
 
@@ -40,6 +41,16 @@ def require_linux() -> None:
 
 def in_slurm_job() -> bool:
     return "SLURM_JOB_ID" in os.environ
+
+
+def is_shared_node() -> bool | None:
+    """Whether SLURM may put other jobs beside this one. None outside SLURM, where nobody says."""
+    if not in_slurm_job():
+        return None
+    if stated := os.environ.get(SHARED_VARIABLE):
+        return stated == "1"
+    # An allocation of the user's own.
+    return int(os.environ.get("SLURM_CPUS_ON_NODE") or 0) < (os.cpu_count() or 0)
 
 
 def node_name() -> str:

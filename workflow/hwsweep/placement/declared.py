@@ -32,9 +32,8 @@ from hwsweep.regions.declaration import (
 )
 from hwsweep.regions.expressions import amount, evaluate, extent, on_three_axes
 from hwsweep.regions.placements import Footprint, Footprints, Place, as_table
-from hwsweep.study.config import Whole
 from hwsweep.study.loading import load_section
-from hwsweep.study.sections import Section, Word, as_list
+from hwsweep.study.sections import Section, Whole, Word, as_list
 
 _MOST_ACCESSES = 1 << 23
 _ITEM, _GROUP = ("item_x", "item_y", "item_z"), ("group_x", "group_y", "group_z")

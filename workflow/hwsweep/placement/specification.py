@@ -10,9 +10,9 @@ from pydantic import BeforeValidator, Field, model_validator
 from hwsweep.errors import HwsweepError, suggestion
 from hwsweep.files import yaml_files
 from hwsweep.regions.placements import MEMORIES, Limit
-from hwsweep.study.config import Bytes, Count
+from hwsweep.study.config import Bytes
 from hwsweep.study.loading import load_section
-from hwsweep.study.sections import Section, Word, as_list
+from hwsweep.study.sections import Count, Section, Word, as_list
 
 SHIPPED = Path(__file__).parent / "gpus"
 ESTIMATE = "estimate"

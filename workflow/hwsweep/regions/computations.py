@@ -15,9 +15,8 @@ from hwsweep.regions.declaration import Array, Declaration, Expressions
 from hwsweep.regions.expressions import evaluate
 from hwsweep.regions.kernel_sources import PRELUDE
 from hwsweep.regions.kernels import Kernel
-from hwsweep.study.config import Count
 from hwsweep.study.loading import load_section
-from hwsweep.study.sections import Section
+from hwsweep.study.sections import Count, Section
 from hwsweep.study.suite import SUITE, Thresholds, precision_of, size_name, without_precision
 
 FOLDER = Path(__file__).parent / SUITE
@@ -135,6 +134,10 @@ class Computation(Kernel):
         """Floating-point ones, to the leading order."""
         side = {name: float(value) for name, value in self.dimensions(size).items()}
         return self.steps * float(evaluate(self.description.operations, side))
+
+    def instructions(self, size: str) -> float:
+        """Most operations are fused in pairs."""
+        return self.operations(size) / 2
 
     @cached_property
     def source_path(self) -> Path:

@@ -6,8 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from hwsweep.regions.placements import PLACE, Place
-from hwsweep.study.config import Count, Whole, matching
-from hwsweep.study.sections import Items, Section, Word, as_list
+from hwsweep.study.sections import Count, Items, Section, Whole, Word, as_list, matching
 
 Identifier = Annotated[str, matching(r"[A-Za-z][A-Za-z0-9_]{0,62}", "Give a name as C spells one")]
 Expressions = Annotated[tuple[str, ...], BeforeValidator(as_list)]
@@ -94,8 +93,9 @@ class Declaration(Section):
     # By output. Without it, NAME.py gives them.
     expected: dict[str, str] = Field(default_factory=dict)
     tolerance: Annotated[float, Field(ge=0, lt=1)] = 1e-4
-    # For placements: the bytes of the source's own LOCAL arrays, and an item's arithmetic.
+    # For placements: the bytes of the source's own LOCAL arrays.
     local_bytes: str = "0"
+    # An item's arithmetic, for placements and for a plan's rough cost.
     operations: str = "0"
 
     @property

@@ -23,6 +23,19 @@ def defined_macros(code: str) -> list[str]:
     return re.findall(r"^\s*#\s*define\s+(\w+)", code, re.MULTILINE)
 
 
+def has_own_state(source: str) -> bool:
+    """Whether it may have a variable in device memory that outlasts a launch. In doubt, yes."""
+    attribute = r"\b(__align__|alignas|__attribute__|__launch_bounds__)\s*\(.*?\)+"
+    code = re.sub(rf"{attribute}|\boperator\b[^(]*", " ", bare_code(source))
+    # A function's declaration first reaches a parenthesis, and no *, number or macro follows that.
+    end = r"(?:[;={\[]|\(\s*(?:[-*\d]|[A-Z_\d]+\s*\)\s*;))"
+    declared = re.findall(rf"\b(?:__device__|__managed__|static)\b([^;(){{}}=\[]*){end}", code)
+    # A macro that stands for __device__ could declare either.
+    aliased = re.search(r"^#\s*define\s+\w+\s+__(device|managed)__$", code, re.MULTILINE)
+    fixed = r"\b(__shared__|__constant__|constexpr)\b|\bconst\b[^*]*$"
+    return bool(aliased) or any(not re.search(fixed, each) for each in declared)
+
+
 def check_names(declaration: Declaration, source: str) -> None:
     """Raises ValueError where the two disagree, which a compiler would mostly let pass."""
     code, taken = bare_code(source), defined_macros(prelude_for(declaration, source))

@@ -19,7 +19,7 @@ from hwsweep.regions.accessors import bindings
 from hwsweep.regions.catalog import Region, bare_code
 from hwsweep.regions.declaration import Declaration
 from hwsweep.regions.expressions import amount, evaluate, extent, on_three_axes, positive
-from hwsweep.regions.kernel_sources import check_names, prelude_for
+from hwsweep.regions.kernel_sources import check_names, has_own_state, prelude_for
 from hwsweep.regions.placements import PLACE, PORTABLE, Footprint, Footprints, Placement, as_table
 from hwsweep.study.grid import Values, configuration_type
 from hwsweep.study.loading import load_section
@@ -238,6 +238,24 @@ class Kernel(Region):
                 )
                 for each in self.declaration.launch
             ]
+
+    def launches(self, size: str) -> int:
+        """Of one execution."""
+        return self._repeats(size) * len(self.declaration.launch)
+
+    def instructions(self, size: str) -> float:
+        """The arithmetic ones of an execution, as far as `operations` declares them."""
+        shape = self.launch_shapes[0]
+        one_step = self.calls(size, shape)[: len(self.declaration.launch)]
+        items = sum(math.prod(call.groups) * math.prod(call.group_size) for call in one_step)
+        with self.blamed("operations"):
+            each = amount(self.declaration.operations, self.macros(size, shape))
+        return float(each * items * self._repeats(size))
+
+    @cached_property
+    def has_own_state(self) -> bool:
+        """Whether a launch may leave something to the next other than in the arrays."""
+        return has_own_state(self._text)
 
     def _repeats(self, size: str) -> int:
         with self.blamed("repeat"):

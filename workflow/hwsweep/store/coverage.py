@@ -7,14 +7,19 @@ the comparison reads no rows. A set of repetitions is an integer with one bit fo
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cache, reduce
+from operator import or_
 from typing import Any, NamedTuple
 
 from hwsweep.store.schema import Block
+from hwsweep.study.config import MAX_REPETITIONS
 from hwsweep.study.grid import CUPTI, Grid, Group, configuration_type
 from hwsweep.study.grid import Configuration as OpenMPConfiguration
 
 # Of any region: a tuple that knows its parameters' names.
 Configuration = Any
+# Every bit is set.
+WHOLE_SHARD = -1
 
 
 class Failure(NamedTuple):
@@ -35,6 +40,11 @@ class Coverage:
     settled: dict[Configuration, int] = field(default_factory=dict)
     # A recent native time of each configuration, for estimates.
     seconds: dict[Configuration, float] = field(default_factory=dict)
+    # The least time of its first repetition, from which a time budget gives its repetitions.
+    # Unlike `seconds`, it stays the same as rows are added and parts are merged.
+    first_seconds: dict[Configuration, float] = field(default_factory=dict)
+    # The repetitions that can count as missing. It is not stored.
+    scope: int = WHOLE_SHARD
 
     @property
     def tried(self) -> set[Configuration]:
@@ -47,6 +57,8 @@ class Coverage:
             self._include(configuration, {group.name: mask})
             if block.time_s is not None:
                 self.seconds[configuration] = float(block.time_s.mean())
+                if block.repetitions[0] == 0:
+                    self._note_first(configuration, _short(block.time_s[0]))
         else:
             # A GPU's result is checked without the profiler, so a wrong one is the kernel's own.
             is_wrong = block.status == "wrong_result"
@@ -68,6 +80,13 @@ class Coverage:
             self.failures.setdefault(configuration, set()).update(failures)
         self.settled |= other.settled
         self.seconds |= other.seconds
+        for configuration, seconds in other.first_seconds.items():
+            self._note_first(configuration, seconds)
+
+    def _note_first(self, configuration: Configuration, seconds: float) -> None:
+        if seconds > 0:
+            known = self.first_seconds.get(configuration, seconds)
+            self.first_seconds[configuration] = min(known, seconds)
 
     def _include(self, configuration: Configuration, masks: dict[str, int]) -> None:
         # Never changed in place, because configurations share these dictionaries.
@@ -92,8 +111,11 @@ class Coverage:
         for configuration, group, count in grid.cells():
             if grid.adaptive and not group.is_untimed:
                 count = min(count, self.settled.get(configuration, count))
+            if grid.budget_s and not group.is_untimed and configuration in self.first_seconds:
+                groups = 1 if configuration == grid.default else len(grid.groups)
+                count = min(count, grid.affordable(groups * self.first_seconds[configuration]))
             held = self.measured.get(configuration)
-            wanted = (1 << count) - 1 & ~(held.get(group.name, 0) if held else 0)
+            wanted = (1 << count) - 1 & self.scope & ~(held.get(group.name, 0) if held else 0)
             if wanted and not self.given_up(configuration, group, grid):
                 yield configuration, group, wanted
 
@@ -105,9 +127,13 @@ class Coverage:
         )
 
     def missing_rows(self, grid: Grid) -> int:
-        if not self.measured and not self.failures:
+        if not self.measured and not self.failures and self.scope == WHOLE_SHARD:
             return grid.rows
         return grid.unchosen_rows + sum(wanted.bit_count() for *_, wanted in self.missing(grid))
+
+    def missing_repetitions(self, grid: Grid) -> int:
+        """Those that any cell lacks."""
+        return reduce(or_, (wanted for *_, wanted in self.missing(grid)), 0)
 
     def stored_rows(self, grid: Grid) -> int:
         """Successful executions that the grid asks for."""
@@ -129,9 +155,8 @@ class Coverage:
                 {
                     "repetitions": {group: f"{mask:x}" for group, mask in masks},
                     "configurations": configurations,
-                    "seconds": [
-                        float(f"{self.seconds.get(each, 0):.3g}") for each in configurations
-                    ],
+                    "seconds": [_short(self.seconds.get(each, 0)) for each in configurations],
+                    "first_seconds": [self.first_seconds.get(each, 0) for each in configurations],
                 }
                 for masks, configurations in alike.items()
             ],
@@ -145,14 +170,27 @@ class Coverage:
         coverage = cls(settled={make(each): count for each, count in stored["settled"]})
         for entry in stored["measured"]:
             masks = {group: int(mask, 16) for group, mask in entry["repetitions"].items()}
-            for values, seconds in zip(entry["configurations"], entry["seconds"], strict=True):
+            times = zip(entry["seconds"], entry.get("first_seconds", entry["seconds"]), strict=True)
+            for values, (seconds, first) in zip(entry["configurations"], times, strict=True):
                 configuration = make(values)
                 coverage.measured[configuration] = masks
+                if first:
+                    coverage.first_seconds[configuration] = first
                 if seconds:
                     coverage.seconds[configuration] = seconds
         for values, failures in stored["failures"]:
             coverage.failures[make(values)] = {Failure(*each) for each in failures}
         return coverage
+
+
+def _short(seconds: float) -> float:
+    return float(f"{seconds:.3g}")
+
+
+@cache
+def round_mask(round_: int, rounds: int) -> int:
+    """Repetition r belongs to round r modulo `rounds`."""
+    return int(("0" * (rounds - 1) + "1") * (MAX_REPETITIONS // rounds + 1), 2) << round_
 
 
 def repetitions_in(mask: int) -> list[int]:

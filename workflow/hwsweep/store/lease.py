@@ -22,6 +22,7 @@ from hwsweep.files import writing_to
 
 STALE_S = 120.0
 _PREFIX = ".lock-"
+_ROUND_PREFIX = _PREFIX + "round"
 # A lock's owner is written right after it is created, unless the owner dies in between.
 _UNSIGNED_STALE_S = 5.0
 
@@ -57,6 +58,12 @@ def is_in_use(folder: Path) -> bool:
     return False
 
 
+def leased_rounds(folder: Path) -> set[int]:
+    """Their holders may be dead."""
+    names = (path.name.removeprefix(_ROUND_PREFIX) for path in folder.glob(_ROUND_PREFIX + "*"))
+    return {int(number) for name in names if (number := name.partition("-")[0]).isdigit()}
+
+
 def _owner_of(path: Path) -> dict[str, Any]:
     try:
         return dict(json.loads(path.read_bytes()))
@@ -65,8 +72,10 @@ def _owner_of(path: Path) -> dict[str, Any]:
 
 
 class Lease:
-    def __init__(self, folder: Path, stale_s: float = STALE_S) -> None:
+    def __init__(self, folder: Path, stale_s: float = STALE_S, round_: int | None = None) -> None:
+        """The lease of a round is apart from the folder's own, and from other rounds'."""
         self._folder = folder
+        self._prefix = _PREFIX if round_ is None else f"{_ROUND_PREFIX}{round_}-"
         self._stale_s = stale_s
         self._owner = {
             "token": uuid.uuid4().hex,
@@ -106,6 +115,14 @@ class Lease:
         threading.Thread(target=self._renew, args=(path, self._released), daemon=True).start()
         return True
 
+    def acquire_within(self, seconds: float) -> bool:
+        deadline = time.monotonic() + seconds
+        while not self.try_acquire():
+            if time.monotonic() >= deadline:
+                return False
+            time.sleep(0.5)
+        return True
+
     def is_held(self) -> bool:
         """False once another process has taken over, as after a long suspension."""
         newest = [self._lock(number) for number in self._numbers()[-1:]]
@@ -119,10 +136,11 @@ class Lease:
         self._path = None
 
     def _lock(self, number: int) -> Path:
-        return self._folder / f"{_PREFIX}{number}"
+        return self._folder / f"{self._prefix}{number}"
 
     def _numbers(self) -> list[int]:
-        suffixes = (path.name.removeprefix(_PREFIX) for path in self._folder.glob(_PREFIX + "*"))
+        paths = self._folder.glob(self._prefix + "*")
+        suffixes = (path.name.removeprefix(self._prefix) for path in paths)
         return sorted(int(suffix) for suffix in suffixes if suffix.isdigit())
 
     def _abandoned(self, path: Path) -> bool:

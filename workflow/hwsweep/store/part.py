@@ -13,10 +13,13 @@ from hwsweep.errors import HwsweepError
 from hwsweep.files import write_bytes
 from hwsweep.store.coverage import Coverage
 from hwsweep.store.provenance import FORMAT_VERSION, Pin, Sitting
-from hwsweep.store.schema import COUNTER, PARAMETERS
+from hwsweep.store.schema import COUNTER, NODE_SHARING, PARAMETERS
 
 _FOOTER_KEY = b"hwsweep"
-_NEVER_SUMMARISED = ("platform", "region", "size", "identity", "node", "chosen_by", "error", "cpus")
+_NEVER_SUMMARISED = (
+    *("platform", "region", "size", "identity", "node", NODE_SHARING),
+    *("chosen_by", "error", "cpus"),
+)
 _FEW_VALUES = ("group", "status", "counter_source", "dimensions", *PARAMETERS[1:3])
 _NAME = re.compile(r"part-([0-9a-f]{32})\.parquet")
 

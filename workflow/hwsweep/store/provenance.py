@@ -5,6 +5,7 @@ from typing import Self
 from pydantic import BaseModel, ConfigDict
 
 from hwsweep.files import digest
+from hwsweep.store.counter_names import cycles_first
 from hwsweep.study.config import GpuPlatform, Platform
 from hwsweep.study.grid import CUPTI, Group
 from hwsweep.study.hardware import Device, Hardware
@@ -91,6 +92,9 @@ class Pin(Record):
     versions: dict[str, str]
     # `hwsweep run --retry-failed` raises it.
     attempt: int = 1
+    # The counters that the probe left out, each with its cause, and what else it had to say.
+    left_out: dict[str, str] = {}
+    warnings: tuple[str, ...] = ()
 
     @property
     def counter_source(self) -> str:
@@ -103,7 +107,8 @@ class Pin(Record):
 
     @property
     def groups(self) -> list[Group]:
-        return [Group.of(self.counter_source, events) for events in self.event_groups]
+        order = cycles_first if self.counter_source == "papi" else tuple
+        return [Group.of(self.counter_source, order(events)) for events in self.event_groups]
 
 
 class Sitting(Record):
@@ -124,3 +129,5 @@ class Sitting(Record):
     peak_ghz: float | None = None
     # Of a GPU: its driver, clocks, MIG mode and so on.
     device_facts: dict[str, str] = {}
+    # Whether SLURM could put other jobs on the node. None outside SLURM, where nobody says.
+    shared_node: bool | None = None

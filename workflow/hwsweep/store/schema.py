@@ -16,9 +16,12 @@ PARAMETERS = [PARAM + name for name in Configuration._fields]
 CYCLES = "PAPI_TOT_CYC"
 STATUSES = ("ok", "compile_failed", "run_failed", "wrong_result", "timeout")
 TRANSFERS = ("to_device_s", "from_device_s")
+# Under SLURM: shared or exclusive.
+NODE_SHARING = "node_sharing"
 # The columns beside those that every table of executions has.
 OPTIONAL_COLUMNS = {
     **dict.fromkeys(("identity", "node", "chosen_by", "error", "dimensions", "cpus"), pa.string()),
+    NODE_SHARING: pa.string(),
     **dict.fromkeys(("round", "working_set_bytes"), pa.int64()),
     **dict.fromkeys(("timeout_s", "busiest_cycles", *TRANSFERS), pa.float64()),
     **dict.fromkeys(("precision", "form"), pa.string()),
@@ -70,14 +73,23 @@ class Block:
 
 def executions_table(shard: Shard, identity: str, node: str, blocks: Sequence[Block]) -> pa.Table:
     lengths = [len(block.repetitions) for block in blocks]
-    block_of_row = pa.array(np.repeat(np.arange(len(blocks)), lengths))
     rows = sum(lengths)
 
     def constant(value: str) -> pa.Array:
         return pa.repeat(value, rows)
 
-    def per_block(values: Sequence[object], kind: pa.DataType) -> pa.Array:
-        return pa.array(values, kind).take(block_of_row)
+    def per_block(values: Sequence[Any], kind: pa.DataType) -> pa.Array:
+        # Not Arrow's take, which would load pyarrow.compute. Parquet stores either as plain text.
+        if kind != pa.string():
+            numbers = np.array(
+                [value or 0 for value in values], np.int64 if kind == pa.int64() else float
+            )
+            absent = np.repeat([value is None for value in values], lengths)
+            return pa.array(np.repeat(numbers, lengths), mask=absent)
+        texts = {text: at for at, text in enumerate(sorted({*values} - {None}))}
+        places = np.repeat(np.array([texts.get(text, -1) for text in values], np.int32), lengths)
+        indices = pa.array(places, mask=places < 0)
+        return pa.DictionaryArray.from_arrays(indices, pa.array(list(texts), kind))
 
     def attribute(name: str, kind: pa.DataType) -> pa.Array:
         return per_block([getattr(block, name) for block in blocks], kind)

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from hwsweep.files import writing_to
 from hwsweep.store.coverage import Coverage
@@ -89,6 +88,9 @@ def read_executions(paths: Sequence[Path], lean: bool = False) -> pa.Table:
     """Each row once, although an interrupted compaction or merged stores may hold it twice."""
     if len(paths) == 1:
         return read_rows(paths[0], lean)
+    # Imported late: it is slow to load, and a short shard is written as one part.
+    import pyarrow.compute as pc
+
     table = pa.concat_tables([read_rows(path) for path in paths], promote_options="default")
     # A failure is not the same row as a later success, or as a failure under a longer cap.
     cap = pc.if_else(pc.equal(table["status"], "ok"), 0.0, table["timeout_s"])

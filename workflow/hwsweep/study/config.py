@@ -15,38 +15,29 @@ from pydantic import (
     model_validator,
 )
 
-from hwsweep.study.durations import as_minutes
 from hwsweep.study.figures import Choice, checked
 from hwsweep.study.hardware import UNITS
 from hwsweep.study.imports import Import
 from hwsweep.study.peak import Peak
-from hwsweep.study.sections import Items, Section, T, Word, as_list, lower
+from hwsweep.study.sections import (
+    Count,
+    Items,
+    Section,
+    Whole,
+    Word,
+    Words,
+    as_list,
+    lower,
+    matching,
+)
 from hwsweep.study.sizes import canonical_size, is_cache_size
+from hwsweep.study.slurm import PlatformSlurm, StudySlurm
 from hwsweep.study.suite import SUITE, Suite, in_suite
 
 MAX_THREADS = 4096
+MAX_REPETITIONS = 100_000
 # The first parts of other regions' names.
 _SUITES = ("stream", "polybench", "custom", "nas", "user", "gpu", "imported", SUITE)
-
-
-def matching(pattern: str, rule: str) -> AfterValidator:
-    def check(text: str) -> str:
-        if not re.fullmatch(pattern, text):
-            raise ValueError(f"'{text}' is not allowed. {rule}")
-        return text
-
-    return AfterValidator(check)
-
-
-def _as_number(value: Any) -> Any:
-    """Accept 1e3 and 1,000, which YAML leaves as text."""
-    if isinstance(value, bool):
-        raise ValueError("should be a number")
-    if isinstance(value, str) and re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+", value):
-        return value.replace(",", "")
-    if isinstance(value, str) and re.fullmatch(r"\d+(\.\d*)?[eE]\+?\d{1,2}", value):
-        return float(value)
-    return value
 
 
 def _as_bytes(value: Any) -> int:
@@ -54,10 +45,6 @@ def _as_bytes(value: Any) -> int:
     if not match:
         raise ValueError(f"'{value}' is not a cache size. Write one such as 32KiB or 16MiB")
     return round(float(match[1]) * (UNITS[f"{match[2].upper()}iB"] if match[2] else 1))
-
-
-def _as_words(value: Any) -> Any:
-    return shlex.split(value) if isinstance(value, str) else value
 
 
 def _as_arguments(value: Any) -> Any:
@@ -73,8 +60,6 @@ def _as_arguments(value: Any) -> Any:
     return words
 
 
-Whole = Annotated[int, BeforeValidator(_as_number)]
-Count = Annotated[Whole, Field(ge=1)]
 Bytes = Annotated[int, BeforeValidator(_as_bytes)]
 Name = Annotated[
     str,
@@ -83,15 +68,11 @@ Name = Annotated[
         "A name becomes a folder: use up to 64 letters, digits, '.', '_' and '-'",
     ),
 ]
-Words = Annotated[tuple[T, ...], BeforeValidator(_as_words)]
 Arguments = Annotated[
     tuple[Annotated[str, StringConstraints(strip_whitespace=False, pattern=r"^[^\x00]*$")], ...],
     BeforeValidator(_as_arguments),
 ]
 Module = Annotated[str, matching(r"[\w/.][\w/.+@:=~-]*", "Name a module, such as gcc/13.2")]
-SlurmName = Annotated[str, matching(r"\S+", "SLURM's names have no spaces")]
-Option = Annotated[str, matching(r"-.+", "Give options for sbatch, such as --reservation=NAME")]
-Gpus = Annotated[str, matching(r"([\w.]+:)?\d+", "Give a count, or a model and one: a100:1")]
 Event = Annotated[str, matching(r"[!-+\--~]{1,200}", "An event's name has no spaces or commas")]
 
 
@@ -102,8 +83,10 @@ class OpenMP(Section):
 
 
 class Repetitions(Section):
-    max: Annotated[Count, Field(le=100_000)] = 100
+    max: Annotated[Count, Field(le=MAX_REPETITIONS)] = 100
     adaptive: bool = False
+    # For the timed executions of one configuration, over all its groups.
+    budget_s: Annotated[float, Field(ge=0.001, le=1e6)] | None = None
 
 
 class DeclaredHardware(Section):
@@ -119,39 +102,6 @@ class DeclaredHardware(Section):
 
     def facts(self) -> dict[str, int]:
         return self.model_dump(exclude_none=True, exclude={"counter_groups"})
-
-
-class Queue(Section):
-    partition: SlurmName | None = None
-    constraint: SlurmName | None = None
-    account: SlurmName | None = None
-    qos: SlurmName | None = None
-    options: Words[Option] = ()
-
-
-class PlatformSlurm(Queue):
-    gpus: Gpus | None = None
-    time_limit: Annotated[int, BeforeValidator(as_minutes)] | None = None
-    max_nodes: Count = 20
-
-    @property
-    def names_nodes(self) -> bool:
-        return bool(self.partition or self.constraint)
-
-
-class StudySlurm(Section):
-    max_node_hours: Annotated[
-        Annotated[float, Field(gt=0, allow_inf_nan=False)] | None, BeforeValidator(_as_number)
-    ] = None
-    analysis: Queue = Queue()
-
-    @model_validator(mode="before")
-    @classmethod
-    def _not_a_platforms_key(cls, value: Any) -> Any:
-        for key in value if isinstance(value, dict) else ():
-            if key in PlatformSlurm.model_fields:
-                raise ValueError(f"'{key}' belongs under a platform's own `slurm:`")
-        return value
 
 
 class Program(Section):
@@ -188,7 +138,7 @@ class Platform(Section):
         "custom/*",
     )
     programs: dict[Name, Annotated[Program, BeforeValidator(_as_program)]] = Field({})
-    threads: Literal["all", "few"] | tuple[int, ...] = "all"
+    threads: Literal["all", "spaced", "few"] | tuple[int, ...] = "all"
     sizes: Items[Annotated[str, AfterValidator(canonical_size)]] = ("L1x0.5", "L2x1", "L3x1")
     openmp: Items[OpenMP] = (OpenMP(),)
     counters: Word[Literal["auto", "papi", "simulated", "none"]] = "auto"
@@ -226,14 +176,14 @@ class Platform(Section):
     @field_validator("threads", mode="before")
     @classmethod
     def _threads(cls, value: Any) -> Any:
-        if lower(value) in ("all", "few"):
+        if lower(value) in ("all", "spaced", "few"):
             return lower(value)
         counts = [str(count).strip() for count in as_list(value)]
         valid = [int(count) for count in counts if re.fullmatch(r"\d{1,4}", count)]
         if not valid or len(valid) < len(counts) or min(valid) < 1 or max(valid) > MAX_THREADS:
             raise ValueError(
                 f"should be all, few or a list of counts from 1 to {MAX_THREADS} such as "
-                f"[1, 2, 4], not '{', '.join(counts)[:60]}'"
+                f"[1, 2, 4], or spaced, not '{', '.join(counts)[:60]}'"
             )
         return tuple(sorted(set(valid)))
 
@@ -389,6 +339,14 @@ class Config(Section):
 
     def is_gpu(self, name: str) -> bool:
         return isinstance(self.platforms.get(name), GpuPlatform)
+
+    def platform_for_jobs(self, name: str) -> Platform | GpuPlatform:
+        """Imports and the analyses across platforms have no `slurm:` of their own."""
+        return self.platforms.get(name) or next(iter(self.platforms.values()), Platform())
+
+    def partition_for(self, name: str, takes_node: bool) -> str | None:
+        own = None if takes_node else self.slurm.analysis.partition
+        return own or self.platform_for_jobs(name).slurm.partition
 
     @field_validator("repetitions", mode="before")
     @classmethod

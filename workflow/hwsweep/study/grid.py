@@ -16,6 +16,8 @@ UNBOUND = "unbound"
 # The schedule of a program's region: whichever its loops have.
 OWN_SCHEDULE = "own"
 CUPTI = "cupti"
+# Whatever the time budget, since the test for ties needs two rounds.
+LEAST_REPETITIONS = 2
 
 
 class Shard(NamedTuple):
@@ -107,6 +109,12 @@ class Grid:
     unchosen: int = 0
     # A failure of an earlier attempt is tried again.
     attempt: int = 1
+    budget_s: float | None = None
+
+    def affordable(self, repetition_s: float) -> int:
+        """The repetitions that the time budget allows, where one of every group takes so long."""
+        count = int(self.budget_s / repetition_s) if self.budget_s else self.repetitions
+        return min(max(count, LEAST_REPETITIONS), self.repetitions)
 
     def cells(self) -> Iterator[tuple[Any, Group, int]]:
         """Each configuration and group, with its number of repetitions."""
@@ -117,6 +125,11 @@ class Grid:
                 yield configuration, self.untimed, self.untimed_repetitions
         if self.default:
             yield self.default, TIME_ONLY, self.repetitions
+
+    @property
+    def with_default(self) -> tuple[Any, ...]:
+        """The configurations, and last the default."""
+        return (*self.configurations, self.default) if self.default else self.configurations
 
     @property
     def settings(self) -> int:
@@ -146,6 +159,9 @@ def thread_counts(platform: Platform, cores: int) -> tuple[int, ...]:
         return platform.threads
     if platform.threads == "all":
         return tuple(range(1, cores + 1))
+    if platform.threads == "spaced":
+        steps = {step << power for power in range(cores.bit_length()) for step in (2, 3)}
+        return tuple(sorted({1, cores, *(count for count in steps if count < cores)}))
     # Setting up PAPI takes time on every thread, so more would slow the demo on a large node.
     return tuple(count for count in (1, 2, 4, 8) if count <= cores)
 
@@ -170,6 +186,7 @@ def make_grid(config: Config, name: str, cores: int, groups: Sequence[Group]) ->
         untimed_repetitions=min(config.simulated_repetitions, repetitions),
         adaptive=config.repetitions.adaptive,
         timeout_s=config.timeout_s,
+        budget_s=config.repetitions.budget_s,
     )
 
 

@@ -82,3 +82,14 @@ def fitting_ladder(hardware: Hardware) -> list[str]:
     for (level, unit), end in zip(units.items(), [*starts[1:], last_end], strict=False):
         ladder += [f"{level}x{step:g}" for step in multiples[level] if unit * step * 1.1 < end]
     return ladder
+
+
+def doubling_ladder(hardware: Hardware) -> list[str]:
+    """Sizes from half of L1 to twice the node's last caches, each up to twice the one before."""
+    units = {level: unit for level, unit in _units(hardware).items() if unit and level != "MEM"}
+    last = 2 * (hardware.l3_total or hardware.cores * hardware.l2)
+    ladder = []
+    for (level, unit), end in zip(units.items(), [*[*units.values()][1:], last], strict=False):
+        multiples = [0.5] * (level == "L1") + [2**power for power in range(16)]
+        ladder += [f"{level}x{each:g}" for each in multiples if unit * each * 1.05 < end]
+    return [*ladder, "MEMx2" if hardware.l3_total else f"L2x{2 * hardware.cores}"]

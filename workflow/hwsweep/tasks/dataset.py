@@ -1,5 +1,6 @@
 """One dataset job: a platform's summaries to labels, scaling curves and the quality tables."""
 
+import logging
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from hwsweep.dataset.cleaning import OUTSIDE_GRID
+from hwsweep.dataset.cleaning import NOT_READ, OUTSIDE_GRID
 from hwsweep.dataset.counters import TIME
 from hwsweep.dataset.fastest import FASTEST_COLUMNS, as_openmp, fastest
 from hwsweep.dataset.imported import PARTIAL
@@ -25,13 +26,17 @@ from hwsweep.dataset.quality import Quality
 from hwsweep.dataset.summary import CV
 from hwsweep.files import atomic_path, read_json, write_json
 from hwsweep.spreadsheets import kept_as_text
+from hwsweep.store.counter_names import thread_cycles_among
 from hwsweep.store.schema import COUNTER, PARAM, PARAMETERS
 from hwsweep.store.shard import holdings, shard_folders
+from hwsweep.store.uncounted import NO_CYCLES
 from hwsweep.study.config import Config
 from hwsweep.study.grid import OWN_SCHEDULE, UNBOUND
 from hwsweep.tasks.imports import imported_platforms, summary_folders
 from hwsweep.tasks.provenance import imported_provenance, measured_provenance
 from hwsweep.tasks.study import Study
+
+log = logging.getLogger(__name__)
 
 
 def build_dataset(study: Study, platform: str) -> None:
@@ -47,6 +52,7 @@ def build_dataset(study: Study, platform: str) -> None:
     if platform in study.config.platforms:
         provenance = measured_provenance(platform, summaries)
         quality.rows[OUTSIDE_GRID] += _rows_of_unlisted_regions(study, platform)
+        _explain_missing_counts(platform, provenance, quality)
     else:
         provenance = imported_provenance(imported_platforms(study)[platform], summaries)
     openmp, others = _by_kind(study, platform, regions)
@@ -93,6 +99,20 @@ def build_dataset(study: Study, platform: str) -> None:
             "counters": _counters(folders, summaries, noise),
         },
     )
+
+
+def _explain_missing_counts(platform: str, provenance: dict[str, Any], quality: Quality) -> None:
+    """Here as well as in the probe, since a store may be analysed far from where it was filled."""
+    for omission in provenance["counters_left_out"]:
+        log.warning("%s: %s", platform, omission)
+    if provenance["counter_source"] != "papi":
+        return
+    cycles = (name for name in quality.values if thread_cycles_among([name]))
+    if count := sum(quality.values[name][NOT_READ] for name in cycles):
+        provenance["warnings"].pop(NO_CYCLES, None)
+        warning = f"{count:,} execution(s) have no counts. {NO_CYCLES}"
+        provenance["warnings"][warning] = provenance["sittings"]
+        log.warning("%s: %s", platform, warning)
 
 
 def _incomplete(summaries: list[dict[str, Any]]) -> set[tuple[str, str]]:

@@ -11,6 +11,7 @@ from hwsweep.measure.conditions import LOAD_WINDOW_S, LoadMeter, governor, node_
 from hwsweep.measure.modules import modules_loaded
 from hwsweep.measure.probe import Node, Probe, misfits, probe_source, this_node, this_topology
 from hwsweep.regions.catalog import BUILT_IN, Region
+from hwsweep.store.uncounted import explain_left_out
 from hwsweep.study.config import Platform
 
 
@@ -64,8 +65,10 @@ def _counter_sources(node: Node, platform: Platform) -> Iterator[Finding]:
         else:
             working.append(source)
             yield Finding("ok", source, _describe(probe))
-            for event, reason in probe.left_out.items():
-                yield Finding("no", source, f"{event} is left out: {reason}.")
+            for omission in explain_left_out(probe.left_out):
+                yield Finding("no", source, omission)
+            for warning in probe.warnings:
+                yield Finding("warning", source, warning)
     yield Finding("ok", "counters", f"`counters: auto` picks {[*working, 'none'][0]} here.")
 
 

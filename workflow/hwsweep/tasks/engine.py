@@ -15,7 +15,7 @@ from pathlib import Path
 import psutil
 
 import hwsweep
-from hwsweep.cluster.queue import cancel_and_wait, known_live_jobs
+from hwsweep.cluster.slurm import cancel_and_wait, known_live_jobs
 from hwsweep.errors import HwsweepError, Interrupted
 from hwsweep.store.lease import is_running
 from hwsweep.study.layout import Layout

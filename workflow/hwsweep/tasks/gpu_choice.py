@@ -10,12 +10,16 @@ from hwsweep.study.config import GpuPlatform
 from hwsweep.tasks.study import all_kernels, open_study
 
 
+def has_nvidia_gpu() -> bool:
+    return bool(shutil.which("nvidia-smi"))
+
+
 def platforms_to_check(
     root: Path | None, name: str | None, keys: dict[str, str | None]
 ) -> dict[str, tuple[GpuPlatform, list[Kernel]]]:
     given = {key: value for key, value in keys.items() if value}
     if not (root or name):
-        backend = "cuda" if shutil.which("nvidia-smi") else "opencl"
+        backend = "cuda" if has_nvidia_gpu() else "opencl"
         platform = GpuPlatform.model_validate({"backend": backend} | given)
         return {"": (platform, list(_built_in(platform).values()))}
     study = open_study(root or Path())

@@ -1,7 +1,7 @@
 """Measuring one shard of a GPU platform, whole or as far as a search's budget goes."""
 
 import logging
-import random
+import time
 
 import hwsweep
 from hwsweep.measure.gpu.session import Session
@@ -12,6 +12,7 @@ from hwsweep.store.pins import read_pin
 from hwsweep.store.shard import holdings, shard_folder
 from hwsweep.study.grid import Shard, Values, configuration_type
 from hwsweep.study.suite import in_suite
+from hwsweep.tasks.costs.kernel_samples import note_counter_pass
 from hwsweep.tasks.gpu_probe import identity_on, probed
 from hwsweep.tasks.stay import Stay
 from hwsweep.tasks.study import Study
@@ -40,7 +41,7 @@ def measure_kernel(stay: Stay) -> str:
         sweep.time_all()
         # The times are safe before the profiler starts.
         stay.writer.flush()
-        sweep.count_all()
+        _count(stay, sweep)
 
     with Session(platform, problem, study.config.timeout_s, flush_if_due) as session:
         sweep = KernelSweep(
@@ -50,7 +51,7 @@ def measure_kernel(stay: Stay) -> str:
             problem=problem,
             session=session,
             writer=stay.writer,
-            shuffler=random.Random(f"{study.config.seed} {shard}"),
+            shuffler=stay.shuffler(shard),
             between=flush_if_due,
             form=form if in_suite(shard.region) else None,
         )
@@ -63,6 +64,15 @@ def measure_kernel(stay: Stay) -> str:
             peak_ghz=probe.peak_ghz,
             device_facts=probe.facts,
         )
+
+
+def _count(stay: Stay, sweep: KernelSweep) -> None:
+    began, before = time.monotonic(), stay.writer.rows_added
+    try:
+        sweep.count_all()
+    finally:
+        if rows := stay.writer.rows_added - before:
+            note_counter_pass(stay.study, stay.shard, stay.pin, time.monotonic() - began, rows)
 
 
 def _try_placements(stay: Stay, sweep: KernelSweep) -> None:

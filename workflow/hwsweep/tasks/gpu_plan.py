@@ -7,7 +7,7 @@ from hwsweep.store.pins import read_pin
 from hwsweep.store.provenance import Pin, Request
 from hwsweep.store.shard import Holdings
 from hwsweep.study.grid import CUPTI, Group
-from hwsweep.tasks.estimate import estimate_kernels
+from hwsweep.tasks.costs.kernels import estimate_kernels
 from hwsweep.tasks.plans import PlatformPlan, progress
 from hwsweep.tasks.study import Study
 from hwsweep.tasks.survey import RegionState, ShardState, kernel_grid, survey

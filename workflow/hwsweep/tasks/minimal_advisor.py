@@ -3,13 +3,13 @@
 from dataclasses import replace
 from typing import Any
 
-from hwsweep.dataset.counters import instructions_among
 from hwsweep.files import read_json
 from hwsweep.learn.advisors import Advisor, RegretModel
 from hwsweep.learn.likeness import Likeness
 from hwsweep.learn.regret import FIXED, judged, tried_on
 from hwsweep.learn.subsets_tuning import with_columns
 from hwsweep.learn.sweeps import Sweeps
+from hwsweep.store.counter_names import instructions_among
 from hwsweep.store.schema import COUNTER
 from hwsweep.tasks.minimal_groups import CounterGroups
 from hwsweep.tasks.study import Study

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hwsweep.dataset.counters import instructions_among
 from hwsweep.files import read_json
 from hwsweep.learn.advisors import BestFixed, RegretModel
 from hwsweep.learn.subset_folds import FoldSelections, Predict
@@ -21,6 +20,7 @@ from hwsweep.learn.subsets_tuning import (
 )
 from hwsweep.learn.sweeps import Floats, Indices, Sweeps
 from hwsweep.regions.catalog import VALIDATION_SUITE
+from hwsweep.store.counter_names import instructions_among
 from hwsweep.store.schema import COUNTER
 from hwsweep.tasks.minimal_groups import CounterGroups
 from hwsweep.tasks.study import Study

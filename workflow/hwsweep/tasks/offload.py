@@ -4,13 +4,13 @@ from typing import Any
 
 import pandas as pd
 
-from hwsweep.dataset.counters import instructions_among
 from hwsweep.dataset.labels import THREADS
 from hwsweep.files import read_json
 from hwsweep.learn import offload_scores
 from hwsweep.learn.offload import OffloadModel
 from hwsweep.learn.offload_scores import MODEL, ROOFLINE, WITH, WITHOUT, break_even
 from hwsweep.learn.roofline import Roofline
+from hwsweep.store.counter_names import instructions_among
 from hwsweep.store.schema import COUNTER
 from hwsweep.tasks.analyses import Analyses
 from hwsweep.tasks.checkpoints import CARD, new_card, save_checkpoint

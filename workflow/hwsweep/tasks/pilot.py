@@ -3,10 +3,10 @@
 import logging
 import time
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
-from hwsweep.files import write_json
 from hwsweep.measure.harness import WAIT_POLICY, Harness, RegionFailure, environment
 from hwsweep.measure.instances import Instance, instance, working_set
 from hwsweep.measure.modules import modules_loaded
@@ -16,9 +16,10 @@ from hwsweep.store.part import Footer, encode_part
 from hwsweep.store.provenance import Pin
 from hwsweep.store.schema import Block, executions_table
 from hwsweep.study.grid import Configuration, Grid, Shard
+from hwsweep.tasks.costs.samples import PilotRecord
 from hwsweep.tasks.gpu_pilot import sample_kernels
+from hwsweep.tasks.node import fitting_node
 from hwsweep.tasks.probe import (
-    fitting_node,
     pin_for,
     probe_again,
     record_programs,
@@ -48,8 +49,15 @@ def _sample(study: Study, name: str) -> None:
     pin = pin_for(probe, platform, next(iter(study.regions[name].values())))
     regions = [r for r in study.regions[name].values() if not study.program_region(name, r.name)]
     grid = pinned_grid(study, name, pin)
-    node, times, row_bytes = probe.node, [], None
+    node, record = probe.node, PilotRecord(study, name)
+    content: dict[str, Any] = {"times": [], "bytes_per_row": None, "regions": []}
+    stated = {"pin": pin.model_dump(mode="json")}
+    if record.is_unfinished and record.content["pin"] == stated["pin"]:
+        content = record.content
+    record.save(content := content | stated)
     for number, region in enumerate(regions, 1):
+        if region.name in content["regions"]:
+            continue
         log.info("%s: pilot of %s (%d of %d)", name, region.name, number, len(regions))
         sizes = {working_set(region, s, node.hardware): s for s in study.sizes(name, region.name)}
         last = 0
@@ -58,16 +66,15 @@ def _sample(study: Study, name: str) -> None:
                 with instance(node, region, sizes[size]) as prepared:
                     if number == 1 and not last:
                         with suppress(RegionFailure):
-                            row_bytes = _bytes_per_row(node, prepared, grid, pin)
+                            content["bytes_per_row"] = _bytes_per_row(node, prepared, grid, pin)
                     began, last = time.monotonic(), size
                     found = _time_settings(node, prepared, grid)
-                times += [(region.name, size, each, seconds) for each, seconds in found.items()]
+                content["times"] += [(region.name, size, *each) for each in found.items()]
                 if time.monotonic() - began > _LAST_SIZE_S:
                     break
-    write_json(
-        study.layout.pilot(name),
-        {"times": times, "bytes_per_row": row_bytes, "pin": pin.model_dump(mode="json")},
-    )
+        content["regions"].append(region.name)
+        record.save(content)
+    record.finish(content)
 
 
 def _try_programs(study: Study, name: str, node: Node) -> None:

@@ -1,13 +1,15 @@
 """Moving regions to the identity that a node would give them, with the user's consent."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from hwsweep.errors import HwsweepError
 from hwsweep.regions.catalog import Region
 from hwsweep.store.pins import write_pin
-from hwsweep.store.provenance import Pin
-from hwsweep.tasks.estimate import cost_text
+from hwsweep.store.provenance import Pin, Request
+from hwsweep.store.uncounted import FREE_THE_COUNTER
+from hwsweep.tasks.costs.estimate import node_hours_text
+from hwsweep.tasks.costs.pinned import estimate_pinned
 from hwsweep.tasks.study import Study
 from hwsweep.tasks.survey import RegionState, ShardState, shard_states, survey
 
@@ -19,6 +21,8 @@ class Change:
     state: RegionState
     pin: Pin
     shards: list[ShardState]
+    # How many counter groups of the platform's stored rows this node cannot count.
+    unfit: int
 
     @property
     def missing(self) -> int:
@@ -27,11 +31,35 @@ class Change:
     @property
     def differences(self) -> list[str]:
         """Those that need the user's consent. Editing one's own region needs none."""
+        if self.unfit and self.missing:
+            return [
+                f"{self.unfit} stored counter group(s) no longer fit this node, most likely "
+                f"because something else holds a counter. {FREE_THE_COUNTER}"
+            ]
         if not self.state.pin or not self.state.has_rows or not self.missing:
             return []
         before, after = self.state.pin.identity, self.pin.identity
         edited = self.state.region.is_own and before.region_source != after.region_source
         return [] if edited and before.shares_dataset_with(after) else before.differences(after)
+
+
+def papi_pin(states: list[RegionState]) -> Pin | None:
+    """The one whose groups a probe tries first, and keeps if they count."""
+    pins = (state.pin for state in states if state.pin)
+    return next((pin for pin in pins if pin.identity.counter_source == "papi"), None)
+
+
+def is_settled(pin: Pin, states: list[RegionState], request: Request) -> bool:
+    """Until a row is stored, a counter that has become available costs nothing to take in."""
+    return pin.request == request and any(state.has_rows for state in states)
+
+
+def _unfit(states: list[RegionState], new: Pin) -> int:
+    old = papi_pin(states)
+    if not (old and is_settled(old, states, new.request)):
+        return 0
+    alike = old.identity.shares_dataset_with(new.identity)
+    return len(set(old.event_groups) - set(new.event_groups)) if alike else 0
 
 
 def changes(
@@ -44,7 +72,8 @@ def changes(
         pin = pin.model_copy(update={"attempt": state.pin.attempt}) if state.pin else pin
         apart = state.pin and not state.pin.identity.shares_dataset_with(pin.identity)
         if state.needs_node or apart:
-            found.append(Change(state, pin, shard_states(study, name, state.region.name, pin)))
+            shards = shard_states(study, name, state.region.name, pin)
+            found.append(Change(state, pin, shards, _unfit(states, pin)))
     return found
 
 
@@ -54,14 +83,15 @@ def objection(study: Study, name: str, proposed: list[Change]) -> str | None:
         return None
     differences = dict.fromkeys(line for change in costly for line in change.differences)
     shards = [shard for change in costly for shard in change.shards]
-    regions = [change.state for change in costly]
+    regions = [replace(each.state, pin=each.state.pin or each.pin) for each in costly]
+    cost = estimate_pinned(study, name, regions, shards)
     return (
         f"Platform {name}: new measurements would not be comparable with those stored for "
         f"{len(costly)} region(s), such as {regions[0].region.name}:\n  "
         + "\n  ".join(list(differences)[:6])
         + f"\nRestore that, or run with --remeasure to measure "
         f"{sum(shard.missing for shard in shards):,} executions "
-        f"({cost_text(study, name, regions, shards)}). The old rows stay in the store. "
+        f"({node_hours_text(cost.node_hours)}). The old rows stay in the store. "
         "To use what is stored as it is, set `frozen: true` on the platform."
     )
 

@@ -7,9 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from hwsweep.cluster.ledger import node_hours_used
 from hwsweep.errors import HwsweepError
-from hwsweep.files import read_json
 from hwsweep.measure import callgrind
 from hwsweep.measure.modules import modules_loaded
 from hwsweep.measure.probe import Probe, misfits, this_node, this_topology
@@ -22,7 +20,10 @@ from hwsweep.study.grid import Grid, Group, make_grid, make_program_grid, thread
 from hwsweep.study.hardware import Hardware
 from hwsweep.study.sizes import fitting_ladder, ladder_faults
 from hwsweep.study.suite import in_suite
-from hwsweep.tasks.estimate import estimate, gather_evidence
+from hwsweep.tasks.costs.adapting import adaptation
+from hwsweep.tasks.costs.cap import short_cap
+from hwsweep.tasks.costs.regions import estimate, gather_evidence
+from hwsweep.tasks.costs.samples import pilot_content
 from hwsweep.tasks.gpu_plan import plan_gpu
 from hwsweep.tasks.pinning import changes, objection
 from hwsweep.tasks.plans import PlatformPlan, progress
@@ -31,20 +32,21 @@ from hwsweep.tasks.study import Study, not_yet_known
 from hwsweep.tasks.survey import RegionState, ShardState, region_grid, shard_states, survey
 
 _UNKNOWN = Hardware(model="declared", cores=1, cpus=1, sockets=1, l1=0, l2=0, l3=0, l3_total=0)
+# As on the reference study's CPU.
+_USUAL_GROUPS, _USUAL_EVENTS_PER_GROUP = 12, 4
 
 
-def plan_platform(study: Study, name: str) -> PlatformPlan:
-    plan = (plan_gpu if study.config.is_gpu(name) else _plan_cpu)(study, name)
-    if (cap := study.config.slurm.max_node_hours) and plan.node_hours:
-        left = max(0, cap - node_hours_used(study.layout))
-        if plan.node_hours > left:
-            plan.warnings.append(
-                f"`slurm.max_node_hours` leaves only {left:.3g} node-hours for this."
-            )
+def plan_platform(study: Study, name: str, probe_here: bool = True) -> PlatformPlan:
+    """Without `probe_here`, it assumes that this machine is not the platform's."""
+    plan = (
+        plan_gpu(study, name) if study.config.is_gpu(name) else _plan_cpu(study, name, probe_here)
+    )
+    if warning := short_cap(study, {name: plan}):
+        plan.warnings.append(warning)
     return plan
 
 
-def _plan_cpu(study: Study, name: str) -> PlatformPlan:
+def _plan_cpu(study: Study, name: str, probe_here: bool) -> PlatformPlan:
     platform, states = study.config.cpu(name), survey(study, name)
     pin = next((state.pin for state in states if state.pin), None)
     warnings = [f"{damage}" for s in states for each in s.shards for damage in each.held.damaged]
@@ -60,7 +62,7 @@ def _plan_cpu(study: Study, name: str) -> PlatformPlan:
         )
         warnings.append(f"{not_yet_known(name, unknown)} {finder}")
     warnings += [omission for each in study.programs[name] for omission in each.omissions()]
-    if any(state.needs_node for state in states) or name in study.programs_to_find():
+    if probe_here and (any(each.needs_node for each in states) or name in study.programs_to_find()):
         warnings += local_obstacles(platform)
         probe = _probe_if_it_is_this_node(platform, states, pin)
 
@@ -93,7 +95,7 @@ def _plan_cpu(study: Study, name: str) -> PlatformPlan:
         P=sizes,
         OP=len(platform.openmp),
         N=grid.repetitions,
-        adaptive=grid.adaptive,
+        adaptive=grid.adaptive or bool(grid.budget_s),
         executions_per_region=grid.executions * sizes,
         default_executions_per_region=grid.repetitions * sizes,
         simulated_executions_per_region=grid.untimed_executions * sizes,
@@ -106,11 +108,13 @@ def _plan_cpu(study: Study, name: str) -> PlatformPlan:
     try:
         plan.size_faults = ladder_faults(platform.cache_sizes, hardware)
         plan.fitting_sizes = fitting_ladder(hardware) if plan.size_faults else []
-        cost = estimate(study.config, hardware, gather_evidence(study, name, states), to_measure)
     except HwsweepError as error:
         warnings += [] if str(error) in warnings else [str(error)]
-    else:
-        plan.note(cost)
+    evidence = gather_evidence(study, name, states)
+    plan.note(estimate(study.config, hardware, evidence, to_measure))
+    if plan.jobs and not plan.stored and grid.budget_s:
+        plan.adaptation = adaptation(study, name, hardware, groups, evidence)
+        plan.fitting_sizes = plan.adaptation.sizes if plan.adaptation else []
     return plan
 
 
@@ -171,8 +175,7 @@ def _probe_if_it_is_this_node(
 
 def _pilots_pin(study: Study, name: str) -> Pin | None:
     """A pilot has seen the platform's node, which this machine may be nothing like."""
-    path = study.layout.pilot(name)
-    seen = read_json(path).get("pin") if path.exists() else None
+    seen = pilot_content(study, name).get("pin")
     return Pin.model_validate(seen) if seen else None
 
 
@@ -216,11 +219,13 @@ def _assumed_groups(
         return "papi", _groups("papi", platform.groups)
     count = platform.hardware.counter_groups
     if not count:
+        named = len(platform.events or ())
+        count = -(-named // _USUAL_EVENTS_PER_GROUP) or _USUAL_GROUPS
         warnings.append(
             "The number of counter groups is unknown until the platform is probed, and is taken "
-            "as 1. Declare it as `hardware.counter_groups`."
+            f"as {count}. Declare it as `hardware.counter_groups`."
         )
-    return platform.counters, [Group(str(number), "papi", ()) for number in range(count or 1)]
+    return platform.counters, [Group(str(number), "papi", ()) for number in range(count)]
 
 
 def _assumed_shards(study: Study, name: str, state: RegionState, grid: Grid) -> list[ShardState]:

@@ -4,8 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from hwsweep.tasks.estimate import Estimate
+from hwsweep.tasks.costs.estimate import Estimate
 from hwsweep.tasks.survey import ShardState
+
+
+@dataclass(frozen=True)
+class Adaptation:
+    """The keys with which a study with a time budget fits this hardware and its cap."""
+
+    sizes: list[str]
+    budget_s: float
+    timeout_s: float
+    node_hours: float = 0
+    # What that timeout is expected to lose.
+    warning: str | None = None
 
 
 @dataclass
@@ -27,11 +39,17 @@ class PlatformPlan:
     stored: int
     missing: int
     failed_configurations: int
-    node_hours: float | None = None
-    disk_bytes: int | None = None
+    node_hours: float = 0
+    disk_bytes: int = 0
+    # Whether some of those hours are for `regions_without_times`, and so come from their work.
+    rough: bool = False
+    # In node-hours.
+    dearest_regions: dict[str, float] = field(default_factory=dict)
+    dearest_sizes: dict[str, float] = field(default_factory=dict)
     regions_without_times: list[str] = field(default_factory=list)
     size_faults: list[str] = field(default_factory=list)
     fitting_sizes: list[str] = field(default_factory=list)
+    adaptation: Adaptation | None = None
     warnings: list[str] = field(default_factory=list)
     kind: str = "cpu"
     # On a GPU: by kernel, the configurations that are planned and that there are, and its sizes.
@@ -45,6 +63,11 @@ class PlatformPlan:
     def note(self, cost: Estimate) -> None:
         self.node_hours, self.disk_bytes = cost.node_hours, cost.disk_bytes
         self.regions_without_times = cost.regions_without_times
+        self.rough = bool(cost.regions_without_times)
+        self.dearest_regions = cost.dearest(lambda shard: shard.region)
+        self.dearest_sizes = cost.dearest(lambda shard: shard.size)
+        if timeouts := cost.timeouts():
+            self.warnings.append(timeouts)
 
 
 def progress(shards: Sequence[ShardState], frozen: bool) -> dict[str, Any]:

@@ -8,51 +8,31 @@ from hwsweep.errors import HwsweepError, StorageError
 from hwsweep.files import check_writable, write_json
 from hwsweep.measure.conditions import governor, node_warnings
 from hwsweep.measure.modules import modules_loaded
-from hwsweep.measure.probe import Node, Probe, misfits, probe_counters, this_node
+from hwsweep.measure.probe import Node, Probe, probe_counters
 from hwsweep.measure.program_finding import find_regions
-from hwsweep.measure.topology import in_slurm_job, node_name, withheld_cpus
+from hwsweep.measure.topology import in_slurm_job, node_name
 from hwsweep.regions.catalog import Region
 from hwsweep.regions.programs import ProgramRegion, Source
 from hwsweep.store.inventories import write_inventory
 from hwsweep.store.provenance import PREBUILT, Identity, Pin, Request
+from hwsweep.store.uncounted import explain_left_out
 from hwsweep.study.config import Platform
 from hwsweep.study.grid import make_program_grid
 from hwsweep.tasks.gpu_probe import pin_device
-from hwsweep.tasks.pinning import changes, require_consent, write_pins
+from hwsweep.tasks.node import fitting_node
+from hwsweep.tasks.pinning import changes, is_settled, papi_pin, require_consent, write_pins
 from hwsweep.tasks.study import Study
 from hwsweep.tasks.survey import RegionState, survey
 
 log = logging.getLogger(__name__)
 
 
-def fitting_node(study: Study, name: str) -> Node:
-    """This node, if it can measure the platform."""
-    platform = study.config.cpu(name)
-    try:
-        node = this_node(platform, study.layout.work / "build")
-        for misfit in misfits(platform, node.hardware):
-            raise HwsweepError(misfit)
-        if isinstance(platform.threads, str) and (count := withheld_cpus()):
-            raise HwsweepError(
-                f"The job's CPU mask lacks {count} of the CPUs that SLURM gave it on "
-                f"{node_name()}, so `threads: {platform.threads}` would stop short. Check the "
-                "binding in `slurm.options`, or list the thread counts."
-            )
-    except HwsweepError as error:
-        raise HwsweepError(f"Platform {name}: {error}") from None
-    return node
-
-
 def probe_again(node: Node, platform: Platform, states: list[RegionState]) -> Probe:
     """Keeps to the pinned groups while they work, since other groups would mean other cells."""
-    pins = [each.pin for each in states if each.pin and each.pin.identity.counter_source == "papi"]
-    if not pins:
+    if not (pin := papi_pin(states)):
         return probe_counters(node, platform)
-    earlier = pins[0].event_groups
-    probe = probe_counters(node, platform, earlier)
-    if pins[0].request == Request.of(platform) and set(earlier) <= set(probe.groups):
-        return replace(probe, groups=earlier)
-    return probe
+    settled = is_settled(pin, states, Request.of(platform))
+    return probe_counters(node, platform, pin.event_groups, settled)
 
 
 def identity_on(node: Node, platform: Platform, region: Region) -> Identity:
@@ -90,6 +70,8 @@ def pin_for(probe: Probe, platform: Platform, region: Region) -> Pin:
         event_groups=probe.groups,
         source_reason=probe.reason,
         versions=probe.versions,
+        left_out=probe.left_out,
+        warnings=probe.warnings,
     )
 
 
@@ -133,7 +115,7 @@ def _probe_and_pin(study: Study, name: str, states: list[RegionState], remeasure
     _build_early(probe.node, [change.state.region for change in proposed if change.missing])
     record_programs(study, name, sources)
     write_pins(study, name, proposed)
-    warnings = node_warnings(node.topology)
+    warnings = [*explain_left_out(probe.left_out), *probe.warnings, *node_warnings(node.topology)]
     write_json(
         study.layout.probe(name),
         {

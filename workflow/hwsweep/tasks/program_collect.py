@@ -1,6 +1,5 @@
 """One collector's work on a program at one size, for all the regions that lack rows."""
 
-import random
 from collections.abc import Sequence
 
 from hwsweep.errors import HwsweepError
@@ -8,7 +7,8 @@ from hwsweep.measure.conditions import LoadMeter, governor, node_warnings, peak_
 from hwsweep.measure.harness import WAIT_POLICY
 from hwsweep.measure.program_runs import Runner
 from hwsweep.measure.program_sweep import Member, ProgramSweep
-from hwsweep.tasks.probe import fitting_node, identity_on
+from hwsweep.tasks.node import fitting_node
+from hwsweep.tasks.probe import identity_on
 from hwsweep.tasks.stay import Stay
 from hwsweep.tasks.survey import pinned_grid, shard_pin
 
@@ -36,7 +36,7 @@ def measure_program(stays: Sequence[Stay]) -> str:
         size=size,
         members=members,
         runner=Runner(node, source, size, grid.timeout_s),
-        shuffler=random.Random(f"{study.config.seed} {name} {source.name} {size}"),
+        shuffler=first.shuffler(f"{name} {source.name} {size}"),
         load=LoadMeter(node.topology.cpus),
         on_flush=lambda: first.show_progress(grid),
     )

@@ -5,6 +5,7 @@ from typing import Any
 
 from hwsweep.errors import HwsweepError
 from hwsweep.store.provenance import PREBUILT, Pin, Sitting
+from hwsweep.store.uncounted import explain_left_out
 from hwsweep.tasks.imports import ImportedPlatform
 
 
@@ -54,6 +55,9 @@ def measured_provenance(platform: str, summaries: list[dict[str, Any]]) -> dict[
         },
         "source_reason": pins[0].source_reason if pins else "",
         "groups": _distinct(group.name for pin in pins for group in pin.groups),
+        "counters_left_out": explain_left_out(
+            {event: cause for pin in pins for event, cause in pin.left_out.items()}
+        ),
         "compilers": _distinct(
             " ".join((p.identity.compiler, *p.identity.flags)) for p in compiled
         ),
@@ -67,5 +71,6 @@ def measured_provenance(platform: str, summaries: list[dict[str, Any]]) -> dict[
         "measured_on": _distinct(each.started[:10] for each in sittings),
         "node_seconds": sum(each.seconds for each in sittings),
         "sittings": len(sittings),
-        "warnings": dict(Counter(warning for each in sittings for warning in each.warnings)),
+        "warnings": {warning: len(sittings) for pin in pins for warning in pin.warnings}
+        | Counter(warning for each in sittings for warning in each.warnings),
     }

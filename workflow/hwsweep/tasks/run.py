@@ -12,10 +12,10 @@ from hwsweep.study.figures import TARGETS
 from hwsweep.study.layout import Layout
 from hwsweep.tasks.engine import Intent, location, read_intent, run_snakemake, with_our_profile
 from hwsweep.tasks.figure_files import as_targets, drawn
+from hwsweep.tasks.here import require_wish_to_measure_here
 from hwsweep.tasks.manifest import read_manifest
 from hwsweep.tasks.pilot import run_pilot
 from hwsweep.tasks.pinning import reopen_failures
-from hwsweep.tasks.plan import is_elsewhere
 from hwsweep.tasks.prepare import require_writable, set_damage_aside
 from hwsweep.tasks.probe import probe_platform
 from hwsweep.tasks.running import heed_stop_requests, take_leases
@@ -134,30 +134,24 @@ def run_pilots(study: Study, profile: str | None) -> None:
         for name in study.config.platforms:
             study.read_programs(name)
         return
-    for name, platform in study.config.platforms.items():
-        if not platform.frozen:
-            if is_elsewhere(platform):
-                _warn_of_login_node(name)
-            run_pilot(study, name)
+    names = [name for name, platform in study.config.platforms.items() if not platform.frozen]
+    require_wish_to_measure_here(study, names)
+    for name in names:
+        run_pilot(study, name)
 
 
 def _probe_here(study: Study, remeasure: bool) -> None:
     refuse_beside_cluster(study.layout)
     set_damage_aside(study)
-    for name, platform in study.config.platforms.items():
-        if is_elsewhere(platform) and (
-            name in study.programs_to_find() or any(e.needs_node for e in survey(study, name))
-        ):
-            _warn_of_login_node(name)
+    of_clusters = (name for name, each in study.config.platforms.items() if each.slurm.names_nodes)
+    unfinished = [
+        name
+        for name in of_clusters
+        if name in study.programs_to_find() or any(e.needs_node for e in survey(study, name))
+    ]
+    require_wish_to_measure_here(study, unfinished)
+    for name in study.config.platforms:
         probe_platform(study, name, remeasure)
-
-
-def _warn_of_login_node(name: str) -> None:
-    log.warning(
-        "Platform %s names nodes of a cluster, but without `--profile slurm` it is measured on "
-        "this machine.",
-        name,
-    )
 
 
 def _conclude(study: Study, intent: Intent) -> None:

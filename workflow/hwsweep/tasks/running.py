@@ -6,7 +6,7 @@ import threading
 import time
 from pathlib import Path
 
-from hwsweep.cluster.queue import cancel_and_wait
+from hwsweep.cluster.slurm import cancel_and_wait
 from hwsweep.errors import INTERRUPTED, HwsweepError
 from hwsweep.files import write_bytes
 from hwsweep.store.lease import STALE_S, Lease, is_in_use

@@ -1,15 +1,18 @@
 """How far a study has come. It only reads, so it is safe beside a running sweep."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from hwsweep.cluster.ledger import node_hours_used
 from hwsweep.cluster.output import logged_error
-from hwsweep.cluster.queue import QueuedJob, SlurmError, job_label, live_jobs
+from hwsweep.cluster.pending import harmless_because, is_blocking
+from hwsweep.cluster.queue import QueuedJob, SlurmError
+from hwsweep.cluster.slurm import SlurmQueue, live_jobs
 from hwsweep.errors import HwsweepError
 from hwsweep.store.lease import is_in_use
 from hwsweep.study.grid import Shard
-from hwsweep.tasks.estimate import estimate_pinned
+from hwsweep.tasks.costs.pinned import estimate_pinned
 from hwsweep.tasks.freshness import MODEL_STAGES
 from hwsweep.tasks.imports import ImportState, import_states
 from hwsweep.tasks.manifest import read_manifest
@@ -45,7 +48,7 @@ class Problem:
 class PlatformStatus:
     regions: dict[str, RegionStatus] = field(default_factory=dict)
     failures: list[Problem] = field(default_factory=list)
-    # For the regions that have times to estimate from. None if there are none.
+    # None until the platform is probed. Rough for the regions without times.
     node_hours_left: float | None = None
     regions_without_times: list[str] = field(default_factory=list)
     # With as many nodes as are measuring now.
@@ -76,17 +79,16 @@ class StudyStatus:
 
 
 def study_status(study: Study) -> StudyStatus:
-    jobs, warnings = [], []
+    jobs: list[QueuedJob] = []
+    warnings: list[str] = []
     layouts = [study.layout, replace(study.layout, partial=True)]
     try:
         jobs = [job for layout in layouts for job in live_jobs(layout)]
+        warnings += _blocked_jobs(study, jobs)
     except SlurmError as error:
         warnings.append(f"The queue is left out. {error}")
-    by_label = {job.label: job for job in jobs}
     return StudyStatus(
-        platforms={
-            name: _platform_status(study, name, by_label) for name in study.config.platforms
-        },
+        platforms={name: _platform_status(study, name, jobs) for name in study.config.platforms},
         imports=import_states(study),
         failures=_failed_jobs(study),
         running=any(map(is_being_run, layouts)),
@@ -97,7 +99,20 @@ def study_status(study: Study) -> StudyStatus:
     )
 
 
-def _platform_status(study: Study, name: str, jobs: dict[str, QueuedJob]) -> PlatformStatus:
+def _blocked_jobs(study: Study, jobs: list[QueuedJob]) -> Iterator[str]:
+    queue, minutes = SlurmQueue(study.layout), study.config.slurm.give_up_after
+    for job in {(e.rule, e.platform, e.reason): e for e in jobs if is_blocking(e)}.values():
+        why = harmless_because(job, queue, study.config.partition_for(job.platform, job.takes_node))
+        then = f"That is waited out, since {why}."
+        if not why:
+            then = f"If that stands for {minutes} min, the run cancels the job and says why."
+        yield f"Job {job.id} ({job.label}) waits with the reason {job.reason}. {then}"
+
+
+def _platform_status(study: Study, name: str, jobs: list[QueuedJob]) -> PlatformStatus:
+    collectors = [job for job in jobs if job.rule == "measure" and job.platform == name]
+    at_work = [job.subject for job in collectors if not job.is_pending]
+    queued = {job.subject for job in collectors}
     states, status = survey(study, name), PlatformStatus(failures=_failed_probe(study, name))
     status.unknown_programs = study.unknown_programs(name)
     for state in states:
@@ -108,8 +123,8 @@ def _platform_status(study: Study, name: str, jobs: dict[str, QueuedJob]) -> Pla
             held, error = known.get(shard), _error(study, shard)
             if held and not held.missing:
                 progress.done.append(shard.size)
-            elif job := jobs.get(job_label("measure", shard)):
-                (progress.queued if job.is_pending else progress.running).append(shard.size)
+            elif str(shard) in queued:
+                (progress.running if str(shard) in at_work else progress.queued).append(shard.size)
             elif not error and _is_being_measured(study, state, shard):
                 progress.running.append(shard.size)
             elif error:
@@ -120,7 +135,7 @@ def _platform_status(study: Study, name: str, jobs: dict[str, QueuedJob]) -> Pla
             if held:
                 progress.stored += held.stored
                 status.failures += _failed_configurations(study, held)
-    _estimate_the_rest(study, name, states, status)
+    _estimate_the_rest(study, name, states, status, len(at_work))
     return status
 
 
@@ -166,7 +181,7 @@ def _failed_configurations(study: Study, held: ShardState) -> list[Problem]:
 
 
 def _estimate_the_rest(
-    study: Study, name: str, states: list[RegionState], status: PlatformStatus
+    study: Study, name: str, states: list[RegionState], status: PlatformStatus, jobs: int
 ) -> None:
     pins = [state.pin for state in states if state.pin and not state.outdated]
     if len(pins) < len(states) or status.unknown_programs:
@@ -176,6 +191,5 @@ def _estimate_the_rest(
         cost = estimate_pinned(study, name, states, shards)
         status.node_hours_left = cost.node_hours
         status.regions_without_times = cost.regions_without_times
-        nodes = sum(len(progress.running) for progress in status.regions.values())
-        if nodes and cost.node_hours is not None:
+        if nodes := jobs or sum(len(progress.running) for progress in status.regions.values()):
             status.hours_left = cost.node_hours / nodes

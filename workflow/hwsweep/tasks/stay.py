@@ -2,6 +2,7 @@
 
 import logging
 import platform as host
+import random
 import signal
 import time
 import uuid
@@ -13,7 +14,8 @@ from typing import Any, Protocol
 
 import hwsweep
 from hwsweep.errors import HwsweepError, Interrupted
-from hwsweep.measure.topology import node_name
+from hwsweep.measure.topology import is_shared_node, node_name
+from hwsweep.store.coverage import WHOLE_SHARD, round_mask
 from hwsweep.store.lease import Lease
 from hwsweep.store.provenance import Identity, Pin, Sitting
 from hwsweep.store.writer import ShardWriter
@@ -21,6 +23,10 @@ from hwsweep.study.grid import Grid, Shard
 from hwsweep.tasks.study import Study
 
 log = logging.getLogger(__name__)
+SHARED_NODE = (
+    "The node was not the job's alone, so other jobs may have taken cache and memory bandwidth. "
+    "Fix: `slurm: {exclusive: true}`, where the site allows it."
+)
 
 
 class Measuring(Protocol):
@@ -32,10 +38,20 @@ class Measuring(Protocol):
 
 
 class Stay:
-    def __init__(self, study: Study, shard: Shard, pin: Pin, folder: Path, lease: Lease) -> None:
+    def __init__(
+        self, study: Study, shard: Shard, pin: Pin, folder: Path, lease: Lease, round_: int | None
+    ) -> None:
+        """With a round, it measures only that, while other collectors measure the others."""
         self._began, self._started = time.monotonic(), datetime.now(UTC)
         self.study, self.shard, self.pin, self.folder = study, shard, pin, folder
-        self.writer = ShardWriter(folder, shard, pin, lease, self._sitting)
+        self.round = round_
+        scope = WHOLE_SHARD if round_ is None else round_mask(round_, study.config.rounds)
+        self.writer = ShardWriter(folder, shard, pin, lease, self._sitting, scope)
+
+    def shuffler(self, subject: object) -> random.Random:
+        """Rounds on different nodes must not all take the same order."""
+        own = "" if self.round is None else f" {self.round}"
+        return random.Random(f"{self.study.config.seed} {subject}{own}")
 
     def require_identity(self, found: Identity) -> None:
         if differences := self.pin.identity.differences(found):
@@ -45,11 +61,12 @@ class Stay:
             )
 
     def _sitting(self) -> Sitting:
+        shared = [SHARED_NODE] * bool(self._opening.shared_node)
         return self._opening.model_copy(
             update={
                 "seconds": (time.monotonic() - self._began) / self._sharers,
                 "seconds_in_region": float(self._sweep.seconds_in_region) / self._sharers,
-                "warnings": (*self._opening.warnings, *self._sweep.warnings()),
+                "warnings": (*self._opening.warnings, *shared, *self._sweep.warnings()),
             }
         )
 
@@ -66,6 +83,7 @@ class Stay:
             seconds=0,
             seconds_in_region=0,
             seed=self.study.config.seed,
+            shared_node=is_shared_node(),
             versions={"hwsweep": hwsweep.__version__, "linux": host.release(), **self.pin.versions},
             **{"warmup": self.study.config.warmup} | conditions,
         )

@@ -28,6 +28,10 @@ class Study:
     regions: dict[str, dict[str, Region]]
     programs: dict[str, list[Source]] = field(default_factory=dict)
 
+    def size_rank(self, shard: Shard) -> int:
+        """The place of its size among its region's."""
+        return self.sizes(shard.platform, shard.region).index(shard.size)
+
     def shards(self, platform: str, region: str | None = None) -> list[Shard]:
         regions = [region] if region else self.regions[platform]
         return [Shard(platform, each, s) for each in regions for s in self.sizes(platform, each)]

@@ -36,7 +36,7 @@ class TrainingSet:
     features: list[str]
     # The signatures that there were to choose from.
     available: int
-    # Imported regions with too few signatures.
+    # Imported regions with too few signatures, and regions with none of the counters.
     left_out: list[str] = field(default_factory=list)
 
     @property
@@ -90,8 +90,13 @@ def training_set(study: Study, platform: str, counters: list[str]) -> TrainingSe
         return TrainingSet(pd.DataFrame(columns=["region"]), wanted, 0, left_out)
     rows = pd.concat(samples, ignore_index=True)
     rows[THREADS] = pd.to_numeric(rows[THREADS], errors="coerce")
+    held = rows.groupby("region")[wanted].count() > 0
+    # A region without any counter would cost all the others theirs.
+    if (counted := held.drop(columns=THREADS).any(axis=1)).any():
+        left_out += list(counted.index[~counted])
+        rows, held = rows[rows["region"].map(counted)].reset_index(drop=True), held[counted]
     # That a counter is missing would give a region away.
-    everywhere = rows.groupby("region")[wanted].count().all()
+    everywhere = held.all()
     return TrainingSet(rows, [name for name in wanted if everywhere[name]], available, left_out)
 
 

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hwsweep.dataset.counters import instructions_among
 from hwsweep.dataset.fastest import as_openmp
 from hwsweep.dataset.imported import PARTIAL
 from hwsweep.dataset.labels import AFFINITY, THREADS, cost
@@ -17,6 +16,7 @@ from hwsweep.dataset.signatures import INSTRUCTIONS
 from hwsweep.files import read_json
 from hwsweep.learn.sweeps import Sweeps
 from hwsweep.regions.catalog import family, is_validation
+from hwsweep.store.counter_names import instructions_among
 from hwsweep.store.schema import COUNTER, PARAM, PARAMETERS
 from hwsweep.study.grid import UNBOUND
 from hwsweep.tasks.imports import summary_folders

@@ -12,7 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hwsweep.cluster.queue import known_live_jobs
+from hwsweep.cluster.queue import NODE_RULES
+from hwsweep.cluster.slurm import known_live_jobs
 from hwsweep.errors import HwsweepError, suggestion
 from hwsweep.files import write_json
 from hwsweep.study.figures import KINDS
@@ -22,6 +23,7 @@ from hwsweep.tasks.analyses import Analyses
 from hwsweep.tasks.detach import STARTED
 from hwsweep.tasks.figure_files import named
 from hwsweep.tasks.freshness import stage_digest
+from hwsweep.tasks.here import require_wish_to_measure_here
 from hwsweep.tasks.imports import ImportedPlatform, entries, imported_platforms
 from hwsweep.tasks.messages import shorten_snakemake_messages, show_messages
 from hwsweep.tasks.plan import local_obstacles
@@ -59,9 +61,13 @@ class Pipeline:
         return command + " --partial" * self.layout.partial
 
     def start(self) -> None:
-        if self.workflow.local_exec and self.pending:
+        if self.workflow.local_exec:
+            jobs = [job for job in self.workflow.dag.needrun_jobs() if job.rule.name in NODE_RULES]
             with _plain_errors():
-                refuse_beside_cluster(self.layout)
+                if self.pending:
+                    refuse_beside_cluster(self.layout)
+                names = {job.wildcards[0].partition("/")[0] for job in jobs}
+                require_wish_to_measure_here(self.study, sorted(names))
         log.info(STARTED)
 
     def finish(self) -> None:
@@ -262,9 +268,9 @@ def load_pipeline(workflow: Any, overrides: dict[str, Any]) -> Pipeline:
                 log.warning("Platform %s, if run on this machine: %s", name, obstacle)
     elif not os.environ.get(PROBED_VARIABLE):
         # Imported late: `hwsweep run` itself needs this module, but not Snakemake.
-        from hwsweep.tasks.executor import use_for_slurm
+        from hwsweep.tasks.batch.executor import use_for_slurm
 
-        use_for_slurm(study, pending)
+        use_for_slurm(study)
         _forget_probes(study, names)
     return Pipeline(study, workflow, pending)
 

@@ -21,8 +21,8 @@ void counters_init(void);
 /* Returns how many events counters_after will report. */
 int counters_start(int group, char *events);
 void counters_before(void);
-/* Writes each event's sum over the threads, then the first event's largest value on one thread.
- * Returns false if a thread could not read its counters. */
+/* Writes each event's sum over the threads, then the first event's largest value on one thread,
+ * or 0 if a thread counted none of it. Returns false if a thread could not read its counters. */
 bool counters_after(long long *values);
 void counters_stop(void);
 

@@ -5,10 +5,10 @@
  *   fit EVENT,EVENT...    -> ok COUNT... | no REASON      over a few microseconds of work
  *   count EVENT,EVENT...  -> ok COUNT... | no REASON      over work that should move every counter */
 #define _GNU_SOURCE
+#include "event_sets.h"
 #include "harness.h"
 
 #include <math.h>
-#include <papi.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -48,11 +48,20 @@ static void miss_caches(void)
 
 static void try_events(char *events, bool thorough)
 {
+    static int holder = PAPI_NULL;
     long long values[MAX_EVENTS];
-    int set = PAPI_NULL, width = 0, code = PAPI_create_eventset(&set);
-    char *rest;
-    for (char *name = strtok_r(events, ",\n", &rest); name && code == PAPI_OK; name = strtok_r(NULL, ",\n", &rest))
-        code = width++ < MAX_EVENTS ? PAPI_add_named_event(set, name) : PAPI_ECOUNT;
+    char *names[MAX_EVENTS], *rest, *name = strtok_r(events, ",\n", &rest);
+    const char *refused = "";
+    int set = PAPI_NULL, width = 0;
+    for (; name && width < MAX_EVENTS; name = strtok_r(NULL, ",\n", &rest))
+        names[width++] = name;
+    int code = name || !width ? PAPI_ECOUNT : open_event_set(&set, names, width, &refused);
+    /* For a name that it does not know, PAPI passes on whatever its last component said. */
+    if (code != PAPI_OK && code != PAPI_ECOUNT && PAPI_event_name_to_code(refused, &(int){0}) != PAPI_OK)
+        code = PAPI_ENOEVNT;
+    /* Cycles are tried first, so this holds a hardware event where there are any. */
+    if (code == PAPI_OK)
+        hold_pmu(&holder, names[0]);
     if (code == PAPI_OK)
         code = PAPI_start(set);
     if (code == PAPI_OK) {
@@ -69,8 +78,7 @@ static void try_events(char *events, bool thorough)
     } else {
         printf("no %s\n", PAPI_strerror(code));
     }
-    PAPI_cleanup_eventset(set);
-    PAPI_destroy_eventset(&set);
+    close_event_set(&set);
 }
 
 static void list_presets(void)

@@ -1,9 +1,10 @@
 """A problem's arrays in scratch files, and the one worker at a time that holds them."""
 
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,16 @@ from hwsweep.measure.gpu.process import Worker
 from hwsweep.regions.problems import Problem
 from hwsweep.study.config import GpuPlatform
 from hwsweep.study.grid import Values
+
+# An execution of so many is replayed whole, which costs no more than going from checkpoints.
+_FEW_LAUNCHES = 3
+
+
+class Counted(NamedTuple):
+    """One execution, as `Backend.counted` gives it."""
+
+    counts: list[dict[str, float]]
+    weights: list[int]
 
 
 class Bench:
@@ -29,6 +40,10 @@ class Bench:
         self.worker: Worker | None = None
         # How many configurations the worker has been given.
         self.builds = 0
+        # Set only to find what counting costs, since the counts are then those of a part.
+        self.most_steps: int | None = None
+        # Of each `count`: what it took, and what it would have taken without `most_steps`.
+        self.count_seconds: list[tuple[float, float]] = []
 
     def close(self) -> None:
         self.dismiss()
@@ -73,18 +88,30 @@ class Bench:
             arrays.append({**array, "elements": values.size, **files})
         return arrays
 
-    def build(self, worker: Worker, configuration: Values, tag: str = "") -> list[str]:
-        """The functions that one execution calls, each with `tag` added to its name."""
+    def build(self, worker: Worker, configuration: Values) -> list[str]:
+        """The functions that one execution calls."""
         kernel, size, path = self.problem.kernel, self.problem.size, self.scratch / "kernel.src"
         calls = kernel.calls(size, configuration)
-        renamed = dict.fromkeys(call.function for call in calls if tag)
-        macros = "".join(f"#define {name} {name}{tag}\n" for name in renamed)
         with writing_to(self.scratch):
-            path.write_text(macros + self.problem.source(configuration), encoding="utf-8")
-        calls = [call._replace(function=call.function + tag) for call in calls]
+            path.write_text(self.problem.source(configuration), encoding="utf-8")
         self.builds += 1
         worker.ask("build", source=str(path), calls=[call._asdict() for call in calls])
         return [call.function for call in calls]
+
+    def count(self, worker: Worker, events: Sequence[str], repetitions: int) -> list[Counted]:
+        kernel, began = self.problem.kernel, time.monotonic()
+        # A checkpoint or a comparison of the arrays would miss what the source keeps elsewhere.
+        whole = kernel.launches(self.problem.size) <= _FEW_LAUNCHES or kernel.has_own_state
+        reply = worker.ask(
+            "count",
+            events=list(events),
+            repetitions=repetitions,
+            step=None if whole else len(kernel.declaration.launch),
+            most_steps=self.most_steps,
+        )
+        seconds = time.monotonic() - began
+        self.count_seconds.append((seconds, seconds / reply["share"]))
+        return [Counted(**each) for each in reply["executions"]]
 
     def check(self, worker: Worker) -> None:
         worker.ask("check")

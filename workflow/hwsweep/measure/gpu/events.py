@@ -32,15 +32,23 @@ def wanted_events(platform: GpuPlatform) -> tuple[str, ...]:
     return tuple(dict.fromkeys([REFERENCE, *events]))
 
 
-def combine(calls: Sequence[Mapping[str, float]], events: Sequence[str]) -> list[float]:
-    """Counts are added, and rates are weighted by cycles. NaN unless every call gave a value."""
-    cycles = [call.get(REFERENCE, math.nan) for call in calls]
+def combine(
+    calls: Sequence[Mapping[str, float]], events: Sequence[str], weights: Sequence[int] = ()
+) -> list[float]:
+    """Counts are added, and rates are weighted by cycles. NaN unless every call gave a value.
+
+    `weights` says for how many equal calls each one stands."""
+    weights = weights or [1] * len(calls)
+
+    def total(values: Sequence[float], factors: Sequence[float]) -> float:
+        return sum(value * factor for value, factor in zip(values, factors, strict=True))
+
+    cycles = [call.get(REFERENCE, math.nan) * n for call, n in zip(calls, weights, strict=True)]
     combined = []
     for event in events:
-        values = [call.get(event, math.nan) for call in calls] or [math.nan]
+        values = [call.get(event, math.nan) for call in calls]
         if len(values) == 1 or event.endswith((".sum", ".avg", ".min", ".max")):
-            combined.append(sum(values))
+            combined.append(total(values, weights))
         else:
-            weighted = sum(value * weight for value, weight in zip(values, cycles, strict=True))
-            combined.append(weighted / (sum(cycles) or math.nan))
+            combined.append(total(values, cycles) / (sum(cycles) or math.nan))
     return combined

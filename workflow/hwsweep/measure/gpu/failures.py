@@ -2,6 +2,9 @@
 
 from hwsweep.errors import HwsweepError
 
+# How the cause starts where a configuration is beyond the device's limits.
+REFUSED = "the device refused the launch"
+
 
 class KernelFailure(Exception):
     """One configuration failed. This becomes a row, and the sweep goes on."""

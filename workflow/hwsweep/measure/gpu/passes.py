@@ -1,5 +1,6 @@
 """Counter passes under Nsight Compute, with many configurations for each start of it."""
 
+import itertools
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -26,8 +27,9 @@ class _Batch:
     """What one start of the profiler gave."""
 
     settled: dict[Values, Floats | KernelFailure] = field(default_factory=dict)
-    # By configuration, the functions that the profiler should report for one execution.
-    launched: dict[Values, list[str]] = field(default_factory=dict)
+    # By configuration and execution, what the profiler should report: each call's function, and
+    # for how many calls it stands.
+    launched: dict[Values, list[list[tuple[str, int]]]] = field(default_factory=dict)
     ended_at: Values | None = None
     said: str = ""
 
@@ -109,7 +111,7 @@ class CounterPasses:
             bench.start()
             raise CountersUnavailable(f"Under Nsight Compute: {fault} {said[:300]}".strip())
         batch.said = said or batch.said or "it printed no counts"
-        self._match(batch, ncu.launches(log), events, repetitions)
+        _match(batch, ncu.launches(log), events)
         return batch
 
     def _launch(
@@ -123,18 +125,20 @@ class CounterPasses:
         configuration = given[0]
         try:
             worker, began = self._bench.start(launcher), time.monotonic()
-            for at, configuration in enumerate(given):
+            for configuration in given:
                 try:
-                    # Rows are matched by these names, never by counting them off.
-                    functions = self._bench.build(worker, configuration, tag=f"_hwsweep{at}")
+                    # The very source that was timed, so that CuPy finds it built.
+                    functions = self._bench.build(worker, configuration)
                 except KernelFailure as failure:
                     if not failure.harmless:
                         raise
                     batch.settled[configuration] = failure
                     continue
-                worker.ask("count", events=events, repetitions=repetitions)
+                executions = self._bench.count(worker, events, repetitions)
                 worker.ask("verify")
-                batch.launched[configuration] = functions
+                batch.launched[configuration] = [
+                    list(zip(functions, each.weights, strict=False)) for each in executions
+                ]
                 if time.monotonic() - began > _BATCH_S:
                     break
         except KernelFailure as failure:
@@ -148,14 +152,16 @@ class CounterPasses:
             if self._bench.worker:
                 self._bench.worker.finish()
 
-    def _match(
-        self, batch: _Batch, launches: list[ncu.Launch], events: Sequence[str], repetitions: int
-    ) -> None:
-        for configuration, functions in batch.launched.items():
-            own = [(name, counts) for name, counts in launches if name in functions]
-            whole = [name for name, _ in own] == functions * repetitions
-            # A pass that lost its counters reads 0 throughout, and that is not a count.
-            if whole and all(counts.get(REFERENCE, 0) > 0 for _, counts in own):
-                rows, calls = [counts for _, counts in own], len(functions)
-                executions = [rows[at : at + calls] for at in range(0, len(rows), calls)]
-                batch.settled[configuration] = np.array([combine(e, events) for e in executions])
+
+def _match(batch: _Batch, launches: list[ncu.Launch], events: Sequence[str]) -> None:
+    """Rows come in the order of the launches. Unless all are there, none can be attributed."""
+    due = [name for own in batch.launched.values() for calls in own for name, _ in calls]
+    if batch.ended_at is not None or [name for name, _ in launches] != due:
+        return
+    rows = (counts for _, counts in launches)
+    for configuration, own in batch.launched.items():
+        executions = [(list(itertools.islice(rows, len(c))), [n for _, n in c]) for c in own]
+        # A pass that lost its counters reads 0 throughout, and that is not a count.
+        if all(row.get(REFERENCE, 0) > 0 for counts, _ in executions for row in counts):
+            combined = [combine(counts, events, weights) for counts, weights in executions]
+            batch.settled[configuration] = np.array(combined)

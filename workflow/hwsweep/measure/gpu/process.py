@@ -15,7 +15,7 @@ from typing import Any
 
 from hwsweep.errors import HwsweepError
 from hwsweep.files import writing_to
-from hwsweep.measure.gpu.failures import CountersUnavailable, Ended, KernelFailure
+from hwsweep.measure.gpu.failures import REFUSED, CountersUnavailable, Ended, KernelFailure
 from hwsweep.measure.gpu.workers.serving import PREPARATION_S, Settings
 from hwsweep.study.config import GpuPlatform
 
@@ -141,7 +141,7 @@ class Worker:
             case "no_counters":
                 raise CountersUnavailable(reply["detail"])
             case "refused":
-                detail = f"the device refused the launch: {reply['detail']}"
+                detail = f"{REFUSED}: {reply['detail']}"
                 raise KernelFailure("run_failed", detail, harmless=True)
             case status:
                 raise KernelFailure(status, reply["detail"], harmless=status == "compile_failed")

@@ -1,5 +1,6 @@
 """Measuring configurations of one kernel at one size, whichever the back end."""
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Self
 
@@ -18,6 +19,9 @@ from hwsweep.study.config import GpuPlatform
 from hwsweep.study.grid import Values
 
 __all__ = ["CountersUnavailable", "KernelFailure", "Session"]
+
+# Enough to notice steps that change nothing.
+_SAMPLED_STEPS = 3
 
 
 class Session:
@@ -43,6 +47,17 @@ class Session:
 
     def __exit__(self, *exception: object) -> None:
         self._bench.close()
+
+    def start(self) -> None:
+        """Starts a fresh process now, rather than when it is needed."""
+        try:
+            self._bench.start()
+        except BaseException as error:
+            self._bench.dismiss()
+            self._bench.raise_if_stopped()
+            # One that was killed from outside is started again when it is needed.
+            if not isinstance(error, Ended):
+                raise
 
     def restart(self) -> None:
         """The next call gets a fresh process."""
@@ -85,8 +100,8 @@ class Session:
             return
 
         def measure(worker: Worker) -> Floats:
-            counts = worker.ask("count", events=list(events), repetitions=repetitions)["counts"]
-            return np.array([combine(calls, events) for calls in counts])
+            executions = self._bench.count(worker, events, repetitions)
+            return np.array([combine(each.counts, events, each.weights) for each in executions])
 
         for configuration in configurations:
             try:
@@ -94,6 +109,24 @@ class Session:
             except KernelFailure as failure:
                 blame_profiler(failure)
                 yield configuration, failure
+
+    def counting_cost(
+        self, configurations: Sequence[Values], events: Sequence[str]
+    ) -> tuple[float, float] | None:
+        """The seconds to start the profiler, and to count one execution. None if none was counted.
+
+        Of a long execution only the first steps are counted, and so no counts are returned."""
+        bench, began = self._bench, time.monotonic()
+        bench.most_steps, bench.count_seconds = _SAMPLED_STEPS, []
+        try:
+            list(self.count(configurations, events, 1))
+        finally:
+            bench.most_steps = None
+        if not bench.count_seconds:
+            return None
+        # The first also pays for setting the counters up.
+        spent, whole = np.mean(bench.count_seconds[1:] or bench.count_seconds, axis=0)
+        return max(0.0, time.monotonic() - began - spent * len(bench.count_seconds)), float(whole)
 
     def _attempt(self, configuration: Values, measure: Callable[[Worker], Floats]) -> Floats:
         """Tries again wherever the configuration may not be to blame."""
@@ -119,7 +152,8 @@ class Session:
                     killed = True
                 elif not doubtful:
                     if failure.status != "wrong_result":
-                        self._require_device()
+                        # A lost device looks like a failed launch, until it is opened again.
+                        self.start()
                     raise
             except BaseException:
                 bench.dismiss()
@@ -131,13 +165,3 @@ class Session:
             return self._bench.builds > 1
         worker = self._bench.worker
         return failure.status == "timeout" and bool(worker and worker.paused)
-
-    def _require_device(self) -> None:
-        """A device that was lost looks like a failed launch, until it is opened again."""
-        try:
-            self._bench.start()
-        except BaseException as error:
-            self._bench.dismiss()
-            self._bench.raise_if_stopped()
-            if not isinstance(error, Ended):
-                raise

@@ -12,11 +12,13 @@ import numpy as np
 from hwsweep.errors import HwsweepError
 from hwsweep.measure import callgrind
 from hwsweep.measure.probe import Node
+from hwsweep.store.counter_names import starts_with_cycles
+from hwsweep.store.uncounted import NO_CYCLES, NO_DESCRIPTORS
 
 # As in c/preload.h.
 _HEADER = np.dtype(
     [(name, "u8") for name in ("regions", "started_ns", "ended_ns", "peak_bytes")]
-    + [("error", "S224")]
+    + [("lacked_descriptors", "u8"), ("error", "S216")]
 )
 _TALLIES = ("calls", "nested_calls", "ns", "threads", "clauses", "steered_calls", "capped_calls")
 _RECORD = np.dtype(
@@ -86,7 +88,7 @@ class Seen:
     iterations: int = 0
     # Per call, summed over the threads. Empty if it was not counted.
     counts: dict[str, float] = field(default_factory=dict)
-    # The first event, on the thread that counted most of it.
+    # The cycles of the thread that had most, if cycles are the first event.
     busiest: float | None = None
 
 
@@ -99,6 +101,8 @@ class Recorded:
     # The most data that any of them had in memory, or 0 if that is not known.
     peak_bytes: int = 0
     errors: set[str] = field(default_factory=set)
+    # Why some regions have no counts. Their times are sound.
+    uncounted: set[str] = field(default_factory=set)
 
 
 @dataclass(frozen=True)
@@ -182,6 +186,8 @@ class Recording:
             )
             found.peak_bytes = max(found.peak_bytes, int(header["peak_bytes"]))
             found.errors |= {header["error"].decode(errors="replace") + "."} - {"."}
+            if header["lacked_descriptors"]:
+                found.uncounted.add(NO_DESCRIPTORS)
             for record in np.frombuffer(content, _RECORD, int(header["regions"]), _HEADER.itemsize):
                 name = _module(record).name
                 records[Place(name, int(record["module_bytes"]), int(record["offset"]))].append(
@@ -193,7 +199,11 @@ class Recording:
                 sum(start <= moment <= end for start, end in spans) for moment, _ in spans
             )
             found.side_by_side = max(found.side_by_side, at_once)
-        found.regions = {place: self._seen(np.array(each)) for place, each in records.items()}
+        for place, each in records.items():
+            found.regions[place] = seen = self._seen(np.array(each))
+            if seen.busiest is not None and np.isnan(seen.busiest):
+                seen.counts, seen.busiest = {}, None
+                found.uncounted.add(NO_CYCLES)
         if self.is_simulated:
             _add_simulated_counts(self.folder, found)
         return found
@@ -213,7 +223,8 @@ class Recording:
         if (weight := records["weight"].sum()) > 0:
             means = (records["counts"].sum(axis=0) / weight).tolist()
             seen.counts = dict(zip(self.events, means, strict=False))
-            seen.busiest = float(records["busiest"].sum() / weight)
+            if starts_with_cycles(tuple(self.events)):
+                seen.busiest = float(records["busiest"].sum() / weight)
         return seen
 
 

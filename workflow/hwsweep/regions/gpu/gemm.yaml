@@ -28,6 +28,7 @@ launch:
   function: gemm
   groups: [N / (GROUP_X * ITEM_COLUMNS), M / (GROUP_Y * ITEM_ROWS)]
   group_size: [GROUP_X, GROUP_Y]
+operations: K * ITEM_ROWS * ITEM_COLUMNS
 expected:
   c: a @ b
 tolerance: 0

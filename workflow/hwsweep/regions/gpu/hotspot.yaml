@@ -24,4 +24,5 @@ launch:
   function: hotspot
   groups: [COLUMNS / (TILE_X - 8), ROWS / (TILE_Y - 8)]
   group_size: [GROUP_X, GROUP_Y]
+operations: 4 * 10 * TILE_X * TILE_Y / (GROUP_X * GROUP_Y)
 tolerance: 2e-6

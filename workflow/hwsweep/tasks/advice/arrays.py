@@ -10,9 +10,8 @@ from pydantic import Field, model_validator
 from hwsweep.errors import suggestion
 from hwsweep.regions.declaration import Expressions
 from hwsweep.regions.expressions import evaluate
-from hwsweep.study.config import Count, matching
 from hwsweep.study.loading import load_section
-from hwsweep.study.sections import Section, Word
+from hwsweep.study.sections import Count, Section, Word, matching
 from hwsweep.tasks.advice.document import Region
 
 Name = Annotated[str, matching(r"[A-Za-z_][A-Za-z0-9_]{0,62}", "Give a name as C spells one")]

@@ -19,7 +19,8 @@ from hwsweep.files import file_sha256
 from hwsweep.measure import callgrind
 from hwsweep.measure.harness import WAIT_POLICY
 from hwsweep.measure.modules import modules_loaded
-from hwsweep.measure.papi import Groups, choose_events, papi_trial
+from hwsweep.measure.papi import Groups, choose_events
+from hwsweep.measure.papi_trial import papi_trial
 from hwsweep.measure.preload.binaries import origins, traits
 from hwsweep.measure.preload.recording import Place, Recorded, Recording, Seen
 from hwsweep.measure.preload.running import Outcome, Runner
@@ -125,7 +126,7 @@ def profile_program(
                 "again, as after a checkpoint or with input that can be read only once."
             )
             row |= dict.fromkeys(row, np.nan)
-    notes = sorted({error for run in found for error in run.errors})
+    notes = sorted({error for run in found for error in run.errors | run.uncounted})
     if len(outcomes) < len(runs) and outcomes[0].interrupted:
         notes.append(
             "It was stopped before the run that reads its counters, so this has times only."

@@ -26,6 +26,12 @@ _NOTHING = {
     "CUDA": 'extern "C" __global__ void nothing(int *x) { *x = 0; }',
     "OpenCL": "__kernel void nothing(__global int *x) { *x = 0; }",
 }
+# KTT flushes no cache. So many calls run before a counted one, to leave there what it would meet.
+_LEAD_IN = 2
+
+
+def _checkpoint(array: serving.Array) -> str:
+    return f"saved {array.name}"
 
 
 def _first_values(array: serving.Array) -> str:
@@ -70,6 +76,8 @@ class Ktt(serving.Backend):
 
     def load(self, arrays: Sequence[serving.Array]) -> None:
         self._arguments = [array.name for array in arrays]
+        self._written = [array for array in arrays if array.use != "in"]
+        self._has_checkpoint = False
         try:
             for array in arrays:
                 self._allocate(array.name, array)
@@ -196,9 +204,57 @@ class Ktt(serving.Backend):
             # The sum of the device's own times for the calls.
             return float(self._ktt.run(self._kernel, launch).GetKernelDuration()) / 1e9
 
-    def count(self, events: Sequence[str], restore: Callable[[], None]) -> list[dict[str, float]]:
+    def count(self, events: Sequence[str], restore: Callable[[], None]) -> list[Any]:
         with _launching():
-            return self._counters.read(self._kernel, self._calls, events, restore)
+            return [
+                self._counters.read(self._kernel, self._calls, at, events, restore)
+                for at in range(len(self._calls))
+            ]
+
+    def count_step(self, events: Sequence[str], calls: range) -> list[Any]:
+        """Each pass starts from a checkpoint shortly before its call, not from the first call."""
+        readings = []
+        for at in calls:
+            first = max(0, at - _LEAD_IN)
+            if first:
+                self._advance_checkpoint(self._calls[first - 1])
+            elif at == 0:
+                self._save_checkpoint()
+            replayed = self._calls[first : at + 1]
+            with _launching():
+                readings.append(
+                    self._counters.read(self._kernel, replayed, at - first, events, self._roll_back)
+                )
+        return readings
+
+    def counted(self, readings: list[Any], weights: list[int]) -> dict[str, Any]:
+        return super().counted(*ktt_counters.as_counts(readings, weights))
+
+    def _advance_checkpoint(self, call: Any) -> None:
+        self._roll_back()
+        with _launching():
+            self._ktt.run(self._kernel, lambda device: device.RunKernel(*call))
+        self._save_checkpoint()
+
+    def _save_checkpoint(self) -> None:
+        if not self._has_checkpoint:
+            self._allocate_checkpoint()
+        self._transfer(lambda d: [d.CopyBuffer(_checkpoint(a), a.name) for a in self._written])
+
+    def _roll_back(self) -> None:
+        self._transfer(lambda d: [d.CopyBuffer(a.name, _checkpoint(a)) for a in self._written])
+
+    def _allocate_checkpoint(self) -> None:
+        try:
+            for array in self._written:
+                self._allocate(_checkpoint(array), array)
+        except Failure as error:
+            raise Failure(
+                "no_counters",
+                f"Counting many launches takes another copy of the written arrays, which does not "
+                f"fit the device ({error}). Use a smaller size, or `backend: cuda`.",
+            ) from None
+        self._has_checkpoint = True
 
 
 if __name__ == "__main__":

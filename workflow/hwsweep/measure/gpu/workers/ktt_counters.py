@@ -1,4 +1,4 @@
-"""CUPTI's counters through KTT, which needs the execution repeated once for each pass."""
+"""CUPTI's counters through KTT, which needs a call repeated once for each pass."""
 
 from __future__ import annotations
 
@@ -36,14 +36,24 @@ class _Reading:
                 self.kinds[name], self.values[name] = kind, value
 
 
-def _as_one(readings: Sequence[_Reading]) -> dict[str, float]:
+def as_counts(
+    readings: Sequence[_Reading], weights: list[int]
+) -> tuple[list[dict[str, float]], list[int]]:
+    """Of an execution's calls, each of which stands for so many."""
+    # The old names say nothing of how calls combine, and come without cycles to weigh by.
+    if len(readings) > 1 and not any("__" in name for name in readings[0].values):
+        return [_as_one(list(zip(readings, weights)))], [1]  # noqa: B905 (Python 3.8)
+    return [each.values for each in readings], weights
+
+
+def _as_one(weighted: Sequence[tuple[_Reading, int]]) -> dict[str, float]:
     """Counts are added, and rates are weighted by time."""
-    total, combined = sum(each.nanoseconds for each in readings), {}
-    for name, kind in readings[0].kinds.items():
-        if all(name in each.values for each in readings):
+    total, combined = sum(each.nanoseconds * weight for each, weight in weighted), {}
+    for name, kind in weighted[0][0].kinds.items():
+        if all(name in each.values for each, _ in weighted):
             combined[name] = sum(
-                each.values[name] * (1 if kind in _COUNTS else each.nanoseconds / total)
-                for each in readings
+                each.values[name] * weight * (1 if kind in _COUNTS else each.nanoseconds / total)
+                for each, weight in weighted
             )
     return combined
 
@@ -62,23 +72,20 @@ class Counters:
         return False
 
     def read(
-        self, kernel: Any, calls: Sequence[Any], events: Sequence[str], restore: Callable[[], None]
-    ) -> list[dict[str, float]]:
-        """KTT leaves out those that the GPU lacks."""
+        self,
+        kernel: Any,
+        calls: Sequence[Any],
+        counted: int,
+        events: Sequence[str],
+        restore: Callable[[], None],
+    ) -> _Reading:
+        """One of the calls, since CUPTI profiles one at a time. Each pass makes them all, after
+        `restore`. KTT leaves out the events that the GPU lacks."""
         if list(events) != self._events:
             # Slow, since KTT lists every metric for it.
             self._ktt.call("SetProfilingCounters", list(events))
             self._events = list(events)
-        # CUPTI profiles one function at a time.
-        readings = [self._read_call(kernel, calls, at, restore) for at in range(len(calls))]
-        # The old names say nothing of how calls combine, and come without cycles to weigh by.
-        if len(readings) > 1 and not any("__" in name for name in readings[0].values):
-            return [_as_one(readings)]
-        return [each.values for each in readings]
 
-    def _read_call(
-        self, kernel: Any, calls: Sequence[Any], counted: int, restore: Callable[[], None]
-    ) -> _Reading:
         def launch(device: Any) -> None:
             for at, call in enumerate(calls):
                 (device.RunKernelWithProfiling if at == counted else device.RunKernel)(*call)

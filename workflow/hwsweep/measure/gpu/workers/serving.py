@@ -15,8 +15,8 @@ nothing: the worker is killed when its other end closes. Libraries may print wha
     time            warmups, repetitions      seconds: a list
     transfer                                  seconds: to the device, and from it
     verify                                    nothing, if the inputs are as they were loaded
-    count           events, repetitions       counts: for each repetition, {event: value} per call
-                                              (no calls, where a profiler outside does the counting)
+    count           events, repetitions,      executions: for each repetition, `Backend.counted`
+                    step, most_steps          share: of an execution's calls that they stand for
 
 Any reply may be {"error": status, "detail": cause} instead, from a `Failure`. Before it may come
 notes, {"stage": name, "allow": seconds}: a worker that is then silent for longer has hung.
@@ -25,6 +25,7 @@ notes, {"stage": name, "allow": seconds}: a worker that is then silent for longe
 from __future__ import annotations
 
 import fcntl
+import hashlib
 import json
 import os
 import resource
@@ -124,9 +125,19 @@ class Backend:
         """One way, synchronised. Its seconds by the host's clock."""
         raise NotImplementedError
 
-    def count(self, events: Sequence[str], restore: Callable[[], None]) -> list[dict[str, float]]:
-        """One execution's counters, for each call. `restore` goes before each further pass."""
+    def count(self, events: Sequence[str], restore: Callable[[], None]) -> list[Any]:
+        """A reading of each call of an execution. `restore` goes before each further pass."""
         raise Failure("no_counters", "This back end gives times only.")
+
+    def count_step(self, events: Sequence[str], calls: range) -> list[Any]:
+        """As `count`, for the next calls of a long execution. The arrays are as the calls before
+        them left them, and end up as these leave them."""
+        raise Failure("no_counters", "This back end gives times only.")
+
+    def counted(self, readings: list[Any], weights: list[int]) -> dict[str, Any]:
+        """counts: {event: value} for each call that was read, empty where a profiler outside does
+        the counting. weights: for how many of the execution's calls each one stands."""
+        return {"counts": readings, "weights": weights}
 
 
 def seconds_of(action: Callable[[], object]) -> float:
@@ -201,7 +212,7 @@ class _Steps:
         self._backend.load(self._arrays)
 
     def build(self, source: str, calls: list[dict[str, Any]]) -> None:
-        self._launched = False
+        self._launched, self._call_count = False, len(calls)
         self._backend.build(Path(source), [Call(**each) for each in calls])
 
     def check(self) -> None:
@@ -237,15 +248,50 @@ class _Steps:
                         raise Failure("wrong_result", f"it changed its input {array.name}")
         self._inputs_verified = True
 
-    def count(self, events: list[str], repetitions: int) -> dict[str, Any]:
-        counts = []
+    def count(
+        self, events: list[str], repetitions: int, step: int | None, most_steps: int | None
+    ) -> dict[str, Any]:
+        """With `step`, an execution is counted so many calls at a time. `most_steps` stops it
+        early, which only shows what counting costs."""
+        # Each counter could need a pass of its own, and counting slows a pass.
+        self._count_s = PREPARATION_S + self._cap_s * len(events)
+        executions = []
         for _ in range(repetitions):
-            # Each counter could need a pass of its own, and counting slows a pass.
-            self._allow("count", PREPARATION_S + self._cap_s * len(events))
+            self._allow("count", self._count_s)
             self._restore("inout")
             self._inputs_verified = False
-            counts.append(self._backend.count(events, lambda: self._restore("inout")))
-        return {"counts": counts}
+            if step:
+                readings, weights = self._count_steps(events, step, most_steps)
+            else:
+                readings = self._backend.count(events, lambda: self._restore("inout"))
+                weights = [1] * len(readings)
+            executions.append(self._backend.counted(readings, weights))
+        return {"executions": executions, "share": sum(weights) / self._call_count}
+
+    def _count_steps(
+        self, events: list[str], step: int, most_steps: int | None
+    ) -> tuple[list[Any], list[int]]:
+        """A launch's work follows from its function, its grid and what the arrays hold. So once a
+        step changes no array, all later ones repeat it, and until then each must be counted."""
+        steps, readings = self._call_count // step, []
+        for at in range(steps):
+            if at == most_steps:
+                self._restore("out", "scratch")
+                break
+            self._allow("count", self._count_s)
+            # Ever more rarely, since it takes transfers. The first steps meet other caches.
+            compares = 2 <= at < steps - 1 and not at & (at - 1)
+            before = self._written_digest() if compares else None
+            readings += self._backend.count_step(events, range(at * step, (at + 1) * step))
+            if compares and before == self._written_digest():
+                return readings, [1] * (at * step) + [steps - at] * step
+        return readings, [1] * len(readings)
+
+    def _written_digest(self) -> bytes:
+        digest = hashlib.sha256()
+        for array in self._used_as("out", "inout", "scratch"):
+            digest.update(self._backend.fetch(array))
+        return digest.digest()
 
     def _used_as(self, *uses: str) -> list[Array]:
         return [array for array in self._arrays if array.use in uses]

@@ -180,8 +180,8 @@ class Cuda(serving.Backend):
                 buffer.set(first)
             cupy.cuda.runtime.deviceSynchronize()
 
-    def _launch(self) -> None:
-        for kernel, groups, group_size in self._calls:
+    def _launch(self, calls: Sequence[Any]) -> None:
+        for kernel, groups, group_size in calls:
             kernel(groups, group_size, self._arguments)
 
     def execute(self) -> float:
@@ -206,7 +206,7 @@ class Cuda(serving.Backend):
             self._delay((1,), (1,), (np.int64(self._delay_cycles),))
             began = time.perf_counter()
             self._start.record()
-            self._launch()
+            self._launch(self._calls)
             self._end.record()
             idle_s = time.perf_counter() - began if self._start.done else 0.0
             self._end.synchronize()
@@ -226,16 +226,19 @@ class Cuda(serving.Backend):
         with self._launching():
             return self._buffers[array.name].get()
 
-    def count(self, events: Sequence[str], restore: Callable[[], None]) -> list[dict[str, float]]:
-        """Marks one execution for Nsight Compute, which replays it and prints the counts itself."""
+    def count(self, events: Sequence[str], restore: Callable[[], None]) -> list[Any]:
+        return self.count_step(events, range(len(self._calls)))
+
+    def count_step(self, events: Sequence[str], calls: range) -> list[Any]:
+        """Marks them for Nsight Compute, which replays each alone and prints the counts itself."""
         with self._launching():
             cupy.cuda.runtime.profilerStart()
             try:
-                self._launch()
+                self._launch(self._calls[calls.start : calls.stop])
                 cupy.cuda.runtime.deviceSynchronize()
             finally:
                 cupy.cuda.runtime.profilerStop()
-        return []
+        return [{} for _ in calls]
 
 
 if __name__ == "__main__":

@@ -14,7 +14,9 @@ struct header {
     uint64_t regions, started_ns, ended_ns;
     /* The most of its own data that it had in memory; 0 after a crash. */
     uint64_t peak_bytes;
-    char error[224];
+    /* Counting stopped for want of file descriptors. */
+    uint64_t lacked_descriptors;
+    char error[216];
 };
 
 struct record {
@@ -26,7 +28,8 @@ struct record {
     _Atomic uint64_t iterations;
     /* Of its quickest call. */
     _Atomic uint64_t least_ns;
-    /* Of the counted calls, each weighted by the calls that it stands for. */
+    /* Of the counted calls, each weighted by the calls that it stands for. `busiest` is NaN if a
+     * thread counted none of the first event. */
     double weight, busiest, counts[MAX_EVENTS];
     char module[1024];
 };
@@ -55,6 +58,7 @@ uint64_t now_ns(void);
 void *libgomp_symbol(const char *name, void *caller, _Atomic(void *) *shared);
 struct region *find_region(void *body);
 void note_end(uint64_t ns);
+void note_lack_of_descriptors(void);
 void note_error(const char *action, const char *cause);
 
 /* count_*.c. One call is counted at a time. */
@@ -63,6 +67,7 @@ struct counting {
     double weight;
     bool is_simulated;
     int64_t busiest;
+    bool one_read_zero;
     /* A thread had to set its counters up, which is no part of the region's time. */
     atomic_bool set_up;
 };

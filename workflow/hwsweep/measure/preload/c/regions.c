@@ -37,6 +37,12 @@ void note_end(uint64_t ns)
         header->ended_ns = ns;
 }
 
+void note_lack_of_descriptors(void)
+{
+    if (header)
+        header->lacked_descriptors = 1;
+}
+
 void note_error(const char *action, const char *cause)
 {
     if (header && !header->error[0])

@@ -11,7 +11,6 @@ import shlex
 import signal
 import sys
 import threading
-import time
 from collections.abc import AsyncIterator
 from pathlib import Path
 from types import SimpleNamespace
@@ -30,40 +29,39 @@ from snakemake_interface_executor_plugins.executors.remote import RemoteExecutor
 from snakemake_interface_executor_plugins.registry import ExecutorPluginRegistry
 
 from hwsweep.cluster.output import job_script, output_pattern
-from hwsweep.cluster.queue import (
-    SlurmError,
-    call,
-    cancel_and_wait,
-    job_label,
-    job_name,
-    nodes_are_away,
-    require_slurm,
-    study_jobs,
-)
-from hwsweep.cluster.requests import Resources
+from hwsweep.cluster.queue import SlurmError, job_name
+from hwsweep.cluster.requests import Resources, is_exclusive
+from hwsweep.cluster.slurm import TRANSIENT_ERRORS, SlurmQueue, call, cancel_and_wait, require_slurm
 from hwsweep.errors import HwsweepError
 from hwsweep.files import check_writable
 from hwsweep.study.grid import Shard
-from hwsweep.tasks.dispatch import PASSING, Dispatcher, Task, request_for
+from hwsweep.tasks.batch.dispatch import Dispatcher
+from hwsweep.tasks.batch.task import Task, request_for
 from hwsweep.tasks.study import Study
 
 log = logging.getLogger(__name__)
 
 
-def use_for_slurm(study: Study, pending: list[Shard]) -> None:
+def use_for_slurm(study: Study) -> None:
     """Under any profile, so that a site's own one is as safe as ours."""
 
     class StudyExecutor(SweepExecutor):
         def __init__(self, workflow: Any, logger: Any) -> None:
-            super().__init__(study, pending, workflow, logger)
+            super().__init__(study, workflow, logger)
 
     ExecutorPluginRegistry().get_plugin("slurm").executor = StudyExecutor
 
 
 class SweepExecutor(RemoteExecutor):  # type: ignore[misc]
-    def __init__(self, study: Study, pending: list[Shard], workflow: Any, logger: Any) -> None:
-        self._study, self._dispatcher = study, Dispatcher(study, pending)
-        self._began = time.monotonic()
+    def __init__(self, study: Study, workflow: Any, logger: Any) -> None:
+        self._study, self._queue = study, SlurmQueue(study.layout)
+        jobs = [job for job in workflow.dag.needrun_jobs() if job.rule.name == "measure"]
+        self._dispatcher = Dispatcher(
+            study,
+            [Shard.parse(job.wildcards.shard) for job in jobs],
+            self._queue,
+            workflow.remote_execution_settings.seconds_between_status_checks,
+        )
         self._mutex, self._wake = threading.Lock(), threading.Event()
         self._arrived: list[Task] = []
         self._cancelled = False
@@ -76,56 +74,62 @@ class SweepExecutor(RemoteExecutor):  # type: ignore[misc]
     def _check_before_submitting(self) -> None:
         require_slurm()
         layout = self._study.layout
-        study_jobs(layout)
+        if reason := self._dispatcher.check_cost():
+            raise HwsweepError(f"{reason} Nothing was submitted.")
+        self._queue.jobs()
         check_writable(layout.slurm_logs)
         # A dead run's collectors are followed. Its analyses may work from older input.
         shards = [s for name in self._study.config.platforms for s in self._study.shards(name)]
-        cancel_and_wait(layout, {job_label("measure", shard) for shard in shards})
+        cancel_and_wait(layout, set(map(str, shards)))
         examples = {}
         for job in self.workflow.dag.needrun_jobs():
             if not job.is_local:
                 task = self._task(job)
-                examples[task.platform, task.is_exclusive and task.rule] = job, task
-        for job, task in sorted(examples.values(), key=lambda each: not each[1].is_exclusive):
+                examples[task.platform, task.takes_node and task.rule] = job, task
+        for job, task in sorted(examples.values(), key=lambda each: not each[1].takes_node):
             try:
-                request = request_for(self._study, task)
-                self._sbatch(job, task, request, "--test-only")
+                self._sbatch(job, task, request_for(self._study, self._queue, task), "--test-only")
             except (SlurmError, WorkflowError) as error:
                 unfit = "node configuration is not available" in str(error)
-                if PASSING.search(str(error)) or (
-                    unfit and nodes_are_away(request["slurm_partition"])
+                partition = self._study.config.partition_for(task.platform, task.takes_node)
+                if TRANSIENT_ERRORS.search(str(error)) or (
+                    unfit and self._queue.nodes_are_away(partition)
                 ):
                     log.warning("The %s jobs cannot start just now. %s", task.rule, error)
                     continue
-                keys = f"platforms.{task.platform}.slurm" if task.is_exclusive else "slurm.analysis"
+                keys = f"platforms.{task.platform}.slurm" if task.takes_node else "slurm.analysis"
                 raise HwsweepError(
                     f"SLURM refuses the {task.rule} jobs. {error} Correct `{keys}` in the config; "
-                    "`sinfo` lists the partitions and their limits. Nothing was submitted."
+                    "`sinfo` lists the partitions and their limits. A site's rules may need "
+                    "`exclusive: false`, `mem: none` or `mem_per_cpu`. Nothing was submitted."
                 ) from None
 
     def _task(self, job: Any) -> Task:
         overridden = self.workflow.resource_settings.overwrite_resources.get(job.rule.name, {})
-        task = Task(
+        size_rank = 0
+        if job.rule.name == "measure":
+            size_rank = self._study.size_rank(Shard.parse(job.wildcards.shard))
+        return Task(
             rule=job.rule.name,
             subject="/".join(job.wildcards),
             log=Path(job.log[0]),
             threads=job.threads,
             overrides={name: value for name, value in job.resources.items() if name in overridden},
-            submit=lambda request: self._submit(job, task, request),
+            submit=lambda task, request: self._submit(job, task, request),
             report=lambda succeeded: self._report(job, succeeded),
+            size_rank=size_rank,
         )
-        return task
 
     def _sbatch(self, job: Any, task: Task, request: Resources, *options: str) -> str:
         layout, settings = self._study.layout, self.workflow.executor_settings
-        asked = dict(job.resources.items())
-        asked.pop("mem_mb_per_cpu", None)
+        # A profile's defaults may name the partition or account, but know nothing of the memory.
+        asked = {name: value for name, value in job.resources.items() if not name.startswith("mem")}
         asked |= {name: value for name, value in request.items() if value is not None}
         described = SimpleNamespace(resources=ResourceList(fromdict=asked), threads=task.threads)
         validate_slurm_extra(described)
         parameters = {
             "run_uuid": job_name(layout),
-            "slurm_logfile": output_pattern(layout, task.is_exclusive),
+            "slurm_logfile": output_pattern(layout, task.takes_node),
             "comment_str": task.label,
             "workdir": layout.root.absolute(),
         }
@@ -135,7 +139,9 @@ class SweepExecutor(RemoteExecutor):  # type: ignore[misc]
         excluded = set(filter(None, (settings.exclude_failed_nodes or "").split(",")))
         command = get_submit_command(described, parameters, settings, excluded)
         command += set_gres_string(described)
-        script = job_script(layout, job.shellcmd, max(1, asked["cpus_per_task"]))
+        work = job.shellcmd if task.round is None else f"{job.shellcmd} --round {task.round}"
+        exclusive = is_exclusive(self._queue, asked)
+        script = job_script(layout, work, max(1, asked["cpus_per_task"]), exclusive)
         return call([*shlex.split(command), *options], script)
 
     def _submit(self, job: Any, task: Task, request: Resources) -> str:
@@ -161,19 +167,17 @@ class SweepExecutor(RemoteExecutor):  # type: ignore[misc]
         with self._mutex:
             while self._arrived:
                 self._dispatcher.add(self._arrived.pop(0))
-            if not (self._cancelled or self._dispatcher.is_idle):
+            if not self._cancelled:
                 try:
-                    self._dispatcher.step()
+                    self._dispatcher.step_if_due()
                 except HwsweepError as error:
                     raise WorkflowError(str(error)) from None
         for job in active_jobs:
             yield job
 
     async def sleep(self) -> None:
-        """Often at first, for a short study, and then seldom, for the scheduler's sake."""
-        longest = self.workflow.remote_execution_settings.seconds_between_status_checks
         await asyncio.sleep(0.2)
-        self._wake.wait(min(longest, 1 + (time.monotonic() - self._began) / 60))
+        self._wake.wait(0.8)
         self._wake.clear()
 
     def cancel_jobs(self, active_jobs: list[Any]) -> None:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from hwsweep.regions.programs import ProgramRegion
+from hwsweep.study.grid import Shard
 from hwsweep.tasks.survey import ShardState
 
 # Far less than a region's, since only a sample of the calls is simulated.
@@ -11,12 +12,14 @@ _SIMULATOR_SLOWDOWN = 20
 _SIMULATOR_START_S = 1.0
 
 
-def program_seconds(regions: Mapping[str, ProgramRegion], shards: Sequence[ShardState]) -> float:
-    """A run that several regions lack counts once."""
+def program_seconds(
+    regions: Mapping[str, ProgramRegion], shards: Sequence[ShardState]
+) -> dict[Shard, float]:
+    """A run that several regions lack counts once, for the first of them."""
     by_size = defaultdict(list)
     for shard in shards:
         by_size[regions[shard.shard.region].source.name, shard.shard.size].append(shard)
-    return sum(_size_seconds(regions[each[0].shard.region], each) for each in by_size.values())
+    return {e[0].shard: _size_seconds(regions[e[0].shard.region], e) for e in by_size.values()}
 
 
 def _size_seconds(region: ProgramRegion, shards: list[ShardState]) -> float:

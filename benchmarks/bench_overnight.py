@@ -1,0 +1,89 @@
+"""The overnight preset: its cost on the reference study's node, and what its savings lose."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import yaml
+
+from bench_adaptive import ROUNDS, regret, summarised
+from capabilities import REAL_DATA
+from common import PAPER, SOFTWARE_GROUPS, reference_study, report
+from hwsweep.measure import adaptive
+from hwsweep.study.config import Platform
+from hwsweep.study.grid import Configuration, Grid, Group, make_grid, thread_counts
+from hwsweep.tasks.init import init_study
+from hwsweep.tasks.plan import plan_platform
+from hwsweep.tasks.study import open_study
+from studies import PARAMETERS
+
+REGIONS = ["stream/*", "polybench/*", "custom/*", "nas/*"]
+SIZES = ["L1x0.5", "L1x4"]
+
+
+def reference_grid(root: Path) -> Grid:
+    path = init_study(root, "overnight")
+    config = yaml.safe_load(path.read_text())
+    config["platforms"]["cluster"]["hardware"] = PAPER["platforms"]["e5-4620"]["hardware"]
+    path.write_text(yaml.safe_dump(config))
+    study = open_study(root)
+    report("node-hours, rough", plan_platform(study, "cluster").node_hours, at_most=100)
+    return make_grid(study.config, "cluster", 32, [Group.of("papi", g) for g in SOFTWARE_GROUPS])
+
+
+def replay(rows: pd.DataFrame, grid: Grid, slowdown: float) -> pd.DataFrame:
+    """The rows that the preset would have measured, had each taken `slowdown` times as long."""
+    by_configuration = {Configuration(*key): each for key, each in rows.groupby(PARAMETERS)}
+    stops = {}
+    for key, each in by_configuration.items():
+        first = each.loc[each["repetition"] == 0, "time_s"]
+        stops[key] = grid.affordable(len(first) * first.min() * slowdown)
+
+    def below(key: Configuration, count: int) -> pd.DataFrame:
+        each = by_configuration[key]
+        return each[each["repetition"] < min(count, stops[key])]
+
+    for count in adaptive.stages(ROUNDS, grid.repetitions):
+        seen = {key: below(key, count)["time_s"].to_numpy() for key in stops}
+        stops |= {key: min(count, stops[key]) for key in adaptive.finished(seen)}
+    return pd.concat(below(key, grid.repetitions) for key in stops)
+
+
+def compare(first: pd.DataFrame, second: pd.DataFrame, grid: Grid) -> None:
+    pairs = list(zip(*(rows.groupby(["region", "size"]) for rows in (first, second)), strict=True))
+    truths = [summarised(rows) for (_, rows), _ in pairs]
+
+    def regrets(shards: list[pd.DataFrame]) -> dict[str, float]:
+        tables = list(zip(truths, map(summarised, shards), strict=True))
+        return {o: 100 * np.mean([regret(*each, o) for each in tables]) for o in ("pi", "time")}
+
+    limits = regrets([rows for _, (_, rows) in pairs])
+    for name, slowdown in (("as measured", 1), ("at the budget's floor", 1e9)):
+        own, other = ([replay(pair[at][1], grid, slowdown) for pair in pairs] for at in (0, 1))
+        report(f"{name}: share of the executions", sum(map(len, own)) / len(first))
+        apart = regrets(other)
+        for objective, ours in regrets(own).items():
+            note = f"(replayed on the second sweep: {apart[objective]:.2f})"
+            report(f"{name}: label regret by {objective}, %", ours, limits[objective], note=note)
+
+
+def thinned_threads() -> None:
+    """Two cores cannot show what fewer thread counts lose, so this takes recorded sweeps."""
+    lost: dict[str, list[float]] = {"pi": [], "time": []}
+    for path in sorted(REAL_DATA.glob("cores-energy/*/*.csv")):
+        times = pd.read_csv(path, sep=";", index_col=False).groupby("Cores")["Time[s]"].min()
+        spaced = list(thread_counts(Platform(threads="spaced"), int(times.index.max())))
+        for objective, cost in (("pi", times.index * times**2), ("time", times)):
+            lost[objective].append(100 * (cost[cost.index.isin(spaced)].min() / cost.min() - 1))
+    for objective, each in lost.items():
+        if each:
+            note = f"(median {np.median(each):.1f}, worst {max(each):.0f}; {len(each)} sweeps)"
+            report(f"`threads: spaced`: regret by {objective}, %", np.mean(each), note=note)
+
+
+def main(scratch: Path) -> None:
+    grid = reference_grid(scratch / "preset")
+    thinned_threads()
+    keys = {"regions": REGIONS, "sizes": SIZES, "counters": "papi", "groups": SOFTWARE_GROUPS}
+    sweeps = [reference_study(scratch / str(seed), seed=seed, **keys).collect() for seed in (0, 1)]
+    compare(*sweeps, grid)

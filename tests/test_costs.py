@@ -1,0 +1,109 @@
+"""What `plan` says a study costs before anything is timed. benchmarks/ sets it beside real runs."""
+
+import json
+from pathlib import Path
+
+import pytest
+import yaml
+
+from capabilities import needs
+from hwsweep.errors import Interrupted
+from hwsweep.regions.catalog import all_regions
+from hwsweep.study.config import Platform
+from hwsweep.study.grid import thread_counts
+from hwsweep.tasks import pilot
+from hwsweep.tasks.costs.work import work_of
+from hwsweep.tasks.init import init_study
+from hwsweep.tasks.plan import plan_platform
+from hwsweep.tasks.study import open_study
+from studies import hwsweep
+
+REFERENCE = {"cores": 32, "sockets": 4, "l1": "32KiB", "l2": "256KiB", "l3": "16MiB"}
+
+
+def overnight(root, hardware, adaptation=None):
+    path = init_study(root, "overnight")
+    config = yaml.safe_load(path.read_text())
+    config["platforms"]["cluster"]["hardware"] = hardware | {"counter_groups": 12}
+    if adaptation:
+        config["platforms"]["cluster"]["sizes"] = adaptation.sizes
+        config["repetitions"]["budget_s"] = adaptation.budget_s
+        config["timeout_s"] = adaptation.timeout_s
+    path.write_text(yaml.safe_dump(config))
+    return plan_platform(open_study(root), "cluster")
+
+
+def test_every_built_in_regions_time_grows_with_its_size():
+    assert all(1 <= work_of(each, "").growth <= 1.5 for each in all_regions(Path()).values())
+
+
+def test_the_paper_preset_says_what_it_costs_and_what_is_dearest(tmp_path):
+    init_study(tmp_path, "paper")
+    said = json.loads(hwsweep("plan", "--json", cwd=tmp_path).stdout)
+    plan = said["platforms"]["e5-4620"]
+    assert plan["rough"] and 5000 < plan["dearest_regions"]["polybench/gemm"] < plan["node_hours"]
+    assert next(iter(plan["dearest_sizes"])) == "MEMx16"
+    assert "slurm: {max_node_hours: " in said["cluster_refusal"]
+    text = " ".join(hwsweep("plan", cwd=tmp_path).stdout.split())
+    assert f"rough: about {plan['node_hours']:,.0f} node-hours" in text
+    assert "regions, in node-hours: polybench/gemm" in text
+
+
+def test_the_overnight_preset_fits_the_reference_node_as_it_is(tmp_path):
+    plan = overnight(tmp_path, REFERENCE)
+    assert (len(plan.regions), plan.S, plan.OP) == (25, 12, 11)
+    assert 10 < plan.node_hours <= 100 and not plan.adaptation and not plan.size_faults
+    assert not any("`timeout_s`" in each for each in plan.warnings)
+
+
+@pytest.mark.parametrize(
+    "hardware",
+    [
+        {"cores": 112, "sockets": 2, "l1": "48KiB", "l2": "2MiB", "l3": "105MiB"},
+        {
+            "cores": 192,
+            "sockets": 2,
+            "l1": "32KiB",
+            "l2": "1MiB",
+            "l3": "32MiB",
+            "l3_total": "768MiB",
+        },
+        {"cores": 72, "sockets": 1, "l1": "64KiB", "l2": "1MiB", "l3": "114MiB"},
+    ],
+    ids=["Sapphire Rapids", "Genoa", "Grace"],
+)
+def test_plan_adapts_the_overnight_preset_to_another_node(tmp_path, hardware):
+    proposed = overnight(tmp_path / "first", hardware).adaptation
+    assert (proposed.sizes[0], proposed.sizes[-1]) == ("L1x0.5", "MEMx2")
+    adapted = overnight(tmp_path / "second", hardware, proposed)
+    assert adapted.node_hours == pytest.approx(proposed.node_hours) and adapted.node_hours <= 100
+    assert not adapted.adaptation and not any("duplicate" in each for each in adapted.size_faults)
+    timeouts = [each for each in adapted.warnings if "`timeout_s`" in each]
+    assert timeouts == ([proposed.warning] if proposed.timeout_s < 60 else [])
+
+
+@pytest.mark.parametrize(
+    ("cores", "counts"), [(1, (1,)), (4, (1, 2, 3, 4)), (20, (1, 2, 3, 4, 6, 8, 12, 16, 20))]
+)
+def test_spaced_thread_counts_end_with_all_cores(cores, counts):
+    assert thread_counts(Platform(threads="spaced"), cores) == counts
+
+
+@needs("compiler")
+def test_a_pilot_that_is_cut_short_keeps_its_times_and_goes_on(study, monkeypatch):
+    study.set(regions=["stream/copy", "stream/triad"])
+    started, instance = [], pilot.instance
+
+    def stopped_at_the_second(node, region, size):
+        started.append(region.name)
+        if len(started) == 2:
+            raise Interrupted("Stopped.")
+        return instance(node, region, size)
+
+    monkeypatch.setattr(pilot, "instance", stopped_at_the_second)
+    with pytest.raises(Interrupted):
+        pilot.run_pilot(study.open(), "local")
+    assert plan_platform(study.open(), "local").regions_without_times == ["stream/triad"]
+    pilot.run_pilot(study.open(), "local")
+    assert started == ["stream/copy", "stream/triad", "stream/triad"]
+    assert not plan_platform(study.open(), "local").rough

@@ -1,0 +1,306 @@
+"""The dispatcher on a SCRIPTED queue and clock, for what the SLURM of the other tests cannot show.
+
+The reasons and their order follow the scheduler's source of 23.11 to 26.05, and its page of
+reason codes. The store and the collectors are real.
+"""
+
+import pytest
+
+from capabilities import needs
+from hwsweep.cluster.queue import SlurmError
+from hwsweep.cluster.requests import Need, analysis, is_exclusive, measuring
+from hwsweep.cluster.slurm import parse_jobs, parse_node_kinds
+from hwsweep.files import write_json
+from hwsweep.study.config import GpuPlatform, Platform
+from hwsweep.study.slurm import JobSettings
+from hwsweep.tasks.batch import dispatch, rounds
+from hwsweep.tasks.batch.dispatch import Dispatcher
+from hwsweep.tasks.batch.task import Task
+from hwsweep.tasks.collect import collect
+from hwsweep.tasks.manifest import read_manifest
+from hwsweep.tasks.probe import probe_platform
+from studies import KEY
+
+SINFO = """\
+cpu*|256000|1-00:00:00|64|(null)|NO|icelake,ib
+cpu*|512000|1-00:00:00|128|(null)|NO|genoa,ib
+gpu|512000|12:00:00|64|gpu:a100:4(S:0-1),shard:a100:16|FORCE:1|(null)
+old|32000|infinite|8|(null)|YES:4|(null)
+"""
+HOUR = 3600
+
+
+class ScriptedQueue:
+    """Each job follows `script`: from so many seconds after its submission, a state and reason."""
+
+    def __init__(self, script=(), accounts=False, away_until=0):
+        self.script, self.accounts, self.away_until = script, accounts, away_until
+        self.now, self.asked, self.refusals = 0, 0, []
+        self.submitted, self.ended, self.nodes, self.cancelled_at = [], {}, {}, []
+
+    def submit(self, task, request):
+        if self.refusals:
+            raise SlurmError(self.refusals.pop(0))
+        self.submitted.append((task.label, request, self.now))
+        return str(len(self.submitted) - 1)
+
+    def jobs(self):
+        self.asked += 1
+        lines = []
+        for number, (label, request, at) in enumerate(self.submitted):
+            reached = [step[1:] for step in self.script if step[0] <= self.now - at]
+            state, reason = self.ended.get(number) or [("PENDING", "None"), *reached][-1]
+            node = self.nodes.get(number, "")
+            lines.append(f"{number}|{state}|{reason}|{request['runtime']}:00|{node}|{label}")
+        return parse_jobs("\n".join(lines))
+
+    def cancel(self, jobs):
+        self.ended |= {int(job.id): ("CANCELLED", "None") for job in jobs}
+        self.cancelled_at.append(self.now)
+
+    def node_kinds(self, partition):
+        return parse_node_kinds(SINFO, partition)
+
+    def nodes_are_away(self, partition):
+        return self.now < self.away_until
+
+    def enforces_accounts(self):
+        return self.accounts
+
+
+class Run:
+    def __init__(self, study, queue, rule="probe"):
+        self.study, self.queue, self.outcomes = study.open(), queue, []
+        shards = self.study.shards("local")
+        self.dispatcher = Dispatcher(self.study, shards, queue, clock=lambda: queue.now)
+        self.log = study.results / "task.log"
+        for subject in map(str, shards) if rule == "measure" else ["local"]:
+            self.dispatcher.add(
+                Task(rule, subject, self.log, 1, {}, queue.submit, self.outcomes.append)
+            )
+
+    def wait(self, seconds):
+        for _ in range(seconds):
+            self.dispatcher.step_if_due()
+            self.queue.now += 1
+        return self
+
+
+def pending(*steps):
+    return [(at, "PENDING", reason) for at, reason in steps]
+
+
+def runs_at(at):
+    return [(at, "RUNNING", "None"), (at + 20, "COMPLETED", "None")]
+
+
+@pytest.mark.parametrize(
+    ("steps", "start", "keys"),
+    [
+        # 23.11 without accounting: the main scheduler fails the job, and backfill starts it.
+        ([(1, "InvalidAccount")], 29, {}),
+        ([(1, "InvalidAccount")], 5 * HOUR, {}),
+        # With accounting, while its database is out of reach.
+        ([(1, "InvalidAccount"), (100, "Priority")], HOUR, {"accounts": True}),
+        ([(1, "InvalidQOS"), (150, "Resources"), (200, "InvalidQOS")], 350, {}),
+        ([(1, "PartitionConfig"), (60, "PartitionNodeLimit")], HOUR, {"away_until": HOUR}),
+        ([(1, "ReqNodeNotAvail, Reserved for maintenance")], HOUR, {}),
+        ([(1, "ReqNodeNotAvail, UnavailableNodes:n[1-4]")], HOUR, {}),
+        ([(1, "Nodes required for job are DOWN, DRAINED or reserved for jobs in")], HOUR, {}),
+        ([(1, "QOSMaxJobsPerUserLimit"), (900, "QOSMaxGRESPerUser")], HOUR, {}),
+        ([(1, "SchedDefer"), (9, "Constraints"), (900, "JobHeldAdmin")], HOUR, {}),
+    ],
+)
+def test_a_sound_job_is_waited_for_whatever_its_reason_says(study, steps, start, keys):
+    run = Run(study, ScriptedQueue(pending(*steps) + runs_at(start), **keys)).wait(start + 60)
+    assert run.outcomes == [True] and not run.queue.cancelled_at and len(run.queue.submitted) == 1
+
+
+@pytest.mark.parametrize(
+    ("steps", "keys", "since"),
+    [
+        ([(1, "PartitionConfig"), (60, "PartitionTimeLimit")], {}, 60),
+        ([(1, "InvalidAccount")], {"accounts": True}, 0),
+        ([(1, "PartitionNodeLimit")], {}, 0),
+        # Between two passes of backfill, a reason goes back to None.
+        ([(1, "QOSMinGRES"), (60, "None"), (130, "QOSMinGRES")], {}, 0),
+        ([(1, "QOSMaxWallDurationPerJobLimit")], {}, 0),
+        ([(1, "MaxMemPerLimit")], {}, 0),
+        ([(1, "Reservation course was deleted")], {}, 0),
+        ([(1, "Job's QOS not permitted to use this partition (cpu allows a not b)")], {}, 0),
+    ],
+)
+def test_a_reason_is_final_once_it_has_stood_for_minutes(study, steps, keys, since):
+    run = Run(study, ScriptedQueue(pending(*steps), **keys)).wait(since + 180)
+    assert not run.queue.cancelled_at
+    assert run.wait(70).outcomes == [False] and len(run.queue.submitted) == 1
+    assert f"would never start its job ({steps[-1][1]})" in run.log.read_text()
+
+
+def test_later_shards_do_not_each_wait_out_a_reason_that_proved_final(study):
+    study.set(sizes=["L1x1", "L1x2", "L1x3"]).on_slurm(max_nodes=1)
+    run = Run(study, ScriptedQueue(pending((1, "PartitionTimeLimit"))), "measure").wait(300)
+    assert len(run.queue.cancelled_at) == 3
+    for shard in run.study.shards("local"):
+        assert "PartitionTimeLimit" in read_manifest(run.study.layout, shard).error
+
+
+def test_what_sbatch_refuses_fails_at_once_unless_it_may_pass(study):
+    queue = ScriptedQueue(runs_at(1))
+    queue.refusals = ["Invalid account or account/partition combination specified"]
+    assert Run(study, queue).wait(1).outcomes == [False]
+    queue.refusals = ["QOSMaxSubmitJobPerUserLimit", "Rate limit exceeded, please retry later"]
+    assert Run(study, queue).wait(90).outcomes == [True]
+
+
+def test_a_waiting_run_asks_slurm_seldom(study):
+    assert Run(study, ScriptedQueue(pending((1, "Priority")))).wait(300).queue.asked < 20
+
+
+@needs("compiler")
+def test_a_cost_that_only_the_probe_reveals_stops_the_run_before_any_shard(study):
+    study.set(regions=["polybench/gemm"], sizes=["L1x1"], repetitions=100_000, timeout_s=1e6)
+    run = Run(study, ScriptedQueue(runs_at(1)))
+    assert run.dispatcher.check_cost() is None
+    make_slow(study, "polybench/gemm", 50)
+    assert run.wait(60).outcomes == [False] and "max_node_hours: " in run.log.read_text()
+
+
+def make_slow(study, region, seconds):
+    """A SYNTHETIC pilot."""
+    times = [[region, 16384, [1, "close", "static", 0], seconds]]
+    write_json(study.results / "pilot/local.json", {"times": times})
+
+
+@pytest.mark.parametrize(("cap", "warned"), [(1, True), (1000, False)])
+def test_a_run_says_at_its_start_that_the_cap_is_too_low(study, monkeypatch, cap, warned):
+    make_slow(study.set(timeout_s=1e6, slurm={"max_node_hours": cap}), "stream/triad", HOUR)
+    said = []
+    monkeypatch.setattr(dispatch.log, "warning", lambda _, text: said.append(text))
+    assert Run(study, ScriptedQueue(), "measure").dispatcher.check_cost() is None
+    assert any("may go unmeasured" in text for text in said) == warned
+
+
+def probe_a_long_shard_of_two_rounds(study):
+    study.set(timeout_s=1e6, rounds=2, repetitions=4)
+    make_slow(study, "stream/triad", HOUR)
+    probe_platform(study.open(), "local")
+
+
+@needs("compiler")
+def test_a_round_returns_to_its_node_also_in_a_later_run_unless_that_is_down(study):
+    probe_a_long_shard_of_two_rounds(study)
+    queue = ScriptedQueue([(1, "RUNNING", "None")])
+    queue.nodes = {0: "n7", 1: "n8"}
+    (shard,) = Run(study, queue, "measure").wait(10).study.shards("local")
+    assert [label for label, *_ in queue.submitted] == [
+        f"measure {shard} round {n}" for n in (0, 1)
+    ]
+
+    # The run dies. Round 0 goes on, and the job of round 1 is lost.
+    queue.ended[1] = "NODE_FAIL", "None"
+    run = Run(study, queue, "measure").wait(10)
+    collect(run.study, shard, 0)
+    assert set(study.rows()["round"]) == {0}
+    queue.ended |= {0: ("COMPLETED", "None")}
+    assert len(queue.submitted) == 3 and "--nodelist=n8" in queue.submitted[2][1]["slurm_extra"]
+
+    queue.ended[2] = "PENDING", "ReqNodeNotAvail, UnavailableNodes:n8"
+    run.wait(60)
+    label, request, _ = queue.submitted[3]
+    assert label.endswith("round 1") and "--nodelist" not in request["slurm_extra"]
+    collect(run.study, shard, 1)
+    queue.ended[3] = "COMPLETED", "None"
+    assert run.wait(60).outcomes == [True] and len(queue.submitted) == 4
+    manifest = read_manifest(run.study.layout, shard)
+    assert (manifest.missing, manifest.error) == (0, None)
+    assert len(study.rows().drop_duplicates(KEY)) == len(study.rows()) == 8
+
+
+@needs("compiler")
+def test_a_shard_that_proves_long_ends_its_begun_round_on_the_same_node(study, monkeypatch):
+    probe_platform(study.set(rounds=3, repetitions=6).open(), "local")
+    queue = ScriptedQueue([(1, "RUNNING", "None")])
+    queue.nodes = {0: "n7"}
+    run = Run(study, queue, "measure").wait(10)
+    collect(run.study, *run.study.shards("local"), 0)
+    monkeypatch.setattr(rounds, "is_long", lambda *_: True)
+    queue.ended[0] = "TIMEOUT", "TimeLimit"
+    run.wait(60)
+    returns = {
+        label[-7:]: "--nodelist=n7" in request["slurm_extra"]
+        for label, request, _ in queue.submitted[1:]
+    }
+    assert returns == {"round 1": True, "round 2": False}
+
+
+@needs("compiler")
+def test_a_round_that_cannot_be_measured_fails_its_shard_after_the_others(study):
+    probe_a_long_shard_of_two_rounds(study)
+    queue = ScriptedQueue([(1, "FAILED", "NonZeroExitCode")])
+    queue.ended[0] = "RUNNING", "None"
+    run = Run(study, queue, "measure").wait(100)
+    assert not run.outcomes and len(queue.submitted) == 1 + 3
+    (shard,) = run.study.shards("local")
+    collect(run.study, shard, 0)
+    queue.ended[0] = "COMPLETED", "None"
+    manifest = read_manifest(run.wait(60).study.layout, shard)
+    assert manifest.missing == 4 and "no progress in 3 jobs" in manifest.error
+
+
+def asked(kind, **slurm):
+    request = measuring(ScriptedQueue(), kind(slurm=slurm), "measure")
+    keys = ("cpus_per_task", "mem_mb", "mem_mb_per_cpu", "gres")
+    return is_exclusive(ScriptedQueue(), request), *(request[key] for key in keys)
+
+
+@pytest.mark.parametrize(
+    ("kind", "slurm", "request_"),
+    [
+        (Platform, {}, (True, -1, "0", None, None)),
+        (Platform, {"mem": "none"}, (True, -1, None, None, None)),
+        (Platform, {"mem": "1.5 GiB"}, (True, -1, 1536, None, None)),
+        (Platform, {"mem_per_cpu": "2G"}, (True, -1, None, 2048, None)),
+        (
+            Platform,
+            {"exclusive": False, "constraint": "genoa&ib"},
+            (False, 128, 460800, None, None),
+        ),
+        (Platform, {"exclusive": "no", "cpus": 16}, (False, 16, 57600, None, None)),
+        (
+            GpuPlatform,
+            {"partition": "gpu", "gpus": "a100:1"},
+            (False, 4, 16384, None, "gpu:a100:1"),
+        ),
+        (GpuPlatform, {"partition": "gpu"}, (False, 4, 16384, None, "gpu:1")),
+        (GpuPlatform, {"partition": "gpu", "exclusive": True}, (True, -1, "0", None, "gpu:1")),
+        (
+            GpuPlatform,
+            {"partition": "gpu", "options": "--mem-per-gpu=8G"},
+            (False, 4, None, None, "gpu:1"),
+        ),
+        (
+            GpuPlatform,
+            {"partition": "gpu", "options": "--gpus-per-node=a100:1"},
+            (False, 4, 16384, None, None),
+        ),
+        # SLURM does not hand out this partition's GPUs.
+        (GpuPlatform, {"partition": "old"}, (True, -1, "0", None, None)),
+    ],
+)
+def test_what_a_collector_asks_for(kind, slurm, request_):
+    assert asked(kind, **slurm) == request_
+
+
+@pytest.mark.parametrize(
+    ("slurm", "own", "request_"),
+    [
+        ({"mem": "200G"}, {}, (7000, None, 1)),
+        ({"mem": "none"}, {"partition": "old"}, (None, None, 4)),
+        ({"mem_per_cpu": 1000}, {}, (None, 1000, 7)),
+        ({"mem_per_cpu": 1000}, {"mem": "9G"}, (9216, None, 1)),
+    ],
+)
+def test_analyses_keep_the_sites_rule_for_memory(slurm, own, request_):
+    request = analysis(ScriptedQueue(), JobSettings(**own), Platform(slurm=slurm), Need(7000, 5))
+    assert (request["mem_mb"], request["mem_mb_per_cpu"], request["cpus_per_task"]) == request_

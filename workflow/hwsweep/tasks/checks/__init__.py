@@ -1,0 +1,1 @@
+"""`hwsweep selfcheck --save`: a node's checks and small sweeps, kept as a study."""

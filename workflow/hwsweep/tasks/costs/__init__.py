@@ -1,0 +1,1 @@
+"""What the missing measurements will cost, in node-hours and disk."""

@@ -1,0 +1,93 @@
+"""Measuring one shard of an OpenMP region, in stages where the repetitions are not fixed."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hwsweep.measure import adaptive
+from hwsweep.measure.conditions import LoadMeter, governor, node_warnings, peak_ghz
+from hwsweep.measure.harness import WAIT_POLICY
+from hwsweep.measure.instances import Instance, instance
+from hwsweep.measure.probe import Node
+from hwsweep.measure.sweep import Sweep
+from hwsweep.store.schema import PARAMETERS
+from hwsweep.store.shard import part_paths, read_parts
+from hwsweep.study.grid import Configuration, Grid
+from hwsweep.tasks.node import fitting_node
+from hwsweep.tasks.stay import Stay
+from hwsweep.tasks.survey import pinned_grid
+
+
+def measure_region(stay: Stay) -> str:
+    study, shard, platform = stay.study, stay.shard, stay.study.config.cpu(stay.shard.platform)
+    region = study.regions[shard.platform][shard.region]
+    node = fitting_node(study, shard.platform).counting_with(stay.pin.counter_source, platform)
+    stay.require_identity(node.identity(region))
+    with instance(node, region, shard.size) as prepared:
+        return _sweep(stay, node, prepared)
+
+
+def _sweep(stay: Stay, node: Node, prepared: Instance) -> str:
+    study, shard = stay.study, stay.shard
+    grid = pinned_grid(study, shard.platform, stay.pin)
+    sweep = Sweep(
+        config=study.config,
+        grid=grid,
+        node=node,
+        instance=prepared,
+        is_own=study.regions[shard.platform][shard.region].is_own,
+        writer=stay.writer,
+        shuffler=stay.shuffler(shard),
+        load=LoadMeter(node.topology.cpus),
+        on_flush=lambda: stay.show_progress(grid),
+    )
+
+    def measure() -> None:
+        if _measure_in_stages(stay, sweep):
+            sweep.measure_natively(grid.repetitions)
+            sweep.simulate()
+
+    return stay.run(
+        sweep,
+        measure,
+        governor=governor(node.topology),
+        wait_policy=WAIT_POLICY,
+        warnings=tuple(node_warnings(node.topology)),
+        peak_ghz=peak_ghz(node.topology),
+    )
+
+
+def _measure_in_stages(stay: Stay, sweep: Sweep) -> bool:
+    """Returns whether to go on to the last stage. A single round's job does only one stage."""
+    grid, writer = sweep.grid, stay.writer
+    deciding = adaptive.stages(sweep.config.rounds, grid.repetitions) if grid.adaptive else []
+    for count in adaptive.grid_stages(grid, sweep.config.rounds):
+        sweep.measure_natively(count)
+        writer.flush()
+        writer.read_other_rounds()
+        everyones = replace(writer.coverage, scope=(1 << count) - 1)
+        if everyones.missing_repetitions(replace(grid, untimed=None)):
+            return False
+        if count in deciding:
+            for configuration in adaptive.finished(_stored_times(stay, grid, count)):
+                if configuration not in writer.coverage.settled:
+                    writer.settle(configuration, count)
+        if stay.round is not None and writer.rows_added:
+            return False
+    return True
+
+
+def _stored_times(stay: Stay, grid: Grid, up_to: int) -> dict[Configuration, NDArray[np.float64]]:
+    columns = [*PARAMETERS, "repetition", "time_s"]
+    rows = read_parts(part_paths(stay.folder)).select(columns).drop_null().to_pydict()
+    times = defaultdict(list)
+    for *values, repetition, time_s in zip(*rows.values(), strict=True):
+        if repetition < up_to:
+            times[Configuration(*values)].append(time_s)
+    return {
+        each: np.array(times[each])
+        for each in grid.with_default
+        if each in times and not stay.writer.coverage.standing_failures(each, grid)
+    }
