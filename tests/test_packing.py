@@ -8,7 +8,7 @@ import pytest
 
 from hwsweep.errors import HwsweepError
 from hwsweep.measure.packing import pack
-from hwsweep.measure.papi import choose_events
+from hwsweep.measure.papi import EarlierGroups, choose_events
 from hwsweep.measure.probe_clock import FIRST_PACKING_S, SCREENING_S, SEARCH_S, ProbeClock
 from hwsweep.store.uncounted import NOT_TRIED
 from hwsweep.study.config import Platform
@@ -139,7 +139,7 @@ def test_groups_leave_room_for_the_watchdog():
 def test_adding_an_event_keeps_the_earlier_groups():
     cpu = ModelledCpu(simple(7))
     earlier = choose_events(cpu, Platform(events=["E1", "E2", "E3", "E4", "E5"])).groups
-    later = choose_events(cpu, Platform(events=["E0", "E1", "E2", "E3", "E4", "E5"]), earlier)
+    later = choose_events(cpu, Platform(events=list(simple(6))), EarlierGroups(earlier))
     assert later.groups == (*earlier, (CYCLES, "E0"))
 
 
@@ -158,10 +158,10 @@ def test_a_papi_older_than_the_cpu_has_its_own_diagnosis():
 class SlowCpu(ModelledCpu):
     """Each trial takes `trial_s` on a MODELLED clock."""
 
-    def __init__(self, events, trial_s):
+    def __init__(self, events, trial_s, most_s=SCREENING_S):
         super().__init__(events)
         self.seconds, self._trial_s = 0, trial_s
-        self.clock = ProbeClock(lambda: self.seconds)
+        self.clock = ProbeClock(most_s, lambda: self.seconds)
 
     def count(self, events, thorough=False):
         self.seconds += self._trial_s
@@ -186,9 +186,8 @@ def test_a_probe_out_of_time_keeps_its_best_packing(trial_s, limit_s, fewest, mo
     assert "s: packing 50 events into groups" in caplog.text or "groups so far" in caplog.text
 
 
-def test_a_probe_with_less_time_in_all_still_packs_every_event(monkeypatch):
-    monkeypatch.setattr(ProbeClock, "most_s", 20)
-    cpu = SlowCpu(simple(48), 0.05)
+def test_a_probe_with_less_time_in_all_still_packs_every_event():
+    cpu = SlowCpu(simple(48), 0.05, most_s=20)
     choice = choose_events(cpu, Platform(), clock=cpu.clock)
     assert cpu.seconds < 21
     assert {event for group in choice.groups for event in group} == set(cpu.events)
@@ -204,5 +203,6 @@ def test_a_probe_too_slow_to_try_every_event_ends_and_names_the_rest():
 
 @pytest.mark.parametrize("keys", [{"events": ["E0", "E1"]}, {"groups": [["E0"], ["E1"]]}])
 def test_a_stored_group_without_cycles_is_kept_and_a_new_one_has_them(keys):
-    groups = choose_events(ModelledCpu(simple(2)), Platform(**keys), (("E0",),)).groups
+    earlier = EarlierGroups((("E0",),))
+    groups = choose_events(ModelledCpu(simple(2)), Platform(**keys), earlier).groups
     assert groups == (("E0",), (CYCLES, "E1"))

@@ -172,6 +172,49 @@ def test_stored_groups_that_no_longer_fit_are_not_given_up_without_consent(study
     assert all_kept(before, after) and set(after["group"]) == set(before["group"])
 
 
+@pytest.mark.parametrize(
+    ("first", "edits"),
+    [
+        ({"events": ["PAPI_LD_INS", "PAPI_SR_INS"]}, [{"events": ["PAPI_LD_INS"]}]),
+        ({"events": None}, [{"events": ["PAPI_LD_INS", "PAPI_FP_OPS"]}]),
+        ({"events": None}, [{"groups": [["PAPI_LD_INS"]]}, {"groups": None, "counters": "none"}]),
+    ],
+)
+def test_undoing_an_edit_of_the_events_measures_nothing(study, on_cpu, monkeypatch, first, edits):
+    on_cpu("sapphire-rapids")
+    study.set(counters="auto", **first).collect()
+    groups = study.read_json("probe/local.json")["groups"]
+    for edit in edits:
+        before = study.set(**edit).collect(remeasure=True)
+    # A probe with less time packs otherwise.
+    monkeypatch.setattr("hwsweep.measure.packing.FIRST_PACKING_S", -1)
+    assert len(study.set(counters="auto", **first).collect()) == len(before)
+    assert sorted(study.read_json("probe/local.json")["groups"]) == sorted(groups)
+
+
+def test_a_region_that_left_the_config_still_gives_the_groups(study, on_cpu, monkeypatch):
+    on_cpu("sapphire-rapids")
+    before = study.set(counters="auto").collect()
+    monkeypatch.setattr("hwsweep.measure.packing.FIRST_PACKING_S", -1)
+    study.set(regions=["stream/copy"]).collect()
+    after = study.set(regions=["stream/copy", "stream/triad"], repetitions=6).collect()
+    assert all_kept(before, after) and set(after["group"]) == set(before["group"])
+
+
+def test_regions_in_different_groups_are_not_regrouped_without_consent(study, on_cpu):
+    on_cpu("sapphire-rapids")
+    before = study.set(counters="auto").collect()
+    on_cpu("sapphire-rapids", watchdog=True)
+    study.set(regions=["stream/copy"]).collect(remeasure=True)
+    on_cpu("sapphire-rapids")
+    with pytest.raises(HwsweepError, match="stream/triad was measured in other counter groups"):
+        study.set(regions=["stream/copy", "stream/triad"], repetitions=6).collect()
+    after = study.set(regions=["stream/triad"]).collect().query("region == 'stream/triad'")
+    assert all_kept(before, after) and set(after["group"]) == set(before["group"])
+    both = study.set(regions=["stream/copy", "stream/triad"]).collect()
+    assert len(both.query("region == 'stream/triad'")) == len(after)
+
+
 @needs("two cores")
 @pytest.mark.parametrize("program", [False, True])
 def test_a_thread_that_reads_no_cycles_makes_the_counts_null(study, on_cpu, node, program):

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from hwsweep.errors import HwsweepError
 from hwsweep.measure import native_events
@@ -30,17 +31,24 @@ class EventChoice:
     left_out: dict[str, str] = field(default_factory=dict)
 
 
+class EarlierGroups(NamedTuple):
+    pinned: Groups = ()
+    # Other groups that have rows in the store, the oldest first.
+    retired: Groups = ()
+    # Whether `pinned` have rows for this very config. If all of them count, none is then added.
+    settled: bool = False
+
+
+NO_EARLIER_GROUPS = EarlierGroups()
+
+
 def choose_events(
     trial: Trial,
     platform: Platform,
-    earlier: Groups = (),
-    settled: bool = False,
+    earlier: EarlierGroups = NO_EARLIER_GROUPS,
     clock: ProbeClock | None = None,
 ) -> EventChoice:
-    """Groups of `earlier` that still serve are kept, since a new group means new cells.
-
-    If they are `settled` and all of them count, none is added.
-    """
+    """Earlier groups that still serve are kept, since a new group means new cells."""
     if trial.disabled:
         raise HwsweepError(_why_disabled(trial))
     clock = clock or ProbeClock()
@@ -48,12 +56,14 @@ def choose_events(
     cycles = thread_cycles_among(named) or next(
         (name for name in CYCLES_NAMES if _refusal(trial, (name,)) is None), None
     )
-    working = tuple(group for group in earlier if _refusal(trial, cycles_first(group)) is None)
-    settled = settled and bool(earlier) and working == earlier
+    working = _working(trial, earlier.pinned)
+    settled = earlier.settled and bool(working) and working == earlier.pinned
     if named and settled:
-        return EventChoice(earlier)
+        return EventChoice(working)
+    retired = () if settled else _working(trial, earlier.retired)
     if platform.groups:
-        groups = [_as_given(trial, group, cycles, working, clock) for group in platform.groups]
+        known = (*working, *retired)
+        groups = [_as_given(trial, group, cycles, known, clock) for group in platform.groups]
         return EventChoice(tuple({frozenset(group): group for group in groups}.values()))
 
     if named:
@@ -61,19 +71,36 @@ def choose_events(
         for event in named:
             _require(trial, _with_cycles((event,), cycles), clock)
     elif cycles:
-        proven = {event for group in earlier for event in group}
+        proven = {event for group in (*earlier.pinned, *retired) for event in group}
         wanted, left_out = _screen(trial, cycles, proven, clock)
         if settled:
             left_out |= dict.fromkeys(wanted - {cycles}, uncounted.NOT_PINNED)
-            return EventChoice(earlier, {e: why for e, why in left_out.items() if e not in proven})
+            return EventChoice(working, {e: why for e, why in left_out.items() if e not in proven})
     else:
         raise HwsweepError(_why_no_cycles(trial))
 
-    kept = tuple(group for group in working if _holds_only(group, wanted))
+    kept = _reused(working, retired, wanted)
     if not (rest := wanted.difference(*kept)):
         return EventChoice(kept, left_out)
     packed = pack(sorted(rest), lambda group: _refusal(trial, group) is None, cycles, clock)
     return EventChoice((*kept, *packed), left_out)
+
+
+def _working(trial: Trial, groups: Groups) -> Groups:
+    return tuple(group for group in groups if _refusal(trial, cycles_first(group)) is None)
+
+
+def _reused(pinned: Groups, retired: Groups, wanted: set[str]) -> Groups:
+    """A retired group returns for an event that is lacking, in place of what was left of it."""
+    kept = [group for group in pinned if _holds_only(group, wanted)]
+    for group in retired:
+        if _holds_only(group, wanted) and wanted.intersection(group).difference(*kept):
+            kept.append(group)
+            for other in kept[:-1]:
+                rest = [each for each in kept if each != other]
+                if not wanted.intersection(other).difference(*rest):
+                    kept = rest
+    return tuple(kept)
 
 
 def _with_cycles(events: Sequence[str], cycles: str | None) -> tuple[str, ...]:

@@ -10,9 +10,9 @@ from hwsweep.errors import HwsweepError, StorageError
 from hwsweep.files import digest
 from hwsweep.measure import callgrind
 from hwsweep.measure.build import HARNESS_PROTOCOL, Builder
-from hwsweep.measure.papi import Groups, choose_events
+from hwsweep.measure.papi import NO_EARLIER_GROUPS, EarlierGroups, Groups, choose_events
 from hwsweep.measure.papi_trial import papi_trial
-from hwsweep.measure.probe_clock import ProbeClock
+from hwsweep.measure.probe_clock import SCREENING_S, ProbeClock
 from hwsweep.measure.toolchain import find_compiler, find_papi, find_valgrind
 from hwsweep.measure.topology import Topology, read_topology
 from hwsweep.regions.catalog import Region
@@ -111,18 +111,21 @@ def misfits(platform: Platform, hardware: Hardware) -> list[str]:
 
 
 def probe_counters(
-    node: Node, platform: Platform, earlier: Groups = (), settled: bool = False
+    node: Node,
+    platform: Platform,
+    earlier: EarlierGroups = NO_EARLIER_GROUPS,
+    most_s: float = SCREENING_S,
 ) -> Probe:
     """`auto` takes the first of papi, simulated and none that works, and says why."""
     # Events or a prefix in the config mean that the user counts on PAPI.
     insists = platform.events or platform.groups or platform.papi_prefix
     if platform.counters != "auto" or insists:
         source = "papi" if platform.counters == "auto" else platform.counters
-        return probe_source(node, platform, source, earlier, settled)
+        return probe_source(node, platform, source, earlier, most_s)
     refusals = []
     for source in ("papi", "simulated"):
         try:
-            probe = probe_source(node, platform, source, earlier, settled)
+            probe = probe_source(node, platform, source, earlier, most_s)
         except StorageError:
             raise
         except HwsweepError as error:
@@ -133,13 +136,17 @@ def probe_counters(
 
 
 def probe_source(
-    node: Node, platform: Platform, source: str, earlier: Groups = (), settled: bool = False
+    node: Node,
+    platform: Platform,
+    source: str,
+    earlier: EarlierGroups = NO_EARLIER_GROUPS,
+    most_s: float = SCREENING_S,
 ) -> Probe:
     node, reason = node.counting_with(source, platform), "The config asks for it."
     if node.builder.papi:
-        program, clock = node.builder.papi_trial(), ProbeClock()
+        program, clock = node.builder.papi_trial(), ProbeClock(most_s)
         with papi_trial(program) as trial:
-            choice = choose_events(trial, platform, earlier, settled, clock)
+            choice = choose_events(trial, platform, earlier, clock)
         warnings = tuple(_papi_warnings(choice.groups, trial.blind_cpus, clock))
         versions = {"papi": trial.version}
         return Probe(node, reason, choice.groups, choice.left_out, versions, warnings)

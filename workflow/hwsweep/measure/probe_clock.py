@@ -3,7 +3,6 @@
 import logging
 import time
 from collections.abc import Callable
-from typing import ClassVar
 
 log = logging.getLogger(__name__)
 
@@ -14,16 +13,17 @@ _REPORT_EVERY_S = 10
 
 
 class ProbeClock:
-    # Set by a process that has less time than that in all.
-    most_s: ClassVar[float] = float("inf")
+    """`most_s` cuts every stage short, for a caller that has less time than that in all."""
 
-    def __init__(self, now: Callable[[], float] = time.monotonic) -> None:
-        self._now = now
+    def __init__(
+        self, most_s: float = SCREENING_S, now: Callable[[], float] = time.monotonic
+    ) -> None:
+        self._most_s, self._now = most_s, now
         self._started = self._reported = now()
         self.ran_out = False
 
     def is_past(self, seconds: float) -> bool:
-        past = self._now() - self._started > min(seconds, self.most_s)
+        past = self._now() - self._started > min(seconds, self._most_s)
         self.ran_out |= past
         return past
 

@@ -7,7 +7,7 @@ from hwsweep.errors import HwsweepError
 from hwsweep.files import read_json, write_json
 from hwsweep.store.part import check_format
 from hwsweep.store.provenance import FORMAT_VERSION, Identity, Pin
-from hwsweep.store.shard import holdings, shard_folders
+from hwsweep.store.shard import holdings, part_paths, shard_folders
 
 
 def _pin_path(store: Path, platform: str, region: str) -> Path:
@@ -37,6 +37,17 @@ def _pin_from_parts(store: Path, platform: str, region: str) -> Pin | None:
         rows[part.footer.pin.identity] += part.rows
     ranked = sorted(parts, key=lambda part: (rows[part.footer.pin.identity], part.started))
     return ranked[-1].footer.pin if ranked else None
+
+
+def pinned_regions(store: Path, platform: str) -> list[str]:
+    """Whether or not the config still has them."""
+    below = store / platform
+    return sorted(path.parent.relative_to(below).as_posix() for path in below.glob("*/*/_pin.json"))
+
+
+def has_parts(store: Path, platform: str, region: str) -> bool:
+    """At any size, and under any identity."""
+    return any(part_paths(folder) for _, folder in shard_folders(store, platform, region))
 
 
 def write_pin(store: Path, platform: str, region: str, pin: Pin) -> None:

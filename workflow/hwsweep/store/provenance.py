@@ -95,6 +95,8 @@ class Pin(Record):
     # The counters that the probe left out, each with its cause, and what else it had to say.
     left_out: dict[str, str] = {}
     warnings: tuple[str, ...] = ()
+    # PAPI groups that were measured and then left, oldest first. Undoing the edit takes them back.
+    retired_groups: tuple[tuple[str, ...], ...] = ()
 
     @property
     def counter_source(self) -> str:

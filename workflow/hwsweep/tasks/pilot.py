@@ -44,7 +44,7 @@ def run_pilot(study: Study, name: str) -> None:
 
 def _sample(study: Study, name: str) -> None:
     platform = study.config.cpu(name)
-    probe = probe_again(fitting_node(study, name), platform, survey(study, name))
+    probe = probe_again(study, name, fitting_node(study, name), survey(study, name))
     _try_programs(study, name, probe.node)
     pin = pin_for(probe, platform, next(iter(study.regions[name].values())))
     regions = [r for r in study.regions[name].values() if not study.program_region(name, r.name)]

@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from hwsweep.errors import HwsweepError
 from hwsweep.regions.catalog import Region
 from hwsweep.store.pins import write_pin
-from hwsweep.store.provenance import Pin, Request
+from hwsweep.store.provenance import Pin
 from hwsweep.store.uncounted import FREE_THE_COUNTER
 from hwsweep.tasks.costs.estimate import node_hours_text
 from hwsweep.tasks.costs.pinned import estimate_pinned
+from hwsweep.tasks.stored_groups import StoredGroups
 from hwsweep.tasks.study import Study
 from hwsweep.tasks.survey import RegionState, ShardState, shard_states, survey
 
@@ -21,8 +22,8 @@ class Change:
     state: RegionState
     pin: Pin
     shards: list[ShardState]
-    # How many counter groups of the platform's stored rows this node cannot count.
-    unfit: int
+    # Why stored counter groups would be given up, although the config asks for the same.
+    regrouping: str | None
 
     @property
     def missing(self) -> int:
@@ -31,11 +32,8 @@ class Change:
     @property
     def differences(self) -> list[str]:
         """Those that need the user's consent. Editing one's own region needs none."""
-        if self.unfit and self.missing:
-            return [
-                f"{self.unfit} stored counter group(s) no longer fit this node, most likely "
-                f"because something else holds a counter. {FREE_THE_COUNTER}"
-            ]
+        if self.regrouping and self.missing:
+            return [self.regrouping]
         if not self.state.pin or not self.state.has_rows or not self.missing:
             return []
         before, after = self.state.pin.identity, self.pin.identity
@@ -43,37 +41,40 @@ class Change:
         return [] if edited and before.shares_dataset_with(after) else before.differences(after)
 
 
-def papi_pin(states: list[RegionState]) -> Pin | None:
-    """The one whose groups a probe tries first, and keeps if they count."""
-    pins = (state.pin for state in states if state.pin)
-    return next((pin for pin in pins if pin.identity.counter_source == "papi"), None)
+def _regrouping(stored: StoredGroups, region: str, new: Pin) -> str | None:
+    if new.identity.counter_source != "papi":
+        return None
+    earlier, groups = stored.earlier(new.identity.cpu), set(new.event_groups)
+    if earlier.settled and (unfit := set(earlier.pinned) - groups):
+        return (
+            f"{len(unfit)} stored counter group(s) no longer fit this node, most likely "
+            f"because something else holds a counter. {FREE_THE_COUNTER}"
+        )
+    if set(stored.settled(region, new.identity.cpu)) - groups:
+        return (
+            f"{region} was measured in other counter groups than the platform's other regions. "
+            "To keep them, finish it first, with no other region under `regions:`."
+        )
+    return None
 
 
-def is_settled(pin: Pin, states: list[RegionState], request: Request) -> bool:
-    """Until a row is stored, a counter that has become available costs nothing to take in."""
-    return pin.request == request and any(state.has_rows for state in states)
-
-
-def _unfit(states: list[RegionState], new: Pin) -> int:
-    old = papi_pin(states)
-    if not (old and is_settled(old, states, new.request)):
-        return 0
-    alike = old.identity.shares_dataset_with(new.identity)
-    return len(set(old.event_groups) - set(new.event_groups)) if alike else 0
+def _carried_over(stored: StoredGroups, region: str, old: Pin, new: Pin) -> Pin:
+    retired = tuple(g for g in stored.ever_measured(region) if g not in new.event_groups)
+    return new.model_copy(update={"attempt": old.attempt, "retired_groups": retired})
 
 
 def changes(
     study: Study, name: str, states: list[RegionState], pin_for: Callable[[Region], Pin]
 ) -> list[Change]:
     """Complete regions keep their pins, unless they could not share a dataset with the rest."""
-    found = []
+    found, stored = [], StoredGroups.of(study, name, states)
     for state in states:
-        pin = pin_for(state.region)
-        pin = pin.model_copy(update={"attempt": state.pin.attempt}) if state.pin else pin
+        region, pin = state.region.name, pin_for(state.region)
+        pin = _carried_over(stored, region, state.pin, pin) if state.pin else pin
         apart = state.pin and not state.pin.identity.shares_dataset_with(pin.identity)
         if state.needs_node or apart:
-            shards = shard_states(study, name, state.region.name, pin)
-            found.append(Change(state, pin, shards, _unfit(states, pin)))
+            shards = shard_states(study, name, region, pin)
+            found.append(Change(state, pin, shards, _regrouping(stored, region, pin)))
     return found
 
 

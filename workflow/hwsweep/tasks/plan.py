@@ -64,7 +64,7 @@ def _plan_cpu(study: Study, name: str, probe_here: bool) -> PlatformPlan:
     warnings += [omission for each in study.programs[name] for omission in each.omissions()]
     if probe_here and (any(each.needs_node for each in states) or name in study.programs_to_find()):
         warnings += local_obstacles(platform)
-        probe = _probe_if_it_is_this_node(platform, states, pin)
+        probe = _probe_if_it_is_this_node(study, name, states, pin)
 
     if probe:
         hardware, source = probe.node.hardware, probe.node.source
@@ -156,8 +156,9 @@ def local_obstacles(platform: Platform | GpuPlatform) -> list[str]:
 
 
 def _probe_if_it_is_this_node(
-    platform: Platform, states: list[RegionState], pin: Pin | None
+    study: Study, name: str, states: list[RegionState], pin: Pin | None
 ) -> Probe | None:
+    platform = study.config.cpu(name)
     described = platform.slurm.names_nodes or platform.hardware.counter_groups
     if is_elsewhere(platform) or (described and not pin):
         return None
@@ -169,7 +170,7 @@ def _probe_if_it_is_this_node(
         node = this_node(platform, Path(builds))
         same = not pin or pin.identity.hardware == node.hardware
         if same and not misfits(platform, node.hardware):
-            return probe_again(node, platform, states)
+            return probe_again(study, name, node, states)
     return None
 
 

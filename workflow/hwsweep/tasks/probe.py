@@ -9,6 +9,7 @@ from hwsweep.files import check_writable, write_json
 from hwsweep.measure.conditions import governor, node_warnings
 from hwsweep.measure.modules import modules_loaded
 from hwsweep.measure.probe import Node, Probe, probe_counters
+from hwsweep.measure.probe_clock import SCREENING_S
 from hwsweep.measure.program_finding import find_regions
 from hwsweep.measure.topology import in_slurm_job, node_name
 from hwsweep.regions.catalog import Region
@@ -20,19 +21,20 @@ from hwsweep.study.config import Platform
 from hwsweep.study.grid import make_program_grid
 from hwsweep.tasks.gpu_probe import pin_device
 from hwsweep.tasks.node import fitting_node
-from hwsweep.tasks.pinning import changes, is_settled, papi_pin, require_consent, write_pins
+from hwsweep.tasks.pinning import changes, require_consent, write_pins
+from hwsweep.tasks.stored_groups import StoredGroups
 from hwsweep.tasks.study import Study
 from hwsweep.tasks.survey import RegionState, survey
 
 log = logging.getLogger(__name__)
 
 
-def probe_again(node: Node, platform: Platform, states: list[RegionState]) -> Probe:
-    """Keeps to the pinned groups while they work, since other groups would mean other cells."""
-    if not (pin := papi_pin(states)):
-        return probe_counters(node, platform)
-    settled = is_settled(pin, states, Request.of(platform))
-    return probe_counters(node, platform, pin.event_groups, settled)
+def probe_again(
+    study: Study, name: str, node: Node, states: list[RegionState], most_s: float = SCREENING_S
+) -> Probe:
+    """Keeps to the stored groups while they work."""
+    earlier = StoredGroups.of(study, name, states).earlier(node.hardware)
+    return probe_counters(node, study.config.cpu(name), earlier, most_s)
 
 
 def identity_on(node: Node, platform: Platform, region: Region) -> Identity:
@@ -75,7 +77,9 @@ def pin_for(probe: Probe, platform: Platform, region: Region) -> Pin:
     )
 
 
-def probe_platform(study: Study, name: str, remeasure: bool = False) -> None:
+def probe_platform(
+    study: Study, name: str, remeasure: bool = False, most_s: float = SCREENING_S
+) -> None:
     platform = study.config.platforms[name]
     states = survey(study, name)
     if not any(state.needs_node for state in states) and name not in study.programs_to_find():
@@ -84,15 +88,18 @@ def probe_platform(study: Study, name: str, remeasure: bool = False) -> None:
         return
     check_writable(study.layout.store)
     with modules_loaded(platform.modules):
-        (pin_device if study.config.is_gpu(name) else _probe_and_pin)(
-            study, name, states, remeasure
-        )
+        if study.config.is_gpu(name):
+            pin_device(study, name, states, remeasure)
+        else:
+            _probe_and_pin(study, name, states, remeasure, most_s)
 
 
-def _probe_and_pin(study: Study, name: str, states: list[RegionState], remeasure: bool) -> None:
+def _probe_and_pin(
+    study: Study, name: str, states: list[RegionState], remeasure: bool, most_s: float
+) -> None:
     platform = study.config.cpu(name)
     node = fitting_node(study, name)
-    probe = probe_again(node, platform, states)
+    probe = probe_again(study, name, node, states, most_s)
     if platform.counters == "auto" and probe.node.source != "papi" and in_slurm_job():
         raise HwsweepError(
             f"Platform {name}: node {node_name()} has no hardware counters, and under SLURM "

@@ -9,7 +9,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from hwsweep.errors import HwsweepError, Interrupted, StorageError
-from hwsweep.measure.probe_clock import ProbeClock
 from hwsweep.store.pins import read_pin
 from hwsweep.store.uncounted import explain_left_out
 from hwsweep.tasks.checks.process import GRACE_S, Order
@@ -41,10 +40,9 @@ def _thawed(order: Order, platform: str) -> Study:
 
 def _probe_papi(order: Order) -> Iterator[Finding]:
     study = _thawed(order, CPU)
-    # The rest is for starting, building, and storing what was found.
-    ProbeClock.most_s = order.seconds / 2
     try:
-        probe_platform(study, CPU)
+        # The rest is for starting, building, and storing what was found.
+        probe_platform(study, CPU, most_s=order.seconds / 2)
     except (Interrupted, StorageError):
         raise
     except HwsweepError as error:
