@@ -107,3 +107,21 @@ def test_a_pilot_that_is_cut_short_keeps_its_times_and_goes_on(study, monkeypatc
     pilot.run_pilot(study.open(), "local")
     assert started == ["stream/copy", "stream/triad", "stream/triad"]
     assert not plan_platform(study.open(), "local").rough
+
+
+@needs("compiler")
+def test_times_of_small_sizes_leave_a_large_one_rough(study, monkeypatch):
+    def plan(**keys):
+        return plan_platform(study.set(**keys).open(), "local")
+
+    before = plan(sizes=["L2x64"], repetitions=1000)
+    study.set(sizes=["L1x0.5"], repetitions=4).collect()
+    monkeypatch.setattr(pilot, "_LAST_SIZE_S", 600)
+    pilot.run_pilot(study.open(), "local")
+    assert not plan(sizes=["L1x0.5", "L1x2"]).rough
+    after = plan(sizes=["L1x0.5", "L2x64"], repetitions=1000)
+    assert after.rough and after.dearest_sizes["L2x64"] == before.dearest_sizes["L2x64"]
+    # Another pilot would stop at the same size, so it is not proposed again.
+    monkeypatch.setattr(pilot, "_LAST_SIZE_S", 0)
+    pilot.run_pilot(study.open(), "local")
+    assert not plan().rough

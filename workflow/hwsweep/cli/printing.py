@@ -128,7 +128,7 @@ def _time_left(status: PlatformStatus) -> str:
         wall = f"{hours:,.1f} h" if hours >= 1 else f"{hours * 60:.0f} min"
         text += f"; {wall} on the nodes now at work"
     if unknown := len(status.regions_without_times):
-        text += f"; rough for {unknown} region(s) with no times yet"
+        text += f"; rough for {unknown} region(s) with no times near those sizes yet"
     return text
 
 
@@ -206,8 +206,8 @@ def _print_cost(plan: PlatformPlan) -> None:
         own = [name for name in plan.regions_without_times if name.startswith(f"{OWN_SUITE}/")]
         _row(
             "",
-            f"{len(plan.regions_without_times)} region(s) have no times yet, so their cost comes "
-            "from their work on an assumed machine, and may be off by several times"
+            f"{len(plan.regions_without_times)} region(s) have no times near these sizes yet, so "
+            "their cost assumes a machine, and may be off by several times"
             + f", or by any factor for {', '.join(own)}" * bool(own)
             + ". `hwsweep plan --pilot` times them on the platform.",
         )

@@ -71,6 +71,7 @@ def _sample(study: Study, name: str) -> None:
                     found = _time_settings(node, prepared, grid)
                 content["times"] += [(region.name, size, *each) for each in found.items()]
                 if time.monotonic() - began > _LAST_SIZE_S:
+                    content.setdefault("timed_enough", []).append(region.name)
                     break
         content["regions"].append(region.name)
         record.save(content)

@@ -41,6 +41,8 @@ Floats = NDArray[np.float64]
 @dataclass
 class Evidence:
     timings: dict[str, Timings] = field(default_factory=dict)
+    # Regions for which the pilot's times grew as long as a pilot can afford.
+    timed_enough: set[str] = field(default_factory=set)
     programs: dict[str, ProgramRegion] = field(default_factory=dict)
     regions: dict[str, Region] = field(default_factory=dict)
     bytes_per_row: float | None = None
@@ -55,6 +57,7 @@ def gather_evidence(study: Study, platform: str, states: Sequence[RegionState]) 
         for region, size, configuration, seconds in pilot.get("times", ()):
             known = evidence.timings.setdefault(region, {}).setdefault(size, {})
             known[Configuration(*configuration)] = seconds
+        evidence.timed_enough = set(pilot.get("timed_enough", ()))
     parts = []
     # A program's few rows would make every row look large.
     for state in (each for each in states if each.region.name not in evidence.programs):
@@ -76,7 +79,7 @@ def estimate(
     of_programs = [shard for shard in shards if shard.shard.region in evidence.programs]
     seconds = program_seconds(evidence.programs, of_programs)
     disk = _PROGRAM_ROW_BYTES * sum(shard.missing for shard in of_programs)
-    by_region, too_slow = defaultdict(list), {}
+    by_region, too_slow, rough_regions = defaultdict(list), {}, set()
     for shard in shards:
         if shard.shard.region not in evidence.programs:
             by_region[shard.shard.region].append(shard)
@@ -88,15 +91,21 @@ def estimate(
         for shard in some:
             size = _working_set(region, shard.shard.size, hardware)
             work = work_of(region, shard.shard.size)
-            times = known.at(size, work.growth) if known else rough.at(work, size)
+            is_timed = known and (name in evidence.timed_enough or known.reaches(size))
+            if not is_timed:
+                rough_regions.add(name)
+            # The work of a user's region is unknown, so any time is a better guide.
+            if known and (is_timed or region.is_own):
+                times = known.at(size, work.growth)
+            else:
+                times = rough.at(work, size)
             native, simulated = _missing_by_configuration(shard, times)
             seconds[shard.shard] = _JOB_S + _native_seconds(config, shard, size, times, native)
             seconds[shard.shard] += _simulator_seconds(hardware, (times * threads).min(), simulated)
             if share := np.mean((times > config.timeout_s) & (native > 0)):
                 too_slow[shard.shard] = float(share)
             disk += round((native.sum() + simulated.sum()) * (evidence.bytes_per_row or _ROW_BYTES))
-    rough_regions = sorted(by_region.keys() - evidence.timings.keys())
-    return Estimate(seconds, disk + len(shards) * FOOTER_BYTES, rough_regions, too_slow)
+    return Estimate(seconds, disk + len(shards) * FOOTER_BYTES, sorted(rough_regions), too_slow)
 
 
 def _working_set(region: Region, size: str, hardware: Hardware) -> int:

@@ -7,6 +7,8 @@ from hwsweep.study.grid import Configuration, Grid
 
 # No region's time grows faster with its working set than a matrix product's.
 _MOST_GROWTH = 1.5
+# Briefer times are mostly the start of threads, and noise, which a power law would multiply.
+_BRIEF_S, _REACH_OF_BRIEF = 1e-3, 8
 
 # One region's known times: by working set, then by configuration.
 Timings = dict[int, dict[Configuration, float]]
@@ -32,6 +34,11 @@ class TimeModel:
             return float(np.exp(np.interp(np.log(wanted.threads), threads, times)))
 
         return [known.get(each) or guess(each) for each in self._configurations]
+
+    def reaches(self, size_bytes: int) -> bool:
+        """Whether the known times say much about that size."""
+        is_near = np.log(size_bytes / _REACH_OF_BRIEF) <= self._log_sizes[-1]
+        return bool(is_near or self._log_times[-1].min() >= np.log(_BRIEF_S))
 
     def at(self, size_bytes: int, growth: float) -> NDArray[np.float64]:
         """Of the configurations, and last the default. Its work grows by the power `growth`."""
