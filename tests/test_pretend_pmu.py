@@ -160,7 +160,9 @@ def test_counters_left_out_are_named_wherever_the_store_goes(study, on_cpu):
     assert study.read_json("probe/local.json")["left_out"]["PAPI_FP_OPS"] == NOT_PINNED
 
 
-@pytest.mark.parametrize("more", [{"repetitions": 6}, {"regions": ["stream/*"]}])
+@pytest.mark.parametrize(
+    "more", [{"repetitions": 6}, {"regions": ["stream/*"]}, {"counters": "papi"}]
+)
 def test_stored_groups_that_no_longer_fit_are_not_given_up_without_consent(study, on_cpu, more):
     on_cpu("sapphire-rapids")
     before = study.set(counters="auto").collect()
@@ -170,6 +172,26 @@ def test_stored_groups_that_no_longer_fit_are_not_given_up_without_consent(study
     on_cpu("sapphire-rapids")
     after = study.collect()
     assert all_kept(before, after) and set(after["group"]) == set(before["group"])
+
+
+def test_a_group_that_no_longer_fits_needs_consent_when_an_event_is_added(study, on_cpu):
+    events = ["PAPI_SP_OPS", "PAPI_DP_OPS"]
+    on_cpu("sapphire-rapids")
+    study.set(counters="auto", events=events).collect()
+    on_cpu("sapphire-rapids", watchdog=True)
+    with pytest.raises(HwsweepError, match="no longer fit"):
+        study.set(events=[*events, "PAPI_LD_INS"]).collect()
+
+
+def test_a_papi_that_brings_presets_keeps_the_native_groups(study, on_cpu, tmp_path, monkeypatch):
+    on_cpu("emerald-rapids")
+    before = study.set(counters="auto").collect()
+    presets = {CYCLES: NATIVE_CYCLES, "PAPI_LD_INS": LOADS}
+    lines = [f"PRESET,{preset},NOT_DERIVED,{event}\n" for preset, event in presets.items()]
+    (tmp_path / "presets.csv").write_text("CPU,emr\n" + "".join(lines))
+    monkeypatch.setenv("PAPI_CSV_EVENT_FILE", str(tmp_path / "presets.csv"))
+    assert len(study.set(counters="papi").collect()) == len(before)
+    assert study.read_json("probe/local.json")["left_out"] == {"PAPI_LD_INS": NOT_PINNED}
 
 
 @pytest.mark.parametrize(
@@ -213,6 +235,15 @@ def test_regions_in_different_groups_are_not_regrouped_without_consent(study, on
     assert all_kept(before, after) and set(after["group"]) == set(before["group"])
     both = study.set(regions=["stream/copy", "stream/triad"]).collect()
     assert len(both.query("region == 'stream/triad'")) == len(after)
+
+
+def test_undoing_an_edit_asks_before_it_regroups_a_region_added_since(study, on_cpu):
+    on_cpu("sapphire-rapids")
+    events = ["PAPI_LD_INS", "PAPI_SR_INS"]
+    study.set(counters="auto", events=events).collect()
+    study.set(events=events[:1], regions=["stream/triad", "stream/copy"]).collect()
+    with pytest.raises(HwsweepError, match="stream/copy was measured in other counter groups"):
+        study.set(events=events).collect()
 
 
 @needs("two cores")

@@ -35,7 +35,7 @@ class EarlierGroups(NamedTuple):
     pinned: Groups = ()
     # Other groups that have rows in the store, the oldest first.
     retired: Groups = ()
-    # Whether `pinned` have rows for this very config. If all of them count, none is then added.
+    # Whether `pinned` have rows for these very events. If all of them count, none is then added.
     settled: bool = False
 
 
@@ -92,9 +92,9 @@ def _working(trial: Trial, groups: Groups) -> Groups:
 
 def _reused(pinned: Groups, retired: Groups, wanted: set[str]) -> Groups:
     """A retired group returns for an event that is lacking, in place of what was left of it."""
-    kept = [group for group in pinned if _holds_only(group, wanted)]
+    kept = [group for group in pinned if holds_only(group, wanted)]
     for group in retired:
-        if _holds_only(group, wanted) and wanted.intersection(group).difference(*kept):
+        if holds_only(group, wanted) and wanted.intersection(group).difference(*kept):
             kept.append(group)
             for other in kept[:-1]:
                 rest = [each for each in kept if each != other]
@@ -108,7 +108,7 @@ def _with_cycles(events: Sequence[str], cycles: str | None) -> tuple[str, ...]:
     return cycles_first(list(dict.fromkeys((*added, *events))))
 
 
-def _holds_only(group: tuple[str, ...], wanted: Collection[str]) -> bool:
+def holds_only(group: tuple[str, ...], wanted: Collection[str]) -> bool:
     """Apart from cycles, which it may have under any name or not at all."""
     return all(event in wanted or starts_with_cycles((event,)) for event in group)
 
@@ -117,7 +117,7 @@ def _as_given(
     trial: Trial, events: tuple[str, ...], cycles: str | None, working: Groups, clock: ProbeClock
 ) -> tuple[str, ...]:
     for group in working:
-        if set(events) <= set(group) and _holds_only(group, events):
+        if set(events) <= set(group) and holds_only(group, events):
             return group
     group = _with_cycles(events, cycles)
     _require(trial, group, clock)

@@ -32,30 +32,32 @@ class Change:
     @property
     def differences(self) -> list[str]:
         """Those that need the user's consent. Editing one's own region needs none."""
-        if self.regrouping and self.missing:
-            return [self.regrouping]
+        found = [self.regrouping] if self.regrouping and self.missing else []
         if not self.state.pin or not self.state.has_rows or not self.missing:
-            return []
+            return found
         before, after = self.state.pin.identity, self.pin.identity
         edited = self.state.region.is_own and before.region_source != after.region_source
-        return [] if edited and before.shares_dataset_with(after) else before.differences(after)
+        is_free = edited and before.shares_dataset_with(after)
+        return found if is_free else found + before.differences(after)
 
 
 def _regrouping(stored: StoredGroups, region: str, new: Pin) -> str | None:
     if new.identity.counter_source != "papi":
         return None
     earlier, groups = stored.earlier(new.identity.cpu), set(new.event_groups)
-    if earlier.settled and (unfit := set(earlier.pinned) - groups):
+    if earlier.settled:
+        unfit = set(earlier.pinned) - groups
+    else:
+        unfit = stored.replaced(region, new, among=stored.pins)
+    if unfit:
         return (
             f"{len(unfit)} stored counter group(s) no longer fit this node, most likely "
             f"because something else holds a counter. {FREE_THE_COUNTER}"
         )
+    apart = f"{region} was measured in other counter groups than the platform's other regions."
     if set(stored.settled(region, new.identity.cpu)) - groups:
-        return (
-            f"{region} was measured in other counter groups than the platform's other regions. "
-            "To keep them, finish it first, with no other region under `regions:`."
-        )
-    return None
+        return f"{apart} To keep them, finish it first, with no other region under `regions:`."
+    return apart if stored.replaced(region, new, among=[region]) else None
 
 
 def _carried_over(stored: StoredGroups, region: str, old: Pin, new: Pin) -> Pin:

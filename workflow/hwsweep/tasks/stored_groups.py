@@ -1,9 +1,10 @@
 """The PAPI groups that a platform's store already has. Other groups would mean other cells."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
-from hwsweep.measure.papi import EarlierGroups, Groups
+from hwsweep.measure.papi import EarlierGroups, Groups, holds_only
 from hwsweep.store.pins import has_parts, pinned_regions, read_pin
 from hwsweep.store.provenance import Pin, Request
 from hwsweep.study.hardware import Hardware
@@ -30,12 +31,29 @@ class StoredGroups:
             {region for region in pins if has_parts(store, name, region)},
         )
 
+    def measured_on(self, region: str, hardware: Hardware) -> Groups:
+        """Until a row is stored, other groups cost nothing."""
+        pin = self.pins.get(region)
+        has_rows = pin and region in self.measured and pin.identity.hardware == hardware
+        return _papi_groups(pin) if pin and has_rows else ()
+
     def settled(self, region: str, hardware: Hardware) -> Groups:
-        """Until a row is stored, a counter that has become available costs nothing to take in."""
-        if region not in self.measured or not (pin := self.pins.get(region)):
+        """Only `events` and `groups` ask for other groups. A newer PAPI, say, does not."""
+        if not (groups := self.measured_on(region, hardware)):
             return ()
-        same = (pin.request, pin.identity.hardware) == (self.request, hardware)
-        return _papi_groups(pin) if same else ()
+        before, now = self.pins[region].request, self.request
+        return groups if (before.events, before.groups) == (now.events, now.groups) else ()
+
+    def replaced(self, region: str, new: Pin, among: Iterable[str]) -> set[tuple[str, ...]]:
+        """Its groups that `events` still asks for, and that give way to groups new to `among`."""
+        stored = {group for each in among for group in self.ever_measured(each)}
+        reused = {event for group in stored.intersection(new.event_groups) for event in group}
+        return {
+            group
+            for group in self.measured_on(region, new.identity.cpu)
+            if self.request.events and holds_only(group, self.request.events)
+            if not reused.issuperset(group)
+        }
 
     def ever_measured(self, region: str) -> Groups:
         if region not in self.measured or not (pin := self.pins.get(region)):
