@@ -4,6 +4,8 @@ The reasons and their order follow the scheduler's source of 23.11 to 26.05, and
 reason codes. The store and the collectors are real.
 """
 
+import re
+
 import pytest
 
 from capabilities import needs
@@ -232,6 +234,27 @@ def test_a_shard_that_proves_long_ends_its_begun_round_on_the_same_node(study, m
         for label, request, _ in queue.submitted[1:]
     }
     assert returns == {"round 1": True, "round 2": False}
+
+
+@needs("compiler")
+def test_under_a_time_budget_all_rounds_share_the_first_two_nodes(study, monkeypatch):
+    monkeypatch.setattr(rounds, "is_long", lambda *_: True)
+    study.set(rounds=4, repetitions={"max": 8, "budget_s": 100})
+    probe_platform(study.open(), "local")
+    queue = ScriptedQueue([(1, "RUNNING", "None")])
+    queue.nodes = {0: "n7", 1: "n8"}
+    run = Run(study, queue, "measure").wait(10)
+    for round_ in (0, 1):
+        collect(run.study, *run.study.shards("local"), round_)
+        queue.ended[round_] = "COMPLETED", "None"
+    run.wait(60)
+    asked = {label[-1]: request["slurm_extra"] for label, request, _ in queue.submitted[2:]}
+    assert {n: re.findall(r"--nodelist=(\w+)", extra) for n, extra in asked.items()} == {
+        "0": ["n7"],
+        "1": ["n8"],
+        "2": ["n7"],
+        "3": ["n8"],
+    }
 
 
 @needs("compiler")

@@ -239,6 +239,8 @@ class Dispatcher:
         for first in task.rounds[:1]:
             self._round_nodes.note(first.label, task.begun_on)
         task.begun_on = ""
+        if state and state.grid.budget_s:
+            self._round_nodes.follow_the_first_stage(task.rule, task.subject, numbers)
         return task.rounds
 
     def _end_round(self, round_: Task) -> None:

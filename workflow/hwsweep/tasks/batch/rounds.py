@@ -4,13 +4,15 @@ A round holds every configuration, so with one node for each round, the settings
 still share a node.
 """
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 
-from hwsweep.cluster.queue import QueuedJob
+from hwsweep.cluster.queue import QueuedJob, job_label
 from hwsweep.files import read_json, write_json
 from hwsweep.measure.adaptive import grid_stages
 from hwsweep.store.coverage import round_mask
+from hwsweep.study.grid import LEAST_REPETITIONS
 from hwsweep.study.layout import Layout
 from hwsweep.tasks.costs.pinned import estimate_pinned
 from hwsweep.tasks.study import Study
@@ -67,6 +69,12 @@ class RoundNodes:
         if node and node != self.get(label):
             self._nodes[label] = node
             write_json(self._path, self._nodes)
+
+    def follow_the_first_stage(self, rule: str, shard: str, rounds: Iterable[int]) -> None:
+        """A time budget leaves slow configurations out of later rounds, so those reuse nodes."""
+        for round_ in rounds:
+            if not self.get(label := job_label(rule, shard, round_)):
+                self.note(label, self.get(job_label(rule, shard, round_ % LEAST_REPETITIONS)) or "")
 
     def forget(self, label: str) -> bool:
         """Returns whether the round had a node."""
