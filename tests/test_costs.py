@@ -125,3 +125,8 @@ def test_times_of_small_sizes_leave_a_large_one_rough(study, monkeypatch):
     monkeypatch.setattr(pilot, "_LAST_SIZE_S", 0)
     pilot.run_pilot(study.open(), "local")
     assert not plan().rough
+
+
+def test_a_program_that_has_not_run_leaves_the_cost_rough(study):
+    study.set(regions=[], programs={"mine": "true"})
+    assert plan_platform(study.open(), "local").rough

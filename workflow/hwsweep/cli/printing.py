@@ -202,7 +202,7 @@ def _print_next_run(plans: dict[str, PlatformPlan]) -> None:
 def _print_cost(plan: PlatformPlan) -> None:
     text = node_hours_text(plan.node_hours) + " at most" * plan.adaptive
     _row("cost", f"{'rough: ' * plan.rough}{text}; disk about {format_bytes(plan.disk_bytes)}.")
-    if plan.rough:
+    if plan.regions_without_times:
         own = [name for name in plan.regions_without_times if name.startswith(f"{OWN_SUITE}/")]
         _row(
             "",

@@ -112,6 +112,7 @@ def _plan_cpu(study: Study, name: str, probe_here: bool) -> PlatformPlan:
         warnings += [] if str(error) in warnings else [str(error)]
     evidence = gather_evidence(study, name, states)
     plan.note(estimate(study.config, hardware, evidence, to_measure))
+    plan.rough |= bool(unknown) and not platform.frozen
     if plan.jobs and not plan.stored and grid.budget_s:
         plan.adaptation = adaptation(study, name, hardware, groups, evidence)
         plan.fitting_sizes = plan.adaptation.sizes if plan.adaptation else []

@@ -41,7 +41,7 @@ class PlatformPlan:
     failed_configurations: int
     node_hours: float = 0
     disk_bytes: int = 0
-    # Whether some of those hours are for `regions_without_times`, and so come from their work.
+    # Whether those hours hold `regions_without_times`, or lack a program that has not run yet.
     rough: bool = False
     # In node-hours.
     dearest_regions: dict[str, float] = field(default_factory=dict)
