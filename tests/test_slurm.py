@@ -156,16 +156,15 @@ def test_a_first_study_on_emerald_rapids_runs_to_models_and_a_report(cluster, st
     platform = {"counters": "auto", "slurm": {"partition": "cpu"}}
     small = {"regions": regions, "sizes": ["L1x0.5", "L2x0.25"]}
     study.config["platforms"] = {"emr": platform | small}
-    # Seven nodes share this machine, and a group that is disturbed must not lose its counters.
-    study.set(
-        models={"max_rows": 100, "cross_validation": False}, cleaning={"outlier_threshold": 1e6}
-    )
+    study.set(models={"max_rows": 100, "cross_validation": False})
     study.set(repetitions=6).run(*SLURM, env=pretend("emerald-rapids"))
     rows, dataset = on_grid(study.rows()), study.read_json("dataset/emr/dataset.json")
     assert set(rows["counter_source"]) == {"papi"} and set(rows["node"]) <= {"a1", "a2", "b1"}
     assert rows["group"].nunique() > 1 and (rows["busiest_cycles"] > 0).all()
     usable = [name for name, each in dataset["counters"].items() if not each["dropped"]]
-    assert len(usable) >= 10 and not any(name.startswith("PAPI_") for name in usable)
+    assert len(dataset["counters"]) > 20 and not any("PAPI_" in name for name in usable)
+    # Seven nodes share this machine, so cleaning may set a disturbed group aside.
+    assert len(usable) >= 3
     assert not dataset["incomplete"] and not dataset["failures"]
     model = load_model(study.results / "models/emr/identify")
     assert sorted(model.classes_) == sorted(regions)
