@@ -31,7 +31,7 @@ lint: $(READY)
 	$(BIN)/lint-imports
 	$(BIN)/snakefmt --check Snakefile workflow/rules
 
-# One of them: make bench ONLY=harness
+# One of them: make bench ONLY=overhead
 bench: $(READY)
 	$(BIN)/python benchmarks/run.py $(ONLY)
 

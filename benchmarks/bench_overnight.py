@@ -53,18 +53,22 @@ def compare(first: pd.DataFrame, second: pd.DataFrame, grid: Grid) -> None:
     pairs = list(zip(*(rows.groupby(["region", "size"]) for rows in (first, second)), strict=True))
     truths = [summarised(rows) for (_, rows), _ in pairs]
 
-    def regrets(shards: list[pd.DataFrame]) -> dict[str, float]:
+    def regrets(shards: list[pd.DataFrame]) -> pd.DataFrame:
         tables = list(zip(truths, map(summarised, shards), strict=True))
-        return {o: 100 * np.mean([regret(*each, o) for each in tables]) for o in ("pi", "time")}
+        return 100 * pd.DataFrame(
+            {o: [regret(*each, o) for each in tables] for o in ("pi", "time")}
+        )
 
-    limits = regrets([rows for _, (_, rows) in pairs])
+    full = regrets([rows for _, (_, rows) in pairs])
     for name, slowdown in (("as measured", 1), ("at the budget's floor", 1e9)):
-        own, other = ([replay(pair[at][1], grid, slowdown) for pair in pairs] for at in (0, 1))
-        report(f"{name}: share of the executions", sum(map(len, own)) / len(first))
-        apart = regrets(other)
-        for objective, ours in regrets(own).items():
-            note = f"(replayed on the second sweep: {apart[objective]:.2f})"
-            report(f"{name}: label regret by {objective}, %", ours, limits[objective], note=note)
+        # Not on the first sweep, whose rows also decide what is best.
+        replayed = [replay(rows, grid, slowdown) for _, (_, rows) in pairs]
+        report(f"{name}: share of the executions", sum(map(len, replayed)) / len(second))
+        for objective, ours in regrets(replayed).items():
+            behind = ours - full[objective]
+            note = f"({behind.mean():+.2f} points, with a standard error of {behind.sem():.2f})"
+            limit = full[objective].mean()
+            report(f"{name}: label regret by {objective}, %", ours.mean(), limit, note=note)
 
 
 def thinned_threads() -> None:
