@@ -237,24 +237,33 @@ def test_a_shard_that_proves_long_ends_its_begun_round_on_the_same_node(study, m
 
 
 @needs("compiler")
-def test_under_a_time_budget_all_rounds_share_the_first_two_nodes(study, monkeypatch):
+@pytest.mark.parametrize("earlier_run", [False, True])
+def test_under_a_time_budget_the_rounds_take_turns_on_two_nodes(study, monkeypatch, earlier_run):
     monkeypatch.setattr(rounds, "is_long", lambda *_: True)
-    study.set(rounds=4, repetitions={"max": 8, "budget_s": 100})
+    study.set(rounds=5, repetitions={"max": 10, "budget_s": 100})
     probe_platform(study.open(), "local")
+    (shard,) = study.open().shards("local")
     queue = ScriptedQueue([(1, "RUNNING", "None")])
     queue.nodes = {0: "n7", 1: "n8"}
-    run = Run(study, queue, "measure").wait(10)
-    for round_ in (0, 1):
-        collect(run.study, *run.study.shards("local"), round_)
-        queue.ended[round_] = "COMPLETED", "None"
-    run.wait(60)
-    asked = {label[-1]: request["slurm_extra"] for label, request, _ in queue.submitted[2:]}
-    assert {n: re.findall(r"--nodelist=(\w+)", extra) for n, extra in asked.items()} == {
-        "0": ["n7"],
-        "1": ["n8"],
-        "2": ["n7"],
-        "3": ["n8"],
-    }
+    run = Run(study, queue, "measure").wait(0 if earlier_run else 10)
+    first = len(queue.submitted)
+    assert first == (0 if earlier_run else 2)
+    for round_, node in queue.nodes.items():
+        monkeypatch.setenv("SLURMD_NODENAME", node)
+        collect(run.study, shard, round_)
+    queue.ended |= dict.fromkeys(range(first), ("COMPLETED", "None"))
+    asked = {}
+    for at_once in (2, 2, 1):
+        start = len(queue.submitted)
+        queue.nodes |= {start: "n7", start + 1: "n8"}
+        run.wait(60)
+        assert len(queue.submitted) == start + at_once
+        for job, (label, request, _) in enumerate(queue.submitted[start:], start):
+            (asked[int(label[-1])],) = re.findall(r"--nodelist=(\w+)", request["slurm_extra"])
+            collect(run.study, shard, int(label[-1]))
+            queue.ended[job] = "COMPLETED", "None"
+    assert asked == {0: "n7", 1: "n8", 2: "n7", 3: "n8", 4: "n7"}
+    assert run.wait(60).outcomes == [True]
 
 
 @needs("compiler")

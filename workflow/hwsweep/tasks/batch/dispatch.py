@@ -185,7 +185,7 @@ class Dispatcher:
                 self._adopt(task, job)
             elif queued := self._queued_rounds(task, nodes):
                 waiting[:0] = self._spread(task, queued)
-            elif (task.platform, task.takes_node) in self._put_off:
+            elif (task.platform, task.takes_node) in self._put_off or self._node_is_taken(task):
                 continue
             elif not task.takes_node:
                 self._submit(task, request_for(self._study, self._queue, task))
@@ -218,12 +218,22 @@ class Dispatcher:
             return []
         return [job.round for job in jobs if job.subject == task.subject and job.round is not None]
 
+    def _round_labels(self, task: Task) -> list[str]:
+        return [job_label(task.rule, task.subject, n) for n in range(self._study.config.rounds)]
+
+    def _node_is_taken(self, task: Task) -> bool:
+        """By another round, behind which the job would wait so long that it was moved."""
+        node, labels = self._round_nodes.get(task.label), self._round_labels(task)
+        live = (job.label for job in self._live if job.label in labels)
+        return bool(node) and node in map(self._round_nodes.get, live)
+
     def _is_long(self, task: Task, request: Resources) -> bool:
         if task.round is not None or not (state := self._shard_state(task)):
             return False
         # One that has begun so goes on so, to keep each round on its node.
-        labels = (job_label(task.rule, task.subject, n) for n in range(self._study.config.rounds))
-        begun = any(map(self._round_nodes.get, labels)) and not state.grid.unchosen
+        begun = (
+            any(map(self._round_nodes.get, self._round_labels(task))) and not state.grid.unchosen
+        )
         return begun or rounds.is_long(self._study, state, request["runtime"])
 
     def _spread(self, task: Task, queued: list[int]) -> list[Task]:
@@ -239,8 +249,8 @@ class Dispatcher:
         for first in task.rounds[:1]:
             self._round_nodes.note(first.label, task.begun_on)
         task.begun_on = ""
-        if state and state.grid.budget_s:
-            self._round_nodes.follow_the_first_stage(task.rule, task.subject, numbers)
+        if state:
+            self._round_nodes.follow_the_first_stage(self._round_labels(task), state)
         return task.rounds
 
     def _end_round(self, round_: Task) -> None:

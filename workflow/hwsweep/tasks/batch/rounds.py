@@ -4,11 +4,11 @@ A round holds every configuration, so with one node for each round, the settings
 still share a node.
 """
 
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
+from itertools import cycle
 
-from hwsweep.cluster.queue import QueuedJob, job_label
+from hwsweep.cluster.queue import QueuedJob
 from hwsweep.files import read_json, write_json
 from hwsweep.measure.adaptive import grid_stages
 from hwsweep.store.coverage import round_mask
@@ -70,11 +70,15 @@ class RoundNodes:
             self._nodes[label] = node
             write_json(self._path, self._nodes)
 
-    def follow_the_first_stage(self, rule: str, shard: str, rounds: Iterable[int]) -> None:
-        """A time budget leaves slow configurations out of later rounds, so those reuse nodes."""
-        for round_ in rounds:
-            if not self.get(label := job_label(rule, shard, round_)):
-                self.note(label, self.get(job_label(rule, shard, round_ % LEAST_REPETITIONS)) or "")
+    def follow_the_first_stage(self, labels: list[str], state: ShardState) -> None:
+        """Under a time budget, only that stage has every configuration. The rest use its nodes."""
+        grid, first = replace(state.grid, untimed=None), (1 << LEAST_REPETITIONS) - 1
+        if not grid.budget_s or state.held.coverage.missing_repetitions(grid) & first:
+            return
+        noted = [node for label in labels[:LEAST_REPETITIONS] if (node := self.get(label))]
+        stored = list(dict.fromkeys(sitting.node for sitting in state.held.sittings))
+        for label, node in zip(labels, cycle(noted or stored[:LEAST_REPETITIONS])):
+            self.note(label, self.get(label) or node)
 
     def forget(self, label: str) -> bool:
         """Returns whether the round had a node."""
