@@ -116,12 +116,11 @@ def test_times_of_small_sizes_leave_a_large_one_rough(study, monkeypatch):
 
     before = plan(sizes=["L2x64"], repetitions=1000)
     study.set(sizes=["L1x0.5"], repetitions=4).collect()
-    monkeypatch.setattr(pilot, "_LAST_SIZE_S", 600)
     pilot.run_pilot(study.open(), "local")
     assert not plan(sizes=["L1x0.5", "L1x2"]).rough
     after = plan(sizes=["L1x0.5", "L2x64"], repetitions=1000)
     assert after.rough and after.dearest_sizes["L2x64"] == before.dearest_sizes["L2x64"]
-    # Another pilot would stop at the same size, so it is not proposed again.
+    # However slow its processes are to start, a pilot goes on from brief times.
     monkeypatch.setattr(pilot, "_LAST_SIZE_S", 0)
     pilot.run_pilot(study.open(), "local")
     assert not plan().rough

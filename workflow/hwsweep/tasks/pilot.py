@@ -17,6 +17,7 @@ from hwsweep.store.provenance import Pin
 from hwsweep.store.schema import Block, executions_table
 from hwsweep.study.grid import Configuration, Grid, Shard
 from hwsweep.tasks.costs.samples import PilotRecord
+from hwsweep.tasks.costs.time_model import are_brief
 from hwsweep.tasks.gpu_pilot import sample_kernels
 from hwsweep.tasks.node import fitting_node
 from hwsweep.tasks.probe import (
@@ -30,7 +31,8 @@ from hwsweep.tasks.survey import pinned_grid, survey
 
 log = logging.getLogger(__name__)
 
-# A region's sizes are tried in rising steps until one has taken this long.
+# A region's sizes are tried in rising steps until one has taken this long, or `_CAP_S` while its
+# times are too brief to go by.
 _LAST_SIZE_S = 2.0
 _SIZE_STEP = 4
 _CAP_S = 10.0
@@ -70,8 +72,7 @@ def _sample(study: Study, name: str) -> None:
                     began, last = time.monotonic(), size
                     found = _time_settings(node, prepared, grid)
                 content["times"] += [(region.name, size, *each) for each in found.items()]
-                if time.monotonic() - began > _LAST_SIZE_S:
-                    content.setdefault("timed_enough", []).append(region.name)
+                if time.monotonic() - began > (_CAP_S if are_brief(found) else _LAST_SIZE_S):
                     break
         content["regions"].append(region.name)
         record.save(content)

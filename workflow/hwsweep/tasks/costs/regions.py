@@ -41,8 +41,6 @@ Floats = NDArray[np.float64]
 @dataclass
 class Evidence:
     timings: dict[str, Timings] = field(default_factory=dict)
-    # Regions for which the pilot's times grew as long as a pilot can afford.
-    timed_enough: set[str] = field(default_factory=set)
     programs: dict[str, ProgramRegion] = field(default_factory=dict)
     regions: dict[str, Region] = field(default_factory=dict)
     bytes_per_row: float | None = None
@@ -57,7 +55,6 @@ def gather_evidence(study: Study, platform: str, states: Sequence[RegionState]) 
         for region, size, configuration, seconds in pilot.get("times", ()):
             known = evidence.timings.setdefault(region, {}).setdefault(size, {})
             known[Configuration(*configuration)] = seconds
-        evidence.timed_enough = set(pilot.get("timed_enough", ()))
     parts = []
     # A program's few rows would make every row look large.
     for state in (each for each in states if each.region.name not in evidence.programs):
@@ -91,7 +88,7 @@ def estimate(
         for shard in some:
             size = _working_set(region, shard.shard.size, hardware)
             work = work_of(region, shard.shard.size)
-            is_timed = known and (name in evidence.timed_enough or known.reaches(size))
+            is_timed = known and known.reaches(size)
             if not is_timed:
                 rough_regions.add(name)
             # The work of a user's region is unknown, so any time is a better guide.

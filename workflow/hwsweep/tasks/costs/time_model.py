@@ -14,6 +14,12 @@ _BRIEF_S, _REACH_OF_BRIEF = 1e-3, 8
 Timings = dict[int, dict[Configuration, float]]
 
 
+def are_brief(times: dict[Configuration, float]) -> bool:
+    """By the fewest threads, whose times hold the least overhead."""
+    fewest = min((each.threads for each in times), default=0)
+    return any(seconds < _BRIEF_S for each, seconds in times.items() if each.threads == fewest)
+
+
 class TimeModel:
     """Power laws between the known thread counts, and between and beyond the known sizes."""
 
@@ -21,6 +27,7 @@ class TimeModel:
         self._configurations = grid.with_default
         self._log_sizes = np.log(sorted(timings))
         self._log_times = np.log([self._complete(timings[size]) for size in sorted(timings)])
+        self._reach = max(timings) * _REACH_OF_BRIEF if are_brief(timings[max(timings)]) else np.inf
 
     def _complete(self, known: dict[Configuration, float]) -> list[float]:
         curves: dict[tuple[object, ...], NDArray[np.float64]] = {}
@@ -37,8 +44,7 @@ class TimeModel:
 
     def reaches(self, size_bytes: int) -> bool:
         """Whether the known times say much about that size."""
-        is_near = np.log(size_bytes / _REACH_OF_BRIEF) <= self._log_sizes[-1]
-        return bool(is_near or self._log_times[-1].min() >= np.log(_BRIEF_S))
+        return size_bytes <= self._reach
 
     def at(self, size_bytes: int, growth: float) -> NDArray[np.float64]:
         """Of the configurations, and last the default. Its work grows by the power `growth`."""
