@@ -182,7 +182,7 @@ class Platform(Section):
         valid = [int(count) for count in counts if re.fullmatch(r"\d{1,4}", count)]
         if not valid or len(valid) < len(counts) or min(valid) < 1 or max(valid) > MAX_THREADS:
             raise ValueError(
-                f"should be all, few or a list of counts from 1 to {MAX_THREADS} such as "
+                f"should be all, few, spaced or a list of counts from 1 to {MAX_THREADS} such as "
                 f"[1, 2, 4], or spaced, not '{', '.join(counts)[:60]}'"
             )
         return tuple(sorted(set(valid)))
