@@ -28,6 +28,7 @@ from studies import all_kept, on_grid
 pytestmark = needs("pretend pmu")
 CYCLES, NATIVE_CYCLES = "PAPI_TOT_CYC", "CPU_CLK_UNHALTED:THREAD_P"
 LOADS, STORES = "MEM_INST_RETIRED:ALL_LOADS", "MEM_INST_RETIRED:ALL_STORES"
+LD, SP, DP = "PAPI_LD_INS", "PAPI_SP_OPS", "PAPI_DP_OPS"
 # Eleven native events on Sapphire Rapids, since PAPI_FP_OPS is made of eight.
 WIDEST = (CYCLES, "PAPI_FP_OPS", "PAPI_REF_CYC", "PAPI_TOT_INS")
 
@@ -174,13 +175,35 @@ def test_stored_groups_that_no_longer_fit_are_not_given_up_without_consent(study
     assert all_kept(before, after) and set(after["group"]) == set(before["group"])
 
 
-def test_a_group_that_no_longer_fits_needs_consent_when_an_event_is_added(study, on_cpu):
-    events = ["PAPI_SP_OPS", "PAPI_DP_OPS"]
+@pytest.mark.parametrize(
+    ("before", "events"),
+    [
+        ([[SP, DP]], [SP, DP, LD]),
+        ([[SP, DP]], None),
+        ([[SP, DP], [LD]], [SP, DP]),
+        ([None, [LD]], None),
+    ],
+)
+def test_a_group_that_no_longer_fits_needs_consent_after_an_edit_too(study, on_cpu, before, events):
     on_cpu("sapphire-rapids")
-    study.set(counters="auto", events=events).collect()
+    for each in before:
+        study.set(counters="auto", events=each).collect()
     on_cpu("sapphire-rapids", watchdog=True)
     with pytest.raises(HwsweepError, match="no longer fit"):
-        study.set(events=[*events, "PAPI_LD_INS"]).collect()
+        study.set(events=events).collect()
+    rows = study.collect(remeasure=True)
+    assert all_kept(rows, study.set(repetitions=5).collect())
+
+
+def test_groups_that_were_only_probed_need_no_consent(study, on_cpu):
+    on_cpu("sapphire-rapids")
+    both = {"regions": ["stream/copy", "stream/triad"], "events": [LD, SP, DP]}
+    probe_platform(study.set(counters="auto", **both).open(), "local")
+    before = study.set(regions=["stream/triad"], events=[LD]).collect()
+    probe_platform(study.set(**both).open(), "local")
+    on_cpu("sapphire-rapids", watchdog=True)
+    assert all_kept(before, study.collect())
+    assert [CYCLES, LD] in study.read_json("probe/local.json")["groups"]
 
 
 def test_a_papi_that_brings_presets_keeps_the_native_groups(study, on_cpu, tmp_path, monkeypatch):
@@ -199,6 +222,10 @@ def test_a_papi_that_brings_presets_keeps_the_native_groups(study, on_cpu, tmp_p
     [
         ({"events": ["PAPI_LD_INS", "PAPI_SR_INS"]}, [{"events": ["PAPI_LD_INS"]}]),
         ({"events": None}, [{"events": ["PAPI_LD_INS", "PAPI_FP_OPS"]}]),
+        (
+            {"events": [LD, SP], "groups": None, "repetitions": 8},
+            [{"events": None, "groups": [[LD], [SP]], "repetitions": 4}],
+        ),
         ({"events": None}, [{"groups": [["PAPI_LD_INS"]]}, {"groups": None, "counters": "none"}]),
     ],
 )
@@ -237,13 +264,22 @@ def test_regions_in_different_groups_are_not_regrouped_without_consent(study, on
     assert len(both.query("region == 'stream/triad'")) == len(after)
 
 
-def test_undoing_an_edit_asks_before_it_regroups_a_region_added_since(study, on_cpu):
+def test_a_region_added_since_an_edit_costs_one_group_when_that_is_undone(study, on_cpu):
     on_cpu("sapphire-rapids")
-    events = ["PAPI_LD_INS", "PAPI_SR_INS"]
-    study.set(counters="auto", events=events).collect()
-    study.set(events=events[:1], regions=["stream/triad", "stream/copy"]).collect()
+    study.set(counters="auto", events=[LD, SP]).collect()
+    before = study.set(events=[LD], regions=["stream/triad", "stream/copy"]).collect()
+    assert len(study.set(events=[LD, SP]).collect()) == len(before) + 4
+
+
+def test_adding_an_event_does_not_regroup_a_region_without_consent(study, on_cpu):
+    on_cpu("sapphire-rapids")
+    study.set(counters="auto", events=[LD, SP]).collect()
+    study.set(regions=["stream/copy"], events=None, groups=[[LD], [SP]]).collect()
+    study.set(regions=["stream/triad", "stream/copy"], groups=None, events=[LD, SP, DP])
     with pytest.raises(HwsweepError, match="stream/copy was measured in other counter groups"):
-        study.set(events=events).collect()
+        study.collect()
+    before = study.rows()
+    assert len(study.set(regions=["stream/copy"]).collect()) == len(before) + 4
 
 
 @needs("two cores")

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
 from hwsweep.errors import HwsweepError
 from hwsweep.measure import native_events
+from hwsweep.measure.earlier_groups import NO_EARLIER_GROUPS, EarlierGroups, Groups, holds_only
 from hwsweep.measure.packing import pack
 from hwsweep.measure.papi_trial import CYCLES_NAMES, Trial
 from hwsweep.measure.probe_clock import SCREENING_S, ProbeClock
@@ -15,8 +15,6 @@ from hwsweep.store import uncounted
 from hwsweep.store.counter_names import cycles_first, starts_with_cycles, thread_cycles_among
 from hwsweep.store.schema import CYCLES
 from hwsweep.study.config import Platform
-
-Groups = tuple[tuple[str, ...], ...]
 
 # PAPI's words for a name that this CPU lacks, and for a group that Linux accepts and then cannot
 # schedule. One that could never fit is refused at once, as an invalid argument.
@@ -29,17 +27,8 @@ class EventChoice:
     groups: Groups
     # Each with its cause.
     left_out: dict[str, str] = field(default_factory=dict)
-
-
-class EarlierGroups(NamedTuple):
-    pinned: Groups = ()
-    # Other groups that have rows in the store, the oldest first.
-    retired: Groups = ()
-    # Whether `pinned` have rows for these very events. If all of them count, none is then added.
-    settled: bool = False
-
-
-NO_EARLIER_GROUPS = EarlierGroups()
+    # Stored groups that would have served, and that this node cannot count.
+    unfit: Groups = ()
 
 
 def choose_events(
@@ -56,13 +45,13 @@ def choose_events(
     cycles = thread_cycles_among(named) or next(
         (name for name in CYCLES_NAMES if _refusal(trial, (name,)) is None), None
     )
-    working = _working(trial, earlier.pinned)
-    settled = earlier.settled and bool(working) and working == earlier.pinned
+    pinned = _working(trial, earlier.pinned)
+    settled = earlier.settled and pinned == earlier.pinned
     if named and settled:
-        return EventChoice(working)
-    retired = () if settled else _working(trial, earlier.retired)
+        return EventChoice(pinned)
+    working = EarlierGroups(pinned, () if settled else _working(trial, earlier.stored))
     if platform.groups:
-        known = (*working, *retired)
+        known = (*working.stored, *pinned)
         groups = [_as_given(trial, group, cycles, known, clock) for group in platform.groups]
         return EventChoice(tuple({frozenset(group): group for group in groups}.values()))
 
@@ -71,46 +60,27 @@ def choose_events(
         for event in named:
             _require(trial, _with_cycles((event,), cycles), clock)
     elif cycles:
-        proven = {event for group in (*earlier.pinned, *retired) for event in group}
+        proven = {event for group in (*earlier.pinned, *working.stored) for event in group}
         wanted, left_out = _screen(trial, cycles, proven, clock)
         if settled:
             left_out |= dict.fromkeys(wanted - {cycles}, uncounted.NOT_PINNED)
-            return EventChoice(working, {e: why for e, why in left_out.items() if e not in proven})
+            return EventChoice(pinned, {e: why for e, why in left_out.items() if e not in proven})
     else:
         raise HwsweepError(_why_no_cycles(trial))
 
-    kept = _reused(working, retired, wanted)
-    if not (rest := wanted.difference(*kept)):
-        return EventChoice(kept, left_out)
-    packed = pack(sorted(rest), lambda group: _refusal(trial, group) is None, cycles, clock)
-    return EventChoice((*kept, *packed), left_out)
+    kept = working.reused(wanted)
+    if rest := wanted.difference(*kept):
+        kept += tuple(pack(sorted(rest), lambda g: _refusal(trial, g) is None, cycles, clock))
+    return EventChoice(kept, left_out, earlier.unfit(working, {*wanted, *left_out}))
 
 
 def _working(trial: Trial, groups: Groups) -> Groups:
     return tuple(group for group in groups if _refusal(trial, cycles_first(group)) is None)
 
 
-def _reused(pinned: Groups, retired: Groups, wanted: set[str]) -> Groups:
-    """A retired group returns for an event that is lacking, in place of what was left of it."""
-    kept = [group for group in pinned if holds_only(group, wanted)]
-    for group in retired:
-        if holds_only(group, wanted) and wanted.intersection(group).difference(*kept):
-            kept.append(group)
-            for other in kept[:-1]:
-                rest = [each for each in kept if each != other]
-                if not wanted.intersection(other).difference(*rest):
-                    kept = rest
-    return tuple(kept)
-
-
 def _with_cycles(events: Sequence[str], cycles: str | None) -> tuple[str, ...]:
     added = [cycles] if cycles and not thread_cycles_among(events) else []
     return cycles_first(list(dict.fromkeys((*added, *events))))
-
-
-def holds_only(group: tuple[str, ...], wanted: Collection[str]) -> bool:
-    """Apart from cycles, which it may have under any name or not at all."""
-    return all(event in wanted or starts_with_cycles((event,)) for event in group)
 
 
 def _as_given(

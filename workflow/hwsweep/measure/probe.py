@@ -10,7 +10,8 @@ from hwsweep.errors import HwsweepError, StorageError
 from hwsweep.files import digest
 from hwsweep.measure import callgrind
 from hwsweep.measure.build import HARNESS_PROTOCOL, Builder
-from hwsweep.measure.papi import NO_EARLIER_GROUPS, EarlierGroups, Groups, choose_events
+from hwsweep.measure.earlier_groups import NO_EARLIER_GROUPS, EarlierGroups, Groups
+from hwsweep.measure.papi import choose_events
 from hwsweep.measure.papi_trial import papi_trial
 from hwsweep.measure.probe_clock import SCREENING_S, ProbeClock
 from hwsweep.measure.toolchain import find_compiler, find_papi, find_valgrind
@@ -63,6 +64,8 @@ class Probe:
     left_out: dict[str, str] = field(default_factory=dict)
     versions: dict[str, str] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
+    # Stored groups that would have served, and that this node cannot count.
+    unfit: Groups = ()
 
 
 def this_topology(platform: Platform) -> Topology:
@@ -149,7 +152,7 @@ def probe_source(
             choice = choose_events(trial, platform, earlier, clock)
         warnings = tuple(_papi_warnings(choice.groups, trial.blind_cpus, clock))
         versions = {"papi": trial.version}
-        return Probe(node, reason, choice.groups, choice.left_out, versions, warnings)
+        return Probe(node, reason, choice.groups, choice.left_out, versions, warnings, choice.unfit)
     if node.builder.valgrind:
         versions = {"valgrind": node.builder.valgrind.version}
         return Probe(node, reason, (callgrind.EVENTS,), versions=versions)

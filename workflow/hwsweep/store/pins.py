@@ -7,7 +7,7 @@ from hwsweep.errors import HwsweepError
 from hwsweep.files import read_json, write_json
 from hwsweep.store.part import check_format
 from hwsweep.store.provenance import FORMAT_VERSION, Identity, Pin
-from hwsweep.store.shard import holdings, part_paths, shard_folders
+from hwsweep.store.shard import holdings, shard_folders
 
 
 def _pin_path(store: Path, platform: str, region: str) -> Path:
@@ -43,11 +43,6 @@ def pinned_regions(store: Path, platform: str) -> list[str]:
     """Whether or not the config still has them."""
     below = store / platform
     return sorted(path.parent.relative_to(below).as_posix() for path in below.glob("*/*/_pin.json"))
-
-
-def has_parts(store: Path, platform: str, region: str) -> bool:
-    """At any size, and under any identity."""
-    return any(part_paths(folder) for _, folder in shard_folders(store, platform, region))
 
 
 def write_pin(store: Path, platform: str, region: str, pin: Pin) -> None:

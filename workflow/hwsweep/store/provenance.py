@@ -95,7 +95,7 @@ class Pin(Record):
     # The counters that the probe left out, each with its cause, and what else it had to say.
     left_out: dict[str, str] = {}
     warnings: tuple[str, ...] = ()
-    # PAPI groups that were measured and then left, oldest first. Undoing the edit takes them back.
+    # PAPI groups that were measured and then left. Undoing that edit of the config takes them back.
     retired_groups: tuple[tuple[str, ...], ...] = ()
 
     @property

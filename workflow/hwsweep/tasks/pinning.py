@@ -4,13 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from hwsweep.errors import HwsweepError
+from hwsweep.measure.earlier_groups import Groups
 from hwsweep.regions.catalog import Region
 from hwsweep.store.pins import write_pin
 from hwsweep.store.provenance import Pin
 from hwsweep.store.uncounted import FREE_THE_COUNTER
 from hwsweep.tasks.costs.estimate import node_hours_text
 from hwsweep.tasks.costs.pinned import estimate_pinned
-from hwsweep.tasks.stored_groups import StoredGroups
+from hwsweep.tasks.stored_groups import RegionGroups, region_groups
 from hwsweep.tasks.study import Study
 from hwsweep.tasks.survey import RegionState, ShardState, shard_states, survey
 
@@ -22,7 +23,7 @@ class Change:
     state: RegionState
     pin: Pin
     shards: list[ShardState]
-    # Why stored counter groups would be given up, although the config asks for the same.
+    # Why stored counter groups would be given up, although the config allows them.
     regrouping: str | None
 
     @property
@@ -41,42 +42,39 @@ class Change:
         return found if is_free else found + before.differences(after)
 
 
-def _regrouping(stored: StoredGroups, region: str, new: Pin) -> str | None:
-    if new.identity.counter_source != "papi":
-        return None
-    earlier, groups = stored.earlier(new.identity.cpu), set(new.event_groups)
-    if earlier.settled:
-        unfit = set(earlier.pinned) - groups
-    else:
-        unfit = stored.replaced(region, new, among=stored.pins)
+def _regrouping(region: str, own: RegionGroups | None, new: Pin, unfit: Groups) -> str | None:
     if unfit:
         return (
             f"{len(unfit)} stored counter group(s) no longer fit this node, most likely "
             f"because something else holds a counter. {FREE_THE_COUNTER}"
         )
-    apart = f"{region} was measured in other counter groups than the platform's other regions."
-    if set(stored.settled(region, new.identity.cpu)) - groups:
-        return f"{apart} To keep them, finish it first, with no other region under `regions:`."
-    return apart if stored.replaced(region, new, among=[region]) else None
-
-
-def _carried_over(stored: StoredGroups, region: str, old: Pin, new: Pin) -> Pin:
-    retired = tuple(g for g in stored.ever_measured(region) if g not in new.event_groups)
-    return new.model_copy(update={"attempt": old.attempt, "retired_groups": retired})
+    if own and new.identity.counter_source == "papi" and own.would_be_regrouped(new):
+        return (
+            f"{region} was measured in other counter groups than the platform's other regions. "
+            "To keep them, finish it first, with no other region under `regions:`."
+        )
+    return None
 
 
 def changes(
-    study: Study, name: str, states: list[RegionState], pin_for: Callable[[Region], Pin]
+    study: Study,
+    name: str,
+    states: list[RegionState],
+    pin_for: Callable[[Region], Pin],
+    unfit: Groups = (),
 ) -> list[Change]:
     """Complete regions keep their pins, unless they could not share a dataset with the rest."""
-    found, stored = [], StoredGroups.of(study, name, states)
+    found = []
     for state in states:
         region, pin = state.region.name, pin_for(state.region)
-        pin = _carried_over(stored, region, state.pin, pin) if state.pin else pin
         apart = state.pin and not state.pin.identity.shares_dataset_with(pin.identity)
-        if state.needs_node or apart:
-            shards = shard_states(study, name, region, pin)
-            found.append(Change(state, pin, shards, _regrouping(stored, region, pin)))
+        if not (state.needs_node or apart):
+            continue
+        if own := region_groups(study, name, region, state.shards, pin.identity.hardware):
+            retired = tuple(group for group in own.stored if group not in pin.event_groups)
+            pin = pin.model_copy(update={"attempt": own.pin.attempt, "retired_groups": retired})
+        shards = shard_states(study, name, region, pin)
+        found.append(Change(state, pin, shards, _regrouping(region, own, pin, unfit)))
     return found
 
 

@@ -69,7 +69,7 @@ def _plan_cpu(study: Study, name: str, probe_here: bool) -> PlatformPlan:
     if probe:
         hardware, source = probe.node.hardware, probe.node.source
         groups = _groups(source, probe.groups)
-        proposed = changes(study, name, states, partial(pin_for, probe, platform))
+        proposed = changes(study, name, states, partial(pin_for, probe, platform), probe.unfit)
         if reason := objection(study, name, proposed):
             warnings.append(f"`hwsweep run` would stop here. {reason}")
         changed = {change.state.region.name: change.shards for change in proposed}

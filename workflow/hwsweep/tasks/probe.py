@@ -22,7 +22,7 @@ from hwsweep.study.grid import make_program_grid
 from hwsweep.tasks.gpu_probe import pin_device
 from hwsweep.tasks.node import fitting_node
 from hwsweep.tasks.pinning import changes, require_consent, write_pins
-from hwsweep.tasks.stored_groups import StoredGroups
+from hwsweep.tasks.stored_groups import earlier_groups
 from hwsweep.tasks.study import Study
 from hwsweep.tasks.survey import RegionState, survey
 
@@ -33,7 +33,7 @@ def probe_again(
     study: Study, name: str, node: Node, states: list[RegionState], most_s: float = SCREENING_S
 ) -> Probe:
     """Keeps to the stored groups while they work."""
-    earlier = StoredGroups.of(study, name, states).earlier(node.hardware)
+    earlier = earlier_groups(study, name, states, node.hardware)
     return probe_counters(node, study.config.cpu(name), earlier, most_s)
 
 
@@ -117,7 +117,7 @@ def _probe_and_pin(
     found = replace(study, regions=dict(study.regions), programs={})
     found.set_programs(name, sources)
     states = survey(found, name) if sources else states
-    proposed = changes(found, name, states, partial(pin_for, probe, platform))
+    proposed = changes(found, name, states, partial(pin_for, probe, platform), probe.unfit)
     require_consent(found, name, proposed, remeasure)
     _build_early(probe.node, [change.state.region for change in proposed if change.missing])
     record_programs(study, name, sources)

@@ -1,72 +1,104 @@
-"""The PAPI groups that a platform's store already has. Other groups would mean other cells."""
+"""The PAPI groups that a platform's store has rows of. Other groups would mean other cells."""
 
-from collections.abc import Iterable
+from collections import Counter
 from dataclasses import dataclass
-from typing import Self
 
-from hwsweep.measure.papi import EarlierGroups, Groups, holds_only
-from hwsweep.store.pins import has_parts, pinned_regions, read_pin
+from hwsweep.measure.earlier_groups import EarlierGroups, Groups, holds_only
+from hwsweep.store.counter_names import cycles_first
+from hwsweep.store.pins import pinned_regions, read_pin
 from hwsweep.store.provenance import Pin, Request
-from hwsweep.study.hardware import Hardware
+from hwsweep.store.shard import holdings, shard_folders
+from hwsweep.study.grid import Group
+from hwsweep.study.hardware import Device, Hardware
 from hwsweep.tasks.study import Study
-from hwsweep.tasks.survey import RegionState
+from hwsweep.tasks.survey import RegionState, ShardState
 
 
 @dataclass(frozen=True)
-class StoredGroups:
-    request: Request
-    # By region. Those that have left the config count too, since they may come back.
-    pins: dict[str, Pin]
-    measured: set[str]
+class RegionGroups:
+    pin: Pin
+    # Those of its pinned and retired groups that have rows from this hardware.
+    stored: Groups
 
-    @classmethod
-    def of(cls, study: Study, name: str, states: list[RegionState]) -> Self:
-        store = study.layout.store
-        # A complete region keeps its pin, so the others have the first say.
-        pins = {s.region.name: s.pin for s in sorted(states, key=lambda s: not s.needs_node)}
-        pins |= {r: read_pin(store, name, r) for r in pinned_regions(store, name) if r not in pins}
-        return cls(
-            Request.of(study.config.platforms[name]),
-            {region: pin for region, pin in pins.items() if pin},
-            {region for region in pins if has_parts(store, name, region)},
-        )
+    @property
+    def pinned(self) -> Groups:
+        return self.pin.event_groups if self.pin.identity.counter_source == "papi" else ()
 
-    def measured_on(self, region: str, hardware: Hardware) -> Groups:
-        """Until a row is stored, other groups cost nothing."""
-        pin = self.pins.get(region)
-        has_rows = pin and region in self.measured and pin.identity.hardware == hardware
-        return _papi_groups(pin) if pin and has_rows else ()
+    @property
+    def in_use(self) -> Groups:
+        return tuple(group for group in self.pinned if group in self.stored)
 
-    def settled(self, region: str, hardware: Hardware) -> Groups:
+    def is_settled(self, request: Request) -> bool:
         """Only `events` and `groups` ask for other groups. A newer PAPI, say, does not."""
-        if not (groups := self.measured_on(region, hardware)):
-            return ()
-        before, now = self.pins[region].request, self.request
-        return groups if (before.events, before.groups) == (now.events, now.groups) else ()
+        before = self.pin.request
+        same = (before.events, before.groups) == (request.events, request.groups)
+        return same and bool(self.in_use)
 
-    def replaced(self, region: str, new: Pin, among: Iterable[str]) -> set[tuple[str, ...]]:
-        """Its groups that `events` still asks for, and that give way to groups new to `among`."""
-        stored = {group for each in among for group in self.ever_measured(each)}
-        reused = {event for group in stored.intersection(new.event_groups) for event in group}
-        return {
-            group
-            for group in self.measured_on(region, new.identity.cpu)
-            if self.request.events and holds_only(group, self.request.events)
-            if not reused.issuperset(group)
-        }
-
-    def ever_measured(self, region: str) -> Groups:
-        if region not in self.measured or not (pin := self.pins.get(region)):
-            return ()
-        return (*pin.retired_groups, *_papi_groups(pin))
-
-    def earlier(self, hardware: Hardware) -> EarlierGroups:
-        """What a probe of that hardware starts from."""
-        settled = next(filter(None, (self.settled(region, hardware) for region in self.pins)), ())
-        pinned = settled or next(filter(None, map(_papi_groups, self.pins.values())), ())
-        ever = dict.fromkeys(group for region in self.pins for group in self.ever_measured(region))
-        return EarlierGroups(pinned, tuple(g for g in ever if g not in pinned), bool(settled))
+    def would_be_regrouped(self, new: Pin) -> bool:
+        """Whether the new pin counts again what it has, although the config allows its groups."""
+        if self.is_settled(new.request):
+            return not set(self.in_use) <= set(new.event_groups)
+        events = new.request.events
+        allowed = [group for group in self.in_use if not events or holds_only(group, events)]
+        counted = {event for group in allowed for event in group}
+        unmeasured = set(new.event_groups) - set(self.stored)
+        return not new.request.groups and any(map(counted.issuperset, unmeasured))
 
 
-def _papi_groups(pin: Pin) -> Groups:
-    return pin.event_groups if pin.identity.counter_source == "papi" else ()
+def region_groups(
+    study: Study, name: str, region: str, planned: list[ShardState], hardware: Hardware | Device
+) -> RegionGroups | None:
+    if not (pin := read_pin(study.layout.store, name, region)):
+        return None
+    known = (*pin.retired_groups, *pin.event_groups)
+    names = _measured(study, name, region, planned, hardware) if known else set()
+    return RegionGroups(pin, tuple(group for group in known if _name(group) in names))
+
+
+def earlier_groups(
+    study: Study, name: str, states: list[RegionState], hardware: Hardware
+) -> EarlierGroups:
+    """What a probe starts from. Regions that have left the config count, as they may come back."""
+    # A complete region keeps its pin, so the others have the first say.
+    planned = {s.region.name: s.shards for s in sorted(states, key=lambda s: not s.needs_node)}
+    regions = [
+        found
+        for region in dict.fromkeys([*planned, *pinned_regions(study.layout.store, name)])
+        if (found := region_groups(study, name, region, planned.get(region, []), hardware))
+    ]
+    request, rows = Request.of(study.config.platforms[name]), _rows_in_grid(states)
+    settled = next((each.pinned for each in regions if each.is_settled(request)), ())
+    pinned = settled or next((each.pinned for each in regions if each.pinned), ())
+    stored = dict.fromkeys(group for each in regions for group in each.stored)
+    ranked = sorted(stored, key=lambda group: (-rows[_name(group)], group not in pinned))
+    return EarlierGroups(pinned, tuple(ranked), bool(settled))
+
+
+def _name(group: tuple[str, ...]) -> str:
+    return Group.of("papi", cycles_first(group)).name
+
+
+def _measured(
+    study: Study, name: str, region: str, planned: list[ShardState], hardware: Hardware | Device
+) -> set[str]:
+    """The names of the groups that have rows, at any size and under any compiler."""
+    read = {each.held.parts[0].path.parent: each.held for each in planned if each.held.parts}
+    folders = shard_folders(study.layout.store, name, region)
+    return {
+        group
+        for held in (read.get(folder) or holdings(folder) for _, folder in folders)
+        if held.parts and held.parts[0].footer.pin.identity.hardware == hardware
+        for masks in held.coverage.measured.values()
+        for group in masks
+    }
+
+
+def _rows_in_grid(states: list[RegionState]) -> Counter[str]:
+    """By group's name, the stored rows that today's grid asks for."""
+    rows: Counter[str] = Counter()
+    for shard in (each for state in states for each in state.shards if each.held.parts):
+        wanted, measured = (1 << shard.grid.repetitions) - 1, shard.held.coverage.measured
+        for configuration in measured.keys() & shard.grid.configurations:
+            for group, mask in measured[configuration].items():
+                rows[group] += (mask & wanted).bit_count()
+    return rows
