@@ -70,7 +70,9 @@ def changes(
         apart = state.pin and not state.pin.identity.shares_dataset_with(pin.identity)
         if not (state.needs_node or apart):
             continue
-        if own := region_groups(study, name, region, state.shards, pin.identity.hardware):
+        own = None
+        if state.pin:
+            own = region_groups(study, name, region, state.pin, state.shards, pin.identity.hardware)
             retired = tuple(group for group in own.stored if group not in pin.event_groups)
             pin = pin.model_copy(update={"attempt": own.pin.attempt, "retired_groups": retired})
         shards = shard_states(study, name, region, pin)

@@ -4,7 +4,6 @@ from collections import Counter
 from dataclasses import dataclass
 
 from hwsweep.measure.earlier_groups import EarlierGroups, Groups, holds_only
-from hwsweep.store.counter_names import cycles_first
 from hwsweep.store.pins import pinned_regions, read_pin
 from hwsweep.store.provenance import Pin, Request
 from hwsweep.store.shard import holdings, shard_folders
@@ -21,12 +20,8 @@ class RegionGroups:
     stored: Groups
 
     @property
-    def pinned(self) -> Groups:
-        return self.pin.event_groups if self.pin.identity.counter_source == "papi" else ()
-
-    @property
     def in_use(self) -> Groups:
-        return tuple(group for group in self.pinned if group in self.stored)
+        return tuple(group for group in _pinned(self.pin) if group in self.stored)
 
     def is_settled(self, request: Request) -> bool:
         """Only `events` and `groups` ask for other groups. A newer PAPI, say, does not."""
@@ -46,11 +41,14 @@ class RegionGroups:
 
 
 def region_groups(
-    study: Study, name: str, region: str, planned: list[ShardState], hardware: Hardware | Device
-) -> RegionGroups | None:
-    if not (pin := read_pin(study.layout.store, name, region)):
-        return None
-    known = (*pin.retired_groups, *pin.event_groups)
+    study: Study,
+    name: str,
+    region: str,
+    pin: Pin,
+    planned: list[ShardState],
+    hardware: Hardware | Device,
+) -> RegionGroups:
+    known = (*pin.retired_groups, *_pinned(pin))
     names = _measured(study, name, region, planned, hardware) if known else set()
     return RegionGroups(pin, tuple(group for group in known if _name(group) in names))
 
@@ -60,22 +58,32 @@ def earlier_groups(
 ) -> EarlierGroups:
     """What a probe starts from. Regions that have left the config count, as they may come back."""
     # A complete region keeps its pin, so the others have the first say.
-    planned = {s.region.name: s.shards for s in sorted(states, key=lambda s: not s.needs_node)}
+    known = {
+        s.region.name: (s.pin, s.shards) for s in sorted(states, key=lambda s: not s.needs_node)
+    }
+    store = study.layout.store
+    for region in pinned_regions(store, name):
+        if region not in known:
+            known[region] = read_pin(store, name, region), []
     regions = [
-        found
-        for region in dict.fromkeys([*planned, *pinned_regions(study.layout.store, name)])
-        if (found := region_groups(study, name, region, planned.get(region, []), hardware))
+        region_groups(study, name, region, pin, planned, hardware)
+        for region, (pin, planned) in known.items()
+        if pin
     ]
     request, rows = Request.of(study.config.platforms[name]), _rows_in_grid(states)
-    settled = next((each.pinned for each in regions if each.is_settled(request)), ())
-    pinned = settled or next((each.pinned for each in regions if each.pinned), ())
+    settled = next((_pinned(each.pin) for each in regions if each.is_settled(request)), ())
+    pinned = settled or next(filter(None, (_pinned(each.pin) for each in regions)), ())
     stored = dict.fromkeys(group for each in regions for group in each.stored)
     ranked = sorted(stored, key=lambda group: (-rows[_name(group)], group not in pinned))
     return EarlierGroups(pinned, tuple(ranked), bool(settled))
 
 
+def _pinned(pin: Pin) -> Groups:
+    return pin.event_groups if pin.identity.counter_source == "papi" else ()
+
+
 def _name(group: tuple[str, ...]) -> str:
-    return Group.of("papi", cycles_first(group)).name
+    return Group.of("papi", group).name
 
 
 def _measured(
