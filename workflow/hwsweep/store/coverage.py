@@ -6,7 +6,7 @@ the comparison reads no rows. A set of repetitions is an integer with one bit fo
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, reduce
 from operator import or_
 from typing import Any, NamedTuple
@@ -134,6 +134,10 @@ class Coverage:
     def missing_repetitions(self, grid: Grid) -> int:
         """Those that any cell lacks."""
         return reduce(or_, (wanted for *_, wanted in self.missing(grid)), 0)
+
+    def missing_timed_repetitions(self, grid: Grid) -> int:
+        """As `missing_repetitions`, without the simulator's or the profiler's pass."""
+        return self.missing_repetitions(replace(grid, untimed=None))
 
     def stored_rows(self, grid: Grid) -> int:
         """Successful executions that the grid asks for."""

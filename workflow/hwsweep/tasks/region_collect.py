@@ -68,7 +68,7 @@ def _measure_in_stages(stay: Stay, sweep: Sweep) -> bool:
         writer.flush()
         writer.read_other_rounds()
         everyones = replace(writer.coverage, scope=(1 << count) - 1)
-        if everyones.missing_repetitions(replace(grid, untimed=None)):
+        if everyones.missing_timed_repetitions(grid):
             return False
         if count in deciding:
             for configuration in adaptive.finished(_stored_times(stay, grid, count)):

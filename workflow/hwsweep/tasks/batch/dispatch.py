@@ -223,9 +223,12 @@ class Dispatcher:
 
     def _node_is_taken(self, task: Task) -> bool:
         """By another round, behind which the job would wait so long that it was moved."""
-        node, labels = self._round_nodes.get(task.label), self._round_labels(task)
-        live = (job.label for job in self._live if job.label in labels)
-        return bool(node) and node in map(self._round_nodes.get, live)
+        if not (node := self._round_nodes.get(task.label)):
+            return False
+        labels = self._round_labels(task)
+        return any(
+            self._round_nodes.get(job.label) == node for job in self._live if job.label in labels
+        )
 
     def _is_long(self, task: Task, request: Resources) -> bool:
         if task.round is not None or not (state := self._shard_state(task)):

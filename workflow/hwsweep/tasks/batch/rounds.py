@@ -37,7 +37,7 @@ def is_long(study: Study, state: ShardState, minutes: int) -> bool:
 def open_rounds(state: ShardState, rounds: int) -> list[int]:
     """Those that lack rows of the first unfinished stage, which must end before the next begins."""
     coverage, grid = state.held.coverage, state.grid
-    timed = coverage.missing_repetitions(replace(grid, untimed=None))
+    timed = coverage.missing_timed_repetitions(grid)
     by_stage = (timed & (1 << count) - 1 for count in grid_stages(grid, rounds))
     lacking = next(filter(None, by_stage), 0) or coverage.missing_repetitions(grid)
     return [round_ for round_ in range(rounds) if lacking & round_mask(round_, rounds)]
@@ -72,8 +72,8 @@ class RoundNodes:
 
     def follow_the_first_stage(self, labels: list[str], state: ShardState) -> None:
         """Under a time budget, only that stage has every configuration. The rest use its nodes."""
-        grid, first = replace(state.grid, untimed=None), (1 << LEAST_REPETITIONS) - 1
-        if not grid.budget_s or state.held.coverage.missing_repetitions(grid) & first:
+        grid, first = state.grid, (1 << LEAST_REPETITIONS) - 1
+        if not grid.budget_s or state.held.coverage.missing_timed_repetitions(grid) & first:
             return
         noted = [node for label in labels[:LEAST_REPETITIONS] if (node := self.get(label))]
         stored = list(dict.fromkeys(sitting.node for sitting in state.held.sittings))
