@@ -183,7 +183,7 @@ class Platform(Section):
         if not valid or len(valid) < len(counts) or min(valid) < 1 or max(valid) > MAX_THREADS:
             raise ValueError(
                 f"should be all, few, spaced or a list of counts from 1 to {MAX_THREADS} such as "
-                f"[1, 2, 4], or spaced, not '{', '.join(counts)[:60]}'"
+                f"[1, 2, 4], not '{', '.join(counts)[:60]}'"
             )
         return tuple(sorted(set(valid)))
 
