@@ -8,7 +8,6 @@
  *   PRETEND_PMU        skylake, golden-cove or zen
  *   PRETEND_WATCHDOG   the NMI watchdog holds a counter of cycles
  *   PRETEND_BLIND_CPU  threads on this CPU count nothing, as on a hybrid CPU's other kind of core
- *   PRETEND_OPEN_US    opening an event takes this long
  *   PRETEND_LOG        each process appends "OPENS COLD_OPENS" to this file as it ends; an open is
  *                      cold when the process has no other event open */
 #define _GNU_SOURCE
@@ -185,8 +184,6 @@ static long open_event(system_call *kernel, const struct perf_event_attr *asked,
     group.starved = getenv("PRETEND_WATCHDOG") && !fit(group.members, group.size + 1);
 
     hash_executable();
-    if (getenv("PRETEND_OPEN_US"))
-        usleep((useconds_t)atol(getenv("PRETEND_OPEN_US")));
     struct perf_event_attr clock = {
         .type = PERF_TYPE_SOFTWARE,
         .size = sizeof clock,

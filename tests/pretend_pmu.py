@@ -35,7 +35,6 @@ def pretend(
     model: str,
     watchdog: bool = False,
     blind_cpu: int | None = None,
-    open_us: int | None = None,
     log: Path | None = None,
 ) -> dict[str, str]:
     """The environment variables under which a process and its children count on that CPU."""
@@ -46,7 +45,6 @@ def pretend(
         "PRETEND_PMU": counters,
         "PRETEND_WATCHDOG": 1 if watchdog else None,
         "PRETEND_BLIND_CPU": blind_cpu,
-        "PRETEND_OPEN_US": open_us,
         "PRETEND_LOG": log,
     }
     return {name: str(value) for name, value in variables.items() if value is not None}

@@ -164,7 +164,7 @@ def test_a_first_study_on_emerald_rapids_runs_to_models_and_a_report(cluster, st
     usable = [name for name, each in dataset["counters"].items() if not each["dropped"]]
     assert len(dataset["counters"]) > 20 and not any("PAPI_" in name for name in usable)
     # Seven nodes share this machine, so cleaning may set a disturbed group aside.
-    assert len(usable) >= 3
+    assert len(usable) >= 10
     assert not dataset["incomplete"] and not dataset["failures"]
     model = load_model(study.results / "models/emr/identify")
     assert sorted(model.classes_) == sorted(regions)
