@@ -4,6 +4,7 @@
 # ruff: noqa: E501
 
 import os
+import platform
 import subprocess
 from pathlib import Path
 from tempfile import mkdtemp
@@ -14,9 +15,12 @@ from capabilities import needs
 from hwsweep.errors import HwsweepError
 from hwsweep.measure import callgrind
 from hwsweep.measure.preload.binaries import origins, require_watchable
+from hwsweep.measure.preload.names import short_name
 from hwsweep.measure.preload.recording import Recording, Steering
 from hwsweep.measure.probe import this_node
 from hwsweep.study.config import Platform
+from hwsweep.tasks.advice.directives import static_chunk
+from hwsweep.tasks.advice.document import Region
 from own_programs import built, example
 
 pytestmark = needs("compiler")
@@ -117,6 +121,113 @@ def test_uneven_work_and_a_changing_team_are_noticed(record, tmp_path):
     _, found, places = record([built(tmp_path, source)])
     uneven, changing = (found.regions[places[name]] for name in ("uneven", "changing"))
     assert uneven.idle > 0.25 and (uneven.clauses, changing.clauses) == (set(), {"varying_team"})
+
+
+LOOPS = {
+    "plain": ("", "sum += i;"),
+    "ordered": ("ordered", '_Pragma("omp ordered") sum += i;'),
+    "doacross": ("ordered(1)", '_Pragma("omp ordered depend(sink: i - 1)") sum += i; _Pragma("omp ordered depend(source)")'),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("counter", ["long", "unsigned long long"])
+def test_every_form_of_loop_tells_its_schedule_and_chunk(record, tmp_path, counter):
+    schedules = {"runtime": set(), "dynamic, 3": {3}, "guided, 5": {5}, "static, 2": set()}
+    forms = [(f, s, t) for f in LOOPS for s in schedules for t in ("", "task, ")]
+    forms += [("plain", f"{m}: runtime", t) for m in ("monotonic", "nonmonotonic") for t in ("", "task, ")]  # fmt: skip
+    source = ""
+    for number, (form, schedule, task) in enumerate(forms):
+        clause, body = LOOPS[form]
+        source += f"""void f{number}({counter} n) {{ long sum = 0; _Pragma("omp parallel")
+            _Pragma("omp for {clause} schedule({schedule}) reduction({task}+: sum)")
+            for ({counter} i = 1; i < n; i++) {{ {body} }} printf("%ld ", sum); }}"""
+    calls = "".join(f"f{number}(argc + 19);" for number in range(len(forms)))
+    source += f"int main(int argc, char **argv) {{ {calls} }}"
+    done, found, places = record([built(tmp_path, source, "-O0")])
+    assert done.stdout == "190 " * len(forms)
+    for number, form in enumerate(forms):
+        seen, schedule = found.regions[places[f"f{number}"]], form[1].rpartition(": ")[2]
+        assert seen.clauses == {schedule.partition(",")[0]} - {"static"}, form
+        assert (seen.chunks, seen.iterations) == (schedules[schedule], 19 * (schedule == "runtime"))
+
+
+@pytest.mark.parametrize(
+    ("name", "directive", "chunk"),
+    [
+        ("a.c", "#pragma omp parallel for schedule(monotonic: static, n / (2 * k))", "n / (2 * k)"),
+        ("a.c", "#pragma omp parallel for schedule(static) // was static, 4", None),
+        ("a.c", "PARALLEL_FOR", None),
+        ("a.f90", "!$OMP PARALLEL DO SCHEDULE(STATIC,8)", "8"),
+    ],
+)
+def test_a_static_chunk_is_read_from_the_source(tmp_path, name, directive, chunk):
+    (tmp_path / name).write_text(directive)
+    assert static_chunk(Region(name="f", file=str(tmp_path / name), line=1)) == chunk
+
+
+def test_tasks_in_the_closing_barrier_are_work(record, tmp_path):
+    # Each task of a pair waits for the other, so both threads work however busy the machine is.
+    source = """#include <pthread.h>
+    static pthread_barrier_t pair;
+    static void meet(void) { pthread_barrier_wait(&pair); usleep(150000); pthread_barrier_wait(&pair); }
+    static void tasks(void) { _Pragma("omp parallel") _Pragma("omp single") {
+        _Pragma("omp task") meet(); _Pragma("omp task") meet(); _Pragma("omp taskwait") } }
+    static void loop(void) { _Pragma("omp parallel") _Pragma("omp single")
+        _Pragma("omp taskloop num_tasks(2)") for (int i = 0; i < 2; i++) meet(); }
+    static void lone(void) { _Pragma("omp parallel") _Pragma("omp single") _Pragma("omp task") usleep(150000); }
+    int main(void) { pthread_barrier_init(&pair, NULL, 2); tasks(); loop(); lone(); }"""
+    _, found, places = record([built(tmp_path, source)])
+    uneven = {name: found.regions[place].idle > 0.25 for name, place in places.items()}
+    assert uneven == {"tasks": False, "loop": False, "lone": True}
+
+
+def test_more_kinds_of_task_than_timers_all_run(record, tmp_path):
+    tasks = "".join(f'_Pragma("omp task") done[{n}] = {n};' for n in range(70))
+    source = f"""int done[70], sum; int main(void) {{ _Pragma("omp parallel") _Pragma("omp single") {{ {tasks} }}
+        for (int i = 0; i < 70; i++) sum += done[i] == i; return sum; }}"""
+    assert record([built(tmp_path, source, "-O0")])[0].returncode == 70
+
+
+@needs("valgrind")
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="its instructions are x86-64's")
+@pytest.mark.parametrize(
+    ("handler", "cause"),
+    # As Fortran's runtime does; as a script may; and as a library that tries an instruction does.
+    [("_exit(1)", "-march=native"), ("_exit(0)", "-mno-avx512f"), ("_exit(0)", None)],
+)
+def test_an_instruction_that_the_simulator_lacks_is_named(tmp_path, handler, cause):
+    # vpxord zmm0, zmm0, zmm0, and AMX's tilerelease.
+    code = (
+        "0x62,0xf1,0x7d,0x48,0xef,0xc0" if cause == "-mno-avx512f" else "0xc4,0xe2,0x78,0x49,0xc0"
+    )
+    source = f"""#include <signal.h>
+    static void heed(int number) {{ {handler}; }}
+    int main(void) {{ signal(SIGILL, heed); asm(".byte {code}"); }}"""
+    node = this_node(Platform(), tmp_path).counting_with("simulated", Platform())
+    recording = Recording(node, tmp_path, callgrind.EVENTS)
+    status = subprocess.run(recording.command([str(built(tmp_path, source))])).returncode
+    reason = recording.why_not_simulated(status)
+    assert ("AVX-512" in reason and cause in reason) if cause else reason is None
+
+
+@pytest.mark.parametrize(
+    ("function", "short"),
+    [
+        ("main program", "main program"),
+        ("water::flow", "water::flow"),
+        ("void each<std::map<int, std::less<int> >, f(T const&)::{lambda(int)#1}>(int)", "each<…>"),
+        ("std::vector<int, A<int> > ns::Grid<3>::sum[abi:cxx11](int) const &", "ns::Grid<…>::sum"),
+        ("(anonymous namespace)::step(void (*)(int))", "step"),
+        ("run(int)::{lambda(long)#2}::operator()(long) const", "run::{lambda#2}::operator()"),
+        ("unsigned long operator<< <double>(V<double>&, int)", "operator<< <…>"),
+        ("V::operator unsigned int() const", "V::operator unsigned int"),
+        ("V::operator>(V const&)", "V::operator>"),
+        ("n::" * 500 + "f()", "…" + ("n::" * 500 + "f")[-99:]),
+    ],
+    ids=range(10),
+)
+def test_cpp_names_are_shortened(function, short):
+    assert short_name(function) == short
 
 
 @needs("valgrind")

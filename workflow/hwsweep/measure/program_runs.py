@@ -91,7 +91,9 @@ class Runner:
             recording = Recording(self._node, Path(folder), group.events)
             command, env = recording.command(self.command), recording.environment(env)
             code, said = self._execute(command, env, cap_s)
-            recorded = recording.read()
+            recorded, unsimulated = recording.read(), recording.why_not_simulated(code)
+        if unsimulated:
+            raise RegionFailure("run_failed", unsimulated)
         errors = " ".join(sorted(recorded.errors))
         if code and ("error while loading shared libraries" in said or "libgomp: " in said):
             raise HwsweepError(f"Program {self._source.name} cannot run on this node: {said}")

@@ -39,7 +39,8 @@ def _output(*command: str) -> str:
         )
     except OSError:
         return ""
-    return done.stdout.decode(errors="replace")
+    # It names files.
+    return os.fsdecode(done.stdout)
 
 
 def find_program(name: str) -> Path:
@@ -110,7 +111,7 @@ def origins(module: Path, offsets: Sequence[int]) -> list[Origin]:
     if len(answers) != len(offsets):
         return [Origin(None, None, None, None)] * len(offsets)
     # Functions that were inlined into the region come before it.
-    return [_origin(*answer.splitlines()[-2:]) for answer in answers]
+    return [_origin(*answer.split("\n")[-3:-1]) for answer in answers]
 
 
 def _origin(symbol: str, place: str) -> Origin:

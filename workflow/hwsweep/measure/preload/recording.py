@@ -1,5 +1,6 @@
 """One run of a program with our library in it: its environment, and what it recorded."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -32,6 +33,8 @@ _RECORD = np.dtype(
             "idle",
             "iterations",
             "least_ns",
+            "least_chunk",
+            "most_chunk",
         )
     ]
     + [("weight", "f8"), ("busiest", "f8"), ("counts", "f8", 64), ("module", "S1024")]
@@ -86,6 +89,8 @@ class Seen:
     idle: float = 0
     # Of its schedule(runtime) loops, in all calls.
     iterations: int = 0
+    # The least and the most that its source gives a dynamic or guided loop.
+    chunks: set[int] = field(default_factory=set)
     # Per call, summed over the threads. Empty if it was not counted.
     counts: dict[str, float] = field(default_factory=dict)
     # The cycles of the thread that had most, if cycles are the first event.
@@ -136,6 +141,8 @@ class Recording:
             *words[:-1],
             words[-1] + ".%p",
             log,
+            # Without this, a program that handles SIGILL, as Fortran's do, hides the cause.
+            "--sigill-diagnostics=yes",
             "--trace-children=yes",
             "--fair-sched=try",
             *program,
@@ -208,6 +215,23 @@ class Recording:
             _add_simulated_counts(self.folder, found)
         return found
 
+    def why_not_simulated(self, status: int) -> str | None:
+        """If the run that ended with `status` met an instruction that the simulator lacks."""
+        assert self.folder
+        logs = b"".join(path.read_bytes() for path in self.folder.glob("valgrind.*"))
+        # 0x62 is AVX-512's prefix. A script around the program may hide its status.
+        if b"amd64->IR: unhandled instruction bytes: 0x62 " in logs:
+            what, fix = "AVX-512 instructions", "with -mno-avx512f after its other flags"
+        # A library may try an instruction to see whether the CPU has it, and carry on.
+        elif status and b"unhandled instruction" in logs:
+            what, fix = "a newer instruction, such as AVX-512's", "without -march=native"
+        else:
+            return None
+        return (
+            f"The program uses {what}, which Callgrind cannot simulate. Build it {fix}, "
+            "or use a study with real counters (`counters: papi`)."
+        )
+
     def _seen(self, records: np.ndarray) -> Seen:
         bits = int(np.bitwise_or.reduce(records["clauses"]))
         seen = Seen(
@@ -217,6 +241,7 @@ class Recording:
             threads=int(records["threads"].max()),
             idle=int(records["idle"].sum()) / max(int(records["watched_calls"].sum()), 1) / 1000,
             clauses={name for bit, name in enumerate(_CLAUSES) if bits >> bit & 1},
+            chunks={*records["least_chunk"].tolist(), *records["most_chunk"].tolist()} - {0},
         )
         for name in ("calls", "nested_calls", "steered_calls", "capped_calls", "iterations"):
             setattr(seen, name, int(records[name].sum()))
@@ -229,7 +254,7 @@ class Recording:
 
 
 def _module(record: np.void) -> Path:
-    return Path(record["module"].decode(errors="surrogateescape"))
+    return Path(os.fsdecode(record["module"]))
 
 
 def _add_simulated_counts(folder: Path, found: Recorded) -> None:
@@ -244,9 +269,3 @@ def _add_simulated_counts(folder: Path, found: Recorded) -> None:
     for place, seen in found.regions.items():
         if counts := samples[*place[1:], True] or samples[*place[1:], False]:
             seen.counts = dict(zip(callgrind.EVENTS, np.mean(counts, axis=0).tolist(), strict=True))
-    logs = (path.read_text(errors="replace") for path in folder.glob("valgrind.*"))
-    if any(re.search("unhandled instruction|[Ii]llegal opcode|SIGILL", text) for text in logs):
-        found.errors.add(
-            "The simulator does not know one of the program's instructions, such as AVX-512's. "
-            "Build it without -march=native for this."
-        )

@@ -1,4 +1,4 @@
-"""The `target` directive for a region, from its own directive and its declared arrays.
+"""A region's own directive, and the `target` directive that follows from it and its arrays.
 
 A wrong one compiles and runs, so whatever is not understood is refused.
 """
@@ -42,9 +42,23 @@ def directive_for(region: Region, arrays: RegionArrays) -> tuple[str | None, lis
         return None, [f"No directive is given: {reason}."]
 
 
+def static_chunk(region: Region) -> str | None:
+    """As its directive gives it, if that can be read. A static loop leaves no trace in a run."""
+    try:
+        lines = _source(region).split("\n")
+        _, clauses = _own_directive(lines, region.line or 0, _is_fortran(region))
+    except _RefusedError:
+        return None
+    found = re.search(r"\bstatic\s*,\s*(.+)", dict(clauses).get("schedule", ""), re.IGNORECASE)
+    return found[1] if found else None
+
+
+def _is_fortran(region: Region) -> bool:
+    return bool(re.search(r"\.f(\d\d|or|tn)?$", region.file or "", re.IGNORECASE))
+
+
 def _directive(region: Region, arrays: RegionArrays) -> tuple[str, list[str]]:
-    is_fortran = bool(re.search(r"\.f(\d\d|or|tn)?$", region.file or "", re.IGNORECASE))
-    source = _source(region)
+    is_fortran, source = _is_fortran(region), _source(region)
     is_loop, clauses = _own_directive(source.split("\n"), region.line or 0, is_fortran)
     for name, text in clauses:
         is_harmless = name == "default" and text.lower() in ("shared", "none")

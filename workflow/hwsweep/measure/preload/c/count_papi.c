@@ -135,7 +135,7 @@ static void meet(const struct runtime *runtime)
 
 void counting_enter(struct counting *counting)
 {
-    const struct runtime *runtime = &counting->region->runtime;
+    const struct runtime *runtime = counting->runtime;
     if (event_set == PAPI_NULL) {
         counting->set_up = true;
         set_up_thread(runtime->team_size());
@@ -155,7 +155,7 @@ void counting_enter(struct counting *counting)
 void counting_leave(struct counting *counting)
 {
     long long after[MAX_EVENTS];
-    meet(&counting->region->runtime);
+    meet(counting->runtime);
     if (failed || !worked(PAPI_read(event_set, after), "PAPI cannot read"))
         return;
     pthread_mutex_lock(&mutex);

@@ -5,6 +5,12 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#define EXPORTED __attribute__((visibility("default")))
+/* A preloaded library's are reached without a call to the loader. */
+#define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+
+typedef void (*Body)(void *);
+
 enum { MAX_REGIONS = 4096, MAX_EVENTS = 64 };
 /* Bits of `clauses`. */
 enum { RUNTIME = 1, DYNAMIC = 2, GUIDED = 4, NUM_THREADS = 8, PROC_BIND = 16, VARYING_TEAM = 32,
@@ -28,23 +34,30 @@ struct record {
     _Atomic uint64_t iterations;
     /* Of its quickest call. */
     _Atomic uint64_t least_ns;
+    /* That the source gives its dynamic and guided loops; 0 if it has none. */
+    _Atomic uint64_t least_chunk, most_chunk;
     /* Of the counted calls, each weighted by the calls that it stands for. `busiest` is NaN if a
      * thread counted none of the first event. */
     double weight, busiest, counts[MAX_EVENTS];
     char module[1024];
 };
 
-/* A process may hold several copies of libgomp, so each region keeps its own functions. */
+/* A process may hold several copies of libgomp, so each call has its own copy's functions. */
 struct runtime {
     int (*level)(void), (*team_size)(void), (*most_threads)(void), (*cancellation)(void);
     void (*barrier)(void), (*set_schedule)(int, int), (*get_schedule)(int *, int *);
 };
 
+/* One loading of a module. The program's own name is empty. */
+struct mapping {
+    uintptr_t base;
+    const char *name;
+};
+
 struct region {
     _Atomic(void *) body;
-    /* NULL if it cannot be recorded. */
+    _Atomic(const struct mapping *) mapping;
     struct record *record;
-    struct runtime runtime;
     /* The advice; 0 leaves a setting alone. */
     unsigned threads, bind;
     int schedule, chunk;
@@ -55,8 +68,9 @@ struct region {
 
 /* regions.c */
 uint64_t now_ns(void);
-void *libgomp_symbol(const char *name, void *caller, _Atomic(void *) *shared);
-struct region *find_region(void *body);
+struct region *known_region(void *body, const struct mapping *mapping);
+/* NULL if it cannot be recorded. */
+struct region *add_region(void *body, const struct mapping *mapping);
 void note_end(uint64_t ns);
 void note_lack_of_descriptors(void);
 void note_error(const char *action, const char *cause);
@@ -64,6 +78,7 @@ void note_error(const char *action, const char *cause);
 /* count_*.c. One call is counted at a time. */
 struct counting {
     struct region *region;
+    const struct runtime *runtime;
     double weight;
     bool is_simulated;
     int64_t busiest;

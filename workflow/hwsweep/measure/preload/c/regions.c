@@ -1,11 +1,9 @@
 /* The table of a process's parallel regions, the file of their records, and the advice for them. */
 #include "preload.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <link.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -87,26 +85,6 @@ __attribute__((destructor)) static void end(void)
         header->peak_bytes = peak_bytes();
 }
 
-void *libgomp_symbol(const char *name, void *caller, _Atomic(void *) *shared)
-{
-    void *found = shared ? atomic_load_explicit(shared, memory_order_relaxed) : NULL;
-    if (found)
-        return found;
-    if ((found = dlsym(RTLD_NEXT, name))) {
-        if (shared)
-            *shared = found;
-        return found;
-    }
-    /* A library that was opened locally, as Python opens its modules, has its own libgomp. */
-    Dl_info module;
-    void *handle = dladdr(caller, &module) ? dlopen(module.dli_fname, RTLD_NOLOAD | RTLD_LAZY) : NULL;
-    if (handle) {
-        found = dlsym(handle, name);
-        dlclose(handle);
-    }
-    return found;
-}
-
 /* Space is reserved before it is touched, since a full disk would otherwise kill the program. */
 static struct record *new_record(void)
 {
@@ -137,15 +115,13 @@ static struct record *new_record(void)
     return failure || !header ? NULL : (struct record *)(header + 1) + index;
 }
 
-static void locate(void *body, struct record *place)
+static void locate(void *body, const struct mapping *mapping, struct record *place)
 {
-    Dl_info symbol;
-    struct link_map *module = NULL;
     struct stat file;
-    if (!dladdr1(body, &symbol, (void **)&module, RTLD_DL_LINKMAP))
+    if (!mapping)
         return;
-    place->offset = (uintptr_t)body - module->l_addr;
-    char *real = realpath(module->l_name[0] ? module->l_name : "/proc/self/exe", NULL);
+    place->offset = (uintptr_t)body - mapping->base;
+    char *real = realpath(mapping->name[0] ? mapping->name : "/proc/self/exe", NULL);
     if (real && !stat(real, &file)) {
         snprintf(place->module, sizeof place->module, "%s", real);
         place->module_bytes = (uint64_t)file.st_size;
@@ -175,26 +151,35 @@ static void take_advice(struct region *region, const struct record *place)
     }
 }
 
-static void add(struct region *region, void *body)
+static bool is_same_place(const struct record *one, const struct record *other)
 {
-    struct runtime *runtime = &region->runtime;
-    runtime->level = libgomp_symbol("omp_get_level", body, NULL);
-    runtime->team_size = libgomp_symbol("omp_get_num_threads", body, NULL);
-    runtime->most_threads = libgomp_symbol("omp_get_max_threads", body, NULL);
-    runtime->cancellation = libgomp_symbol("omp_get_cancellation", body, NULL);
-    runtime->barrier = libgomp_symbol("GOMP_barrier", body, NULL);
-    runtime->set_schedule = libgomp_symbol("omp_set_schedule", body, NULL);
-    runtime->get_schedule = libgomp_symbol("omp_get_schedule", body, NULL);
-    /* Without a folder for records, the advice still applies. */
-    struct record *record = new_record();
-    bool in_file = record;
-    if ((region->record = in_file ? record : calloc(1, sizeof *record))) {
-        locate(body, region->record);
-        take_advice(region, region->record);
+    return one->offset == other->offset && one->module_bytes == other->module_bytes
+           && !strcmp(one->module, other->module);
+}
+
+/* The slot is free, or holds a region whose module was closed. That may be this one, opened again. */
+static void fill(struct region *region, void *body, const struct mapping *mapping)
+{
+    struct record place = {0};
+    locate(body, mapping, &place);
+    if (!region->record || !is_same_place(region->record, &place)) {
+        if (filled == MAX_REGIONS) {
+            note_error("Some regions were not recorded", "the limit is 4,096 in a process");
+            return;
+        }
+        /* Without a folder for records, the advice still applies. */
+        struct record *in_file = new_record(), *record = in_file ? in_file : malloc(sizeof *record);
+        if (!record)
+            return;
+        *record = place;
+        if (in_file)
+            header->regions++;
+        filled++;
+        region->record = record;
+        region->threads = region->bind = region->schedule = region->simulation = region->asked = 0;
+        take_advice(region, record);
     }
-    if (in_file)
-        header->regions++;
-    filled++;
+    region->mapping = mapping;
     atomic_store_explicit(&region->body, body, memory_order_release);
 }
 
@@ -207,19 +192,19 @@ static struct region *slot_for(void *body)
     }
 }
 
-struct region *find_region(void *body)
+struct region *known_region(void *body, const struct mapping *mapping)
 {
     struct region *region = slot_for(body);
-    if (region->body != body) {
-        int program_errno = errno;
-        pthread_mutex_lock(&adding);
-        region = slot_for(body);
-        if (!region->body && filled < MAX_REGIONS)
-            add(region, body);
-        else if (!region->body)
-            note_error("Some regions were not recorded", "the limit is 4,096 in a process");
-        pthread_mutex_unlock(&adding);
-        errno = program_errno;
-    }
-    return region->body == body && region->record ? region : NULL;
+    return region->body == body && region->mapping == mapping ? region : NULL;
+}
+
+struct region *add_region(void *body, const struct mapping *mapping)
+{
+    int program_errno = errno;
+    pthread_mutex_lock(&adding);
+    if (!known_region(body, mapping))
+        fill(slot_for(body), body, mapping);
+    pthread_mutex_unlock(&adding);
+    errno = program_errno;
+    return known_region(body, mapping);
 }
