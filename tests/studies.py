@@ -2,8 +2,10 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
+from contextlib import contextmanager
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -25,6 +27,8 @@ CHECKOUT = Path(__file__).parents[1]
 PARAMETERS = ["param.threads", "param.affinity", "param.schedule", "param.chunk"]
 KEY = ["platform", "region", "size", "identity", *PARAMETERS, "group", "repetition"]
 STATIC, DYNAMIC, GUIDED = ({"schedule": name} for name in ("static", "dynamic", "guided"))
+# The tests run side by side, and so disturb one another.
+ANY_LOAD = {"max_other_load": 10_000, "max_round_ratio": 1e12}
 
 _REGION = """#define _GNU_SOURCE
 #include "hwsweep.h"
@@ -52,6 +56,17 @@ def hwsweep(*arguments, env=None, **options):
     )
 
 
+@contextmanager
+def other_load():
+    """A busy process that is not this one's child, whose time would count as our own."""
+    command = ["sh", "-c", 'timeout 120 sh -c "while :; do :; done" >/dev/null & echo $!']
+    pid = int(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+    try:
+        yield
+    finally:
+        os.kill(pid, signal.SIGTERM)
+
+
 class StudyFolder:
     def __init__(self, root):
         self.root = root
@@ -72,6 +87,7 @@ class StudyFolder:
         """Each key goes to the top level if it belongs there, and else to the platform."""
         for key, value in keys.items():
             (self.config if key in Config.model_fields else self.platform)[key] = value
+        self.config["cleaning"] = ANY_LOAD | self.config.get("cleaning", {})
         (self.root / "config").mkdir(parents=True, exist_ok=True)
         (self.root / "config/config.yaml").write_text(yaml.safe_dump(self.config))
         return self

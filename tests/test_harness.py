@@ -2,7 +2,6 @@
 
 import subprocess
 
-import pandas as pd
 import pytest
 
 from capabilities import needs
@@ -180,15 +179,6 @@ def test_each_thread_first_touches_its_share_of_an_array(study, tmp_path):
     region = study.add_region("touch", state=state, setup=setup)
     study.set(regions=[region], threads=[2], repetitions=1).collect()
     assert [int(count) for (count,) in lines(seen)] == pytest.approx([2000, 2000], abs=20)
-
-
-def test_a_grossly_slow_round_marks_its_label(study, tmp_path):
-    once = tmp_path / "once"
-    setup = f'slow = omp_get_proc_bind() && access("{once}", F_OK); if (slow) {note(once, "x")}'
-    region = study.add_region("hit", "static bool slow;", setup, run="if (slow) usleep(20000);")
-    study.set(regions=[region]).collect()
-    study.build_dataset()
-    assert pd.read_csv(study.results / "dataset/local/labels.csv")["disturbed"].item()
 
 
 def test_a_crash_in_set_up_fails_every_configuration(study):

@@ -1,8 +1,6 @@
 """Topology and warnings. The larger machines are modelled, as folders shaped like sysfs."""
 
 import os
-import subprocess
-import sys
 import time
 
 import pytest
@@ -11,6 +9,7 @@ from capabilities import needs
 from hwsweep.errors import HwsweepError
 from hwsweep.measure.conditions import LOAD_WINDOW_S, LoadMeter, governor, node_warnings
 from hwsweep.measure.topology import CPU_FOLDER, read_topology
+from studies import other_load
 
 
 def write(root, name, value):
@@ -87,10 +86,9 @@ def test_each_spoiler_gets_its_warning(tmp_path, name, value, warning):
 @needs("compiler")
 def test_other_load_is_noticed():
     meter = LoadMeter(sorted(os.sched_getaffinity(0)))
-    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as busy:
+    with other_load():
         time.sleep(2 * LOAD_WINDOW_S)
         meter.update()
-        busy.kill()
     assert "Other programs" in meter.warnings()[0]
 
 

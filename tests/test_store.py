@@ -18,8 +18,9 @@ from hwsweep.store.coverage import Coverage, repetitions_in
 from hwsweep.store.lease import Lease
 from hwsweep.store.part import DamagedPart, open_part, read_rows
 from hwsweep.store.pins import read_pin
+from hwsweep.store.rows import read_executions
 from hwsweep.store.schema import Block
-from hwsweep.store.shard import compact, holdings, part_paths, read_executions
+from hwsweep.store.shard import Holdings, compact, holdings, part_paths
 from hwsweep.store.writer import ShardWriter
 from hwsweep.study.config import Config
 from hwsweep.study.grid import Group, make_grid
@@ -85,9 +86,9 @@ def test_any_changed_byte_is_noticed(tmp_path):
 
 def test_a_newer_format_is_refused_and_not_taken_for_damage(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("hwsweep.store.part.FORMAT_VERSION", 2)
+        patch.setattr("hwsweep.store.part.FORMAT_VERSION", 3)
         path = store_blocks(tmp_path, blocks([1]))
-    with pytest.raises(HwsweepError, match=r"format version 2.*Upgrade"):
+    with pytest.raises(HwsweepError, match=r"format version 3.*Upgrade"):
         holdings(path.parent)
 
 
@@ -95,7 +96,7 @@ def test_parquet_files_alone_give_the_pin(tmp_path):
     most, fewer = synthetic.pin(compiler="one"), synthetic.pin(compiler="other")
     store_blocks(tmp_path, blocks([1, 2]), with_pin=most)
     store_blocks(tmp_path, blocks([1]), with_pin=fewer)
-    assert read_pin(tmp_path, *SHARD[:2]) == fewer
+    assert read_pin(tmp_path, *SHARD[:2]).identity == fewer.identity
     next(tmp_path.rglob("_pin.json")).unlink()
     assert read_pin(tmp_path, *SHARD[:2]) == most
 
@@ -155,7 +156,7 @@ def test_a_holder_on_another_node_is_replaced_only_once_it_falls_silent(tmp_path
 def test_a_collector_that_was_taken_over_writes_nothing(tmp_path):
     stalled = Lease(tmp_path)
     assert stalled.try_acquire()
-    writer = ShardWriter(tmp_path, SHARD, synthetic.pin(), stalled, synthetic.sitting)
+    writer = ShardWriter(tmp_path, SHARD, synthetic.pin(), Holdings(), stalled, synthetic.sitting)
     writer.add(blocks([1])[0])
     successor = Lease(tmp_path, stale_s=0.1)
     assert acquired_within(successor, 5)
@@ -169,7 +170,7 @@ def test_a_collector_that_was_taken_over_writes_nothing(tmp_path):
 def test_rows_reach_the_disk_within_a_minute(tmp_path, monkeypatch):
     lease, now = Lease(tmp_path), time.monotonic()
     assert lease.try_acquire()
-    writer = ShardWriter(tmp_path, SHARD, synthetic.pin(), lease, synthetic.sitting)
+    writer = ShardWriter(tmp_path, SHARD, synthetic.pin(), Holdings(), lease, synthetic.sitting)
     writer.add(blocks([1])[0])
     assert not writer.flush_if_due()
     # A collector looks at least once in WAKE_EVERY_S, even during a long execution.

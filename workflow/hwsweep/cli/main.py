@@ -92,6 +92,7 @@ def _run(arguments: argparse.Namespace) -> int | None:
         arguments.remeasure,
         arguments.partial,
         arguments.retry_failed,
+        arguments.again,
     )
     return None
 
@@ -207,6 +208,14 @@ def _parser() -> argparse.ArgumentParser:
         "--remeasure",
         action="store_true",
         help="agree to measure again where the compiler, flags or hardware have changed",
+    )
+    run.add_argument(
+        "--again",
+        metavar="REGION",
+        action="append",
+        default=[],
+        help="measure a region again and keep its old rows; also REGION/SIZE, a pattern, a "
+        "platform, or `disturbed`; repeatable",
     )
     run.add_argument("--retry-failed", action="store_true", help="try failed configurations again")
     run.add_argument("--detach", action="store_true", help="go on in the background, after logout")

@@ -113,6 +113,8 @@ def _print_platform_status(name: str, status: PlatformStatus) -> None:
         _row("programs", f"The regions of {', '.join(status.unknown_programs)} are not yet known.")
     if status.node_hours_left != 0 or status.regions_without_times:
         _row("left", _time_left(status))
+    for each in status.measurements:
+        _row("several", f"{each.region}, {each.size}: {'; '.join(map(str, each.measurements))}")
     for problem in status.failures[:_MOST_FAILURES]:
         where = ", ".join(filter(None, (problem.region, problem.size, problem.configuration)))
         _row("failed", f"{where or 'the probe'}: {problem.cause}\nlog: {problem.log}")

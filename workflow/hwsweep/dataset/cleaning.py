@@ -20,6 +20,7 @@ from hwsweep.study.config import Cleaning
 
 OUTSIDE_GRID = "outside the config's grid"
 NOT_READ = "not read"
+SLOW_ROUND = "disturbed: its round took many times as long as another"
 # Counters are not read in the same instant, so a bound may be passed by a little.
 _SLACK = 1.05
 _SLACK_COUNTS = 10
@@ -40,8 +41,8 @@ class CountedGroup:
 class Cleaned:
     # Per configuration: ok, or how it failed.
     status: list[str]
-    # Per row: past the range checks, and past the outlier rule too.
-    plausible: Flags
+    # With the outliers in: a whole round may be one, and that disagreement must show.
+    round_times: Floats
     kept: Flags
     groups: list[CountedGroup]
     quality: Quality
@@ -79,7 +80,11 @@ def clean(executions: Executions, planned: Flags, settings: Cleaning) -> Cleaned
                 if cpu_cycles_among(counters) and (instructions := instructions_among(counters)):
                     too_many = counters[instructions] > settings.max_ipc * counters[cycles]
                     set_aside("impossible instructions per cycle", rows[too_many])
-    plausible = kept.copy()
+    round_times = executions.round_times(kept)
+    slow = round_times > settings.max_round_ratio * np.fmin.reduce(round_times, axis=1)[:, None]
+    if slow.any():
+        set_aside(SLOW_ROUND, slow[executions.configuration, executions.round] & timed)
+        round_times[slow] = np.nan
 
     samples = Samples(executions.configuration, len(status))
     times = samples.matrix(np.where(kept, executions.time_s, np.nan))
@@ -93,7 +98,7 @@ def clean(executions: Executions, planned: Flags, settings: Cleaning) -> Cleaned
         group.counters = {name: values[remaining] for name, values in group.counters.items()}
         samples = Samples(executions.configuration[group.rows], len(status))
         _clean_values(group.counters, samples, settings, quality)
-    return Cleaned(status, plausible, kept, groups, quality)
+    return Cleaned(status, round_times, kept, groups, quality)
 
 
 def _configuration_status(executions: Executions, planned: Flags) -> list[str]:

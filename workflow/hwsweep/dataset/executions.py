@@ -8,8 +8,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hwsweep.dataset.statistics import Flags, Floats, Indices
-from hwsweep.store.schema import COUNTER, PARAM, TRANSFERS
+from hwsweep.dataset.statistics import Flags, Floats, Indices, Samples, medians
+from hwsweep.store.schema import COUNTER, OTHER_LOAD_CPUS, PARAM, TRANSFERS
 from hwsweep.study.grid import Grid
 
 BUSIEST = "busiest_cycles"
@@ -52,6 +52,7 @@ class Executions:
         self.repetition: Indices = table["repetition"].to_numpy()
         self.round: Indices = table["round"].to_numpy()
         self.time_s: Floats = table["time_s"].to_numpy()
+        self.other_load: Floats = table[OTHER_LOAD_CPUS].to_numpy()
         busiest = table[BUSIEST]
         self.busiest_cycles: Floats | None = (
             busiest.to_numpy() if busiest.null_count < len(table) else None
@@ -71,6 +72,12 @@ class Executions:
 
     def __len__(self) -> int:
         return len(self.configuration)
+
+    def round_times(self, rows: Flags) -> Floats:
+        """The median time of these rows, by configuration and round."""
+        count, rounds = len(self.configurations), int(self.round.max()) + 1
+        by_round = Samples(self.configuration * rounds + self.round, count * rounds)
+        return medians(by_round.matrix(np.where(rows, self.time_s, np.nan))).reshape(count, rounds)
 
     def values(self, name: str, rows: Indices) -> list[object]:
         return list(self._table[name].take(rows).to_pylist())

@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from hwsweep.dataset.disturbance import disturbed_rows
 from hwsweep.dataset.executions import Executions
 from hwsweep.dataset.nvidia import under_shared_names
+from hwsweep.dataset.quality import Quality
 from hwsweep.dataset.summary import ShardSummary, summarise_shard
 from hwsweep.store.schema import COUNTER, OPTIONAL_COLUMNS, PARAM
 from hwsweep.study.config import Cleaning
@@ -18,12 +20,22 @@ CONFIGURATION = "configuration"
 PARTIAL = "partial"
 
 
-def summarise_region(table: pa.Table, settings: Cleaning) -> Iterator[ShardSummary]:
-    """All its sizes together: a table may have thousands, of a few rows each."""
+def summarise_region(
+    table: pa.Table, settings: Cleaning, unread: Quality | None = None
+) -> Iterator[ShardSummary]:
+    """All its sizes together: a table may have thousands, of a few rows each.
+
+    Rows that it leaves out are counted in `unread`.
+    """
     table = under_shared_names(table)
     for name, kind in OPTIONAL_COLUMNS.items():
         if name not in table.column_names:
             table = table.append_column(name, pa.nulls(len(table), kind))
+    every, unread = np.ones(len(table), bool), unread or Quality()
+    if (disturbed := disturbed_rows(table, settings.max_other_load, every, unread)).any():
+        table = table.filter(~disturbed)
+    if not len(table):
+        return
     keys = ["size", *(name for name in table.column_names if name.startswith(PARAM))]
     cells = table.select([*keys, "group", "status", "repetition", "round"]).to_pandas()
     configuration = cells.groupby(keys, sort=False).ngroup()

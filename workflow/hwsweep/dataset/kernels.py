@@ -32,4 +32,4 @@ def summarise_kernel(
         held = table[name] if name in table.column_names else pa.nulls(len(table), pa.float64())
         rows = rows.append_column(name, held)
     if len(rows := rows.filter(planned & ~np.asarray(lost))):
-        yield from summarise_region(rows, settings)
+        yield from summarise_region(rows, settings, unread)

@@ -8,8 +8,6 @@ from hwsweep.dataset.summary import CV
 PUBLISHED_COUNTER_CV = 0.0107
 # Rounds whose medians are further apart than this ratio are said to disagree.
 AGREEMENT = 1.1
-# Further apart than this, something other than the region was timed.
-DISTURBED = 10
 
 
 def noise_table(configurations: pd.DataFrame) -> pd.DataFrame:

@@ -16,12 +16,15 @@ class Quality:
     filled: int = 0
     # Each counter's negative values, also in rows that were set aside for another reason.
     negative: Counter[str] = field(default_factory=Counter)
+    # Of one region: the sizes that are kept out whole. It is not summed over regions.
+    disturbed_sizes: set[str] = field(default_factory=set)
 
     def update(self, other: "Quality") -> None:
         self.rows.update(other.rows)
         for counter, reasons in other.values.items():
             self.values[counter].update(reasons)
         self.filled += other.filled
+        self.disturbed_sizes |= other.disturbed_sizes
         self.negative.update(other.negative)
 
     def to_json(self) -> dict[str, Any]:

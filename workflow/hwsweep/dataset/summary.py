@@ -14,7 +14,7 @@ from hwsweep.dataset.quality import Quality
 from hwsweep.dataset.signatures import signatures
 from hwsweep.dataset.statistics import Flags, Floats, Samples, medians, sizes, variation
 from hwsweep.store.schema import COUNTER
-from hwsweep.study.config import Cleaning
+from hwsweep.study.config import QUIET_CPUS, ROUND_RATIO, Cleaning
 
 # Prefix of the columns that hold a coefficient of variation.
 CV = "cv."
@@ -53,11 +53,15 @@ def _times(executions: Executions, cleaned: Cleaned) -> dict[str, object]:
     if executions.busiest_cycles is not None:
         busiest = medians(samples.matrix(np.where(cleaned.kept, executions.busiest_cycles, np.nan)))
 
-    # With the outliers in: a whole round may be one, and that disagreement must show.
-    rounds = int(executions.round.max()) + 1
-    by_round = Samples(configuration * rounds + executions.round, count * rounds)
-    plausible = np.where(cleaned.plausible, executions.time_s, np.nan)
-    round_times = medians(by_round.matrix(plausible)).reshape(count, rounds)
+    round_times = cleaned.round_times
+    spread = np.where(
+        sizes(round_times) > 1,
+        np.fmax.reduce(round_times, axis=1) / np.fmin.reduce(round_times, axis=1),
+        np.nan,
+    )
+    # Only raised limits under `cleaning:` let such rows through.
+    loaded = configuration[cleaned.kept & (executions.other_load > QUIET_CPUS)]
+    disturbed = (np.bincount(loaded, minlength=count) > 0) | (spread > ROUND_RATIO)
 
     ok = np.flatnonzero(executions.status.equals("ok"))[:1]
     timeouts = np.flatnonzero(executions.status.equals("timeout") & ~executions.simulated)
@@ -73,11 +77,8 @@ def _times(executions: Executions, cleaned: Cleaned) -> dict[str, object]:
         **{name: medians(samples.matrix(each)) for name, each in executions.transfers.items()},
         CV + TIME: variation(times),
         "round_times_s": [each[~np.isnan(each)] for each in round_times],
-        "round_spread": np.where(
-            sizes(round_times) > 1,
-            np.fmax.reduce(round_times, axis=1) / np.fmin.reduce(round_times, axis=1),
-            np.nan,
-        ),
+        "round_spread": spread,
+        "disturbed": disturbed,
         "timeout_s": np.where(np.array(cleaned.status) == "timeout", caps, np.nan),
         "working_set_bytes": next(iter(executions.values("working_set_bytes", ok)), 0) or 0,
         "dimensions": next(iter(executions.values("dimensions", ok)), ""),

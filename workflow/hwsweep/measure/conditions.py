@@ -3,13 +3,15 @@
 import os
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
+
+import psutil
 
 from hwsweep.measure.topology import CPU_FOLDER, Topology, read_value
 from hwsweep.store.provenance import OTHER_LOAD
+from hwsweep.study.config import QUIET_CPUS
 
-# The kernel counts in ticks of 10 ms, so less than this cannot be told from its rounding.
-_LOAD_WARNING_CPUS = 0.25
 LOAD_WINDOW_S = 0.5
 
 
@@ -76,28 +78,48 @@ def _mixed_cores(root: Path, cpus: Sequence[int]) -> bool:
 
 
 class LoadMeter:
-    """How busy other programs kept our CPUs since this was made.
-
-    A child's time counts as ours only once it has ended, so call `update` between children.
-    """
+    """How busy other programs kept our CPUs since this was made or restarted."""
 
     def __init__(self, cpus: Sequence[int]) -> None:
         self._names = {f"cpu{cpu}" for cpu in cpus}
-        self._start = self._sample()
-        self.other_cpus = 0.0
+        # The shortest time that can be judged. Each CPU adds the rounding of its own ticks.
+        self.window_s = LOAD_WINDOW_S * max(1, len(cpus) ** 0.5 / 2)
+        self.restart()
 
-    def _sample(self) -> tuple[float, float]:
+    def restart(self) -> None:
+        self._began, self._before = time.monotonic(), self._sample()
+        self.other_cpu_s = self.other_cpus = 0.0
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._began
+
+    def _sample(self) -> float:
         ticks = 0
         for line in read_value(Path("/proc/stat")).splitlines():
             name, *fields = line.split()
             if name in self._names:
                 # User, nice and system time, and what a virtual machine's host took away.
                 ticks += sum(map(int, fields[:3] + fields[7:8]))
-        return time.monotonic(), ticks / os.sysconf("SC_CLK_TCK") - sum(os.times()[:4])
+        return ticks / os.sysconf("SC_CLK_TCK") - sum(os.times()[:4]) - _live_childrens_seconds()
 
     def update(self) -> None:
-        now, others = self._sample()
-        self.other_cpus = (others - self._start[1]) / max(now - self._start[0], LOAD_WINDOW_S)
+        self.other_cpu_s = self._sample() - self._before
+        self.other_cpus = self.other_cpu_s / max(self.seconds, self.window_s)
 
     def warnings(self) -> list[str]:
-        return [OTHER_LOAD] if self.other_cpus >= _LOAD_WARNING_CPUS else []
+        return [OTHER_LOAD] if self.other_cpus >= QUIET_CPUS else []
+
+
+def _live_childrens_seconds() -> float:
+    """The kernel adds a child's time to ours only once it has ended."""
+    try:
+        # Far quicker than the search through all processes.
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return 0
+    seconds = 0.0
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            seconds += sum(child.cpu_times()[:4])
+    return seconds

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from hwsweep.measure.disturbance import Retaker
 from hwsweep.measure.gpu.session import KernelFailure, Session
 from hwsweep.regions.problems import Problem
 from hwsweep.store.coverage import repetitions_in
@@ -27,6 +28,7 @@ class KernelSweep:
     session: Session
     writer: ShardWriter
     shuffler: random.Random
+    retaker: Retaker
     # Called between configurations, to store what is measured.
     between: Callable[[], None]
     # Of a computation.
@@ -58,6 +60,12 @@ class KernelSweep:
         return self._time(configuration, self._share_of(0), 0)
 
     def time_all(self) -> None:
+        def is_missing() -> bool:
+            return bool(self.writer.coverage.missing_timed_repetitions(self.grid))
+
+        self.retaker.until_undisturbed(self._time_rounds, is_missing)
+
+    def _time_rounds(self) -> None:
         for round_ in range(min(self.config.rounds, self.grid.repetitions)):
             mask = sum(1 << repetition for repetition in self._share_of(round_))
             visits = [

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hwsweep.errors import HwsweepError
-from hwsweep.measure.conditions import LoadMeter
+from hwsweep.measure.disturbance import Retaker
 from hwsweep.measure.harness import RegionFailure
 from hwsweep.measure.preload.recording import Recorded, Seen
 from hwsweep.measure.program_runs import Runner, why_not_as_asked
@@ -41,7 +41,7 @@ class ProgramSweep:
     members: Sequence[Member]
     runner: Runner
     shuffler: random.Random
-    load: LoadMeter
+    retaker: Retaker
     on_flush: Callable[[], None]
     seconds_in_region: float = 0
     _uncounted: set[str] = field(default_factory=set)
@@ -53,20 +53,25 @@ class ProgramSweep:
         self.runner.note_pause()
 
     def warnings(self) -> list[str]:
-        return [*self.load.warnings(), *sorted(self._uncounted)]
+        return sorted(self._uncounted)
 
     def measure(self) -> None:
-        for simulated in (False, True):
-            for repetition in range(self.members[0].grid.repetitions):
-                runs = self._runs(repetition, simulated)
-                for wanted in self.shuffler.sample(runs, len(runs)):
-                    # Another group's run may have failed since.
-                    if wanted := [each for each in wanted if _is_missing(*each)]:
-                        self._run(wanted)
-                    if not simulated:
-                        self.load.update()
-                    if sum(member.writer.flush_if_due() for member in self.members):
-                        self.on_flush()
+        def is_missing() -> bool:
+            return any(m.writer.coverage.missing_timed_repetitions(m.grid) for m in self.members)
+
+        self.retaker.until_undisturbed(lambda: self._measure_rounds(simulated=False), is_missing)
+        self._measure_rounds(simulated=True)
+
+    def _measure_rounds(self, simulated: bool) -> None:
+        for repetition in range(self.members[0].grid.repetitions):
+            runs = self._runs(repetition, simulated)
+            for wanted in self.shuffler.sample(runs, len(runs)):
+                # Another group's run may have failed since.
+                if wanted := [each for each in wanted if _is_missing(*each)]:
+                    self._run(wanted)
+                if sum(member.writer.flush_if_due() for member in self.members):
+                    self.on_flush()
+            self.retaker.end_round()
 
     def _runs(self, repetition: int, simulated: bool) -> list[Wanted]:
         runs: dict[object, Wanted] = defaultdict(list)

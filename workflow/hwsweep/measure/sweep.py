@@ -15,7 +15,7 @@ import psutil
 from hwsweep.errors import HwsweepError, Interrupted
 from hwsweep.measure import callgrind
 from hwsweep.measure.blocks import described, timed
-from hwsweep.measure.conditions import LoadMeter
+from hwsweep.measure.disturbance import Retaker
 from hwsweep.measure.harness import (
     WAIT_POLICY,
     Harness,
@@ -55,7 +55,7 @@ class Sweep:
     is_own: bool
     writer: ShardWriter
     shuffler: random.Random
-    load: LoadMeter
+    retaker: Retaker
     on_flush: Callable[[], None]
 
     def __post_init__(self) -> None:
@@ -70,7 +70,7 @@ class Sweep:
         self._pauses += 1
 
     def warnings(self) -> list[str]:
-        return list(self.load.warnings())
+        return []
 
     def stop(self) -> None:
         """Safe in a signal handler. The sweep then raises Interrupted between two blocks."""
@@ -80,6 +80,13 @@ class Sweep:
 
     def measure_natively(self, up_to: int) -> None:
         """Measure the missing repetitions below `up_to`."""
+
+        def is_missing() -> bool:
+            return bool(self.writer.coverage.missing_timed_repetitions(self.grid) % (1 << up_to))
+
+        self.retaker.until_undisturbed(lambda: self._measure_rounds(up_to), is_missing)
+
+    def _measure_rounds(self, up_to: int) -> None:
         rounds = self.config.rounds
         for round_ in range(min(rounds, up_to)):
             mask = sum(1 << repetition for repetition in range(round_, up_to, rounds))
@@ -89,7 +96,7 @@ class Sweep:
                 launches[visit[0].configuration[:2]].append(visit)
             for visits in self.shuffler.sample(list(launches.values()), len(launches)):
                 self._work_through(visits, self._start_natively, self._time)
-                self.load.update()
+            self.retaker.end_round()
 
     def simulate(self) -> None:
         """Nothing here is timed, so the simulations share out the cores."""

@@ -48,6 +48,7 @@ def _of_times(results: PlatformResults) -> list[str]:
         (dataset["incomplete"], "The sweep is unfinished."),
         (spread > AGREEMENT, f"The times are noisy: rounds typically differ by {spread:.2f}×."),
         (results.labels["disturbed"].any(), "Some shards were disturbed."),
+        (dataset["disturbed"], "Disturbed shards are left out."),
     )
 
 

@@ -12,7 +12,7 @@ from PIL import Image
 
 from hwsweep.dataset.fastest import NEAR_BEST
 from hwsweep.dataset.labels import setting_name
-from hwsweep.dataset.noise import AGREEMENT, DISTURBED, PUBLISHED_COUNTER_CV
+from hwsweep.dataset.noise import AGREEMENT, PUBLISHED_COUNTER_CV
 from hwsweep.dataset.quality import KEPT
 from hwsweep.report.figures import offload, placement
 from hwsweep.report.findings import findings, portability
@@ -51,7 +51,6 @@ def environment() -> Environment:
     templates.globals |= {
         "setting_name": setting_name,
         "agreement": AGREEMENT,
-        "disturbed": DISTURBED,
         "published_cv": PUBLISHED_COUNTER_CV,
         "kept": KEPT,
         "near_best": NEAR_BEST,

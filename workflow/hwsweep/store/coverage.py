@@ -11,6 +11,7 @@ from functools import cache, reduce
 from operator import or_
 from typing import Any, NamedTuple
 
+from hwsweep.store.retakes import MOST_RETAKES, Retakes
 from hwsweep.store.schema import Block
 from hwsweep.study.config import MAX_REPETITIONS
 from hwsweep.study.grid import CUPTI, Grid, Group, configuration_type
@@ -30,6 +31,7 @@ class Failure(NamedTuple):
     timeout_s: float
     error: str
     attempt: int = 1
+    retake: int = 0
 
 
 @dataclass
@@ -43,6 +45,7 @@ class Coverage:
     # The least time of its first repetition, from which a time budget gives its repetitions.
     # Unlike `seconds`, it stays the same as rows are added and parts are merged.
     first_seconds: dict[Configuration, float] = field(default_factory=dict)
+    retakes: Retakes = field(default_factory=Retakes)
     # The repetitions that can count as missing. It is not stored.
     scope: int = WHOLE_SHARD
 
@@ -53,8 +56,9 @@ class Coverage:
     def add(self, block: Block) -> None:
         configuration, group = block.configuration, block.group
         if block.status == "ok":
-            mask = sum(1 << repetition for repetition in block.repetitions)
+            mask = block.mask
             self._include(configuration, {group.name: mask})
+            self.retakes.add(configuration, group.name, block.retake, mask)
             if block.time_s is not None:
                 self.seconds[configuration] = float(block.time_s.mean())
                 if block.repetitions[0] == 0:
@@ -70,6 +74,7 @@ class Coverage:
                 timeout_s=block.timeout_s,
                 error=block.error or "",
                 attempt=block.attempt,
+                retake=block.retake,
             )
             self.failures.setdefault(configuration, set()).add(failure)
 
@@ -80,6 +85,7 @@ class Coverage:
             self.failures.setdefault(configuration, set()).update(failures)
         self.settled |= other.settled
         self.seconds |= other.seconds
+        self.retakes.update(other.retakes)
         for configuration, seconds in other.first_seconds.items():
             self._note_first(configuration, seconds)
 
@@ -95,13 +101,47 @@ class Coverage:
             masks = held | {group: mask | held.get(group, 0) for group, mask in masks.items()}
         self.measured[configuration] = masks
 
+    def held(self, configuration: Configuration, group: str) -> int:
+        """The repetitions that have succeeded, and need no retake."""
+        if not (masks := self.measured.get(configuration)):
+            return 0
+        return masks.get(group, 0) & ~self.retakes.owed(configuration, group)
+
+    def overlaps(self, other: "Coverage") -> bool:
+        """Whether both have tried some cell."""
+        if self.failures.keys() & other.failures.keys():
+            return True
+        return any(
+            mask & other.measured[configuration].get(group, 0)
+            for configuration in self.measured.keys() & other.measured.keys()
+            for group, mask in self.measured[configuration].items()
+        )
+
+    def next_retake(self, configuration: Configuration, group: str, mask: int) -> int:
+        """The retake number that these repetitions get if they are measured now."""
+        if not self.retakes.rejected:
+            return 0
+        rejected = [
+            retake + 1
+            for retake in range(MOST_RETAKES)
+            if self.retakes.is_rejected(configuration, group, retake, mask)
+        ]
+        failed = [
+            failure.retake
+            for failure in self.failures.get(configuration, ())
+            if failure.group == group and mask >> failure.repetition & 1
+        ]
+        return max(rejected + failed, default=0)
+
     def standing_failures(self, configuration: Configuration, grid: Grid) -> list[Failure]:
         """Until a new attempt, a longer cap for a timeout, or its execution succeeds after all."""
-        held = self.measured.get(configuration, {})
         return [
             failure
             for failure in self.failures.get(configuration, ())
-            if not held.get(failure.group, 0) >> failure.repetition & 1
+            if not self.held(configuration, failure.group) >> failure.repetition & 1
+            and not self.retakes.is_rejected(
+                configuration, failure.group, failure.retake, 1 << failure.repetition
+            )
             and failure.attempt >= grid.attempt
             and (failure.status != "timeout" or grid.timeout_s <= failure.timeout_s)
         ]
@@ -114,8 +154,7 @@ class Coverage:
             if grid.budget_s and not group.is_untimed and configuration in self.first_seconds:
                 groups = 1 if configuration == grid.default else len(grid.groups)
                 count = min(count, grid.affordable(groups * self.first_seconds[configuration]))
-            held = self.measured.get(configuration)
-            wanted = (1 << count) - 1 & self.scope & ~(held.get(group.name, 0) if held else 0)
+            wanted = (1 << count) - 1 & self.scope & ~self.held(configuration, group.name)
             if wanted and not self.given_up(configuration, group, grid):
                 yield configuration, group, wanted
 
@@ -131,6 +170,13 @@ class Coverage:
             return grid.rows
         return grid.unchosen_rows + sum(wanted.bit_count() for *_, wanted in self.missing(grid))
 
+    def rows_left_at_most(self, grid: Grid) -> int:
+        """With every retake that may follow. Unlike the missing rows, it falls on a busy node."""
+        return (MOST_RETAKES + 1) * grid.unchosen_rows + sum(
+            wanted.bit_count() * (MOST_RETAKES + 1 - self.next_retake(each, group.name, wanted))
+            for each, group, wanted in self.missing(grid)
+        )
+
     def missing_repetitions(self, grid: Grid) -> int:
         """Those that any cell lacks."""
         return reduce(or_, (wanted for *_, wanted in self.missing(grid)), 0)
@@ -144,9 +190,8 @@ class Coverage:
         if not self.measured:
             return 0
         return sum(
-            (held.get(group.name, 0) & (1 << count) - 1).bit_count()
+            (self.held(configuration, group.name) & (1 << count) - 1).bit_count()
             for configuration, group, count in grid.cells()
-            if (held := self.measured.get(configuration))
         )
 
     def to_json(self) -> dict[str, Any]:
@@ -166,12 +211,14 @@ class Coverage:
             ],
             "failures": sorted((key, sorted(each)) for key, each in self.failures.items()),
             "settled": sorted(self.settled.items()),
+            "retakes": self.retakes.to_json(),
         }
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Coverage":
         make = configuration_type(tuple(stored["parameters"]))
         coverage = cls(settled={make(each): count for each, count in stored["settled"]})
+        coverage.retakes = Retakes.from_json(stored.get("retakes", {}), make)
         for entry in stored["measured"]:
             masks = {group: int(mask, 16) for group, mask in entry["repetitions"].items()}
             times = zip(entry["seconds"], entry.get("first_seconds", entry["seconds"]), strict=True)

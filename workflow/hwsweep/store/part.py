@@ -13,14 +13,22 @@ from hwsweep.errors import HwsweepError
 from hwsweep.files import write_bytes
 from hwsweep.store.coverage import Coverage
 from hwsweep.store.provenance import FORMAT_VERSION, Pin, Sitting
-from hwsweep.store.schema import COUNTER, NODE_SHARING, PARAMETERS
+from hwsweep.store.schema import COLLECTOR, COUNTER, NODE_SHARING, PARAMETERS
 
 _FOOTER_KEY = b"hwsweep"
 _NEVER_SUMMARISED = (
-    *("platform", "region", "size", "identity", "node", NODE_SHARING),
+    *("platform", "region", "identity", "node", NODE_SHARING),
     *("chosen_by", "error", "cpus"),
 )
-_FEW_VALUES = ("group", "status", "counter_source", "dimensions", *PARAMETERS[1:3])
+_FEW_VALUES = (
+    "size",
+    "group",
+    "status",
+    "counter_source",
+    "dimensions",
+    COLLECTOR,
+    *PARAMETERS[1:3],
+)
 _NAME = re.compile(r"part-([0-9a-f]{32})\.parquet")
 
 
@@ -39,6 +47,16 @@ class Footer:
     pin: Pin
     coverage: Coverage
     sittings: list[Sitting] = field(default_factory=list)
+    # Empty, or the request to measure the shard again that began its measurement.
+    series: str = ""
+    # The earlier sittings that its collector went on from, each as far as these seconds.
+    history: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def seen(self) -> dict[str, float]:
+        """The history, with its own sittings."""
+        own = {each.id: max(each.seconds, self.history.get(each.id, 0)) for each in self.sittings}
+        return self.history | own
 
 
 @dataclass(frozen=True)
@@ -60,6 +78,8 @@ def encode_part(table: pa.Table, footer: Footer) -> bytes:
         "pin": footer.pin.model_dump(mode="json"),
         "sittings": [sitting.model_dump(mode="json") for sitting in footer.sittings],
         "coverage": footer.coverage.to_json(),
+        "series": footer.series,
+        "history": dict(sorted(footer.history.items())),
     }
     measured = [
         name for name in table.column_names if name.startswith(COUNTER) or name == "busiest_cycles"
@@ -113,6 +133,8 @@ def open_part(path: Path) -> Part:
                 Pin.model_validate(described["pin"]),
                 Coverage.from_json(described["coverage"]),
                 [Sitting.model_validate(each) for each in described["sittings"]],
+                described.get("series", ""),
+                described.get("history", {}),
             )
         except (OSError, ValueError, KeyError, TypeError, pa.ArrowException) as error:
             if isinstance(error, OSError) and error.errno:
@@ -135,10 +157,12 @@ def read_rows(path: Path, lean: bool = False) -> pa.Table:
     without, encoded = (_NEVER_SUMMARISED, _FEW_VALUES) if lean else ((), ())
     source = pa.BufferReader(verified_bytes(path))
     try:
+        names = [name for name in pq.read_schema(source).names if name not in without]
+        encoded_names = [name for name in names if name in encoded]
         file = pq.ParquetFile(
-            source, page_checksum_verification=True, read_dictionary=list(encoded)
+            source, page_checksum_verification=True, read_dictionary=encoded_names
         )
-        table = file.read([name for name in file.schema_arrow.names if name not in without])
+        table = file.read(names)
     except (OSError, pa.ArrowException) as error:
         raise DamagedPart(path, "its rows cannot be read") from error
     return table.replace_schema_metadata()

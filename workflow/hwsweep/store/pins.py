@@ -5,7 +5,7 @@ from pathlib import Path
 
 from hwsweep.errors import HwsweepError
 from hwsweep.files import read_json, write_json
-from hwsweep.store.part import check_format
+from hwsweep.store.part import Part, check_format
 from hwsweep.store.provenance import FORMAT_VERSION, Identity, Pin
 from hwsweep.store.shard import holdings, shard_folders
 
@@ -30,13 +30,17 @@ def read_pin(store: Path, platform: str, region: str) -> Pin | None:
 
 def _pin_from_parts(store: Path, platform: str, region: str) -> Pin | None:
     """For a store of which only the Parquet files were copied."""
-    folders = shard_folders(store, platform, region)
-    parts = [part for _, folder in folders for part in holdings(folder).parts]
+    parts = _parts(store, platform, region)
     rows: Counter[Identity] = Counter()
     for part in parts:
         rows[part.footer.pin.identity] += part.rows
     ranked = sorted(parts, key=lambda part: (rows[part.footer.pin.identity], part.started))
     return ranked[-1].footer.pin if ranked else None
+
+
+def _parts(store: Path, platform: str, region: str) -> list[Part]:
+    folders = shard_folders(store, platform, region)
+    return [part for _, folder in folders for part in holdings(folder).all_parts]
 
 
 def pinned_regions(store: Path, platform: str) -> list[str]:
@@ -46,5 +50,8 @@ def pinned_regions(store: Path, platform: str) -> list[str]:
 
 
 def write_pin(store: Path, platform: str, region: str, pin: Pin) -> None:
+    """It takes precedence over the pins of the rows that are stored, and only over those."""
+    others = {part.footer.pin.name for part in _parts(store, platform, region)} - {pin.name}
+    pin = pin.model_copy(update={"supersedes": tuple(sorted(others))})
     content = {"format_version": FORMAT_VERSION, **pin.model_dump(mode="json")}
     write_json(_pin_path(store, platform, region), content)

@@ -1,6 +1,6 @@
 """Where measurements came from, and which of them may be mixed."""
 
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict
 
@@ -10,10 +10,10 @@ from hwsweep.study.config import GpuPlatform, Platform
 from hwsweep.study.grid import CUPTI, Group
 from hwsweep.study.hardware import Device, Hardware
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 # Stands for the compiler in the identity of a program's region.
 PREBUILT = "prebuilt"
-# Stored among a sitting's warnings, and recognised there by its text.
+# Format 1 has it among a sitting's warnings, where it is recognised by its text.
 OTHER_LOAD = (
     "Other programs loaded the CPUs, and they take time and cache from the regions. "
     "Fix: stop them, or use a node of your own."
@@ -97,6 +97,20 @@ class Pin(Record):
     warnings: tuple[str, ...] = ()
     # PAPI groups that were measured and then left. Undoing that edit of the config takes them back.
     retired_groups: tuple[tuple[str, ...], ...] = ()
+    # The names of the other pins that had rows in the store when this one was chosen.
+    supersedes: tuple[str, ...] = ()
+
+    @property
+    def of_region(self) -> "Pin":
+        """Without what one size of a program adds to its identity."""
+        source = self.identity.region_source.partition("+")[0]
+        identity = self.identity.model_copy(update={"region_source": source})
+        return self.model_copy(update={"identity": identity})
+
+    @property
+    def name(self) -> str:
+        """Equal for two pins that ask for the same rows."""
+        return digest([self.of_region.identity.name, sorted(map(sorted, self.event_groups))])
 
     @property
     def counter_source(self) -> str:
@@ -133,3 +147,5 @@ class Sitting(Record):
     device_facts: dict[str, str] = {}
     # Whether SLURM could put other jobs on the node. None outside SLURM, where nobody says.
     shared_node: bool | None = None
+    # What it had to itself: the shard, or one round. Format 1 does not say.
+    leased: Literal["shard"] | int | None = None

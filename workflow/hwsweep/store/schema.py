@@ -18,12 +18,13 @@ STATUSES = ("ok", "compile_failed", "run_failed", "wrong_result", "timeout")
 TRANSFERS = ("to_device_s", "from_device_s")
 # Under SLURM: shared or exclusive.
 NODE_SHARING = "node_sharing"
+COLLECTOR, RETAKE, OTHER_LOAD_CPUS = "collector", "retake", "other_load"
 # The columns beside those that every table of executions has.
 OPTIONAL_COLUMNS = {
     **dict.fromkeys(("identity", "node", "chosen_by", "error", "dimensions", "cpus"), pa.string()),
-    NODE_SHARING: pa.string(),
-    **dict.fromkeys(("round", "working_set_bytes"), pa.int64()),
-    **dict.fromkeys(("timeout_s", "busiest_cycles", *TRANSFERS), pa.float64()),
+    **dict.fromkeys((NODE_SHARING, COLLECTOR), pa.string()),
+    **dict.fromkeys(("round", "working_set_bytes", RETAKE), pa.int64()),
+    **dict.fromkeys(("timeout_s", "busiest_cycles", OTHER_LOAD_CPUS, *TRANSFERS), pa.float64()),
     **dict.fromkeys(("precision", "form"), pa.string()),
 }
 _ORDER = (
@@ -69,6 +70,17 @@ class Block:
     precision: str | None = None
     form: str | None = None
     transfer_s: Sequence[float] | None = None
+    retake: int = 0
+    # In CPUs, where it could have changed the time or caused the timeout.
+    other_load: float | None = None
+
+    @property
+    def mask(self) -> int:
+        return sum(1 << repetition for repetition in self.repetitions)
+
+    @property
+    def is_timed(self) -> bool:
+        return not self.group.is_untimed and self.status in ("ok", "timeout")
 
 
 def executions_table(shard: Shard, identity: str, node: str, blocks: Sequence[Block]) -> pa.Table:
@@ -107,6 +119,8 @@ def executions_table(shard: Shard, identity: str, node: str, blocks: Sequence[Bl
         "identity": constant(identity),
         "node": constant(node),
         "round": attribute("round", pa.int64()),
+        RETAKE: attribute("retake", pa.int64()),
+        OTHER_LOAD_CPUS: attribute("other_load", pa.float64()),
         "chosen_by": attribute("chosen_by", pa.string()),
         "timeout_s": attribute("timeout_s", pa.float64()),
         "error": attribute("error", pa.string()),

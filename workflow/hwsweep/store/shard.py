@@ -1,18 +1,19 @@
 """The parts of one shard under one identity: list, read, compact."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 
 from hwsweep.files import writing_to
 from hwsweep.store.coverage import Coverage
-from hwsweep.store.part import DamagedPart, Footer, Part, open_part, read_rows, write_part
+from hwsweep.store.measurement import Measurement, measurements
+from hwsweep.store.part import DamagedPart, Footer, Part, open_part, write_part
 from hwsweep.store.provenance import Sitting
-from hwsweep.store.schema import parameters_of
+from hwsweep.store.rows import read_executions
+from hwsweep.store.schema import COLLECTOR, RETAKE, parameters_of
 from hwsweep.study.grid import Shard
 
 log = logging.getLogger(__name__)
@@ -24,15 +25,32 @@ DAMAGED_PREFIX = "_damaged-"
 class Holdings:
     """What a shard's folder holds, going by the footers."""
 
-    parts: list[Part] = field(default_factory=list)
+    # The newest first.
+    measurements: list[Measurement] = field(default_factory=list)
+    # The one that the dataset takes, and that a collector goes on with.
+    used: Measurement = field(default_factory=Measurement)
     damaged: list[DamagedPart] = field(default_factory=list)
-    coverage: Coverage = field(default_factory=Coverage)
+
+    @property
+    def parts(self) -> list[Part]:
+        return self.used.parts
+
+    @property
+    def coverage(self) -> Coverage:
+        return self.used.coverage
 
     @property
     def sittings(self) -> list[Sitting]:
-        every = [sitting for part in self.parts for sitting in part.footer.sittings]
-        latest = {each.id: each for each in sorted(every, key=lambda each: each.seconds)}
-        return sorted(latest.values(), key=lambda each: (each.started, each.id))
+        return self.used.sittings
+
+    @property
+    def all_parts(self) -> list[Part]:
+        return list({part.path: part for m in self.measurements for part in m.parts}.values())
+
+    def going_on_from(self, earlier: Measurement) -> Measurement:
+        """That measurement as it is now."""
+        later = (each for each in self.measurements if each.goes_on_from(earlier))
+        return next(later, Measurement(series=earlier.series))
 
 
 def shard_folder(store: Path, shard: Shard, identity: str) -> Path:
@@ -56,20 +74,21 @@ def part_paths(folder: Path) -> list[Path]:
 
 
 def holdings(folder: Path) -> Holdings:
-    held = Holdings()
-    for path in part_paths(folder):
-        try:
-            held.parts.append(open_part(path))
-        except DamagedPart as damage:
-            held.damaged.append(damage)
-        except FileNotFoundError:
-            if path in part_paths(folder):
-                raise
-            # A collector compacted it away just now, into a part that was not listed.
-            return holdings(folder)
-        else:
-            held.coverage.update(held.parts[-1].footer.coverage)
-    return held
+    """With the newest measurement as the one that is used."""
+    paths, parts, damaged = part_paths(folder), [], []
+    try:
+        for path in paths:
+            try:
+                parts.append(open_part(path))
+            except DamagedPart as damage:
+                damaged.append(damage)
+        found = measurements(parts)
+    except FileNotFoundError:
+        if paths == part_paths(folder):
+            raise
+        # A collector compacted it away just now, into a part that was not listed.
+        return holdings(folder)
+    return Holdings(found, found[0] if found else Measurement(), damaged)
 
 
 def set_aside(damage: DamagedPart) -> None:
@@ -84,54 +103,50 @@ def set_aside(damage: DamagedPart) -> None:
     )
 
 
-def read_executions(paths: Sequence[Path], lean: bool = False) -> pa.Table:
-    """Each row once, although an interrupted compaction or merged stores may hold it twice."""
-    if len(paths) == 1:
-        return read_rows(paths[0], lean)
-    # Imported late: it is slow to load, and a short shard is written as one part.
-    import pyarrow.compute as pc
-
-    table = pa.concat_tables([read_rows(path) for path in paths], promote_options="default")
-    # A failure is not the same row as a later success, or as a failure under a longer cap.
-    cap = pc.if_else(pc.equal(table["status"], "ok"), 0.0, table["timeout_s"])
-    keys = table.select([*parameters_of(table), "group", "repetition", "status"]).append_column(
-        "cap", cap
-    )
-    numbered = keys.append_column("row", pa.array(np.arange(len(table))))
-    first = numbered.group_by(keys.column_names).aggregate([("row", "min")])["row_min"]
-    return table.take(np.sort(first.to_numpy()))
-
-
-def read_parts(paths: Sequence[Path], lean: bool = False) -> pa.Table:
+def read_measurement(measurement: Measurement, lean: bool = False) -> pa.Table:
     """For a reader without the lease, under which a collector may compact the parts away."""
     while True:
+        paths = [part.path for part in measurement.parts]
         try:
             return read_executions(paths, lean)
         except FileNotFoundError:
-            before, paths = paths, part_paths(paths[0].parent)
-            if not paths or paths == before:
+            measurement = holdings(paths[0].parent).going_on_from(measurement)
+            if [part.path for part in measurement.parts] in ([], paths):
                 raise
 
 
-def compact(folder: Path, settled: Coverage | None = None) -> None:
-    """Merge the parts into one. It is on disk before any source is deleted."""
-    held = holdings(folder)
-    if len(held.parts) < (1 if settled else 2):
-        return
-    sources = [part.path for part in held.parts]
+def compact(folder: Path, decided: Measurement | None = None) -> None:
+    """Merge each measurement's parts into one. All are on disk before any source is deleted.
+
+    The coverage of `decided` goes into the footer of the measurement that goes on from it.
+    """
+    held, kept = holdings(folder), set()
+    amended = held.going_on_from(decided) if decided else None
     try:
-        table = read_executions(sources)
+        for measurement in held.measurements:
+            if decided and measurement is amended:
+                measurement.coverage.update(decided.coverage)
+            is_whole = len(measurement.parts) == 1 and measurement is not amended
+            kept.add(measurement.parts[0].path if is_whole else _merged(folder, measurement))
     except DamagedPart as damage:
         set_aside(damage)
-        compact(folder, settled)
+        compact(folder, decided)
         return
-    if settled:
-        held.coverage.update(settled)
-    order = [(name, "ascending") for name in ("group", *parameters_of(table), "repetition")]
-    newest = max(held.parts, key=lambda part: part.started)
-    footer = Footer(newest.footer.pin, held.coverage, held.sittings)
-    merged = write_part(folder, table.sort_by(order), footer)
     with writing_to(folder):
-        for path in sources:
-            if path != merged:
-                path.unlink(missing_ok=True)
+        for part in held.all_parts:
+            if part.path not in kept:
+                part.path.unlink(missing_ok=True)
+
+
+def _merged(folder: Path, measurement: Measurement) -> Path:
+    table = read_executions([part.path for part in measurement.parts])
+    keys = ("group", *parameters_of(table), "repetition", RETAKE, COLLECTOR)
+    newest = max(measurement.parts, key=lambda part: part.started)
+    footer = Footer(
+        newest.footer.pin,
+        measurement.coverage,
+        measurement.sittings,
+        measurement.series,
+        measurement.history,
+    )
+    return write_part(folder, table.sort_by([(name, "ascending") for name in keys]), footer)

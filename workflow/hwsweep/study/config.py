@@ -36,6 +36,10 @@ from hwsweep.study.suite import SUITE, Suite, in_suite
 
 MAX_THREADS = 4096
 MAX_REPETITIONS = 100_000
+# The kernel counts in ticks of 10 ms, so less other load than this may be its rounding.
+QUIET_CPUS = 0.25
+# With rounds further apart than this, something other than the region was timed.
+ROUND_RATIO = 10.0
 # The first parts of other regions' names.
 _SUITES = ("stream", "polybench", "custom", "nas", "user", "gpu", "imported", SUITE)
 
@@ -73,6 +77,11 @@ Arguments = Annotated[
     BeforeValidator(_as_arguments),
 ]
 Module = Annotated[str, matching(r"[\w/.][\w/.+@:=~-]*", "Name a module, such as gcc/13.2")]
+# By pattern of shards, a date or a node. One name alone serves all shards.
+MeasurementChoice = Annotated[
+    dict[str, Annotated[str, Field(min_length=1)]],
+    BeforeValidator(lambda value: value if isinstance(value, dict) else {"*": value}),
+]
 Event = Annotated[str, matching(r"[!-+\--~]{1,200}", "An event's name has no spaces or commas")]
 
 
@@ -149,6 +158,7 @@ class Platform(Section):
     modules: Words[Module] = ()
     papi_prefix: str | None = None
     hardware: DeclaredHardware = DeclaredHardware()
+    measurement: MeasurementChoice = Field({})
     frozen: bool = False
     slurm: PlatformSlurm = PlatformSlurm()
 
@@ -236,6 +246,7 @@ class GpuPlatform(Section):
     flags: Words[str] = ()
     modules: Words[Module] = ()
     ktt: Ktt = Ktt()
+    measurement: MeasurementChoice = Field({})
     frozen: bool = False
     slurm: PlatformSlurm = PlatformSlurm()
 
@@ -296,6 +307,9 @@ AnyPlatform = Annotated[
 class Cleaning(Section):
     outlier_threshold: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 3.5
     max_ipc: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 10
+    # Beyond these, an execution is disturbed. The first is in CPUs.
+    max_other_load: Annotated[float, Field(gt=0, allow_inf_nan=False)] = QUIET_CPUS
+    max_round_ratio: Annotated[float, Field(gt=1, allow_inf_nan=False)] = ROUND_RATIO
 
 
 class Models(Section):

@@ -28,6 +28,12 @@ class Shard(NamedTuple):
     def __str__(self) -> str:
         return "/".join(self)
 
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The ways in which a user may name it, alone or with others."""
+        region = (self.region, f"{self.region}/{self.size}")
+        return (*region, self.platform, *(f"{self.platform}/{each}" for each in region))
+
     @classmethod
     def parse(cls, name: str) -> "Shard":
         platform, _, rest = name.partition("/")

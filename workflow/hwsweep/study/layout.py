@@ -94,6 +94,10 @@ class Layout:
     def manifest(self, shard: Shard | str) -> Path:
         return self.results / "manifests" / f"{shard}.json"
 
+    def again(self, shard: Shard) -> Path:
+        """A request to measure it again, until that is done."""
+        return self.work / "again" / f"{shard}.json"
+
     def settings(self, stage: str, platform: str | None) -> Path:
         return self.results / "settings" / (f"{stage}-{platform}" if platform else stage)
 

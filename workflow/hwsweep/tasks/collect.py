@@ -63,8 +63,9 @@ def _stays(study: Study, shard: Shard, round_: int | None, leases: ExitStack) ->
     for each, pin in pins.items():
         folder = pinned_folder(study, each, pin)
         lease = leases.enter_context(_leased(folder, each, round_))
-        if shard_state(study, each, pin).missing:
-            stays[each] = Stay(study, each, shard_pin(study, each, pin), folder, lease, round_)
+        if (state := shard_state(study, each, pin)).missing:
+            own = shard_pin(study, each, pin)
+            stays[each] = Stay(study, each, own, folder, state.held, lease, round_)
     if shard not in stays:
         return []
     if (first := next(iter(stays))) != shard:

@@ -21,7 +21,7 @@ from hwsweep.dataset.labels import (
     label,
     scaling,
 )
-from hwsweep.dataset.noise import DISTURBED, noise_table, round_agreement
+from hwsweep.dataset.noise import noise_table, round_agreement
 from hwsweep.dataset.quality import Quality
 from hwsweep.dataset.summary import CV
 from hwsweep.files import atomic_path, read_json, write_json
@@ -93,6 +93,11 @@ def build_dataset(study: Study, platform: str) -> None:
             "incomplete": [shard for summary in summaries for shard in summary["incomplete"]]
             + _unknown_shards(study, platform),
             "failures": [failure for summary in summaries for failure in summary["failures"]],
+            "disturbed": [
+                {"region": summary["region"], "size": size}
+                for summary in summaries
+                for size in summary["disturbed"]
+            ],
             "quality": quality.to_json(),
             "time_noise": noise.get(TIME),
             "round_agreement": round_agreement(configurations),
@@ -134,7 +139,7 @@ def _rows_of_unlisted_regions(study: Study, platform: str) -> int:
         part.rows
         for shard, folder in shard_folders(study.layout.store, platform)
         if shard.region not in study.regions[platform]
-        for part in holdings(folder).parts
+        for part in holdings(folder).all_parts
     )
 
 
@@ -155,11 +160,10 @@ def _openmp_labels(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The labels, and the curves of time by threads."""
     partial = _incomplete(summaries)
-    loaded = {tuple(shard) for summary in summaries for shard in summary["loaded"]}
     labels, curves = [], []
     for key, shard in configurations.groupby(["region", "size"], sort=False):
         if found := label(shard, config.objective, config.significance):
-            disturbed = key in loaded or bool((shard["round_spread"] > DISTURBED).any())
+            disturbed = bool(shard["disturbed"].any())
             labels.append(found | {"partial": key in partial, "disturbed": disturbed})
             curves.append(scaling(shard))
     table = pd.concat(curves) if curves else pd.DataFrame(columns=SCALING_COLUMNS)

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 from typing import Literal, NamedTuple
 
 from hwsweep.errors import HwsweepError
-from hwsweep.measure.conditions import LOAD_WINDOW_S, LoadMeter, governor, node_warnings
+from hwsweep.measure.conditions import LoadMeter, governor, node_warnings
 from hwsweep.measure.modules import modules_loaded
 from hwsweep.measure.probe import Node, Probe, misfits, probe_source, this_node, this_topology
 from hwsweep.regions.catalog import BUILT_IN, Region
@@ -40,7 +40,7 @@ def _examine(platform: Platform) -> Iterator[Finding]:
     for misfit in misfits(platform, topology.hardware):
         yield Finding("error", "config", misfit)
     load = LoadMeter(topology.cpus)
-    time.sleep(LOAD_WINDOW_S)
+    time.sleep(load.window_s)
     load.update()
     with TemporaryDirectory(prefix="hwsweep-") as builds:
         try:

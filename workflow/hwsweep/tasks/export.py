@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from hwsweep.dataset.executions import Executions
+from hwsweep.dataset.quality import Quality
 from hwsweep.errors import HwsweepError
 from hwsweep.files import TEMPORARY_PREFIX, read_json, write_json, writing_to
 from hwsweep.formats import bundle
@@ -21,7 +22,6 @@ from hwsweep.formats.packing import pack
 from hwsweep.formats.t4 import write_t4
 from hwsweep.formats.writing import joined_schema, write_csv
 from hwsweep.store.schema import PARAM
-from hwsweep.store.shard import read_parts
 from hwsweep.tasks.freshness import all_versions
 from hwsweep.tasks.imports import (
     ImportedPlatform,
@@ -31,6 +31,7 @@ from hwsweep.tasks.imports import (
 )
 from hwsweep.tasks.pinned_study import has_figures, pin_study
 from hwsweep.tasks.run import run
+from hwsweep.tasks.shard_rows import rows_in_use
 from hwsweep.tasks.study import Study, not_yet_known, open_study
 from hwsweep.tasks.summarise_imports import region_rows
 from hwsweep.tasks.survey import pending_shards, survey
@@ -131,7 +132,8 @@ def _write_measured(study: Study, name: str, folder: Path) -> dict[str, Any]:
         for number, shard in enumerate(shards, 1):
             if number % 50 == 0:
                 log.info("export %s: shard %d of %d", name, number, len(shards))
-            table = read_parts([part.path for part in shard.held.parts])
+            if not len(table := rows_in_use(shard, study.config.cleaning, Quality())):
+                continue
             table = table.filter(Executions(table).within(shard.grid))
             if study.config.is_gpu(name) and table["time_s"].null_count < len(table):
                 _write_sweeps(table, shard.shard.region, folder / "t4")

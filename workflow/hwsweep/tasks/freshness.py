@@ -31,7 +31,7 @@ _MODEL_CODE = (
 _LEARNING = ("numpy", "scipy", "scikit-learn", "torch", "pytorch-tabnet", "xgboost", "xgboost-cpu")
 _CODE = {
     "import": ("formats/*.py", "spreadsheets.py"),
-    "summarise": ("tasks/summarise*.py",),
+    "summarise": ("tasks/summarise*.py", "tasks/shard_rows.py", "tasks/several.py"),
     "dataset": ("tasks/dataset.py", "tasks/provenance.py", "spreadsheets.py"),
     **dict.fromkeys(MODEL_STAGES, _MODEL_CODE),
     "offload": (*_MODEL_CODE, "tasks/offload*.py", "regions/polybench-gpu/*.yaml"),
@@ -104,7 +104,7 @@ def stage_digest(study: Study, stage: str, subject: str | None = None) -> str:
         settings["memory"] = getattr(study.config.platforms.get(subject or ""), "memory", None)
     if subject and stage == "summarise":
         grid = {"threads", "sizes", "openmp", "events", "groups", "programs"}
-        grid |= {"search", "budget", "counter_repetitions"}
+        grid |= {"measurement", "search", "budget", "counter_repetitions"}
         settings |= study.config.platforms[subject].model_dump(mode="json", include=grid)
         settings["suite"] = [
             study.sizes(subject, region) for region in study.regions[subject] if in_suite(region)

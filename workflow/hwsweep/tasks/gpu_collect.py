@@ -52,6 +52,7 @@ def measure_kernel(stay: Stay) -> str:
             session=session,
             writer=stay.writer,
             shuffler=stay.shuffler(shard),
+            retaker=stay.retaker(),
             between=flush_if_due,
             form=form if in_suite(shard.region) else None,
         )

@@ -33,6 +33,8 @@ def write_manifest(
             error=error,
         )
     write_json(layout.manifest(shard), manifest.model_dump())
+    if state and not state.missing:
+        layout.again(shard).unlink(missing_ok=True)
 
 
 def read_manifest(layout: Layout, shard: Shard) -> Manifest:

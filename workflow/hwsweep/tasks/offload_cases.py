@@ -4,9 +4,7 @@ import pandas as pd
 
 from hwsweep.dataset.imported import PARTIAL
 from hwsweep.dataset.labels import THREADS
-from hwsweep.dataset.noise import DISTURBED
 from hwsweep.dataset.signatures import INSTRUCTIONS
-from hwsweep.files import read_json
 from hwsweep.regions.computations import Computation
 from hwsweep.store.schema import PARAMETERS, TRANSFERS
 from hwsweep.study.suite import precision_of
@@ -46,11 +44,7 @@ def _timed(study: Study, platform: str, regions: list[str]) -> pd.DataFrame:
     table = pd.read_parquet(study.layout.dataset(platform) / "configurations.parquet")
     if table.empty:
         return table
-    summaries = (read_json(study.layout.summary(platform, r) / "summary.json") for r in regions)
-    loaded = [tuple(shard) for summary in summaries for shard in summary["loaded"]]
-    table = table[table["region"].isin(regions) & (table["status"] == "ok") & (table["time_s"] > 0)]
-    was_loaded = pd.MultiIndex.from_frame(table[_SHARD]).isin(loaded)
-    return table.assign(disturbed=was_loaded | (table["round_spread"] > DISTURBED))
+    return table[table["region"].isin(regions) & (table["status"] == "ok") & (table["time_s"] > 0)]
 
 
 def _fastest(rows: pd.DataFrame, keys: list[str], side: str) -> pd.DataFrame:

@@ -17,6 +17,7 @@ from hwsweep.tasks.freshness import record_digests
 from hwsweep.tasks.imports import entries
 from hwsweep.tasks.manifest import write_manifest
 from hwsweep.tasks.running import heed_stop_requests, take_leases
+from hwsweep.tasks.several import announcement, require_choices, several_measurements
 from hwsweep.tasks.study import Study
 from hwsweep.tasks.survey import RegionState, pending_shards, survey
 
@@ -92,6 +93,9 @@ def _sync(study: Study, name: str, dry_run: bool) -> list[Shard]:
     states = survey(study, name)
     if not dry_run and _compact_leftovers(states):
         states = survey(study, name)
+    require_choices(study, states)
+    if several := several_measurements(states):
+        log.warning("%s", announcement(name, several))
     pending = pending_shards(study, name, states)
     known = {each.shard: each for state in states for each in state.shards}
     queued = set(pending)

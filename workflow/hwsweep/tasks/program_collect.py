@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from hwsweep.errors import HwsweepError
-from hwsweep.measure.conditions import LoadMeter, governor, node_warnings, peak_ghz
+from hwsweep.measure.conditions import governor, node_warnings, peak_ghz
 from hwsweep.measure.harness import WAIT_POLICY
 from hwsweep.measure.program_runs import Runner
 from hwsweep.measure.program_sweep import Member, ProgramSweep
@@ -37,7 +37,7 @@ def measure_program(stays: Sequence[Stay]) -> str:
         members=members,
         runner=Runner(node, source, size, grid.timeout_s),
         shuffler=first.shuffler(f"{name} {source.name} {size}"),
-        load=LoadMeter(node.topology.cpus),
+        retaker=first.retaker(node.topology.cpus, beside=stays[1:]),
         on_flush=lambda: first.show_progress(grid),
     )
     outcome = first.run(

@@ -13,6 +13,16 @@ def _distinct(values: Any) -> list[str]:
     return sorted(set(values))
 
 
+def _method(summaries: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Each way in which shards were measured, with their regions."""
+    ways: dict[str, dict[str, Any]] = {}
+    for summary in summaries:
+        for method in summary["methods"]:
+            regions = ways.setdefault(str(method), method | {"regions": []})["regions"]
+            regions += [summary["region"]] * (summary["region"] not in regions)
+    return list(ways.values())
+
+
 def imported_provenance(
     platform: ImportedPlatform, summaries: list[dict[str, Any]]
 ) -> dict[str, Any]:
@@ -71,6 +81,8 @@ def measured_provenance(platform: str, summaries: list[dict[str, Any]]) -> dict[
         "measured_on": _distinct(each.started[:10] for each in sittings),
         "node_seconds": sum(each.seconds for each in sittings),
         "sittings": len(sittings),
+        "method": _method(measured),
+        "measurements": [each for summary in measured for each in summary["measurements"]],
         "warnings": {warning: len(sittings) for pin in pins for warning in pin.warnings}
         | Counter(warning for each in sittings for warning in each.warnings),
     }

@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hwsweep.measure import adaptive
-from hwsweep.measure.conditions import LoadMeter, governor, node_warnings, peak_ghz
+from hwsweep.measure.conditions import governor, node_warnings, peak_ghz
 from hwsweep.measure.harness import WAIT_POLICY
 from hwsweep.measure.instances import Instance, instance
 from hwsweep.measure.probe import Node
 from hwsweep.measure.sweep import Sweep
-from hwsweep.store.schema import PARAMETERS
-from hwsweep.store.shard import part_paths, read_parts
+from hwsweep.store.rows import last_retakes, undisturbed_times
+from hwsweep.store.shard import read_measurement
 from hwsweep.study.grid import Configuration, Grid
 from hwsweep.tasks.node import fitting_node
 from hwsweep.tasks.stay import Stay
@@ -40,7 +40,7 @@ def _sweep(stay: Stay, node: Node, prepared: Instance) -> str:
         is_own=study.regions[shard.platform][shard.region].is_own,
         writer=stay.writer,
         shuffler=stay.shuffler(shard),
-        load=LoadMeter(node.topology.cpus),
+        retaker=stay.retaker(node.topology.cpus),
         on_flush=lambda: stay.show_progress(grid),
     )
 
@@ -80,12 +80,12 @@ def _measure_in_stages(stay: Stay, sweep: Sweep) -> bool:
 
 
 def _stored_times(stay: Stay, grid: Grid, up_to: int) -> dict[Configuration, NDArray[np.float64]]:
-    columns = [*PARAMETERS, "repetition", "time_s"]
-    rows = read_parts(part_paths(stay.folder)).select(columns).drop_null().to_pydict()
+    table = last_retakes(read_measurement(stay.writer.stored(), lean=True))
+    rows = undisturbed_times(table, stay.study.config.cleaning.max_other_load)
     times = defaultdict(list)
-    for *values, repetition, time_s in zip(*rows.values(), strict=True):
+    for configuration, _, _, repetition, _, time_s in rows:
         if repetition < up_to:
-            times[Configuration(*values)].append(time_s)
+            times[configuration].append(time_s)
     return {
         each: np.array(times[each])
         for each in grid.with_default

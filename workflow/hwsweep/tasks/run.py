@@ -10,10 +10,12 @@ from pathlib import Path
 from hwsweep.errors import HwsweepError, suggestion
 from hwsweep.study.figures import TARGETS
 from hwsweep.study.layout import Layout
+from hwsweep.tasks.again import measuring_again
 from hwsweep.tasks.engine import Intent, location, read_intent, run_snakemake, with_our_profile
 from hwsweep.tasks.figure_files import as_targets, drawn
 from hwsweep.tasks.here import require_wish_to_measure_here
 from hwsweep.tasks.manifest import read_manifest
+from hwsweep.tasks.notices import dataset_notices
 from hwsweep.tasks.pilot import run_pilot
 from hwsweep.tasks.pinning import reopen_failures
 from hwsweep.tasks.prepare import require_writable, set_damage_aside
@@ -40,10 +42,13 @@ def run(
     remeasure: bool = False,
     partial: bool = False,
     retry_failed: bool = False,
+    again: Sequence[str] = (),
 ) -> None:
     arguments = with_our_profile(arguments)
     study, intent = open_study(root, partial=partial), read_intent(arguments)
     arguments, intent = _with_figures_as_files(study, arguments, intent)
+    if again and (partial or not intent.runs_jobs or intent.overrides_config):
+        raise HwsweepError("--again measures, so it does not go with --partial, -n or --config.")
     options = ["--rerun-incomplete"]
     if intent.local and not intent.sets_cores:
         options.append("--cores=all")
@@ -62,7 +67,7 @@ def run(
         main([*options, *arguments])
         return
 
-    with _in_charge(study.layout):
+    with _in_charge(study.layout), measuring_again(study, again):
         if retry_failed:
             log.info("%d failed configuration(s) are tried again.", reopen_failures(study))
         if intent.local and not (intent.overrides_config or partial):
@@ -163,6 +168,8 @@ def _conclude(study: Study, intent: Intent) -> None:
     }
     if failed := sum(manifest.failed_configurations for manifest in manifests.values()):
         log.warning("%d configuration(s) failed. The report lists them with their causes.", failed)
+    for notice in dataset_notices(study) if list(intent.targets) != ["collect"] else ():
+        log.warning("%s", notice)
     if study.layout.report.exists() and (not intent.targets or "report" in intent.targets):
         log.info("Report: %s", study.layout.report)
     elif files := [str(study.layout.root / each) for each in intent.targets if "/" in each]:

@@ -17,6 +17,7 @@ from hwsweep.tasks.freshness import MODEL_STAGES
 from hwsweep.tasks.imports import ImportState, import_states
 from hwsweep.tasks.manifest import read_manifest
 from hwsweep.tasks.running import is_being_run
+from hwsweep.tasks.several import Several, several_measurements
 from hwsweep.tasks.study import Study
 from hwsweep.tasks.survey import RegionState, ShardState, pinned_folder, survey
 
@@ -55,6 +56,8 @@ class PlatformStatus:
     hours_left: float | None = None
     # Their regions are not yet known, so `regions` may lack some.
     unknown_programs: list[str] = field(default_factory=list)
+    # Of the shards that have several.
+    measurements: list[Several] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -115,6 +118,7 @@ def _platform_status(study: Study, name: str, jobs: list[QueuedJob]) -> Platform
     queued = {job.subject for job in collectors}
     states, status = survey(study, name), PlatformStatus(failures=_failed_probe(study, name))
     status.unknown_programs = study.unknown_programs(name)
+    status.measurements = several_measurements(states)
     for state in states:
         progress = status.regions[state.region.name] = RegionStatus()
         # Rows under an outdated pin may not be what the config now asks for.

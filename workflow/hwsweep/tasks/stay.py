@@ -14,10 +14,13 @@ from typing import Any, Protocol
 
 import hwsweep
 from hwsweep.errors import HwsweepError, Interrupted
+from hwsweep.measure.conditions import LoadMeter
+from hwsweep.measure.disturbance import Retaker
 from hwsweep.measure.topology import is_shared_node, node_name
 from hwsweep.store.coverage import WHOLE_SHARD, round_mask
 from hwsweep.store.lease import Lease
 from hwsweep.store.provenance import Identity, Pin, Sitting
+from hwsweep.store.shard import Holdings
 from hwsweep.store.writer import ShardWriter
 from hwsweep.study.grid import Grid, Shard
 from hwsweep.tasks.study import Study
@@ -39,14 +42,27 @@ class Measuring(Protocol):
 
 class Stay:
     def __init__(
-        self, study: Study, shard: Shard, pin: Pin, folder: Path, lease: Lease, round_: int | None
+        self,
+        study: Study,
+        shard: Shard,
+        pin: Pin,
+        folder: Path,
+        held: Holdings,
+        lease: Lease,
+        round_: int | None,
     ) -> None:
         """With a round, it measures only that, while other collectors measure the others."""
         self._began, self._started = time.monotonic(), datetime.now(UTC)
         self.study, self.shard, self.pin, self.folder = study, shard, pin, folder
         self.round = round_
         scope = WHOLE_SHARD if round_ is None else round_mask(round_, study.config.rounds)
-        self.writer = ShardWriter(folder, shard, pin, lease, self._sitting, scope)
+        self.writer = ShardWriter(folder, shard, pin, held, lease, self._sitting, scope)
+
+    def retaker(self, cpus: Sequence[int] = (), beside: Sequence["Stay"] = ()) -> Retaker:
+        """It watches for other load on the `cpus`."""
+        writers = [stay.writer for stay in (self, *beside)]
+        meter = LoadMeter(cpus) if cpus else None
+        return Retaker(str(self.shard), writers, self.study.config.cleaning, meter)
 
     def shuffler(self, subject: object) -> random.Random:
         """Rounds on different nodes must not all take the same order."""
@@ -84,6 +100,7 @@ class Stay:
             seconds_in_region=0,
             seed=self.study.config.seed,
             shared_node=is_shared_node(),
+            leased="shard" if self.round is None else self.round,
             versions={"hwsweep": hwsweep.__version__, "linux": host.release(), **self.pin.versions},
             **{"warmup": self.study.config.warmup} | conditions,
         )

@@ -96,7 +96,8 @@ def _measured(
         group
         for held in (read.get(folder) or holdings(folder) for _, folder in folders)
         if held.parts and held.parts[0].footer.pin.identity.hardware == hardware
-        for masks in held.coverage.measured.values()
+        for measurement in held.measurements
+        for masks in measurement.coverage.measured.values()
         for group in masks
     }
 

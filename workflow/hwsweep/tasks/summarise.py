@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -11,15 +12,17 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from hwsweep.dataset.cleaning import OUTSIDE_GRID
+from hwsweep.dataset.disturbance import disturbed_rows
 from hwsweep.dataset.executions import Executions
 from hwsweep.dataset.imported import PARTIAL
 from hwsweep.dataset.kernels import summarise_kernel
 from hwsweep.dataset.quality import Quality
 from hwsweep.dataset.summary import ShardSummary, summarise_shard
 from hwsweep.files import atomic_path, write_json
-from hwsweep.store.provenance import OTHER_LOAD
-from hwsweep.store.shard import holdings, read_parts, shard_folders
+from hwsweep.store.shard import holdings, shard_folders
 from hwsweep.tasks.manifest import read_manifest
+from hwsweep.tasks.several import several_measurements
+from hwsweep.tasks.shard_rows import method, rows_in_use
 from hwsweep.tasks.study import Study
 from hwsweep.tasks.survey import RegionState, ShardState, pinned_folder, survey_region
 
@@ -33,20 +36,18 @@ def summarise(study: Study, platform: str, region: str) -> None:
     state = survey_region(study, platform, study.regions[platform][region])
     sittings = [sitting for shard in state.shards for sitting in shard.held.sittings]
     unread = _rows_left_unread(study, platform, state)
-    gpu = study.config.is_gpu(platform)
+    methods: list[dict[str, Any]] = []
+    summaries = _kernel_summaries if study.config.is_gpu(platform) else _summaries
     write_summaries(
         study.layout.summary(platform, region),
-        _kernel_summaries(study, state, unread) if gpu else _summaries(study, state),
+        summaries(study, state, unread, methods),
         state.pin.counter_source if state.pin else "none",
         {
             "region": region,
             "pin": state.pin.model_dump(mode="json") if state.pin else None,
             "sittings": [sitting.model_dump(mode="json") for sitting in sittings],
-            "loaded": [
-                (region, each.shard.size)
-                for each in state.shards
-                if any(OTHER_LOAD in sitting.warnings for sitting in each.held.sittings)
-            ],
+            "methods": methods,
+            "measurements": list(map(asdict, several_measurements([state]))),
             "incomplete": _incomplete(study, platform, state),
             "failures": [failure for shard in state.shards for failure in _failures(shard)],
         },
@@ -59,9 +60,10 @@ def write_summaries(
     summaries: Iterable[Named],
     counter_source: str,
     described: dict[str, Any],
-    unread: Quality | None = None,
+    quality: Quality,
 ) -> None:
-    quality, tables = unread or Quality(), []
+    """`quality` counts the rows that the summaries leave out, and takes in theirs."""
+    tables = []
     references: set[tuple[str, str]] = set()
     with ExitStack() as stack:
         writer = None
@@ -84,28 +86,54 @@ def write_summaries(
     if tables:
         with atomic_path(folder / "configurations.parquet") as path:
             pd.concat(tables, ignore_index=True).to_parquet(path)
-    found = {"quality": quality.to_json(), "references": sorted(references)}
+    found: dict[str, Any] = {"quality": quality.to_json(), "references": sorted(references)}
+    found["disturbed"] = sorted(quality.disturbed_sizes)
     write_json(folder / "summary.json", described | found)
 
 
-def _summaries(study: Study, state: RegionState) -> Iterator[Named]:
-    def summary(shard: ShardState) -> ShardSummary:
-        assert state.pin
-        executions = Executions(read_parts([part.path for part in shard.held.parts], lean=True))
-        planned, settings = executions.within(shard.grid), study.config.cleaning
-        return summarise_shard(executions, planned, state.pin.counters, settings)
+def _summaries(
+    study: Study, state: RegionState, unread: Quality, methods: list[dict[str, Any]]
+) -> Iterator[Named]:
+    settings = study.config.cleaning
 
-    shards = [shard for shard in state.shards if shard.held.parts]
+    def summarised(shard: ShardState) -> tuple[ShardSummary | None, Quality, dict[str, Any] | None]:
+        assert state.pin
+        left_out = Quality()
+        if not len(table := rows_in_use(shard, settings, left_out, lean=True)):
+            return None, left_out, None
+        executions = Executions(table)
+        planned = executions.within(shard.grid)
+        measured = method(shard, table, planned)
+        disturbed = disturbed_rows(table, settings.max_other_load, planned, left_out)
+        if left_out.disturbed_sizes:
+            left_out.rows[OUTSIDE_GRID] += int((~planned).sum())
+            return None, left_out, measured
+        if disturbed.any():
+            executions, planned = Executions(table.filter(~disturbed)), planned[~disturbed]
+        if not len(executions):
+            return None, left_out, measured
+        summary = summarise_shard(executions, planned, state.pin.counters, settings)
+        summary.configurations["disturbed"] |= shard.held.used.has_unplaced_load
+        return summary, left_out, measured
+
     with ThreadPoolExecutor(SHARDS_AT_ONCE) as pool:
-        names = (each.shard._asdict() for each in shards)
-        yield from zip(names, pool.map(summary, shards), strict=True)
+        for shard, found in zip(state.shards, pool.map(summarised, state.shards), strict=True):
+            summary, left_out, measured = found
+            unread.update(left_out)
+            methods += [measured] if measured else []
+            if summary:
+                yield shard.shard._asdict(), summary
 
 
-def _kernel_summaries(study: Study, state: RegionState, unread: Quality) -> Iterator[Named]:
-    for shard in (each for each in state.shards if each.held.parts):
+def _kernel_summaries(
+    study: Study, state: RegionState, unread: Quality, methods: list[dict[str, Any]]
+) -> Iterator[Named]:
+    for shard in state.shards:
         assert state.pin
-        platform, region, size = shard.shard
-        table, coverage = read_parts([part.path for part in shard.held.parts]), shard.held.coverage
+        if not len(table := rows_in_use(shard, study.config.cleaning, unread)):
+            continue
+        methods.append(method(shard, table, Executions(table).within(shard.grid)))
+        (platform, region, size), coverage = shard.shard, shard.held.coverage
         timed = coverage.tried & set(shard.grid.configurations)
         partial = len(timed) < len(study.kernel(platform, region).space(size)) or any(
             not group.is_untimed for _, group, _ in coverage.missing(shard.grid)
@@ -123,7 +151,7 @@ def _rows_left_unread(study: Study, platform: str, state: RegionState) -> Qualit
         pinned = state.pin is not None and folder == pinned_folder(study, shard, state.pin)
         if not pinned or shard.size not in sizes:
             reason = OUTSIDE_GRID if pinned else "measured under another identity"
-            quality.rows[reason] += sum(part.rows for part in holdings(folder).parts)
+            quality.rows[reason] += sum(part.rows for part in holdings(folder).all_parts)
     return quality
 
 

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from hwsweep.dataset.imported import configuration_names, summarise_region
+from hwsweep.dataset.quality import Quality
 from hwsweep.errors import HwsweepError
 from hwsweep.files import write_json
 from hwsweep.formats.writing import conformed, joined_schema
@@ -45,7 +46,8 @@ def summarise_imports(study: Study, name: str) -> None:
         table = region_rows(platform, region)
         sources = sorted(set(pc.unique(table["counter_source"]).to_pylist()) - {"none"})
         names = {"platform": platform.name, "region": region}
-        summaries = summarise_region(table, study.config.cleaning)
+        unread = Quality()
+        summaries = summarise_region(table, study.config.cleaning, unread)
         write_summaries(
             folder / folders[region],
             ((names, summary) for summary in summaries),
@@ -53,10 +55,11 @@ def summarise_imports(study: Study, name: str) -> None:
             {
                 "counter_sources": sources,
                 "groups": sorted(set(pc.unique(table["group"]).to_pylist()) - {"time"}),
-                "loaded": [],
+                "region": region,
                 "incomplete": [],
                 "failures": _failures(table),
             },
+            unread,
         )
     write_json(folder / "regions.json", folders)
 

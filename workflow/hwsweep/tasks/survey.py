@@ -8,6 +8,7 @@ from pathlib import Path
 from hwsweep.errors import HwsweepError
 from hwsweep.regions.catalog import Region
 from hwsweep.store.coverage import Coverage, Failure
+from hwsweep.store.measurement import Measurement
 from hwsweep.store.pins import read_pin
 from hwsweep.store.provenance import Pin, Request
 from hwsweep.store.shard import Holdings, holdings, shard_folder
@@ -22,6 +23,8 @@ from hwsweep.study.grid import (
     make_program_grid,
 )
 from hwsweep.study.hardware import Device
+from hwsweep.tasks.measurement_choice import with_choice
+from hwsweep.tasks.rivals import Candidate, best_candidate, rival_pins
 from hwsweep.tasks.study import Study
 
 
@@ -60,6 +63,8 @@ class RegionState:
     # The config or the user's source asks for something that the pin was not made for.
     outdated: bool
     frozen: bool
+    # Other identities, which copying stores together has brought in.
+    rivals: Sequence[Candidate] = ()
 
     @property
     def missing(self) -> int:
@@ -67,7 +72,7 @@ class RegionState:
 
     @property
     def has_rows(self) -> bool:
-        return any(state.held.parts for state in self.shards)
+        return any(state.held.measurements for state in self.shards)
 
     @property
     def needs_node(self) -> bool:
@@ -116,10 +121,16 @@ def kernel_grid(study: Study, shard: Shard, pin: Pin | None, coverage: Coverage)
 
 
 def shard_state(study: Study, shard: Shard, pin: Pin, grid: Grid | None = None) -> ShardState:
-    held = holdings(pinned_folder(study, shard, pin))
-    if study.config.is_gpu(shard.platform):
-        grid = kernel_grid(study, shard, pin, held.coverage)
-    return ShardState(shard, grid or pinned_grid(study, shard.platform, pin, shard.region), held)
+    def grid_for(coverage: Coverage) -> Grid:
+        if study.config.is_gpu(shard.platform):
+            return kernel_grid(study, shard, pin, coverage)
+        return grid or pinned_grid(study, shard.platform, pin, shard.region)
+
+    def missing(measurement: Measurement) -> int:
+        return measurement.coverage.missing_rows(grid_for(measurement.coverage))
+
+    held = with_choice(study, shard, holdings(pinned_folder(study, shard, pin)), missing)
+    return ShardState(shard, grid_for(held.coverage), held)
 
 
 def shard_states(study: Study, platform: str, region: str, pin: Pin) -> list[ShardState]:
@@ -128,23 +139,48 @@ def shard_states(study: Study, platform: str, region: str, pin: Pin) -> list[Sha
 
 
 def survey_region(study: Study, name: str, region: Region) -> RegionState:
-    platform = study.config.platforms[name]
     pin = read_pin(study.layout.store, name, region.name)
     if not pin:
-        return RegionState(region, None, [], False, platform.frozen)
-    identity = pin.identity
-    if isinstance(identity.hardware, Device) != isinstance(platform, GpuPlatform):
-        raise HwsweepError(
-            f"The store has {region.name} on another kind of platform named {name}. Rename it."
+        return RegionState(region, None, [], False, study.config.platforms[name].frozen)
+    state = _region_state(study, name, region, pin)
+    rivals = rival_pins(study, name, region.name, pin, [each.held for each in state.shards])
+    if not rivals:
+        return state
+    states = [state, *(_region_state(study, name, region, each) for each in rivals)]
+    candidates = [
+        Candidate(
+            each.pin,
+            _is_outdated(study, name, region, each.pin),
+            not each.missing,
+            {shard.shard: shard.held.used for shard in each.shards},
         )
+        for each in states
+        if each.pin
+    ]
+    best = best_candidate(study, name, candidates)
+    others = [each for each in candidates if each.pin.identity != best.identity]
+    return replace(next(each for each in states if each.pin is best), rivals=others)
+
+
+def _is_outdated(study: Study, name: str, region: Region, pin: Pin) -> bool:
+    platform, identity = study.config.platforms[name], pin.identity
     declared = {} if isinstance(platform, GpuPlatform) else platform.hardware.facts()
-    outdated = (
+    return (
         pin.request != Request.of(platform)
         or (region.is_own and region.source_digest != identity.region_source)
         or any(getattr(identity.hardware, k) != v for k, v in declared.items())
     )
+
+
+def _region_state(study: Study, name: str, region: Region, pin: Pin) -> RegionState:
+    platform = study.config.platforms[name]
+    if isinstance(pin.identity.hardware, Device) != isinstance(platform, GpuPlatform):
+        raise HwsweepError(
+            f"The store has {region.name} on another kind of platform named {name}. Rename it."
+        )
+    outdated = not platform.frozen and _is_outdated(study, name, region, pin)
     shards = shard_states(study, name, region.name, pin)
-    return RegionState(region, pin, shards, outdated and not platform.frozen, platform.frozen)
+    return RegionState(region, pin, shards, outdated, platform.frozen)
 
 
 def survey(study: Study, platform: str) -> list[RegionState]:

@@ -140,10 +140,10 @@ class Dispatcher:
             self._pace.hurry()
 
     def _after_early_end(self, task: Task, state: str, ending: str, output: Output) -> None:
-        missing = self._missing(task)
-        if missing is not None and missing < task.missing_before:
+        left = self._left(task)
+        if left is not None and left < task.left_before:
             task.fruitless_jobs = 0
-            log.info("%s: %s, with %s executions to go", task.name, ending, f"{missing:,}")
+            log.info("%s: %s, and goes on from the rows that it stored", task.name, ending)
             return
         task.fruitless_jobs += 1
         task.shortfalls += state in _RAN_OUT
@@ -152,14 +152,14 @@ class Dispatcher:
         cause = f"{ending}: {output.last_words}" if output.last_words else f"{ending}."
         if task.refusal:
             self._give_up(task, task.refusal)
-        elif missing is not None and state == "TIMEOUT":
+        elif left is not None and state == "TIMEOUT":
             # The order is seeded, so the next job would begin with the same executions.
             self._give_up(
                 task,
                 f"It made no progress in a whole job ({ending}). Raise `slurm.time_limit` or "
                 "`slurm.max_node_hours`, or raise `rounds` so that rows are stored sooner.",
             )
-        elif missing is None and state == "FAILED":
+        elif left is None and state == "FAILED":
             self._give_up(task, output.last_words or cause)
         elif task.fruitless_jobs >= _MOST_FRUITLESS_JOBS:
             self._give_up(task, f"It made no progress in {task.fruitless_jobs} jobs. {cause}")
@@ -208,7 +208,7 @@ class Dispatcher:
 
     def _adopt(self, task: Task, job: QueuedJob) -> None:
         log.info("%s: following job %s, which is queued already", task.name, job.id)
-        task.missing_before = self._missing(task) or 0
+        task.left_before = self._left(task) or 0
         task.job_id, task.adopted = job.id, task.rule == "measure"
         task.submitted_at = self._clock()
 
@@ -245,7 +245,7 @@ class Dispatcher:
             *queued,
             *(rounds.open_rounds(state, self._study.config.rounds) if state else ()),
         }
-        task.missing_before = state.missing if state else 0
+        task.left_before = state.held.coverage.rows_left_at_most(state.grid) if state else 0
         log.info("%s: spread over nodes, in %d round(s)", task.name, len(numbers))
         task.rounds = [replace(task, round=n, rounds=[], fruitless_jobs=0) for n in sorted(numbers)]
         # A job for the whole shard takes the rounds in order, so it ended within the first.
@@ -261,24 +261,24 @@ class Dispatcher:
         task = self._tasks[job_label(round_.rule, round_.subject)]
         task.rounds.remove(round_)
         task.refusal = task.refusal or round_.refusal
-        if task.rounds or not (missing := self._missing(task)):
+        if task.rounds or not (left := self._left(task)):
             return
-        task.fruitless_jobs = 0 if missing < task.missing_before else task.fruitless_jobs + 1
+        task.fruitless_jobs = 0 if left < task.left_before else task.fruitless_jobs + 1
         if task.refusal or task.fruitless_jobs >= _MOST_FRUITLESS_JOBS:
             reason = task.refusal or "The jobs of its rounds end, and store nothing."
             self._give_up(task, reason, quietly=bool(task.refusal))
 
     def _is_complete(self, task: Task) -> bool:
         """Also notes what is missing now, to tell later whether the next job made progress."""
-        missing = self._missing(task)
-        task.missing_before = missing or 0
-        return missing == 0
+        left = self._left(task)
+        task.left_before = left or 0
+        return left == 0
 
-    def _missing(self, task: Task) -> int | None:
+    def _left(self, task: Task) -> int | None:
         state = self._shard_state(task)
         if state and task.round is not None:
-            return rounds.missing_in_round(state, task.round, self._study.config.rounds)
-        return state.missing if state else None
+            return rounds.left_in_round(state, task.round, self._study.config.rounds)
+        return state.held.coverage.rows_left_at_most(state.grid) if state else None
 
     def _shard_state(self, task: Task) -> ShardState | None:
         if task.rule != "measure" or task.platform in self._unprobed:

@@ -43,8 +43,9 @@ def open_rounds(state: ShardState, rounds: int) -> list[int]:
     return [round_ for round_ in range(rounds) if lacking & round_mask(round_, rounds)]
 
 
-def missing_in_round(state: ShardState, round_: int, rounds: int) -> int:
-    return replace(state.held.coverage, scope=round_mask(round_, rounds)).missing_rows(state.grid)
+def left_in_round(state: ShardState, round_: int, rounds: int) -> int:
+    coverage = replace(state.held.coverage, scope=round_mask(round_, rounds))
+    return coverage.rows_left_at_most(state.grid)
 
 
 def waits_in_vain(job: QueuedJob, seconds: float) -> bool:

@@ -37,7 +37,7 @@ class Task:
     adopted: bool = False
     fruitless_jobs: int = 0
     shortfalls: int = 0
-    missing_before: int = 0
+    left_before: int = 0
     refusal: str | None = None
 
     @property

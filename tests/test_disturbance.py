@@ -1,0 +1,150 @@
+"""Disturbed executions are measured again, and what stays disturbed gives no result.
+
+One test makes real load. The others script what the meter reads, since tests load the machine.
+"""
+
+import os
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+import synthetic
+from capabilities import needs
+from hwsweep.measure.conditions import LoadMeter
+from hwsweep.store.part import open_part, read_rows, write_part
+from hwsweep.store.provenance import OTHER_LOAD
+from hwsweep.tasks.again import measuring_again
+from studies import DYNAMIC, STATIC, Page, all_kept, other_load
+
+pytestmark = needs("compiler")
+DEFAULTS = {"max_other_load": 0.25, "max_round_ratio": 10}
+
+
+@pytest.fixture
+def loads(monkeypatch):
+    """Each round is a window, which takes the next of these loads. The last one stays."""
+    scripted = []
+
+    def update(meter):
+        meter.other_cpus = scripted.pop(0) if scripted[1:] else scripted[0]
+
+    monkeypatch.setattr("hwsweep.measure.conditions.LOAD_WINDOW_S", 0)
+    monkeypatch.setattr("hwsweep.measure.disturbance.PATIENCE_S", 0)
+    monkeypatch.setattr(LoadMeter, "update", update)
+    return scripted
+
+
+def labels(study):
+    return pd.read_csv(study.results / "dataset/local/labels.csv")
+
+
+def takes(rows):
+    return rows.groupby(["round", "retake"]).size().to_dict()
+
+
+def test_only_the_disturbed_round_is_measured_again(study, loads):
+    loads += [0, 1, 0]
+    rows = study.set(cleaning={"max_other_load": 0.25}).collect()
+    assert takes(rows) == {(0, 0): 4, (1, 0): 4, (1, 1): 4}
+    dataset = study.build_dataset()
+    assert (dataset["quality"]["rows"], dataset["disturbed"]) == (
+        {"kept": 8, "measured again": 4},
+        [],
+    )
+    quiet = rows[(rows["other_load"] == 0) & (rows["chosen_by"] != "default")]
+    assert labels(study)["time_s"].item() == pytest.approx(quiet["time_s"].median())
+
+
+def test_a_round_that_stays_disturbed_is_left_out(study, loads):
+    loads += [0, 1]
+    rows = study.set(cleaning={"max_other_load": 0.25}).collect()
+    assert takes(rows) == {(0, 0): 4, (1, 0): 4, (1, 1): 4, (1, 2): 4}
+    counted = study.build_dataset()["quality"]["rows"]
+    assert counted == {"kept": 4, "measured again": 8, "disturbed by other load": 4}
+    assert labels(study)[["rounds", "disturbed"]].to_numpy().tolist() == [[1, False]]
+
+
+def test_a_shard_that_stays_disturbed_is_counted_and_can_be_measured_again(study, loads):
+    loads += [0, 0, 1]
+    before = study.set(sizes=["L1x0.5", "L1x1"], cleaning={"max_other_load": 0.25}).collect()
+    assert len(study.collect()) == len(before) == 8 + 3 * 8
+    assert study.build_dataset()["disturbed"] == [{"region": "stream/triad", "size": "L1x1"}]
+    assert labels(study)["size"].tolist() == ["L1x0.5"]
+    for name in ("dataset/local/configurations", "summaries/local/stream/triad/signatures"):
+        assert "L1x1" not in set(pd.read_parquet(study.results / f"{name}.parquet")["size"])
+
+    study.set(cleaning={"max_other_load": 2}).build_dataset()
+    assert labels(study)["disturbed"].tolist() == [False, True]
+
+    loads[:] = [0]
+    with measuring_again(study.set(cleaning={"max_other_load": 0.25}).open(), ["disturbed"]):
+        after = study.collect()
+    assert all_kept(before, after) and len(after) == len(before) + 8
+    assert (study.build_dataset()["disturbed"], len(labels(study))) == ([], 2)
+
+
+def test_a_timeout_under_load_does_not_cost_the_configuration(study, loads, tmp_path):
+    once = tmp_path / "once"
+    run = f'if (access("{once}", F_OK)) {{ fclose(fopen("{once}", "w")); sleep(5); }}'
+    loads += [1, 0]
+    study.set(regions=[study.add_region("late", run=run)], timeout_s=0.5)
+    rows = study.set(cleaning={"max_other_load": 0.25}).collect()
+    assert (rows["status"] == "timeout").sum() == 1
+    dataset = study.build_dataset()
+    assert (dataset["failures"], dataset["quality"]["rows"]["kept"]) == ([], 8)
+
+
+@pytest.mark.parametrize(("slow_processes", "rounds"), [({1}, 2), ({1, 3, 4}, 1)])
+def test_a_grossly_slow_round_is_measured_again(study, tmp_path, slow_processes, rounds):
+    is_slow = " || ".join(f"ftell(log) == {number}" for number in slow_processes)
+    setup = f"""if (omp_get_proc_bind()) {{ FILE *log = fopen("{tmp_path}/log", "a");
+        fputc('x', log); slow = {is_slow}; fclose(log); }}"""
+    region = study.add_region("hit", "static bool slow;", setup, run="if (slow) usleep(30000);")
+    # The others take nanoseconds, which differ by more than the default's ratio on a busy machine.
+    rows = study.set(regions=[region], cleaning={"max_round_ratio": 2000}).collect()
+    assert (rows["time_s"] > 0.03).sum() == 2 * len(slow_processes)
+    study.build_dataset()
+    assert labels(study)["time_s"].item() < 0.001
+    assert labels(study)["rounds"].item() == rounds
+
+
+def test_a_shard_that_format_1_marked_is_left_out_and_not_measured_again(study):
+    path = synthetic.store_blocks(study.results / "store", synthetic.blocks([1, 2, 3, 4]))
+    table, footer = read_rows(path), open_part(path).footer
+    footer.sittings = [footer.sittings[0].model_copy(update={"warnings": (OTHER_LOAD,)})]
+    path.unlink()
+    write_part(path.parent, table.drop_columns(["retake", "other_load"]), footer)
+    study.set(frozen=True, cleaning=DEFAULTS).run("dataset")
+    dataset = study.read_json("dataset/local/dataset.json")
+    assert (len(dataset["disturbed"]), dataset["quality"]["rows"]) == (
+        1,
+        {"its shard is disturbed": 4},
+    )
+    assert labels(study).empty
+
+
+def test_a_busy_machine_still_gives_a_report_with_no_disturbed_result(study):
+    region = study.add_region("sleeper", run="usleep(40000);")
+    study.set(
+        regions=[region], openmp=[STATIC, DYNAMIC], repetitions=2, warmup=0, cleaning=DEFAULTS
+    )
+    with other_load():
+        study.collect()
+    done = study.run()
+    assert sorted(set(study.rows()["retake"])) == [0, 1, 2]
+    assert labels(study).empty and "--again disturbed" in done.stderr
+    assert "1 shard(s) were disturbed by other load" in Page(study.results / "report.html").text
+
+
+def test_our_own_running_child_is_no_other_load(monkeypatch):
+    """With the machine's ticks held still, so that the other tests' load plays no part."""
+    monkeypatch.setattr("hwsweep.measure.conditions.read_value", lambda _: "")
+    meter = LoadMeter(sorted(os.sched_getaffinity(0)))
+    code = "import time\nwhile time.process_time() < 0.3: pass\nprint(flush=True); time.sleep(9)"
+    with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE) as child:
+        child.stdout.readline()
+        meter.update()
+        child.kill()
+    assert meter.other_cpu_s < -0.25

@@ -1,0 +1,39 @@
+"""What the end of a run says about its datasets."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from hwsweep.files import read_json
+from hwsweep.study.config import Config
+from hwsweep.tasks.study import Study
+
+
+def dataset_notices(study: Study) -> Iterator[str]:
+    for name in study.config.platforms:
+        if not (path := study.layout.dataset(name) / "dataset.json").exists():
+            continue
+        dataset = read_json(path)
+        if disturbed := dataset.get("disturbed"):
+            yield (
+                f"Platform {name}: {len(disturbed)} shard(s) were disturbed by other load, and are "
+                "left out of the labels, the models and the scores. When the machine is quiet, "
+                "run `hwsweep run --again disturbed`."
+            )
+        programs = tuple(f"{each.name}/" for each in study.programs.get(name, ()))
+        for way in dataset.get("method", ()):
+            regions = [region for region in way["regions"] if not region.startswith(programs)]
+            if regions and (differences := _differences(way, study.config)):
+                yield (
+                    f"Platform {name}: {len(regions)} region(s) were measured with {differences}, "
+                    "as the report states. To measure one as the config now says, run "
+                    f"`hwsweep run --again {regions[0]}`."
+                )
+
+
+def _differences(way: dict[str, Any], config: Config) -> str:
+    # A round needs a repetition.
+    rounds = [min(config.rounds, count) for count in way["repetitions"]]
+    asked = {"warmup": [config.warmup], "rounds": rounds}
+    return " and ".join(
+        f"{key} {' or '.join(map(str, way[key]))}" for key in asked if way[key] != asked[key]
+    )
