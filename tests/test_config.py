@@ -109,6 +109,29 @@ def test_a_grid_past_the_limit_is_refused(load):
         make_grid(config, "local", 128, [])
 
 
+@pytest.mark.parametrize(
+    ("platforms", "keys", "message"),
+    [
+        (101, {}, "platforms: there are 101; the limit is 100"),
+        (20_000, {}, "more keys than the limit of 1,000. A study has at most 100 platforms"),
+        (1, {"threads": range(1, 3001), "openmp": 40}, "120,000 configurations; the limit"),
+        (3, {"sizes": 700}, "2,100 sizes; the limit is 2,000"),
+        (1, {"threads": range(1, 3001), "sizes": 700}, "2,100,000 pairs"),
+    ],
+)
+def test_a_study_past_a_limit_is_refused_as_it_is_read(load, platforms, keys, message):
+    platform = {
+        "threads": list(keys.get("threads", [1])),
+        "openmp": [{"chunk": chunk} for chunk in range(keys.get("openmp", 1))],
+        "sizes": [f"L2x{factor + 1}" for factor in range(keys.get("sizes", 1))],
+    }
+    lines = (
+        f"  p{number}: {json.dumps(platform) if keys else '{}'}" for number in range(platforms)
+    )
+    with pytest.raises(HwsweepError, match=message):
+        load("\n".join(["platforms:", *lines]))
+
+
 def test_the_demo_does_not_grow_with_the_machine():
     platform = load_config(PRESETS / "demo.yaml").platforms["local"]
     counts = [thread_counts(platform, cores) for cores in (1, 2, 128)]

@@ -36,6 +36,12 @@ from hwsweep.study.suite import SUITE, Suite, in_suite
 
 MAX_THREADS = 4096
 MAX_REPETITIONS = 100_000
+# Within these, `plan` takes seconds.
+MAX_PLATFORMS = 100
+MAX_CONFIGURATIONS = 100_000
+# These two are summed over the CPU platforms.
+MAX_SIZES = 2000
+MAX_SIZED_CONFIGURATIONS = 2_000_000
 # The kernel counts in ticks of 10 ms, so less other load than this may be its rounding.
 QUIET_CPUS = 0.25
 # With rounds further apart than this, something other than the region was timed.
@@ -196,6 +202,27 @@ class Platform(Section):
                 f"[1, 2, 4], not '{', '.join(counts)[:60]}'"
             )
         return tuple(sorted(set(valid)))
+
+    @property
+    def known_thread_counts(self) -> int:
+        """At least, before the node is probed."""
+        if isinstance(self.threads, tuple):
+            return len(self.threads)
+        return (self.hardware.cores or 1) if self.threads == "all" else 1
+
+    @model_validator(mode="after")
+    def _within_limits(self) -> Self:
+        if excess := self.excess_with(self.known_thread_counts):
+            raise ValueError(excess)
+        return self
+
+    def excess_with(self, thread_counts: int) -> str | None:
+        if (count := thread_counts * len(self.openmp)) <= MAX_CONFIGURATIONS:
+            return None
+        return (
+            f"`threads` and `openmp` make {count:,} configurations; the limit is "
+            f"{MAX_CONFIGURATIONS:,}. List fewer"
+        )
 
     @model_validator(mode="after")
     def _has_regions(self) -> Self:
@@ -362,10 +389,30 @@ class Config(Section):
         own = None if takes_node else self.slurm.analysis.partition
         return own or self.platform_for_jobs(name).slurm.partition
 
+    @field_validator("platforms", mode="before")
+    @classmethod
+    def _few_platforms(cls, value: Any) -> Any:
+        if isinstance(value, dict) and len(value) > MAX_PLATFORMS:
+            raise ValueError(f"there are {len(value):,}; the limit is {MAX_PLATFORMS}")
+        return value
+
     @field_validator("repetitions", mode="before")
     @classmethod
     def _repetitions(cls, value: Any) -> Any:
         return value if isinstance(value, dict | Repetitions) else {"max": value}
+
+    @model_validator(mode="after")
+    def _within_limits(self) -> Self:
+        cpus = [each for each in self.platforms.values() if isinstance(each, Platform)]
+        sizes = [len(e.sizes) + sum(len(p.sizes) for p in e.programs.values()) for e in cpus]
+        sized = sum(len(e.sizes) * e.known_thread_counts * len(e.openmp) for e in cpus)
+        for count, limit, what in (
+            (sum(sizes), MAX_SIZES, "sizes"),
+            (sized, MAX_SIZED_CONFIGURATIONS, "pairs of a size and a configuration"),
+        ):
+            if count > limit:
+                raise ValueError(f"the platforms have {count:,} {what}; the limit is {limit:,}")
+        return self
 
     @model_validator(mode="after")
     def _has_a_source(self) -> Self:

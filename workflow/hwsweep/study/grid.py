@@ -175,6 +175,8 @@ def thread_counts(platform: Platform, cores: int) -> tuple[int, ...]:
 def make_grid(config: Config, name: str, cores: int, groups: Sequence[Group]) -> Grid:
     platform = config.cpu(name)
     threads = thread_counts(platform, cores)
+    if excess := platform.excess_with(len(threads)):
+        raise HwsweepError(f"Platform {name}: {excess}.")
     native = tuple(group for group in groups if group.source != "simulated") or (TIME_ONLY,)
     repetitions = config.repetitions.max
     executions = len(native) * len(threads) * len(platform.openmp) * repetitions

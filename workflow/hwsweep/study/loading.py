@@ -12,11 +12,12 @@ from pydantic_core import ErrorDetails
 
 from hwsweep.errors import HwsweepError
 from hwsweep.files import read_user_text
-from hwsweep.study.config import Config
+from hwsweep.study.config import MAX_PLATFORMS, Config
 from hwsweep.study.sections import Section
 
 S = TypeVar("S", bound=Section)
 _MARKS = ("[key]", "[cpu]", "[gpu]")
+_MOST_KEYS = 1000
 _FILE_NAMES = ("config.yaml", "config.yml", "config.json")
 # What word processors and web pages put in place of plain characters.
 _TYPOGRAPHY = str.maketrans(
@@ -31,6 +32,15 @@ class _Loader(yaml.SafeLoader):
         first: [entry for entry in entries if entry[0].endswith((":null", ":merge"))]
         for first, entries in yaml.SafeLoader.yaml_implicit_resolvers.items()
     }
+
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> Any:
+        # As it reads, since reading the rest would take many seconds.
+        if isinstance(parent, yaml.MappingNode) and len(parent.value) >= _MOST_KEYS:
+            raise ValueError(
+                f"from line {parent.start_mark.line + 1} on there are more keys than the limit of "
+                f"{_MOST_KEYS:,}. A study has at most {MAX_PLATFORMS} platforms"
+            )
+        return super().compose_node(parent, index)
 
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
         node = super().compose_mapping_node(anchor)
