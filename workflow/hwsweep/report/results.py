@@ -7,6 +7,8 @@ from typing import Any
 import pandas as pd
 import pyarrow.parquet as pq
 
+from hwsweep.dataset.comparability import regions_unlike
+
 
 @dataclass(frozen=True, eq=False)
 class PlatformResults:
@@ -67,8 +69,4 @@ class PlatformResults:
         return float((both["time_s_other"] / both["time_s"]).max())
 
     def regions_unlike(self, other: "PlatformResults") -> list[str]:
-        """Those that both measured in the same form, from different sources."""
-        if self.dataset.get("form") != other.dataset.get("form"):
-            return []
-        ours, theirs = self.dataset["region_sources"], other.dataset["region_sources"]
-        return [region for region, source in ours.items() if theirs.get(region, source) != source]
+        return regions_unlike(self.dataset, other.dataset)

@@ -1,5 +1,6 @@
 """One across job: identify a platform's regions with a model that saw only the other platforms."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from hwsweep.files import read_json
 from hwsweep.store.schema import COUNTER
 from hwsweep.tasks.analyses import Analyses
 from hwsweep.tasks.checkpoints import new_card, save_checkpoint
+from hwsweep.tasks.search_sweeps import other_code
 from hwsweep.tasks.study import Study
 from hwsweep.tasks.training import UNIT, TrainingSet, ensemble_maker, training_set
 
@@ -20,6 +22,9 @@ def hold_out_platform(study: Study, platform: str) -> None:
         name: _signatures(study, name, each, datasets[platform]) for name, each in datasets.items()
     }
     test = sets.pop(platform)
+    for name, each in sets.items():
+        if unlike := other_code(study, platform, name):
+            sets[name] = replace(each, rows=each.rows[~each.rows["region"].isin(unlike)])
     others = {name: each for name, each in sets.items() if each.counters and len(each.rows)}
     features = [name for name in test.features if all(name in e.features for e in others.values())]
     known = {region for each in others.values() for region in each.rows["region"]}

@@ -14,7 +14,7 @@ from hwsweep.files import atomic_path, write_json
 from hwsweep.spreadsheets import kept_as_text
 from hwsweep.study.config import Config
 from hwsweep.tasks.analyses import SMALLEST_SPACE, Analyses, region_folder
-from hwsweep.tasks.search_sweeps import Sweep, history_for, recorded_sweeps
+from hwsweep.tasks.search_sweeps import Sweep, history_for, other_code, recorded_sweeps
 from hwsweep.tasks.study import Study
 
 log = logging.getLogger(__name__)
@@ -31,7 +31,7 @@ def replay_region(study: Study, platform: str, region: str) -> None:
         others = [
             recorded_sweeps(study, name, region)
             for name in Analyses(study).platforms_with(region, like=platform)
-            if name != platform
+            if name != platform and region not in other_code(study, platform, name)
         ]
         result |= _replayed(_spread(usable), others, study.config)
     else:

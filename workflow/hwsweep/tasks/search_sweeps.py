@@ -8,11 +8,13 @@ import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 
+from hwsweep.dataset.comparability import regions_unlike
 from hwsweep.dataset.fastest import as_openmp
 from hwsweep.dataset.imported import PARTIAL
 from hwsweep.dataset.labels import AFFINITY, THREADS
 from hwsweep.dataset.size_order import sizes_in_order
 from hwsweep.dataset.statistics import Floats
+from hwsweep.files import read_json
 from hwsweep.store.schema import PARAM
 from hwsweep.study.grid import UNBOUND
 from hwsweep.tasks.study import Study
@@ -53,6 +55,14 @@ def recorded_sweeps(study: Study, platform: str, region: str) -> list[Sweep]:
     # One that worked but was not timed is neither a result nor a failure.
     rows = rows[(rows["status"] != "ok") | (rows["time_s"] > 0)]
     return [_sweep(rows[rows["size"] == size], objective) for size in sizes_in_order(rows)]
+
+
+def other_code(study: Study, platform: str, other: str) -> list[str]:
+    """A program is no such region: each platform has a build of its own."""
+    ours, theirs = (read_json(study.layout.dataset(e) / "dataset.json") for e in (platform, other))
+    return [
+        name for name in regions_unlike(ours, theirs) if not study.program_region(platform, name)
+    ]
 
 
 def _sweep(shard: pd.DataFrame, objective: str) -> Sweep:

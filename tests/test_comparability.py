@@ -1,0 +1,51 @@
+"""Platforms that measured different code under one name, on SYNTHETIC rows."""
+
+import pytest
+
+import synthetic
+from hwsweep.study.grid import Group, Shard
+from hwsweep.tasks import across, search
+from synthetic import SERIAL
+
+EVENTS = ("PAPI_TOT_CYC", "PAPI_LD_INS")
+REGIONS = ["stream/triad", "stream/copy", "stream/sum"]
+
+
+@pytest.fixture
+def edited(study):
+    """The platform `other` has another version of stream/sum."""
+    platform = {"regions": REGIONS, "threads": [*range(1, 9)], "sizes": ["L1x1"], "frozen": True}
+    study.set(platforms={"own": platform, "other": dict(platform)})
+    for name in ("own", "other"):
+        for number, region in enumerate(REGIONS, 1):
+            source = "edited" if (name, region) == ("other", "stream/sum") else "first"
+            blocks = [
+                block
+                for threads in range(1, 9)
+                for block in synthetic.blocks(
+                    [1 / threads] * 4,
+                    SERIAL._replace(threads=threads),
+                    Group.of("papi", EVENTS),
+                    [[100, number * threads]] * 4,
+                )
+            ]
+            blocks += synthetic.blocks([1] * 4, SERIAL._replace(threads=32, affinity="unbound"))
+            shard, pin = Shard(name, region, "L1x1"), synthetic.pin((EVENTS,), region_source=source)
+            synthetic.store_blocks(study.results / "store", blocks, shard, pin)
+        study.build_dataset(name)
+    return study.open()
+
+
+def test_another_version_is_no_history(edited, monkeypatch):
+    histories = []
+    monkeypatch.setattr(search, "_replayed", lambda _, others, __: histories.append(others) or {})
+    for region in ("stream/copy", "stream/sum"):
+        search.replay_region(edited, "own", region)
+    assert list(map(len, histories)) == [1, 0]
+
+
+def test_another_version_is_no_training_data(edited, monkeypatch):
+    seen = []
+    monkeypatch.setattr(across, "_scored", lambda _, *rows: seen.extend(rows[:2]) or {})
+    across.hold_out_platform(edited, "own")
+    assert [sorted(set(rows["region"])) for rows in seen] == [["stream/copy", "stream/triad"]] * 2
