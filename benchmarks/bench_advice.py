@@ -87,12 +87,14 @@ def regrets(scratch: Path, node: Node, study: Path) -> None:
         done = hwsweep("advise", "-C", study, *words, stdin=subprocess.DEVNULL)
         assert done.returncode == 0, done.stderr
         advice = read_advice(saved)
-        low, high = advice.verification.interval
-        report(
-            f"{name}: verified speed-up",
-            advice.verification.speedup,
-            note=f"({low:.2f} to {high:.2f})",
-        )
+        if (timing := advice.verification).speedup:
+            low, high = timing.interval
+            note = (
+                f"({low:.2f} to {high:.2f}, with {median(timing.launch_seconds):.2f} s to launch)"
+            )
+            report(f"{name}: verified speed-up", timing.speedup, note=note)
+        else:
+            print(f"{name}: no verified speed-up, since {timing.reason}")
         times = full_sweep(scratch, node, advice, settings)
         for region in advice.regions:
             to, seconds = region.applied, times[region.name]

@@ -27,7 +27,6 @@ from studies import BIN, StudyFolder, hwsweep
 
 pytestmark = needs("compiler", "two cores")
 CLOCK = "perf::TASK-CLOCK"
-WARNED = "warning: With this advice the program's output differed. Check that it is right.\n"
 # By region: loads, stores and branches per instruction.
 MIXES = {"copy": (0.25, 0.25, 0.2), "sum": (0.3, 0.05, 0.15), "collatz": (0.01, 0.005, 0.25)}
 # It appends to the file `runs`, echoes a line, and gives its teams' sizes.
@@ -50,7 +49,8 @@ int main(int argc, char **argv) {
     fputs("x", fopen("runs", "a"));
     if (!fgets(line, sizeof line, stdin)) return 9;
     for (int i = 0; i < 30; i++) { big(); small(); }
-    printf("%s %d %d %s", argv[argc - 1], big_team, small_team, line);
+    printf("%s %d %s", argv[argc - 1], big_team, line);
+    if (getenv("TEAM")) printf("%d\n", small_team);
     fflush(NULL);
     if (line[0] == '!') abort();
     return atoi(line);
@@ -106,7 +106,7 @@ def advise(study, folder, source, *words, text="0\n", **options):
 def test_advice_for_each_region_is_verified_saved_and_applied(trained, tmp_path):
     words = ("--verify", "--runs", 2, "--", trained.program, "--json", "--")
     done = advise(trained, tmp_path, "simulated", *words)
-    assert (done.returncode, done.stdout) == (0, "-- 2 2 0\n"), done.stderr
+    assert (done.returncode, done.stdout) == (0, "-- 2 0\n"), done.stderr
     advice = read_advice(tmp_path / "advice.json")
     regions = {each.name: each for each in advice.regions}
     assert {name: (r.calls, r.advice.threads, r.line) for name, r in regions.items()} == {
@@ -114,24 +114,60 @@ def test_advice_for_each_region_is_verified_saved_and_applied(trained, tmp_path)
         "small": (30, 1, 16),
     }
     assert advice.counters == ["Ir", "Dw"] and 0 < sum(r.share for r in advice.regions) <= 1
-    for words in ("SIMULATED", "small (program.c:16): 30 calls", "num_threads(1)", "Verified: "):
+    for words in ("SIMULATED", "small (program.c:16): 30 calls", "num_threads(1)", "are the same"):
         assert words in done.stderr
-    # It prints its teams' sizes, as a program whose result depended on them would differ.
-    assert advice.verification.same_output is False and "DIFFERS" in done.stderr
-    low, high = advice.verification.interval
-    assert low < advice.verification.speedup < high and len(advice.verification.seconds_with) == 2
+    assert advice.verification.same_output and regions["small"].evidence.same_results
+    # A busy machine gives no verdict.
+    assert ("Verified: " in done.stderr) != ("were disturbed" in done.stderr)
 
-    again = ("advise", "--apply", "advice.json", "--", trained.program, "x")
-    done = hwsweep(*again, input="7\n", cwd=tmp_path)
-    assert (done.returncode, done.stdout, done.stderr) == (7, "x 2 1 7\n", WARNED)
+    again, team = ("advise", "--apply", "advice.json", "--", trained.program), {"TEAM": "1"}
+    done = hwsweep(*again, "--json", "--", input="0\n", cwd=tmp_path, env=team)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "-- 2 0\n1\n", "")
+    done = hwsweep(*again, "--json", "--", input="7\n", cwd=tmp_path, env=team)
+    _, big_team, line, small_team = done.stdout.split()
+    assert (done.returncode, line, small_team) == (7, "7", big_team)
+    assert "checked with other standard input" in done.stderr
+    assert f"--apply advice.json --verify -- {trained.program} --json --" in done.stderr
 
     # A rebuild of the same size is another program.
     (changed := tmp_path / trained.program.name).write_bytes(
         trained.program.read_bytes().replace(b"runs\0", b"ruin\0")
     )
     changed.chmod(0o755)
-    done = hwsweep(*again[:4], changed, "x", input="0\n", cwd=tmp_path)
-    assert done.stdout == "x 2 2 0\n" and "has changed since" in done.stderr
+    done = hwsweep(*again[:4], changed, "--json", "--", input="0\n", cwd=tmp_path, env=team)
+    assert done.stdout == "-- 2 0\n2\n" and "has changed since" in done.stderr
+
+
+@needs("valgrind")
+def test_a_program_that_wrote_a_file_runs_once_and_is_advised_by_its_times(trained, tmp_path):
+    done = advise(trained, tmp_path, "simulated", "--", trained.program, "x")
+    assert (done.returncode, (tmp_path / "runs").read_text()) == (0, "x"), done.stderr
+    assert "wrote runs, so it was not run again" in done.stderr and "--rerun" in done.stderr
+    regions = read_advice(tmp_path / "advice.json").regions
+    assert [(r.confidence, r.counts, bool(r.advice)) for r in regions] == [("low", {}, True)] * 2
+
+
+@pytest.mark.parametrize(("answer", "agrees"), [("y\n", True), ("\n", False)])
+def test_a_terminal_is_asked_before_another_run(answer, agrees):
+    ask = "from hwsweep.cli.advise import _consent; from argparse import Namespace as N; "
+    ask += "exit(3 + _consent(N(rerun=False, verify=False), 'wrote out.dat'))"
+    ours, theirs = os.openpty()
+    os.write(ours, answer.encode())
+    words = ["setsid", "--ctty", "--wait", BIN / "python", "-c", ask]
+    done = subprocess.run(words, stdin=theirs, stderr=theirs, timeout=60, check=False)
+    os.close(theirs)
+    said = b""
+    while b"[y/N]" not in said:
+        said += os.read(ours, 999)
+    os.close(ours)
+    assert done.returncode == 3 + agrees and b"wrote out.dat" in said
+
+
+def test_json_replaces_no_other_file_and_is_refused_before_the_program_runs(trained, tmp_path):
+    (tmp_path / "advice.json").write_text('{"my": "settings"}')
+    done = advise(trained, tmp_path, "simulated", "--", trained.program, "x")
+    assert done.returncode == 1 and "not earlier advice" in done.stderr
+    assert [path.read_text() for path in tmp_path.iterdir()] == ['{"my": "settings"}']
 
 
 @needs("valgrind")
@@ -146,7 +182,9 @@ def test_no_advice_rests_on_a_second_run_that_differs_or_breaks_threadprivate(tr
         fopen("{tmp_path}/checkpoint", "w");
     }}"""
     command = [str(built(tmp_path, source))]
-    advice, _ = advise_on_program(trained.root, "simulated", command, "time", None, False, False)
+    advice, _ = advise_on_program(
+        trained.root, "simulated", command, "time", None, False, False, consent=lambda _: True
+    )
     regions = {each.name: each for each in advice.regions}
     assert not regions["resumed"].advice and "did other work" in regions["resumed"].notes[0]
     assert (regions["set"].advice.threads, regions["set"].applied.threads) == (1, None)
@@ -158,7 +196,7 @@ def test_one_group_takes_one_run_and_a_crash_leaves_advice(trained, tmp_path):
     done = advise(trained, tmp_path, "papi", "--", trained.program, "x", text="!\n")
     assert (done.returncode, done.stdout, (tmp_path / "runs").read_text()) == (
         134,
-        "x 2 2 !\n",
+        "x 2 !\n",
         "x",
     )
     advice = read_advice(tmp_path / "advice.json")
@@ -213,6 +251,30 @@ def test_what_needs_an_edit_is_told_from_what_does_not(trained, has, idle, now, 
     add_advice(advice, profile, model.open(), Room(2, runtime_schedule=now))
     assert (region.applied.schedule, len(region.needs_edit)) == (applied, edits)
     assert advice.environment.get("OMP_SCHEDULE") == applied
+
+
+@pytest.mark.parametrize(("chunk", "edits"), [(1, 0), (16384, 1)])
+def test_a_chunk_that_the_source_fixes_needs_an_edit(trained, chunk, edits):
+    model = find_model(trained.root, "simulated", None)
+    region = Region(name="void f<int>(int)", module="a", calls=1, seconds=1, threads=2, idle=0.5)
+    region.has, region.chunks = ["dynamic"], [chunk]
+    signature = {"counter.Ir": 1, "counter.Dw": 0.005, "param.threads": 2, "instructions": 1e6}
+    advice = Advice(**model.card | {"objective": "time", "strict_regret": None, "regions": []})
+    add_advice(advice, Profile([region], pd.DataFrame([signature])), model.open(), Room(2))
+    assert (region.advice.schedule, len(region.needs_edit)) == ("dynamic", edits)
+    assert region.title == "f<…>"
+
+
+@needs("valgrind")
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="its instruction is x86-64's")
+def test_avx512_ends_in_one_message(trained, tmp_path):
+    source = """#include <valgrind/valgrind.h>
+    int main(void) { _Pragma("omp parallel") getpid();
+        if (RUNNING_ON_VALGRIND) asm(".byte 0x62,0xf1,0x7d,0x48,0xef,0xc0"); }"""
+    words = "-C", trained.root, "--platform", "simulated", "--", built(tmp_path, source)
+    done = hwsweep("advise", *words, stdin=subprocess.DEVNULL)
+    assert done.returncode == 1 and "Advice for" not in done.stderr
+    assert done.stderr.count("AVX-512") == 1 and "-mno-avx512f" in done.stderr
 
 
 def from_file(study, folder, rows, objective="time", **options):

@@ -3,18 +3,13 @@
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
-from statistics import median
 
-from hwsweep.report.wording import counted, duration
-from hwsweep.tasks.advice.document import Advice, Region, Verification
+from hwsweep.cli.printable import plain
+from hwsweep.report.wording import counted
+from hwsweep.tasks.advice.document import Advice, Region
 
 MOST_REGIONS = 30
 _LIKENESS = {"close": "closely", "loose": "loosely"}
-
-
-def plain(lines: list[str]) -> str:
-    """A name from a binary or a file may hold anything."""
-    return "\n".join("".join(c if c.isprintable() else "?" for c in line) for line in lines)
 
 
 def region_lines(number: int, region: Region, rows: list[tuple[str, str]]) -> list[str]:
@@ -56,7 +51,7 @@ def _settings(region: Region) -> list[tuple[str, str]]:
     return rows + [("needs edit", each) for each in region.needs_edit]
 
 
-def advice_text(advice: Advice, saved: Path | None) -> str:
+def advice_text(advice: Advice, saved: Path | None, will_verify: bool = False) -> str:
     if not advice.regions:
         return plain([f"hwsweep: {note}" for note in advice.notes])
     source = "SIMULATED" if advice.counter_source == "simulated" else advice.counter_source
@@ -82,29 +77,16 @@ def advice_text(advice: Advice, saved: Path | None) -> str:
         if not any("runtime" in (region.has or ()) for region in advice.regions):
             lines.append("OMP_SCHEDULE reaches only schedule(runtime) loops, and none was seen.")
     if advice.command and any(region.applied for region in advice.regions):
-        how = "" if saved else ", save the advice with --json FILE and run"
-        again = ["hwsweep", "advise", "--apply", str(saved or "FILE"), "--", *advice.command]
-        lines += [f"To give each region its own settings{how}:", f"   {shlex.join(again)}"]
+        again = ["hwsweep", "advise", "--apply", str(saved or "FILE")]
         lines.append(
-            "Check its results once: a region that rests on its team's size goes wrong with fewer."
+            "A region that rests on its team or schedule computes wrongly with other clauses, so "
+            "it gets its own settings only once its results have been checked."
         )
+        lines += ["Save the advice with --json FILE."] * (not saved)
+        if not will_verify:
+            lines += [
+                "To check them:",
+                f"   {shlex.join([*again, '--verify', '--', *advice.command])}",
+            ]
+        lines += ["To run with the advice:", f"   {shlex.join([*again, '--', *advice.command])}"]
     return plain([*lines, *(f"Note: {note}" for note in advice.notes)])
-
-
-def verification_text(found: Verification) -> str:
-    without, with_ = (
-        duration(median(each)) for each in (found.seconds_without, found.seconds_with)
-    )
-    lines = [
-        f"Verified: {found.verdict}. With the advice it runs {found.speedup:.2f}× as fast (95% "
-        f"interval {found.interval[0]:.2f} to {found.interval[1]:.2f}): {with_} against {without}, "
-        f"as medians of {len(found.seconds_with)} runs each.",
-        {
-            True: "Its standard output is the same.",
-            False: "WARNING: its standard output DIFFERS with the advice. It may print its thread "
-            "count or round differently, or it may depend on the number of threads. Check first.",
-            None: "Its standard output differs between its own runs, so check its results.",
-        }[found.same_output],
-        *(f"Not applied: {each}." for each in found.not_applied),
-    ]
-    return plain(lines)

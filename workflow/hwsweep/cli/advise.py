@@ -1,16 +1,17 @@
 """The options of `hwsweep advise`, and which of its jobs they ask for."""
 
 import argparse
+import os
 import sys
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from hwsweep.cli.printable import plain
 from hwsweep.errors import HwsweepError
 
 if TYPE_CHECKING:
-    from pydantic import BaseModel
-
-    from hwsweep.measure.preload.running import Runner
+    from hwsweep.measure.user_runs.running import Runner
     from hwsweep.study.imports import ReadOptions
     from hwsweep.tasks.advice.document import Advice
 
@@ -23,12 +24,23 @@ def add_options(added: argparse.ArgumentParser) -> None:
     added.add_argument(
         "--objective", choices=("time", "pi"), default="time", type=str.lower, help="default: time"
     )
-    added.add_argument("--verify", action="store_true", help="time it with and without the advice")
+    added.add_argument(
+        "--verify", action="store_true", help="compare results and times with and without advice"
+    )
+    added.add_argument(
+        "--check",
+        metavar="COMMAND",
+        help="with --verify: exits with 0 if a run's results are right",
+    )
     added.add_argument(
         "--runs", metavar="N", type=int, default=7, help="pairs to time (default: 7)"
     )
     added.add_argument("--json", metavar="FILE", type=Path, help="also save the advice")
     added.add_argument("--apply", metavar="FILE", type=Path, help="run it with saved advice")
+    added.add_argument(
+        "--dry-run", action="store_true", help="with --apply: only say what would be applied"
+    )
+    added.add_argument("--rerun", action="store_true", help="run it again even if it wrote files")
     added.add_argument(
         "--once", action="store_true", help="never run it twice; simulated, no times"
     )
@@ -48,8 +60,8 @@ def _are_files(words: list[str]) -> bool:
 
 
 def advise(arguments: argparse.Namespace) -> int:
-    from hwsweep.files import check_writable
     from hwsweep.tasks.advice.launch import own_rank
+    from hwsweep.tasks.advice.saving import is_stream, require_free
 
     words, saved = arguments.words, arguments.json
     if not words:
@@ -58,6 +70,12 @@ def advise(arguments: argparse.Namespace) -> int:
         raise HwsweepError("--runs should be 2 to 1000.")
     if arguments.once and arguments.verify:
         raise HwsweepError("--verify runs the program many times, so it does not go with --once.")
+    if arguments.once and arguments.rerun:
+        raise HwsweepError("--once and --rerun contradict each other.")
+    if arguments.dry_run and (arguments.verify or not arguments.apply):
+        raise HwsweepError("--dry-run goes with --apply, and not with --verify.")
+    if arguments.check is not None and not arguments.verify:
+        raise HwsweepError("--check goes with --verify.")
     if arguments.offload is None and arguments.arrays:
         raise HwsweepError("--arrays goes with --offload PLATFORM.")
     for name in ("verify", "apply", "once"):
@@ -68,14 +86,12 @@ def advise(arguments: argparse.Namespace) -> int:
             raise HwsweepError(
                 "A rank cannot start twice. Write hwsweep advise --verify -- mpirun ..."
             )
-        saved = saved and saved.with_suffix(f".rank{rank.number}{saved.suffix}")
+        if saved and not is_stream(saved):
+            saved = saved.with_suffix(f".rank{rank.number}{saved.suffix}")
+    if arguments.apply and arguments.verify and not (saved or is_stream(arguments.apply)):
+        saved = arguments.apply
     if saved:
-        if saved.is_dir() or any(
-            Path(w).exists() and saved.exists() and saved.samefile(w)
-            for w in filter(None, [*words, arguments.arrays])
-        ):
-            raise HwsweepError(f"--json {saved}: name a file for the advice alone.")
-        check_writable(saved.parent)
+        require_free(saved, [*words, arguments.arrays, "/dev/stdin"])
     if arguments.offload is not None:
         return _on_offloading(arguments, saved)
     if _are_files(words):
@@ -85,11 +101,24 @@ def advise(arguments: argparse.Namespace) -> int:
     )
 
 
-def _save(advice: "BaseModel", path: Path | None) -> None:
-    from hwsweep.files import write_json
+def _consent(arguments: argparse.Namespace, effect: str) -> bool:
+    """Whether a program that wrote files may run again."""
+    if arguments.rerun or arguments.verify:
+        return True
+    if not (os.isatty(0) and os.isatty(2) and os.tcgetpgrp(0) == os.getpgrp()):
+        return False
+    question = (
+        f"hwsweep: the program {effect}. Reading its counters takes another run, which would do "
+        "that again. Run it again? [y/N] "
+    )
+    print(plain([question]), end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
 
-    if path:
-        write_json(path, advice.model_dump(mode="json"))
+
+def _check(arguments: argparse.Namespace) -> list[str]:
+    from hwsweep.tasks.advice.trials import check_command
+
+    return [] if arguments.check is None else check_command(arguments.check)
 
 
 def _files(arguments: argparse.Namespace) -> tuple[list[Path], "ReadOptions"]:
@@ -103,21 +132,25 @@ def _files(arguments: argparse.Namespace) -> tuple[list[Path], "ReadOptions"]:
 def _on_offloading(arguments: argparse.Namespace, saved: Path | None) -> int:
     from hwsweep.cli.offload_text import offload_text
     from hwsweep.tasks.advice.offload import offload_files, offload_program
+    from hwsweep.tasks.advice.saving import save
 
     chosen = arguments.folder, arguments.offload, arguments.platform, arguments.arrays
     if _are_files(arguments.words):
         advice = offload_files(*chosen, *_files(arguments))
     else:
-        advice = offload_program(*chosen, arguments.words, arguments.any_cpu)
-    if advice.regions or not (saved and saved.exists()):
-        _save(advice, saved)
-    print(offload_text(advice), file=sys.stderr if advice.command else sys.stdout)
+        advice = offload_program(
+            *chosen, arguments.words, arguments.any_cpu, partial(_consent, arguments)
+        )
+    print(offload_text(advice), file=sys.stderr if advice.command else sys.stdout, flush=True)
+    if advice.regions or not _holds_advice(saved):
+        save(advice, saved)
     return advice.exit_status or 0
 
 
 def _on_files(arguments: argparse.Namespace, saved: Path | None) -> int:
     from hwsweep.cli.advice_text import advice_text
     from hwsweep.tasks.advice.advise import advise_on_files
+    from hwsweep.tasks.advice.saving import save
 
     if arguments.verify or arguments.apply:
         raise HwsweepError(
@@ -126,16 +159,25 @@ def _on_files(arguments: argparse.Namespace, saved: Path | None) -> int:
     advice = advise_on_files(
         arguments.folder, arguments.platform, *_files(arguments), arguments.objective
     )
-    _save(advice, saved)
+    save(advice, saved)
     print(advice_text(advice, saved))
     return 0
+
+
+def _holds_advice(saved: Path | None) -> bool:
+    from hwsweep.tasks.advice.saving import is_stream
+
+    return bool(saved and saved.exists() and not is_stream(saved) and saved.stat().st_size)
 
 
 def _on_program(arguments: argparse.Namespace, saved: Path | None) -> int:
     """Standard output is the program's, so the advice goes to standard error."""
     from hwsweep.cli.advice_text import advice_text
     from hwsweep.tasks.advice.advise import advise_on_program
+    from hwsweep.tasks.advice.conditions import standard_input
+    from hwsweep.tasks.advice.saving import is_stream, save
 
+    check, stdin = _check(arguments), standard_input() if arguments.verify else None
     advice, runner = advise_on_program(
         arguments.folder,
         arguments.platform,
@@ -145,43 +187,67 @@ def _on_program(arguments: argparse.Namespace, saved: Path | None) -> int:
         arguments.any_cpu,
         arguments.verify,
         arguments.once,
+        partial(_consent, arguments),
     )
     # A run that showed nothing should not replace earlier advice.
-    if any(region.advice for region in advice.regions) or not (saved and saved.exists()):
-        _save(advice, saved)
-    else:
+    if _holds_advice(saved) and not any(region.advice for region in advice.regions):
         advice.notes.append(f"{saved} is left as it was.")
-    print(advice_text(advice, saved), file=sys.stderr)
-    if arguments.verify and (advice.exit_status or advice.interrupted):
-        print("Not verified, since the program failed or was stopped.", file=sys.stderr)
+        saved = None
+    verifies = arguments.verify and not (advice.exit_status or advice.interrupted)
+    is_file = saved and not is_stream(saved)
+    print(advice_text(advice, saved if is_file else None, verifies), file=sys.stderr)
+    # A file is saved before verifying too, which may be stopped.
+    if is_file or not verifies:
+        save(advice, saved)
+    if verifies:
+        _verify(advice, arguments, runner, stdin, check, saved)
     elif arguments.verify:
-        _verify(advice, arguments, runner, saved)
+        print("Not verified, since the program failed or was stopped.", file=sys.stderr)
     return advice.exit_status or 0
 
 
 def _with_saved_advice(arguments: argparse.Namespace, saved: Path | None) -> int:
+    from hwsweep.cli.applied_text import held_back_text, plan_text
     from hwsweep.measure.preload.binaries import require_watchable
-    from hwsweep.measure.preload.running import Runner
     from hwsweep.measure.topology import read_topology
-    from hwsweep.tasks.advice.applying import run_with
+    from hwsweep.tasks.advice.applying import decide, environment_for, run_with
+    from hwsweep.tasks.advice.conditions import standard_input
     from hwsweep.tasks.advice.document import read_advice
     from hwsweep.tasks.advice.launch import require_same_cpu
 
-    advice = read_advice(arguments.apply)
-    require_watchable(arguments.words[0])
+    advice, words = read_advice(arguments.apply), arguments.words
+    require_watchable(words[0])
     require_same_cpu("The advice", advice.cpu, read_topology().hardware, arguments.any_cpu)
-    if not arguments.verify:
-        run_with(advice, arguments.words)
-    _verify(advice, arguments, Runner(repeats=True), saved)
-    return 0
+    if arguments.verify:
+        from hwsweep.measure.user_runs.running import Runner
+
+        check, stdin = _check(arguments), standard_input()
+        _verify(advice, arguments, Runner(repeats=True), stdin, check, saved)
+        return 0
+    decision = decide(advice, words, standard_input() if advice.checked else None)
+    env = environment_for(decision.plan)
+    if held := held_back_text(decision, advice, arguments.apply, words, arguments.any_cpu):
+        print(held, file=sys.stderr, flush=True)
+    if not arguments.dry_run:
+        run_with(env, words)
+    print(plan_text(decision.plan), flush=True)
+    # --verify times this as the launch, which likewise ends without Python's cleaning up.
+    os._exit(0)
 
 
 def _verify(
-    advice: "Advice", arguments: argparse.Namespace, runner: "Runner", saved: Path | None
+    advice: "Advice",
+    arguments: argparse.Namespace,
+    runner: "Runner",
+    stdin: str | None,
+    check: list[str],
+    saved: Path | None,
 ) -> None:
-    from hwsweep.cli.advice_text import verification_text
-    from hwsweep.tasks.advice.applying import verify
+    from hwsweep.cli.applied_text import verification_text
+    from hwsweep.tasks.advice.applying import decide
+    from hwsweep.tasks.advice.saving import save
+    from hwsweep.tasks.advice.verifying import verify
 
-    advice.verification = verify(advice, arguments.words, runner, arguments.runs)
-    _save(advice, saved)
-    print(verification_text(advice.verification), file=sys.stderr)
+    verify(advice, arguments.words, runner, stdin, arguments.runs, check)
+    print(verification_text(advice, decide(advice, arguments.words, stdin)), file=sys.stderr)
+    save(advice, saved)

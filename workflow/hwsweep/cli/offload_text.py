@@ -1,6 +1,7 @@
 """Offload advice as it is printed."""
 
-from hwsweep.cli.advice_text import MOST_REGIONS, left_out, plain, region_lines
+from hwsweep.cli.advice_text import MOST_REGIONS, left_out, region_lines
+from hwsweep.cli.printable import plain
 from hwsweep.report.wording import duration
 from hwsweep.study.hardware import format_bytes
 from hwsweep.tasks.advice.offload import Gain, OffloadAdvice, Offloaded

@@ -119,7 +119,7 @@ def _why(found: dict[str, Any]) -> list[str]:
 
 
 def _text(found: dict[str, Any]) -> str:
-    from hwsweep.cli.advice_text import plain
+    from hwsweep.cli.printable import plain
 
     shape = " ".join(f"{name}={value}" for name, value in found["parameters"].items())
     size = f" at {found['size']}" if found["size"] else ""

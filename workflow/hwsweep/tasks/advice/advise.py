@@ -8,15 +8,22 @@ from pathlib import Path
 from typing import Any
 
 from hwsweep.measure.preload.binaries import require_watchable, why_no_regions
-from hwsweep.measure.preload.running import Runner
 from hwsweep.measure.topology import read_topology
+from hwsweep.measure.user_runs.running import Runner
 from hwsweep.study.imports import ReadOptions
 from hwsweep.tasks.advice.choosing import Room, add_advice
 from hwsweep.tasks.advice.document import FORMAT_VERSION, Advice
 from hwsweep.tasks.advice.from_files import counters_in, profile_files, read_table
 from hwsweep.tasks.advice.launch import own_rank, require_same_cpu
 from hwsweep.tasks.advice.model import Model, find_model
-from hwsweep.tasks.advice.profile import Profile, counting_node, planned_runs, profile_program
+from hwsweep.tasks.advice.profile import (
+    Consent,
+    Profile,
+    counting_node,
+    never,
+    planned_runs,
+    profile_program,
+)
 
 
 def _new_advice(model: Model, objective: str, profile: Profile) -> Advice:
@@ -39,13 +46,18 @@ def files_for(model: Model, paths: Sequence[Path], options: ReadOptions) -> tupl
 
 
 def program_for(
-    model: Model, command: Sequence[str], any_cpu: bool, will_repeat: bool, once: bool
+    model: Model,
+    command: Sequence[str],
+    any_cpu: bool,
+    will_repeat: bool,
+    once: bool,
+    consent: Consent,
 ) -> tuple[Profile, Runner]:
     notes = require_same_cpu("The model", model.cpu, read_topology().hardware, any_cpu)
     node, groups = counting_node(model)
     runs = planned_runs(node, groups, only_one=once or own_rank() is not None)
     runner = Runner(repeats=will_repeat or len(runs) > 1)
-    profile = profile_program(command, node, runs, runner, model.card)
+    profile = profile_program(command, node, runs, runner, model.card, consent)
     profile.notes += notes
     if not profile.regions:
         profile.notes.insert(0, why_no_regions(command))
@@ -71,13 +83,14 @@ def advise_on_program(
     any_cpu: bool,
     will_verify: bool,
     once: bool = False,
+    consent: Consent = never,
 ) -> tuple[Advice, Runner]:
     """Whatever can be refused is refused before the program runs."""
     require_watchable(command[0])
     here, rank = read_topology().hardware, own_rank()
     model = find_model(root, platform, here)
     fitted = model.open(source)
-    profile, runner = program_for(model, command, any_cpu, will_verify, once)
+    profile, runner = program_for(model, command, any_cpu, will_verify, once, consent)
     assert profile.outcome
     advice = _new_advice(model, objective, profile)
     advice.command, advice.exit_status = list(command), profile.outcome.exit_status

@@ -9,6 +9,7 @@ import pandas as pd
 from hwsweep.learn.likeness import Resemblance
 from hwsweep.learn.sweeps import LOG_INSTRUCTIONS, Floats, log_instructions
 from hwsweep.store.schema import COUNTER
+from hwsweep.tasks.advice.directives import static_chunk
 from hwsweep.tasks.advice.document import Advice, Applied, Region, Setting
 from hwsweep.tasks.advice.profile import Profile
 
@@ -42,6 +43,9 @@ def add_advice(advice: Advice, profile: Profile, model: Any, room: Room) -> None
     rows[LOG_INSTRUCTIONS] = log_instructions(rows)
     needed = [COUNTER + name for name in advice.counters]
     counted = rows.reindex(columns=needed).notna().all(axis=1).to_numpy()
+    if profile.is_partial:
+        # The model takes typical values for the counters that are missing.
+        counted = np.array([bool(region.calls and not region.notes) for region in regions])
     for region in (each for each, has in zip(regions, counted, strict=True) if not has):
         if region.nested_calls and not region.calls:
             region.notes = ["It runs only inside other regions, whose time and counts include it."]
@@ -60,6 +64,8 @@ def add_advice(advice: Advice, profile: Profile, model: Any, room: Room) -> None
     ):
         chosen = _choose(region, settings, regrets, room)
         _rate(region, resemblance, float(chance[chosen]), advice)
+        if profile.is_partial:
+            region.confidence = "low"
     advice.environment = _for_all(regions, settings, predicted, room)
     advice.preload_environment = _beside_preloading(regions)
 
@@ -98,7 +104,20 @@ def _own_schedules(region: Region) -> set[str]:
 def _without_edit(region: Region, settings: pd.DataFrame) -> Any:
     own = _own_schedules(region)
     same = settings["schedule"].isin(own) & ((settings["chunk"] == 0) | (own != {"static"}))
+    # No chunk means 1 under dynamic and guided.
+    if (exact := same & settings["chunk"].clip(lower=1).isin(region.chunks)).any():
+        same = exact
     return np.asarray(same | ("runtime" in own) | (not same.any()))
+
+
+def _other_chunk(region: Region, best: Setting) -> str | None:
+    """The chunk that its source fixes, if the advice has another."""
+    if best.threads == 1 or not best.schedule:
+        return None
+    if _own_schedules(region) == {"static"}:
+        written = static_chunk(region)
+        return written if written != str(best.chunk) else None
+    return next((str(each) for each in region.chunks if each != max(best.chunk, 1)), None)
 
 
 def _setting(settings: pd.DataFrame, number: int, room: Room) -> Setting:
@@ -165,6 +184,10 @@ def _choose(region: Region, settings: pd.DataFrame, regrets: Floats, room: Room)
         region.needs_edit.append(
             f"schedule({best.schedule_text}) on its loop, if it has one: "
             "OMP_SCHEDULE reaches only schedule(runtime) loops"
+        )
+    elif chunk := _other_chunk(region, best):
+        region.needs_edit.append(
+            f"schedule({best.schedule_text}): its source fixes a chunk of {chunk}"
         )
     if "num_threads" in has and best.threads != region.threads:
         region.needs_edit.append(f"{clauses[0]}: it has a num_threads or if clause of its own")

@@ -7,10 +7,12 @@ from pydantic import BaseModel, Field, ValidationError
 
 from hwsweep.errors import HwsweepError
 from hwsweep.files import read_user_text
+from hwsweep.measure.preload.names import short_name
 from hwsweep.study.loading import explain
 
-FORMAT_VERSION = 1
-_MOST_BYTES = 32 << 20
+# Format 1 has no evidence. A release that knows no other would apply everything unchecked.
+FORMAT_VERSION = 2
+MOST_BYTES = 32 << 20
 Whole = Annotated[int, Field(ge=0, lt=2**31)]
 Environment = dict[
     Annotated[str, Field(pattern="^OMP_[A-Z_]+$")], Annotated[str, Field(pattern="^[^\0]*$")]
@@ -32,6 +34,38 @@ class Setting(Applied):
     @property
     def schedule_text(self) -> str:
         return f"{self.schedule},{self.chunk}" if self.chunk else str(self.schedule)
+
+
+class Evidence(BaseModel):
+    """What runs with and without a region's settings showed, beside the others that passed."""
+
+    applied: Applied
+    same_results: bool
+    # Why not, as the end of a sentence.
+    reason: str | None = None
+
+
+class Conditions(BaseModel):
+    """What could send a program down another path. Evidence holds only while they are the same."""
+
+    # A word that names a program is given as its file's name.
+    command: list[str]
+    # Fingerprints of the programs and of the files that were read.
+    programs: dict[str, str | None]
+    files: dict[str, str | None]
+    standard_input: str | None
+    cpus: int
+    openmp: dict[str, str]
+
+
+class Checked(BaseModel):
+    conditions: Conditions
+    # The user's command, if that judged the results.
+    check: str | None = None
+    # What went with the regions' settings in the runs that passed.
+    preload_environment: Environment = {}
+    # How `environment` changed the results, if it did.
+    environment_difference: str | None = None
 
 
 class Region(BaseModel):
@@ -56,6 +90,8 @@ class Region(BaseModel):
     idle: float = 0
     # Of its schedule(runtime) loops, in all calls.
     iterations: int = 0
+    # The least and the most that its source gives a dynamic or guided loop.
+    chunks: list[int] = []
     counts: dict[str, float] = {}
     resembles: str | None = None
     likeness: str | None = None
@@ -65,23 +101,31 @@ class Region(BaseModel):
     clauses: str | None = None
     # What can be done with no edit, and what cannot.
     applied: Applied | None = None
+    evidence: Evidence | None = None
     needs_edit: list[str] = []
     notes: list[str] = []
 
     @property
     def title(self) -> str:
-        return f"{self.name} ({Path(self.file).name}:{self.line})" if self.file else self.name
+        name = short_name(self.name) if self.module else self.name
+        return f"{name} ({Path(self.file).name}:{self.line})" if self.file else name
 
 
 class Verification(BaseModel):
-    seconds_without: list[float]
-    seconds_with: list[float]
-    speedup: float
-    interval: tuple[float, float]
-    verdict: str
-    # None where the program's output differs between its own runs.
-    same_output: bool | None
-    not_applied: list[str]
+    # Of the undisturbed pairs. A run with the advice includes its launch.
+    seconds_without: list[float] = []
+    seconds_with: list[float] = []
+    launch_seconds: list[float] = []
+    disturbed_pairs: int = 0
+    # The ratio of the two sides' geometric means.
+    speedup: float | None = None
+    interval: tuple[float, float] | None = None
+    # gain, loss, no clear difference, or none with the reason.
+    verdict: str = "none"
+    reason: str | None = None
+    # Under all of the advice. None where there was nothing to compare.
+    same_output: bool | None = None
+    not_applied: list[str] = []
 
 
 class Advice(BaseModel):
@@ -101,12 +145,13 @@ class Advice(BaseModel):
     environment: Environment = {}
     preload_environment: Environment = {}
     notes: list[str] = []
+    checked: Checked | None = None
     verification: Verification | None = None
 
 
 def read_advice(path: Path) -> Advice:
     try:
-        advice = Advice.model_validate_json(read_user_text(path, _MOST_BYTES))
+        advice = Advice.model_validate_json(read_user_text(path, MOST_BYTES))
     except ValidationError as error:
         raise HwsweepError(
             f"{path} is not advice that `hwsweep advise --json` wrote: {explain(error.errors()[0])}"

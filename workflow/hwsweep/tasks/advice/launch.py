@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -54,3 +55,9 @@ def cache_folder() -> Path:
     except StorageError:
         return Path(tempfile.mkdtemp(prefix="hwsweep-"))
     return home
+
+
+def some_files(paths: Sequence[Path]) -> str:
+    here = Path.cwd()
+    names = [str(p.relative_to(here) if p.is_relative_to(here) else p) for p in paths[:3]]
+    return ", ".join(names) + f" and {len(paths) - 3:,} more" * (len(paths) > 3)

@@ -19,7 +19,7 @@ from hwsweep.tasks.advice.arrays import RegionArrays, by_region, read_arrays
 from hwsweep.tasks.advice.directives import directive_for
 from hwsweep.tasks.advice.document import Region
 from hwsweep.tasks.advice.model import Model, find_offload_model
-from hwsweep.tasks.advice.profile import Profile
+from hwsweep.tasks.advice.profile import Consent, Profile, never
 
 FORMAT_VERSION = 1
 # A call this far outside the training's times or bytes is an extrapolation.
@@ -82,13 +82,16 @@ def offload_program(
     arrays: Path | None,
     command: Sequence[str],
     any_cpu: bool,
+    consent: Consent = never,
 ) -> OffloadAdvice:
     """Whatever can be refused is refused before the program runs."""
     require_watchable(command[0])
     declared = read_arrays(arrays)
     model = find_offload_model(root, gpu, platform, read_topology().hardware)
     fitted = model.open()
-    profile, _ = program_for(model, command, any_cpu, will_repeat=False, once=False)
+    profile, _ = program_for(
+        model, command, any_cpu, will_repeat=False, once=False, consent=consent
+    )
     advice = _advice(model, fitted, profile, declared)
     assert profile.outcome
     advice.command, advice.exit_status = list(command), profile.outcome.exit_status

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -24,16 +24,25 @@ from hwsweep.measure.papi import choose_events
 from hwsweep.measure.papi_trial import papi_trial
 from hwsweep.measure.preload.binaries import origins, traits
 from hwsweep.measure.preload.recording import Place, Recorded, Recording, Seen
-from hwsweep.measure.preload.running import Outcome, Runner
 from hwsweep.measure.probe import Node, this_node
+from hwsweep.measure.user_runs.file_use import FileUse, FileWatch, watching_library
+from hwsweep.measure.user_runs.running import Outcome, Runner
 from hwsweep.store.schema import COUNTER
 from hwsweep.tasks.advice.document import Region
-from hwsweep.tasks.advice.launch import cache_folder
+from hwsweep.tasks.advice.launch import cache_folder, some_files
 from hwsweep.tasks.advice.model import Model
 
 log = logging.getLogger(__name__)
 # A call this long that runs fewer instructions a second did other work when it was counted.
 _LONG_CALL_S, _FEWEST_INSTRUCTIONS_PER_S = 200e-6, 5e6
+# Of a thread, for a region that was timed and not counted.
+_TYPICAL_INSTRUCTIONS_PER_S = 2e9
+# Whether the program may run again, given what it did, as in "wrote out.dat".
+Consent = Callable[[str], bool]
+
+
+def never(_: str) -> bool:
+    return False
 
 
 @dataclass
@@ -45,6 +54,8 @@ class Profile:
     side_by_side: int = 1
     notes: list[str] = field(default_factory=list)
     peak_bytes: int = 0
+    # Some counters were not read, since the program was not to run again.
+    is_partial: bool = False
 
 
 def counting_node(model: Model) -> tuple[Node, Groups]:
@@ -88,33 +99,53 @@ def planned_runs(node: Node, groups: Groups, only_one: bool) -> Groups:
     return ((), *groups) if node.source == "simulated" and not only_one else groups
 
 
-def profile_program(
-    command: Sequence[str], node: Node, runs: Groups, runner: Runner, card: Any
-) -> Profile:
+def _run_all(
+    command: Sequence[str], node: Node, runs: Groups, runner: Runner, consent: Consent
+) -> tuple[list[Recorded], list[Outcome], str | None]:
+    """And what the program did, if for that it was not run again."""
     found: list[Recorded] = []
     outcomes: list[Outcome] = []
-    if len(runs) > 1:
-        may_skip_times = node.source == "simulated" and card["job"] != "offload"
-        log.info(
-            "hwsweep: the program will run %d times, and write its files each time.%s",
-            len(runs),
-            " --once runs it under the simulator alone." * may_skip_times,
-        )
-    for events in runs:
+    effect, is_agreed = None, False
+    for number, events in enumerate(runs, 1):
         if outcomes:
             if outcomes[-1].interrupted or not found[0].regions:
                 break
+            if effect and not (is_agreed := consent(effect)):
+                return found, outcomes, effect
             how = "under the simulator" if node.source == "simulated" else "for more counters"
             log.info("hwsweep: running it again %s, with its output discarded.", how)
-        with TemporaryDirectory(prefix="run-", dir=cache_folder()) as folder:
-            recording = Recording(node, Path(folder), events)
+        with TemporaryDirectory(prefix="run-", dir=cache_folder()) as name:
+            folder = Path(name)
+            recording = Recording(node, folder, events)
             # Waiting threads are counted, so they have to wait as they did in training.
             policy = {"OMP_WAIT_POLICY": "passive" if recording.is_simulated else WAIT_POLICY}
-            env = recording.environment(os.environ | (policy if events else {}))
+            env, watch = recording.environment(os.environ | (policy if events else {})), None
+            if number < len(runs) and not is_agreed:
+                watch = FileWatch(watching_library(node.builder), folder)
+                env = watch.environment(env)
+            words = recording.command(command)
             outcomes.append(
-                (runner.again if outcomes else runner.first)(recording.command(command), env)
+                runner.again(words, env, folder) if outcomes else runner.first(words, env)
             )
+            if reason := recording.why_not_simulated(outcomes[-1].status):
+                raise HwsweepError(reason)
             found.append(recording.read())
+            effect = _effect(watch.read(command)) if watch else None
+    return found, outcomes, None
+
+
+def _effect(files: FileUse) -> str | None:
+    if files.changed:
+        return f"{'wrote' if files.written else 'removed'} {some_files(files.changed)}"
+    if files.unwatched:
+        return f"started {some_files(sorted(files.unwatched))}, whose files cannot be seen"
+    return None
+
+
+def profile_program(
+    command: Sequence[str], node: Node, runs: Groups, runner: Runner, card: Any, consent: Consent
+) -> Profile:
+    found, outcomes, effect = _run_all(command, node, runs, runner, consent)
     if any(later.interrupted for later in outcomes[1:]):
         raise Interrupted("Stopped.")
     timed = not (runs[0] and node.source == "simulated")
@@ -127,7 +158,19 @@ def profile_program(
                 "again, as after a checkpoint or with input that can be read only once."
             )
             row |= dict.fromkeys(row, np.nan)
+        elif effect and np.isnan(row[INSTRUCTIONS]) and card["job"] != "offload":
+            thread_s = found[0].regions[place].quickest_call_s * row[THREADS]
+            row[INSTRUCTIONS] = thread_s * _TYPICAL_INSTRUCTIONS_PER_S
     notes = sorted({error for run in found for error in run.errors | run.uncounted})
+    if effect:
+        may_skip_times = node.source == "simulated" and card["job"] != "offload"
+        notes.append(
+            f"The program {effect}, so it was not run again to read "
+            f"{'more' if runs[0] else 'its'} counters, and this rests mostly on its times. If it "
+            "may run again, add --rerun."
+            + " --once counts in a single run, under the simulator."
+            * may_skip_times
+        )
     if len(outcomes) < len(runs) and outcomes[0].interrupted:
         notes.append(
             "It was stopped before the run that reads its counters, so this has times only."
@@ -142,9 +185,9 @@ def profile_program(
     if not timed:
         notes.append("It ran only once, under the simulator, so there are no times.")
     first, signatures = found[0], pd.DataFrame(rows)
-    return Profile(
-        list(regions.values()), signatures, outcomes[0], first.side_by_side, notes, first.peak_bytes
-    )
+    profile = Profile(list(regions.values()), signatures, outcomes[0], first.side_by_side, notes)
+    profile.peak_bytes, profile.is_partial = first.peak_bytes, bool(effect)
+    return profile
 
 
 def _did_other_work(runs: list[Seen | None], instructions: float) -> bool:
@@ -181,6 +224,7 @@ def _regions(runs: list[Recorded], timed: bool) -> dict[Place, Region]:
                 threads=seen.threads or None,
                 idle=round(seen.idle, 3) if timed else 0,
                 iterations=seen.iterations,
+                chunks=sorted(seen.chunks),
                 has=sorted(seen.clauses | own),
                 counts={name: n for each in counted if each for name, n in each.counts.items()},
             )
