@@ -1,19 +1,25 @@
 """A user's own kernel: the documented example, and what can be wrong with one."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from capabilities import needs
+from gpus import gpu_study
 from hwsweep.errors import HwsweepError
 from hwsweep.measure.gpu.session import Session
 from hwsweep.regions.expressions import evaluate
+from hwsweep.regions.kernel_headers import kernel_headers
 from hwsweep.regions.kernel_sources import PRELUDE, defined_macros
 from hwsweep.regions.kernels import Kernel
 from hwsweep.regions.problems import Problem
 from hwsweep.study.config import GpuPlatform
+from hwsweep.tasks.collect import collect
+from hwsweep.tasks.manifest import read_manifest
+from hwsweep.tasks.probe import probe_platform
 
 GUIDE = (Path(__file__).parents[1] / "docs/own-kernels.md").read_text()
 EXAMPLE = dict(re.findall(r"```(\w+)\n(.*?)```", GUIDE, re.DOTALL))
@@ -158,3 +164,47 @@ def test_an_element_left_out_of_the_check_must_still_be_written(own):
     assert problem.mismatch({"y": y}) == "y[7] is nan, and should be a number"
     y[0] += 0.01
     assert problem.mismatch({"y": y}).startswith("y[0] is")
+
+
+def test_headers_are_found_under_any_value_of_the_parameters(own, tmp_path):
+    headers = {
+        "a/plain.h": '#if BLOCK == 64\n#include "deep/nested.h"\n#endif\n#include <stdio.h>',
+        "a/deep/nested.h": '#include "../plain.h"',
+        "b/by_macro.h": "",
+        "b/by_flag.h": "",
+        "forced.h": "",
+    }
+    for name, text in (headers | {"a/unused.h": ""}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    lines = '#include <plain.h>\n#define H "by_macro.h"\n#include H\n// #include "unused.h"\n'
+    kernel = replace(own(source=lines + EXAMPLE["c"]), root=tmp_path)
+    flags = [
+        "-I",
+        "a",
+        "--include-path=b",
+        "-I/usr/include",
+        "-DF=<by_flag.h>",
+        "-include",
+        "forced.h",
+    ]
+    assert set(kernel_headers(kernel, flags).sources) == set(headers)
+
+
+@needs("opencl")
+def test_an_edited_header_measures_a_kernel_again_but_not_in_mid_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    study = gpu_study(tmp_path, steps=(1,), flags="-cl-opt-disable -Iinclude")
+    source, header = tmp_path / "regions/scale.cu", tmp_path / "include/factor.h"
+    source.write_text('#include "factor.h"\n' + source.read_text().replace(": 2)", ": FACTOR)"))
+    header.parent.mkdir()
+    header.write_text("#define FACTOR 2\n")
+    opened = study.open()
+    probe_platform(opened, "local")
+    header.write_text("#define FACTOR 7\n")
+    collect(opened, opened.shards("local")[0])
+    assert "factor.h" in read_manifest(opened.layout, opened.shards("local")[0]).error
+    assert study.rows().empty
+    assert set(study.collect()["status"]) == {"wrong_result"}
+    header.write_text("#define FACTOR 2\n")
+    assert study.collect().groupby("identity")["status"].agg(set).map(len).tolist() == [1, 1]

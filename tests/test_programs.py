@@ -50,6 +50,12 @@ int main(int argc, char **argv) {
     FILE *log = fopen("runs.log", "a");
     fprintf(log, "%s %d %d\n", mode, getchar(), getpid());
     fclose(log);
+    if (!strcmp(mode, "files")) {
+        fgetc(fopen("unnamed.dat", "r+"));
+        fputs("more", fopen(argv[3], "a"));
+        FILE *state = fopen("state.dat", "r+");
+        fgetc(state), rewind(state), fprintf(state, "%d", getpid());
+    }
     if (!strcmp(mode, "two")) omp_set_num_threads(2);
     for (int i = 0; i < 4; i++) nap();
     add();
@@ -156,6 +162,67 @@ def test_only_what_changed_is_measured_again(study):
     assert len(runs(study)) == 8
     dataset = study.build_dataset()
     assert dataset["quality"]["rows"]["measured under another identity"] == len(rows)
+
+
+def with_files(study):
+    for name in ("input.dat", "unnamed.dat", "state.dat", "out.dat"):
+        (study.root / name).write_text("1")
+    sizes = {"plain": "a", "files": "files --in=input.dat out.dat"}
+    program = {"command": "./prog", "sizes": sizes, "repetitions": 1}
+    return study.set(programs={"app": program}, threads=[1])
+
+
+def test_an_edited_input_measures_its_size_again_and_an_output_does_not(study):
+    rows = with_files(study).collect()
+    (study.root / "out.dat").write_text("other")
+    runs(study)
+    assert len(study.collect()) == len(rows) and not runs(study)
+    for name in ("input.dat", "unnamed.dat"):
+        (study.root / name).write_text("2")
+        assert plan_platform(study.open(), "local").missing == 4
+        before, rows = rows, study.collect()
+        assert all_kept(before, rows) and len(rows) == len(before) + 4
+        assert {mode for mode, *_ in runs(study)} == {"files"}
+    for name in ("input.dat", "unnamed.dat"):
+        (study.root / name).write_text("1")
+    assert len(study.collect()) == len(rows)
+    (study.root / "input.dat").unlink()
+    assert not study.open().unknown_programs("local")
+
+
+def test_a_script_and_the_users_library_count_as_inputs(study):
+    (study.root / "start.sh").write_text("LD_PRELOAD=$LD_PRELOAD:./libown.so ./prog\n")
+    subprocess.run(["gcc", "-shared", "-xc", "/dev/null", "-o", study.root / "libown.so"])
+    probe_platform(study.set(programs={"app": "sh start.sh"}).open(), "local")
+    (source,) = study.open().programs["local"]
+    assert set(source.trials["default"].reads) == {"start.sh", "libown.so"}
+
+
+def test_rows_with_no_record_of_their_inputs_adopt_them_without_a_run(study, monkeypatch):
+    with monkeypatch.context() as earlier:
+        earlier.setattr("hwsweep.measure.program_finding._enter_files", lambda *_: None)
+        earlier.setattr("hwsweep.tasks.probe.adopt_dependencies", lambda *_: None)
+        before = with_files(study).collect()
+    runs(study)
+    assert len(study.collect()) == len(before) and not runs(study)
+    for name, content, added in [
+        ("out.dat", "2", 0),
+        ("input.dat", "2", 4),
+        ("input.dat", "1", 4),
+        ("unnamed.dat", "2", 8),
+    ]:
+        (study.root / name).write_text(content)
+        assert len(study.collect()) == len(before) + added
+
+
+def test_an_input_that_changes_under_a_collector_gives_no_row(study):
+    opened = with_files(study).open()
+    probe_platform(opened, "local")
+    assert not opened.unknown_programs("local")
+    (study.root / "input.dat").write_text("2")
+    collect(opened, opened.shards("local")[0]._replace(size="files"))
+    assert "input.dat" in study.read_json("manifests/local/app/add.0/files.json")["error"]
+    assert study.rows().empty
 
 
 def test_a_binary_that_changes_under_a_collector_gives_no_row(study):

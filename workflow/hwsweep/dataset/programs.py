@@ -3,6 +3,7 @@
 import pandas as pd
 
 from hwsweep.dataset.labels import AFFINITY, CHUNK, SCHEDULE
+from hwsweep.regions.catalog import OWN_SUITE
 from hwsweep.study.grid import OWN_SCHEDULE, UNBOUND
 
 
@@ -10,7 +11,9 @@ def program_regions(table: pd.DataFrame) -> set[str]:
     """Told by their rows, so that it holds for an imported export too."""
     if SCHEDULE not in table:
         return set()
-    return set(table.loc[table[SCHEDULE] == OWN_SCHEDULE, "region"])
+    own = set(table.loc[table[SCHEDULE] == OWN_SCHEDULE, "region"])
+    # A user's region may keep its schedule too, but has the others' sizes and no kin.
+    return {region for region in own if not region.startswith(f"{OWN_SUITE}/")}
 
 
 def swept_settings(configurations: pd.DataFrame) -> pd.DataFrame:

@@ -2,11 +2,12 @@
 
 import os
 import subprocess
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 from hwsweep.errors import HwsweepError
 from hwsweep.files import (
@@ -14,10 +15,22 @@ from hwsweep.files import (
     TEMPORARY_PREFIX,
     atomic_path,
     digest,
+    file_sha256,
     writing_to,
 )
+from hwsweep.measure.compiler_inputs import (
+    TRACE_LINKER,
+    linker_inputs,
+    loaded_libraries,
+    prerequisites,
+    rule_options,
+    unlisted_inputs,
+    users_files,
+)
 from hwsweep.measure.toolchain import Compiler, Papi, Valgrind
+from hwsweep.regions.builds import Dependencies
 from hwsweep.regions.catalog import BUILT_IN, Region
+from hwsweep.regions.dependencies import hashed, is_watched, require_unedited
 
 # Part of every identity. Raise it when a change to the harness could change a measurement.
 # Calling one more library function is such a change: it moves the region's code by 16 bytes,
@@ -25,6 +38,13 @@ from hwsweep.regions.catalog import BUILT_IN, Region
 HARNESS_PROTOCOL = 1
 SOURCES = Path(__file__).parent / "c"
 PRELOAD_SOURCES = Path(__file__).parent / "preload/c"
+_HEADER = BUILT_IN / "hwsweep.h"
+OBSERVERS = Path(__file__).parent / "observers"
+
+
+class Built(NamedTuple):
+    program: Path
+    dependencies: Dependencies
 
 
 @dataclass(frozen=True)
@@ -41,12 +61,75 @@ class Builder:
         return "papi" if self.papi else "simulated" if self.valgrind else "none"
 
     def harness(self, region: Region) -> Path:
-        names = ("harness.c", "support.c", f"counters_{self._source}.c")
-        files = [SOURCES / name for name in names]
-        options = [*self.compiler.flags, "-fopenmp", f"-I{BUILT_IN}"]
-        options += ["-iquote", str(region.path.parent.absolute())]
-        # Through standard input, so that the compiler gets UTF-8 however the file was saved.
-        return self._program(region.name, files, options, region.text, region.source_digest)
+        return self.build(region).program
+
+    def build(self, region: Region) -> Built:
+        if is_watched(region, self.compiler.flags):
+            return self._watched_build(region, region.text, self._harness_files, [])
+        files, options = self._harness_files, self._options(region)
+        program = self._program(region.name, files, options, region.text, region.code_digest)
+        return Built(program, Dependencies())
+
+    def observed_harness(self, region: Region) -> Path:
+        """With observers/settings.c round its `region_run`. Its times mean nothing."""
+        text = f"#define region_run hwsweep_observed_run\n{region.text}"
+        files = [*self._harness_files, OBSERVERS / "settings.c"]
+        return self._watched_build(region, text, files, ["-w", "-ldl"]).program
+
+    def file_observer(self) -> Path:
+        source, options = OBSERVERS / "files.c", ["-O1", "-shared", "-fPIC", "-ldl"]
+        plain, name = replace(self, papi=None, valgrind=None), "libhwsweep-files.so"
+        return plain._program("the file observer", [source], options, "", source.read_text(), name)
+
+    @property
+    def _harness_files(self) -> list[Path]:
+        return [SOURCES / name for name in ("harness.c", "support.c", f"counters_{self._source}.c")]
+
+    def _options(self, region: Region) -> list[str]:
+        beside = ["-iquote", str(region.path.parent.absolute())]
+        return [*self.compiler.flags, "-fopenmp", f"-I{BUILT_IN}", *beside]
+
+    def _watched_build(
+        self, region: Region, text: str, files: Sequence[Path], more: Sequence[str]
+    ) -> Built:
+        """Only a link tells its inputs, so a program that has any of the user's is built anew."""
+        read = self._compiled_files(region)
+        version = [region.code_digest, read.hashes, os.environ.get("LIBRARY_PATH")]
+        program = self._folder(region.name, [version, *map(Path.read_text, files)]) / "program"
+        if not program.exists():
+            with self._scratch(program.parent) as scratch:
+                options, output = [*self._options(region), *more, TRACE_LINKER], scratch / "program"
+                arguments = self._arguments(files, options, text, program.parent, output)
+                trace = self._compile(region.name, arguments, text, scratch, region.root)
+                inputs = [*linker_inputs(trace), *loaded_libraries(output, region.root)]
+                linked = self._users(inputs, region) if region.is_own else []
+                if linked:
+                    program = program.with_name(f"program-{file_sha256(output)[:16]}")
+                    found = hashed(region.root, (), linked).linked
+                    read = Dependencies(sources=read.sources, linked=found | read.linked)
+                require_unedited(region, read)
+                if not program.exists():
+                    with atomic_path(program) as temporary:
+                        output.replace(temporary)
+        return Built(program, read)
+
+    def _compiled_files(self, region: Region) -> Dependencies:
+        """Asked for each time, since a new header may hide one that was found before."""
+        options = rule_options([*self._options(region), *self._includes])
+        with self._scratch(self.folder.absolute()) as scratch:
+            arguments = ["-x", "c", "-", "-x", "none", *options]
+            said = self._compile(region.name, arguments, region.text, scratch, region.root)
+        # A built-in region calls nothing in the sources that `flags` add.
+        rules = prerequisites(said)[: None if region.is_own else 1]
+        sources = self._users([name for rule in rules for name in rule], region)
+        others = self._users(unlisted_inputs(self.compiler.flags), region) * region.is_own
+        return hashed(region.root, sources, others)
+
+    def _users(self, names: Sequence[str], region: Region) -> list[str]:
+        ours = [self.folder, *region.code]
+        ours += [self.papi.include, self.papi.library.parent] if self.papi else []
+        ours += [self.valgrind.include] if self.valgrind else []
+        return users_files(names, region, self.compiler.command, self.compiler.flags, ours)
 
     def papi_trial(self) -> Path:
         return self._program("the PAPI trial", [SOURCES / "papi_trial.c"], ["-O2"], "", "")
@@ -68,34 +151,55 @@ class Builder:
         version: str,
         name: str = "program",
     ) -> Path:
-        ours = [*sorted(SOURCES.glob("*.[ch]")), BUILT_IN / "hwsweep.h"]
-        key = [title, version, [path.read_text() for path in ours]]
-        key += [repr((self.compiler, self.papi, self.valgrind))]
-        program = self.folder.absolute() / digest(key) / name
-        if program.exists():
-            return program
-        with (
-            atomic_path(program) as output,
-            TemporaryDirectory(prefix=TEMPORARY_PREFIX, dir=program.parent) as scratch,
-        ):
-            command = [*self.compiler.command, "-x", "c", "-" if text else os.devnull, "-x", "none"]
-            command += [*map(str, files), *options, *self._libraries(program.parent)]
-            # Binding symbols at start-up keeps the loader out of the first counts.
-            command += ["-lm", "-Wl,-z,now", "-o", str(output)]
-            done = subprocess.run(
-                command,
-                input=text.encode(),
-                capture_output=True,
-                check=False,
-                env=os.environ | {"TMPDIR": scratch, "LC_ALL": "C"},
-            )
-            if done.returncode:
-                _explain(title, done.stderr.decode(errors="replace"))
+        program = self._folder(title, version) / name
+        if not program.exists():
+            with atomic_path(program) as output, self._scratch(program.parent) as scratch:
+                arguments = self._arguments(files, options, text, program.parent, output)
+                self._compile(title, arguments, text, scratch, Path())
         return program
 
-    def _libraries(self, folder: Path) -> list[str]:
+    def _folder(self, title: str, version: object) -> Path:
+        ours = [path.read_text() for path in (*sorted(SOURCES.glob("*.[ch]")), _HEADER)]
+        tools = repr((self.compiler, self.papi, self.valgrind))
+        return self.folder.absolute() / digest([title, version, ours, tools])
+
+    @contextmanager
+    def _scratch(self, folder: Path) -> Iterator[Path]:
+        with writing_to(folder), TemporaryDirectory(prefix=TEMPORARY_PREFIX, dir=folder) as name:
+            yield Path(name)
+
+    def _arguments(
+        self, files: Sequence[Path], options: Sequence[str], text: str, folder: Path, output: Path
+    ) -> list[str]:
+        # Through standard input, so that the compiler gets UTF-8 however the file was saved.
+        arguments = ["-x", "c", "-" if text else os.devnull, "-x", "none", *map(str, files)]
+        arguments += [*options, *self._includes, *self._libraries(folder)]
+        # Binding symbols at start-up keeps the loader out of the first counts.
+        return [*arguments, "-lm", "-Wl,-z,now", "-o", str(output)]
+
+    def _compile(
+        self, title: str, arguments: Sequence[str], text: str, scratch: Path, root: Path
+    ) -> str:
+        """What the compiler printed."""
+        done = subprocess.run(
+            [*self.compiler.command, *arguments],
+            input=text.encode(errors="surrogateescape"),
+            capture_output=True,
+            check=False,
+            cwd=root,
+            env=os.environ | {"TMPDIR": str(scratch), "LC_ALL": "C"},
+        )
+        if done.returncode:
+            _explain(title, done.stderr.decode(errors="replace"))
+        return os.fsdecode(done.stdout)
+
+    @property
+    def _includes(self) -> list[str]:
         if self.valgrind:
             return ["-idirafter", str(self.valgrind.include)]
+        return [f"-I{self.papi.include}"] if self.papi else []
+
+    def _libraries(self, folder: Path) -> list[str]:
         if not self.papi:
             return []
         # PAPI's own folder may also hold another OpenMP runtime than the compiler's, as conda's
@@ -106,7 +210,7 @@ class Builder:
                     with suppress(FileExistsError):
                         (folder / library.name).symlink_to(library)
         linker = ["-Wl,--disable-new-dtags,-rpath,$ORIGIN", "-Wl,--allow-shlib-undefined"]
-        return [f"-I{self.papi.include}", str(folder / "libpapi.so"), *linker]
+        return [str(folder / "libpapi.so"), *linker]
 
 
 def _explain(title: str, output: str) -> None:

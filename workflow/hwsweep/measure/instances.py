@@ -1,17 +1,21 @@
 """A region at one size, as the harness is started on it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from hwsweep.errors import HwsweepError
 from hwsweep.files import writing_to
 from hwsweep.measure.probe import Node
+from hwsweep.regions.builds import Dependencies
 from hwsweep.regions.catalog import Region
 from hwsweep.regions.computations import Computation, CpuComputation
+from hwsweep.regions.dependencies import require_same_files
 from hwsweep.study.hardware import Hardware
 from hwsweep.study.sizes import size_bytes
 from hwsweep.study.suite import precision_of
@@ -24,6 +28,8 @@ class Instance:
     variables: dict[str, str] = field(default_factory=dict)
     # Of a computation.
     precision: str | None = None
+    # Raises if a library of the user's, which each process loads anew, has changed.
+    require_unedited: Callable[[], None] = lambda: None
 
 
 def working_set(region: Region, size: str, hardware: Hardware) -> int:
@@ -36,13 +42,30 @@ def working_set(region: Region, size: str, hardware: Hardware) -> int:
 def instance(node: Node, region: Region, size: str) -> Iterator[Instance]:
     count = working_set(region, size, node.hardware)
     if not isinstance(region, CpuComputation):
-        yield Instance(node.builder.harness(region), count)
+        program, read = node.builder.build(region)
+        _require_as_probed(region, read)
+        shared = {name: found for name, found in read.linked.items() if ".so" in Path(name).name}
+        check = partial(require_same_files, region, Dependencies(linked=shared))
+        yield Instance(program, count, require_unedited=check)
         return
     precision = str(precision_of(size))
-    program = node.builder.harness(replace(region, precision=precision))
+    program, read = node.builder.build(replace(region, precision=precision))
+    _require_as_probed(region, read)
     with TemporaryDirectory(prefix="hwsweep-") as folder:
         _write(region.computation, size, Path(folder))
         yield Instance(program, count, {"HWSWEEP_PROBLEM": folder}, precision)
+
+
+def _require_as_probed(region: Region, read: Dependencies) -> None:
+    if not region.build or region.build.dependencies.digest == read.digest:
+        return
+    probed = region.build.dependencies
+    require_same_files(region, probed)
+    if others := sorted(probed.hashes.keys() ^ read.hashes.keys()):
+        raise HwsweepError(
+            f"{region.name} is built from other files here than in the probe, such as {others[0]}. "
+            "Give the jobs the same CPATH and LIBRARY_PATH, then run again."
+        )
 
 
 def _write(computation: Computation, size: str, folder: Path) -> None:

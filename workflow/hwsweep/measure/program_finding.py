@@ -3,7 +3,9 @@
 import logging
 import os
 import re
+from collections.abc import Iterable
 from contextlib import chdir
+from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,8 +14,10 @@ from hwsweep.measure.harness import RegionFailure
 from hwsweep.measure.preload.binaries import find_program, origins, why_no_regions
 from hwsweep.measure.preload.recording import Recorded
 from hwsweep.measure.probe import Node
+from hwsweep.measure.program_inputs import Opened, hashed_inputs, watching_files
 from hwsweep.measure.program_runs import Runner, why_not_as_asked
-from hwsweep.regions.programs import Inventory, Site, Source, Trial, content_hash
+from hwsweep.regions.own_files import content_hash
+from hwsweep.regions.programs import Inventory, Site, Source, Trial
 from hwsweep.study.grid import TIME_ONLY, Grid
 
 log = logging.getLogger(__name__)
@@ -21,17 +25,25 @@ log = logging.getLogger(__name__)
 
 def find_regions(node: Node, source: Source, grid: Grid) -> Source:
     """Sizes that are known of this build are not run again."""
-    if source.inventory and source.is_same_build and not source.changed_files():
+    if source.inventory and source.is_same_build and not source.changed_build_files():
         inventory = source.inventory.model_copy(deep=True)
     else:
         files = {name: _hash(source.root, name) for name in _named_files(source)}
         inventory = Inventory(
             invocation=source.invocation, files=files, modules={}, sites={}, sizes={}
         )
+        inventory.adopted = deepcopy(source.inventory.adopted) if source.inventory else {}
+    opened = {}
     for size, arguments in source.program.sizes.items():
-        if size not in inventory.sizes or inventory.sizes[size].arguments != arguments:
+        trial = inventory.sizes.get(size)
+        is_watched = trial and trial.arguments == arguments and trial.writes is not None
+        if not is_watched or source.changed_files(size):
             log.info("%s: running size %s once, to find its regions", source.name, size)
-            inventory.sizes[size] = _trial(node, source, size, grid, inventory)
+            # Built first, so that the compiler's files are not taken for the program's.
+            node.builder.preload()
+            with watching_files(node.builder, source, size) as opened[size]:
+                inventory.sizes[size] = _trial(node, source, size, grid, inventory)
+    _enter_files(source.root, inventory, opened)
     found = replace(source, inventory=inventory)
     if changed := found.changed_files():
         raise HwsweepError(f"{changed[0]} changed while the program ran. It must stay as it is.")
@@ -40,8 +52,29 @@ def find_regions(node: Node, source: Source, grid: Grid) -> Source:
     return found
 
 
+def _enter_files(root: Path, inventory: Inventory, opened: dict[str, Opened]) -> None:
+    """What one size writes is no other's input."""
+    for size, files in opened.items():
+        inventory.sizes[size].writes = tuple(sorted(files.writes))
+    trials = inventory.sizes.values()
+    outputs = {(root / name).resolve() for trial in trials for name in trial.writes or ()}
+
+    def inputs(names: Iterable[str]) -> list[str]:
+        return [name for name in names if (root / name).resolve() not in outputs]
+
+    for size, trial in inventory.sizes.items():
+        if size in opened:
+            trial.reads = hashed_inputs(root, inventory, inputs(opened[size].reads))
+            if (key := inventory.key(trial.arguments)) in inventory.adopted:
+                # Only a run shows the files that the command does not name.
+                inventory.adopted[key] = trial.reads | inventory.adopted[key]
+            trial.reads_digest = inventory.reads_digest(trial.arguments, trial.reads)
+        elif trial.reads:
+            trial.reads = {name: trial.reads[name] for name in inputs(trial.reads)}
+
+
 def _named_files(source: Source) -> list[str]:
-    """Other arguments may be outputs, which every run would change."""
+    """Those of every size. Other arguments may be outputs, which only a run can tell."""
     first, *rest = source.program.command
     with chdir(source.root):
         find_program(first)

@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 from hwsweep.errors import HwsweepError, suggestion
 from hwsweep.files import digest, read_user_text
+from hwsweep.regions.builds import Build
 from hwsweep.study.suite import SUITE, in_suite
 
 BUILT_IN = Path(__file__).parent / "c"
@@ -35,28 +37,55 @@ _INCLUDE = re.compile(r'^#\s*include\s*"([^"]+)"', re.MULTILINE)
 class Region:
     name: str
     path: Path
+    # Where the paths in `flags` start.
+    root: Path = field(default=Path(), kw_only=True, compare=False)
+    build: Build | None = field(default=None, kw_only=True, compare=False)
 
     @property
     def is_own(self) -> bool:
         return self.name.startswith(OWN_SUITE + "/")
 
+    @property
+    def is_editable(self) -> bool:
+        """Whether any of its code is the user's."""
+        return self.is_own or self.build is not None
+
     @cached_property
     def text(self) -> str:
         """For a compiler, whose messages then name the file."""
         name = str(self.path.absolute()).replace("\\", "\\\\").replace('"', '\\"')
-        return f'#line 1 "{name}"\n{read_user_text(self.path)}\n'
+        return f'#line 1 "{name}"\n{self._source}\n'
 
     @cached_property
-    def source_digest(self) -> str:
-        """Covers the file and the headers it includes by quotes, but not comments or layout."""
+    def _source(self) -> str:
+        """Read once, so that the digest is of the very text that is compiled."""
+        return read_user_text(self.path)
+
+    @cached_property
+    def code(self) -> dict[Path, str]:
+        """The file and the headers beside it that it quotes, without comments or layout."""
         code: dict[Path, str] = {}
         pending = [self.path]
         while pending:
             path = pending.pop().resolve()
             if path not in code:
-                code[path] = bare_code(read_user_text(path))
+                code[path] = bare_code(read_user_text(path) if code else self._source)
                 pending += _headers(code[path], path.parent)
-        return digest(list(code.values()))
+        return code
+
+    @cached_property
+    def code_digest(self) -> str:
+        return digest(list(self.code.values()))
+
+    @property
+    def source_digest(self) -> str:
+        """Covers its code, and the user's other files that it is built from."""
+        build = self.build
+        is_current = build and build.code_digest == self.code_digest
+        return build.region_source if build and is_current else self.code_digest
+
+    def with_build(self, build: Build | None) -> Self:
+        return replace(self, build=build)
 
 
 def family(region: str) -> str:

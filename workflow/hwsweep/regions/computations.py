@@ -197,10 +197,10 @@ class CpuComputation(Region):
         )
 
     @cached_property
-    def source_digest(self) -> str:
+    def code_digest(self) -> str:
         shared = self.computation.declaration.identifying("arrays")
         loops, frame = Region(self.name, self.path), bare_code((FOLDER / "cpu.h").read_text())
-        return digest([loops.source_digest, frame, shared, self.computation.steps, self.precision])
+        return digest([loops.code_digest, frame, shared, self.computation.steps, self.precision])
 
 
 def computation_paths() -> dict[str, Path]:

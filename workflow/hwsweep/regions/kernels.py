@@ -99,7 +99,7 @@ class Kernel(Region):
         return prelude_for(self.declaration, self._text)
 
     @cached_property
-    def source_digest(self) -> str:
+    def code_digest(self) -> str:
         """Not of the values, constraints or sizes: more of those measures only what is new."""
         shape = self.declaration.identifying("arrays", "launch", "repeat")
         code = [bare_code(self._prelude), bare_code(self._text), *self.input_code]

@@ -1,13 +1,15 @@
 """A user's program as a source of regions: what the probe found, and whether that still holds."""
 
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 
 from pydantic import BaseModel
 
-from hwsweep.files import digest, file_sha256
+from hwsweep.files import digest
+from hwsweep.regions.builds import contents_digest
 from hwsweep.regions.catalog import Region
+from hwsweep.regions.own_files import content_hash as content_hash
 from hwsweep.study.config import Program
 
 
@@ -32,6 +34,12 @@ class Trial(BaseModel):
     calls: dict[str, int]
     # The others, each with the reason.
     left_out: dict[str, str]
+    # The user's other files that it reads, each with its content's hash. None if not recorded.
+    reads: dict[str, str] | None = None
+    # None while no run has been watched, and `reads` may hold outputs too.
+    writes: tuple[str, ...] | None = None
+    # What `reads` adds to the size's identity.
+    reads_digest: str = ""
 
 
 class Inventory(BaseModel):
@@ -44,20 +52,16 @@ class Inventory(BaseModel):
     modules: dict[str, str]
     sites: dict[str, Site]
     sizes: dict[str, Trial]
+    # By `key`: the files that rows are taken to have read, which were stored with no record of any.
+    adopted: dict[str, dict[str, str]] = {}
 
+    def key(self, arguments: tuple[str, ...]) -> str:
+        return digest([self.invocation, list(self.files.values()), arguments])
 
-def content_hash(path: Path) -> str | None:
-    """None if it cannot be read here."""
-    try:
-        status = path.stat()
-        return _hashed(path.absolute(), (status.st_size, status.st_mtime_ns, status.st_ctime_ns))
-    except OSError:
-        return None
-
-
-@cache
-def _hashed(path: Path, _stamp: tuple[int, ...]) -> str:
-    return file_sha256(path)
+    def reads_digest(self, arguments: tuple[str, ...], reads: dict[str, str]) -> str:
+        """Empty for the adopted files, so that their rows keep their identity."""
+        adopted = self.adopted.get(self.key(arguments), {})
+        return "" if reads.items() <= adopted.items() else contents_digest(reads)
 
 
 @dataclass(frozen=True)
@@ -68,6 +72,7 @@ class Source:
     program: Program
     root: Path
     inventory: Inventory | None
+    frozen: bool = False
 
     @property
     def invocation(self) -> str:
@@ -77,19 +82,44 @@ class Source:
     def recorded_hashes(self) -> dict[str, str]:
         return self.inventory.files | self.inventory.modules if self.inventory else {}
 
-    def changed_files(self) -> list[str]:
+    def changed_build_files(self) -> list[str]:
         """As of now, and with those that are gone."""
-        recorded = self.recorded_hashes
+        return self._changed(self.recorded_hashes)
+
+    def changed_files(self, size: str | None = None) -> list[str]:
+        """Also those that it was seen to read at this size, or at any."""
+        watched = [t for s, t in self.trials.items() if size in (s, None) and t.writes is not None]
+        reads = (name for trial in watched for name in self._changed(trial.reads or {}))
+        return [*self.changed_build_files(), *reads]
+
+    def _changed(self, recorded: dict[str, str]) -> list[str]:
         return [name for name in recorded if content_hash(self.root / name) != recorded[name]]
+
+    @cached_property
+    def edited_reads(self) -> dict[str, dict[str, str]]:
+        """By size: what it reads, as it is now. A file that this machine lacks is as recorded."""
+        if self.frozen or not self._has_program:
+            return {}
+        edited = {}
+        for size, trial in self.trials.items():
+            recorded = trial.reads or {}
+            now = {name: content_hash(self.root / name) or recorded[name] for name in recorded}
+            if now != recorded:
+                edited[size] = now
+        return edited
+
+    @cached_property
+    def _has_program(self) -> bool:
+        names = self.inventory.files or self.inventory.modules if self.inventory else {}
+        return all(content_hash(self.root / name) for name in names)
 
     @cached_property
     def hashes(self) -> dict[str, str]:
         """A machine that lacks the program takes it to be as recorded, and so can analyse."""
         recorded = self.recorded_hashes
-        found = {name: content_hash(self.root / name) for name in recorded}
-        if self.inventory and not all(found[name] for name in self.inventory.files or recorded):
+        if not self._has_program:
             return recorded
-        return {name: found[name] or recorded[name] for name in recorded}
+        return {name: content_hash(self.root / name) or recorded[name] for name in recorded}
 
     @property
     def is_same_build(self) -> bool:
@@ -108,7 +138,7 @@ class Source:
     @property
     def is_known(self) -> bool:
         arguments = {size: trial.arguments for size, trial in self.trials.items()}
-        return arguments == self.program.sizes and self.is_same_build
+        return arguments == self.program.sizes and self.is_same_build and not self.edited_reads
 
     def regions(self) -> list["ProgramRegion"]:
         if not self.inventory:
@@ -144,7 +174,7 @@ class ProgramRegion(Region):
         return [size for size, trial in self.source.trials.items() if name in trial.calls]
 
     @cached_property
-    def source_digest(self) -> str:
+    def code_digest(self) -> str:
         assert self.source.inventory
         files = [*self.source.inventory.files, self.site.module]
         contents = [self.source.hashes[name] for name in files]
@@ -152,4 +182,9 @@ class ProgramRegion(Region):
 
     def source_digest_at(self, size: str, pinned: str) -> str:
         """Each size has its own, so that adding or changing one costs the others nothing."""
-        return f"{pinned.partition('+')[0]}+{digest(self.source.trials[size].arguments)}"
+        assert self.source.inventory
+        trial, edited = self.source.trials[size], self.source.edited_reads.get(size)
+        reads = trial.reads_digest
+        if edited:
+            reads = self.source.inventory.reads_digest(trial.arguments, edited)
+        return f"{pinned.partition('+')[0]}+{digest(trial.arguments)}.{reads}".rstrip(".")

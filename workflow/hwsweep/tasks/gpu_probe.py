@@ -2,17 +2,19 @@
 
 import logging
 import re
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from hwsweep.errors import HwsweepError
 from hwsweep.files import read_user_text, write_json
 from hwsweep.measure.gpu.probe import GpuProbe, probe_gpu
 from hwsweep.regions.catalog import Region, bare_code
+from hwsweep.regions.dependencies import is_watched
 from hwsweep.regions.kernel_sources import prelude_for
 from hwsweep.regions.kernels import Kernel
 from hwsweep.store.provenance import Identity, Pin, Request
 from hwsweep.study.config import GpuPlatform
 from hwsweep.study.grid import TIME_ONLY
+from hwsweep.tasks.builds import record_kernel
 from hwsweep.tasks.pinning import changes, require_consent, write_pins
 from hwsweep.tasks.study import Study
 from hwsweep.tasks.survey import RegionState
@@ -102,6 +104,11 @@ def pin_device(study: Study, name: str, states: list[RegionState], remeasure: bo
             versions=probe.versions,
         )
 
+    for state in states:
+        if state.needs_node and is_watched(state.region, platform.flags):
+            kernel = study.kernel(name, state.region.name)
+            study.regions[name][kernel.name] = record_kernel(study, name, kernel, platform.flags)
+    states = [replace(each, region=study.regions[name][each.region.name]) for each in states]
     proposed = changes(study, name, states, pin_for)
     require_consent(study, name, proposed, remeasure)
     write_pins(study, name, proposed)

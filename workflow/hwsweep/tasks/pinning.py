@@ -37,7 +37,7 @@ class Change:
         if not self.state.pin or not self.state.has_rows or not self.missing:
             return found
         before, after = self.state.pin.identity, self.pin.identity
-        edited = self.state.region.is_own and before.region_source != after.region_source
+        edited = self.state.region.is_editable and before.region_source != after.region_source
         is_free = edited and before.shares_dataset_with(after)
         return found if is_free else found + before.differences(after)
 

@@ -2,6 +2,7 @@
 
 import shutil
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -25,6 +26,7 @@ from hwsweep.tasks.costs.cap import short_cap
 from hwsweep.tasks.costs.regions import estimate, gather_evidence
 from hwsweep.tasks.costs.samples import pilot_content
 from hwsweep.tasks.gpu_plan import plan_gpu
+from hwsweep.tasks.overrides import overrides, refusal_message
 from hwsweep.tasks.pinning import changes, objection
 from hwsweep.tasks.plans import PlatformPlan, progress
 from hwsweep.tasks.probe import pin_for, probe_again
@@ -62,6 +64,7 @@ def _plan_cpu(study: Study, name: str, probe_here: bool) -> PlatformPlan:
         )
         warnings.append(f"{not_yet_known(name, unknown)} {finder}")
     warnings += [omission for each in study.programs[name] for omission in each.omissions()]
+    warnings += _refusals(study, states)
     if probe_here and (any(each.needs_node for each in states) or name in study.programs_to_find()):
         warnings += local_obstacles(platform)
         probe = _probe_if_it_is_this_node(study, name, states, pin)
@@ -117,6 +120,18 @@ def _plan_cpu(study: Study, name: str, probe_here: bool) -> PlatformPlan:
         plan.adaptation = adaptation(study, name, hardware, groups, evidence)
         plan.fitting_sizes = plan.adaptation.sizes if plan.adaptation else []
     return plan
+
+
+def _refusals(study: Study, states: list[RegionState]) -> list[str]:
+    """One for each region."""
+    found = {
+        state.region.name: refusal_message(each.shard, refusal)
+        for state in states
+        if state.pin and not state.outdated
+        for each in state.shards
+        if (refusal := overrides(study, each.shard, state.pin).refusal)
+    }
+    return list(found.values())
 
 
 def _programs(study: Study, name: str, cores: int, groups: list[Group]) -> dict[str, Any]:
@@ -242,10 +257,13 @@ def _assumed_shards(study: Study, name: str, state: RegionState, grid: Grid) -> 
     update: dict[str, object] = {}
     if not isinstance(state.region, ProgramRegion):
         update["flags"] = platform.flags
-    if state.region.is_own:
+    if state.region.is_editable:
         update["region_source"] = state.region.source_digest
     if platform.counters != "auto":
         update["counter_source"] = platform.counters
     pin = state.pin.model_copy(update={"identity": state.pin.identity.model_copy(update=update)})
     held = shard_states(study, name, state.region.name, pin)
-    return [ShardState(each.shard, grid, each.held) for each in held]
+    return [
+        replace(each, grid=overrides(study, each.shard, pin).planned(grid, each.held.coverage))
+        for each in held
+    ]

@@ -19,9 +19,12 @@ from hwsweep.store.provenance import PREBUILT, Identity, Pin, Request
 from hwsweep.store.uncounted import explain_left_out
 from hwsweep.study.config import Platform
 from hwsweep.study.grid import make_program_grid
+from hwsweep.tasks.adoption import adopt_dependencies
+from hwsweep.tasks.builds import record_build, record_observations
 from hwsweep.tasks.gpu_probe import pin_device
 from hwsweep.tasks.node import fitting_node
-from hwsweep.tasks.pinning import changes, require_consent, write_pins
+from hwsweep.tasks.overrides import overrides, refusal_message
+from hwsweep.tasks.pinning import Change, changes, require_consent, write_pins
 from hwsweep.tasks.stored_groups import earlier_groups
 from hwsweep.tasks.study import Study
 from hwsweep.tasks.survey import RegionState, survey
@@ -81,6 +84,7 @@ def probe_platform(
     study: Study, name: str, remeasure: bool = False, most_s: float = SCREENING_S
 ) -> None:
     platform = study.config.platforms[name]
+    adopt_dependencies(study, name)
     states = survey(study, name)
     if not any(state.needs_node for state in states) and name not in study.programs_to_find():
         if not study.layout.probe(name).exists():
@@ -106,6 +110,7 @@ def _probe_and_pin(
             f"`counters: auto` does not spend node-hours on less. {probe.reason} To go on without "
             "them, set `counters: simulated` or `counters: none`."
         )
+    _record_builds(study, name, probe.node, states)
     waiting = {state.region.name.partition("/")[0] for state in states if state.needs_node}
     sources = [
         with_regions_found(study, name, probe.node, each)
@@ -116,8 +121,9 @@ def _probe_and_pin(
     # On a copy: without consent, the store must go on describing the rows that it has.
     found = replace(study, regions=dict(study.regions), programs={})
     found.set_programs(name, sources)
-    states = survey(found, name) if sources else states
+    states = survey(found, name) if sources or study.watched_regions(name) else states
     proposed = changes(found, name, states, partial(pin_for, probe, platform), probe.unfit)
+    _refuse_overrides(found, proposed)
     require_consent(found, name, proposed, remeasure)
     _build_early(probe.node, [change.state.region for change in proposed if change.missing])
     record_programs(study, name, sources)
@@ -142,9 +148,27 @@ def _probe_and_pin(
         log.warning("%s: %s", name, warning)
 
 
+def _record_builds(study: Study, name: str, node: Node, states: list[RegionState]) -> None:
+    """Of the regions that may be measured. A user's typo shows here, before any shard is queued."""
+    watched = {region.name for region in study.watched_regions(name)}
+    for state in (each for each in states if each.region.name in watched):
+        here = node.identity(state.region)
+        if state.needs_node or (state.pin and not state.pin.identity.shares_dataset_with(here)):
+            found = node.builder.build(state.region).dependencies
+            region = record_build(study, name, state.region, here.flags, found)
+            study.regions[name][region.name] = region
+            if region.is_own:
+                record_observations(study, name, node, region, node.identity(region))
+
+
+def _refuse_overrides(study: Study, proposed: list[Change]) -> None:
+    for change in proposed:
+        for state in change.shards:
+            if state.missing and (refusal := overrides(study, state.shard, change.pin).refusal):
+                raise HwsweepError(refusal_message(state.shard, refusal))
+
+
 def _build_early(node: Node, regions: list[Region]) -> None:
-    """Bad flags, a compiler without OpenMP and a user's typo show before any shard is queued."""
-    regions = [region for region in regions if not isinstance(region, ProgramRegion)]
-    built_in = [region for region in regions if not region.is_own]
-    for region in built_in[:1] + [region for region in regions if region.is_own]:
+    """Bad flags and a compiler without OpenMP show before any shard is queued."""
+    for region in [region for region in regions if not region.is_own][:1]:
         node.builder.harness(region)

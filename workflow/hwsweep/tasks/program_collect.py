@@ -24,7 +24,7 @@ def measure_program(stays: Sequence[Stay]) -> str:
         assert region
         if not region.source.is_known:
             raise HwsweepError(
-                f"Program {region.source.name} has changed since its regions were found. "
+                f"Program {region.source.name} or a file that it reads has changed during the run. "
                 "Run again to measure it as it is now."
             )
         here = stay.pin.model_copy(update={"identity": identity_on(node, platform, region)})

@@ -1,18 +1,23 @@
 """A study: its folder, its config and the regions that the config names."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from hwsweep.errors import HwsweepError
 from hwsweep.files import yaml_files
 from hwsweep.placement.specification import load_specification
+from hwsweep.regions.builds import Build, Dependencies
 from hwsweep.regions.catalog import KERNELS, OWN_SUITE, Region, all_regions, select_regions
 from hwsweep.regions.computations import Computation, CpuComputation
+from hwsweep.regions.dependencies import current_build, is_watched
 from hwsweep.regions.kernels import Kernel
 from hwsweep.regions.programs import ProgramRegion, Source
+from hwsweep.store.builds import read_builds
 from hwsweep.store.inventories import read_inventory
+from hwsweep.store.pins import read_pin
 from hwsweep.study.config import Config, GpuPlatform
 from hwsweep.study.grid import Shard
 from hwsweep.study.layout import Layout
@@ -87,11 +92,40 @@ class Study:
         """With the regions that the store has of them."""
         if not self.config.is_gpu(platform):
             root, store = self.layout.root.absolute(), self.layout.store
+            frozen = self.config.cpu(platform).frozen
             sources = [
-                Source(name, program, root, read_inventory(store, platform, name))
+                Source(name, program, root, read_inventory(store, platform, name), frozen)
                 for name, program in self.config.cpu(platform).programs.items()
             ]
             self.set_programs(platform, sources)
+
+    def watched_regions(self, platform: str) -> list[Region]:
+        """Those that hwsweep builds, and that may depend on the user's other files."""
+        flags, regions = self.config.platforms[platform].flags, self.regions[platform].values()
+        return [r for r in regions if not isinstance(r, ProgramRegion) and is_watched(r, flags)]
+
+    def read_builds(self, platform: str) -> None:
+        for region in self.watched_regions(platform):
+            builds = read_builds(self.layout.store, platform, region.name)
+            region = replace(region, root=self.layout.root.absolute())
+            # A damaged pin or source is reported by the commands that need it.
+            with suppress(HwsweepError):
+                region = region.with_build(self._current_build(platform, region, builds))
+            self.regions[platform][region.name] = region
+
+    def _current_build(self, platform: str, region: Region, builds: list[Build]) -> Build | None:
+        flags = self.config.platforms[platform].flags
+        pin = read_pin(self.layout.store, platform, region.name)
+        builds = [each for each in builds if each.flags == flags]
+        pinned = pin.identity.region_source if pin else ""
+        code = pinned.partition(".")[0]
+        if code != pinned and all(each.region_source != pinned for each in builds):
+            # The rows were copied without the record of their build.
+            unknown = Dependencies()
+            builds.append(
+                Build(code_digest=code, flags=flags, dependencies=unknown, region_source=pinned)
+            )
+        return current_build(region, builds, pinned) if builds else None
 
     def computation(self, platform: str, region: str) -> Computation:
         found = self.regions[platform][region]
@@ -145,6 +179,7 @@ def open_study(
             if str(error).startswith(str(layout.own_regions)):
                 raise
             raise HwsweepError(f"{path}: {key}: {error}") from None
+        study.read_builds(name)
         study.read_programs(name)
     return study
 

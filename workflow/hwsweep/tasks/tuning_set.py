@@ -10,7 +10,7 @@ import pandas as pd
 
 from hwsweep.dataset.fastest import as_openmp
 from hwsweep.dataset.imported import PARTIAL
-from hwsweep.dataset.labels import AFFINITY, THREADS, cost
+from hwsweep.dataset.labels import AFFINITY, SCHEDULE, THREADS, cost
 from hwsweep.dataset.programs import program_regions, swept_settings, under_schedules
 from hwsweep.dataset.signatures import INSTRUCTIONS
 from hwsweep.files import read_json
@@ -18,7 +18,7 @@ from hwsweep.learn.sweeps import Sweeps
 from hwsweep.regions.catalog import family, is_validation
 from hwsweep.store.counter_names import instructions_among
 from hwsweep.store.schema import COUNTER, PARAM, PARAMETERS
-from hwsweep.study.grid import UNBOUND
+from hwsweep.study.grid import OWN_SCHEDULE, UNBOUND
 from hwsweep.tasks.imports import summary_folders
 from hwsweep.tasks.study import Study
 from hwsweep.tasks.training import dealt_into_folds, sample_by_size
@@ -101,8 +101,8 @@ class TuningData:
         shards = labels.assign(fold=_folds(labels["region"], programs)).join(default, on=SHARD)
         features = [*self._shared_counters, THREADS]
         grid = table[~untuned]
-        if programs:
-            # No schedule that is asked for changes a program's own, so all cost the same.
+        if (table[SCHEDULE] == OWN_SCHEDULE).any():
+            # No schedule that is asked for changes a region's own, so all cost the same.
             grid = under_schedules(grid, self._swept_settings)
             shards = under_schedules(shards, self._swept_settings.drop_duplicates(AFFINITY))
         return on_one_grid(signatures, features, shards, grid, PARAMETERS, self.left_out, like)

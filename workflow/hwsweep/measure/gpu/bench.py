@@ -12,6 +12,7 @@ from hwsweep.errors import HwsweepError, Interrupted
 from hwsweep.files import writing_to
 from hwsweep.measure.gpu.failures import Ended, KernelFailure
 from hwsweep.measure.gpu.process import Worker
+from hwsweep.regions.dependencies import require_same_files
 from hwsweep.regions.problems import Problem
 from hwsweep.study.config import GpuPlatform
 from hwsweep.study.grid import Values
@@ -95,7 +96,12 @@ class Bench:
         with writing_to(self.scratch):
             path.write_text(self.problem.source(configuration), encoding="utf-8")
         self.builds += 1
-        worker.ask("build", source=str(path), calls=[call._asdict() for call in calls])
+        try:
+            worker.ask("build", source=str(path), calls=[call._asdict() for call in calls])
+        finally:
+            # Each build reads the headers anew, and not even a failure of edited code is a row.
+            if kernel.build:
+                require_same_files(kernel, kernel.build.dependencies)
         return [call.function for call in calls]
 
     def count(self, worker: Worker, events: Sequence[str], repetitions: int) -> list[Counted]:

@@ -79,8 +79,9 @@ def estimate(
     by_region, too_slow, rough_regions = defaultdict(list), {}, set()
     for shard in shards:
         if shard.shard.region not in evidence.programs:
-            by_region[shard.shard.region].append(shard)
-    for name, some in by_region.items():
+            # A region may keep its own schedule at only some sizes.
+            by_region[shard.shard.region, shard.grid.with_default].append(shard)
+    for (name, _), some in by_region.items():
         region, grid = evidence.regions[name], some[0].grid
         known = TimeModel(evidence.timings[name], grid) if name in evidence.timings else None
         rough = RoughTimes(grid, hardware)

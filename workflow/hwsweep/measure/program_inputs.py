@@ -1,0 +1,135 @@
+"""The user's files that a program reads, told from those that it writes."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+
+from hwsweep.measure.build import Builder
+from hwsweep.measure.compiler_inputs import loaded_libraries
+from hwsweep.regions.own_files import content_hash, is_file, is_installed, name_in_study
+from hwsweep.regions.programs import Inventory, Source
+from hwsweep.study.layout import Layout
+
+# The inode, the bytes and the time of the last write.
+_Stamp = tuple[int, ...]
+
+
+@dataclass
+class Opened:
+    """By name in the study."""
+
+    reads: set[str] = field(default_factory=set)
+    writes: set[str] = field(default_factory=set)
+
+
+@contextmanager
+def watching_files(builder: Builder, source: Source, size: str) -> Iterator[Opened]:
+    """Of the runs that are started meanwhile. It is filled once they have ended."""
+    root, opened, library = source.root, Opened(), builder.file_observer()
+    named = _named(source, size)
+    first = {name: _stamp(root / name) for name in named}
+    with NamedTemporaryFile(prefix="hwsweep-") as log:
+        # By its name alone, since LD_PRELOAD would split a path at a space.
+        preload = {"LD_PRELOAD": library.name, "LD_LIBRARY_PATH": str(library.parent)}
+        with _added_to_environment(preload | {"HWSWEEP_OPENED": log.name}):
+            yield opened
+        notes = [os.fsdecode(each).split(" ", 4) for each in set(log.read().split(b"\0")[:-1])]
+    outputs = {int(inode) for use, inode, *_ in notes if use == "w"}
+    stamps = {name: {stamp} for name, stamp in first.items()}
+    for _, inode, count, modified, path in notes:
+        name = name_in_study(Path(path), root)
+        if name in stamps or _is_users(root, name):
+            stamps.setdefault(name, set()).add((int(inode), int(count), int(modified)))
+    for name, before in stamps.items():
+        # One that is gone was a scratch file.
+        if now := _stamp(root / name):
+            is_input = before == {now} and now[0] not in outputs
+            (opened.reads if is_input else opened.writes).add(name)
+
+
+@contextmanager
+def _added_to_environment(added: dict[str, str]) -> Iterator[None]:
+    before = {name: os.environ[name] for name in added if name in os.environ}
+    for name, value in added.items():
+        os.environ[name] = ":".join(filter(None, (before.get(name), value)))
+    try:
+        yield
+    finally:
+        for name in added:
+            del os.environ[name]
+        os.environ.update(before)
+
+
+def _stamp(path: Path) -> _Stamp:
+    with suppress(OSError):
+        status = path.stat()
+        return status.st_ino, status.st_size, status.st_mtime_ns
+    return ()
+
+
+def _named(source: Source, size: str) -> list[str]:
+    """The files in its command: as a word, after = or a short option, or in a list."""
+    root, names = source.root, []
+    for word in (*source.program.command[1:], *source.program.sizes[size]):
+        names += [
+            word,
+            word.partition("=")[2],
+            re.sub(r"^-\w", "", word),
+            *re.split("[=,:@]", word),
+        ]
+    return [
+        name_in_study(Path(name), root)
+        for name in dict.fromkeys(names)
+        if is_file(root / name) and not is_installed(root / name, root)
+    ]
+
+
+def _is_users(root: Path, name: str) -> bool:
+    """Of a file that the command does not name. Libraries keep caches in hidden folders."""
+    path = root / name
+    if any(re.fullmatch(r"\.[^.].*|__pycache__", part) for part in Path(name).parts):
+        return False
+    if not is_file(path) or is_installed(path, root):
+        return False
+    if path.resolve().is_relative_to(Layout(root).work.joinpath("build").resolve()):
+        return False
+    # A site's own software lies outside the study, and belongs to others.
+    return not Path(name).is_absolute() or path.stat().st_uid == os.getuid()
+
+
+def hashed_inputs(root: Path, inventory: Inventory, names: Iterable[str]) -> dict[str, str]:
+    """Each file once, and none that every region's identity covers already."""
+    covered = [*inventory.files, *(inventory.modules if len(inventory.modules) == 1 else ())]
+    taken, found = {(root / name).resolve() for name in covered}, {}
+    for name in sorted(names):
+        path = (root / name).resolve()
+        if path not in taken and (content := content_hash(path)):
+            taken.add(path)
+            found[name] = content
+    return found
+
+
+def with_adopted_inputs(source: Source) -> Inventory | None:
+    """For sizes whose files were never watched: those named or linked, as they are now.
+
+    The program is not run, so some may be outputs. Its next trial tells, and then drops those."""
+    sizes = [size for size, trial in source.trials.items() if trial.reads is None]
+    if not (source.inventory and sizes) or source.changed_build_files():
+        return None
+    root, inventory = source.root, source.inventory.model_copy(deep=True)
+    linked = [
+        name
+        for module in inventory.modules
+        for library in loaded_libraries(root / module, root)
+        if _is_users(root, name := name_in_study(Path(library), root))
+    ]
+    for size in sizes:
+        trial = inventory.sizes[size]
+        if trial.arguments == source.program.sizes[size] and source.is_same_build:
+            trial.reads = hashed_inputs(root, inventory, [*_named(source, size), *linked])
+            inventory.adopted[inventory.key(trial.arguments)] = trial.reads
+    return inventory
