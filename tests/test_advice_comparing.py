@@ -78,7 +78,7 @@ def test_another_result_is_found(line, values):
     "plain",
     [
         ("", ""),
-        ("done", "done"),
+        ("d2q9 done", "d2q9 done"),
         ("n = 100 on 2 threads\ntook 0.51 s", "n = 100 on 2 threads\ntook 0.55 s"),
         ("cells 64\nmean 17.5", "cells 64\nmean 25.1"),
         ("cells 64\nwinner left", "cells 64\nwinner right"),
@@ -91,6 +91,13 @@ def test_output_without_a_stable_result_is_no_evidence(plain):
 def test_a_printed_thread_count_may_follow_the_process_only():
     runs = [f"Num threads: {count}\ntotal = 5" for count in (2, 2, 1)]
     assert (judged(*runs, threads="1"), judged(*runs)) == ("same", "differs")
+
+
+def test_a_large_text_is_compared_in_the_lines_that_differ():
+    table = "0.123456789 0.987654321\n" * 200_000
+    plain = [f"took 0.{n}1 s\n{table}2.5" for n in (5, 6)]
+    assert judged(*plain, f"took 0.1 s\n{table}2.5") == "same"
+    assert judged(*plain, f"took 0.1 s\n{table}2.6") == "differs"
 
 
 def test_binary_files_may_differ_by_rounding_and_a_time_stamp():

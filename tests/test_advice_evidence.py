@@ -152,6 +152,10 @@ def test_evidence_lapses_with_other_arguments_input_threads_or_settings(program,
     with monkeypatch.context() as patch:
         patch.setenv("OMP_NUM_THREADS", "4")
         assert not steered(advice)
+    with monkeypatch.context() as patch:
+        patch.setenv("PMI_RANK", "0")
+        patch.setenv("PMI_SIZE", "4")
+        assert not steered(advice)
     regions = {region.name: region for region in advice.regions}
     regions["shares"].applied.affinity = "spread"
     assert steered(advice) == {"loop"}

@@ -8,6 +8,7 @@ from statistics import geometric_mean
 from hwsweep.cli.printable import plain
 from hwsweep.tasks.advice.applying import Decision, Plan
 from hwsweep.tasks.advice.document import Advice, Region, Verification
+from hwsweep.tasks.advice.launch import own_rank
 
 _MOST_NAMED = 4
 
@@ -45,7 +46,8 @@ def held_back_text(
         words = ["hwsweep", "advise", "--apply", str(saved), "--verify", *["--any-cpu"] * any_cpu]
         if advice.checked and advice.checked.check:
             words += ["--check", advice.checked.check]
-        lines.append(f"To check them: {shlex.join([*words, '--', *command])}")
+        words += ["--", *["mpirun", "..."] * bool(own_rank()), *command]
+        lines.append(f"To check them: {shlex.join(words)}")
     return plain([f"hwsweep: {line}" for line in lines])
 
 

@@ -109,7 +109,9 @@ def decide(advice: Advice, command: Sequence[str], stdin: str | None) -> Decisio
     offer, checked = offer_for(advice, command), advice.checked
     passed = [r for r in advice.regions if r.evidence and r.evidence.same_results]
     lapse = "the results have not been checked"
-    if checked:
+    if own_rank():
+        lapse = "the results cannot be checked inside a launcher, so put hwsweep before it"
+    elif checked:
         change = what_changed(checked.conditions, command, stdin)
         lapse = f"the results were checked {change}" if change else ""
     # Settings that passed together may fail apart, as when one region notes another's team size.

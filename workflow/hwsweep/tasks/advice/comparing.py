@@ -20,6 +20,10 @@ _NEGLIGIBLE_ERROR = 1e-8
 _SLIGHT_NOISE, _RANGES = 0.05, 5
 # A header's time stamps: the most 8-byte words, and the greatest share of a file.
 _STAMP_WORDS, _STAMP_SHARE = 16, 0.01
+# Text is read value by value, which takes some seconds for each megabyte.
+_LONG_LINES, _MOST_TEXT_BYTES = 10_000, 4 << 20
+# A shorter word with digits is a name, and no checksum.
+_CHECKSUM_LENGTH = 8
 _VERDICT = re.compile(r"\b(pass(ed)?|successful|correct|validate[sd]|verified)\b", re.I)
 
 
@@ -63,13 +67,32 @@ def compare(
         if start.is_text:
             return _compare_text([start], start, words, None)
         return Finding(has_result=True)
-    if not all(each.is_complete for each in (*plain, trial)):
+    is_text = all(each.is_text for each in plain)
+    if is_text:
+        *plain, trial = _without_common_lines([*plain, trial])
+    if any(
+        not each.is_complete or (is_text and len(each.content) > _MOST_TEXT_BYTES)
+        for each in (*plain, trial)
+    ):
         if len({each.digest for each in plain}) > 1:
             return Finding(doubt="varies between plain runs, and is too large to compare in parts")
         return Finding("is not the same, and is too large to allow for rounding")
-    if all(each.is_text for each in plain):
+    if is_text:
         return _compare_text(plain, trial, words, threads)
     return _compare_binary([each.content for each in plain], trial.content)
+
+
+def _without_common_lines(outputs: list[Output]) -> list[Output]:
+    """Of a long text, its start and the lines that differ."""
+    runs = [each.content.split(b"\n") for each in outputs]
+    if len(runs[0]) <= _LONG_LINES or len(set(map(len, runs))) > 1:
+        return outputs
+    rows = enumerate(zip(*runs, strict=True))
+    kept = [lines for at, lines in rows if at < _LONG_LINES // 10 or len(set(lines)) > 1]
+    return [
+        each._replace(content=b"\n".join(lines))
+        for each, lines in zip(outputs, zip(*kept, strict=True), strict=True)
+    ]
 
 
 def _compare_text(
@@ -118,9 +141,13 @@ def _compare_lines(
             if verdict == "random":
                 yield Finding(doubt=f"varies between plain runs in {_quoted(lines[0])}")
                 return
-            is_echo = values[0].says_threads or values[0].text in words or "/" in values[0].text
-            has_result |= verdict == "same" and not is_echo
+            has_result |= verdict == "same" and _may_be_a_result(values[0], words)
     yield Finding(has_result=has_result)
+
+
+def _may_be_a_result(value: Value, words: Collection[str]) -> bool:
+    is_name = value.number is None and (len(value.text) < _CHECKSUM_LENGTH or "/" in value.text)
+    return not (is_name or value.says_threads or value.text in words)
 
 
 def _varying(runs: list[list[Line]]) -> int:

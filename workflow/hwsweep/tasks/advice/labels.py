@@ -1,5 +1,6 @@
 """Splitting a line of a program's output into its wording and its values, and what they are."""
 
+import math
 import os
 import re
 import time
@@ -11,7 +12,7 @@ _DATE = re.compile(
     r"|\b\d\d?/\d\d?/\d{4}\b|\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)\b"
     rf"|(?:\d\d? +)?\b(?:{_MONTH})\b(?: +\d\d?\b(?!:))?"
 )
-_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eEdD][-+]?\d+)?"
+_NUMBER = r"[-+]?(?:\d++\.?\d*+|\.\d++)(?:[eEdD][-+]?\d{1,4})?"
 # An address; a path; a number, perhaps with a unit; and a name with digits, such as a hash.
 _VALUE = re.compile(
     rf"0x[0-9a-fA-F]+|(?<![\w.)])/[\w.-]+/[\w./-]*"
@@ -116,4 +117,5 @@ def read_lines(text: str) -> list[Line]:
 
 
 def _number(text: str | None) -> float | None:
-    return float(text.lower().replace("d", "e")) if text else None
+    number = float((text or "nan").lower().replace("d", "e"))
+    return number if math.isfinite(number) else None

@@ -13,7 +13,7 @@ from hwsweep.files import check_writable, read_user_text, write_json
 from hwsweep.tasks.advice.document import MOST_BYTES
 
 # All advice has these, on settings or on offloading.
-_KEYS = {"format_version", "platform", "counter_source", "counters", "regions", "notes"}
+_KEYS = {"format_version", "platform", "counter_source", "counters", "regions"}
 
 
 def is_stream(path: Path) -> bool:
