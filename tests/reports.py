@@ -11,6 +11,7 @@ import pytest
 
 from hwsweep.study.figures import choices
 from hwsweep.tasks.analyses import Analyses
+from hwsweep.tasks.export import export
 from hwsweep.tasks.figures import write_figures
 from hwsweep.tasks.report import write_report
 from studies import Page
@@ -55,6 +56,13 @@ def report_of(study, *kinds):
         write_report(study.open())
     assert "could not be drawn" not in (study.results / "figures/index.json").read_text()
     return Page(study.results / "report.html")
+
+
+def write_export(study, output=None):
+    """Of the results as they are, without a run."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("hwsweep.tasks.export.run", lambda *_, **__: None)
+        return export(study.root, output, None, False)[0]
 
 
 def numbers(study, name):

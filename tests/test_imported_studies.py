@@ -97,7 +97,7 @@ def test_a_study_of_a_sweep_and_imports_runs_to_a_report_and_an_export(study, tm
     assert json.loads((folder / "GPU-1/t4/cmd.json").read_text())["results"]
 
     back = imported(folder)
-    same_rows(back[back["platform"] == "local"], study.rows())
+    same_rows(back[back["platform"] == "local"], study.rows().assign(node="node-1"))
     untimed = back[back["platform"] == "unknown"]
     same_rows(untimed, imported(study.root / "untimed.csv"))
     assert set(untimed["region"]) == {"copy", MARKUP}

@@ -30,6 +30,7 @@ class Scratch:
     """What one import has unpacked so far."""
 
     folder: Path
+    verbatim: bool = False
     written: int = 0
     members: int = 0
     passed_over: list[str] = field(default_factory=list)
@@ -69,7 +70,7 @@ class Extraction:
             return False
         # To reach a member of a 7z, those before it are unpacked, wanted or not.
         self._declared += size
-        if archive_names.is_passed_over(member):
+        if archive_names.is_passed_over(member) and not self._scratch.verbatim:
             self._scratch.passed_over.append(self._name_of(member))
             return False
         if not is_file:

@@ -18,14 +18,17 @@ from hwsweep.formats.archive_parts import (
 )
 from hwsweep.formats.source import Source
 
-__all__ = ["parts_of", "unpack"]
+__all__ = ["named_files", "parts_of", "unpack"]
 
 log = logging.getLogger(__name__)
 
 
-def unpack(paths: Sequence[Path], scratch: Path, quietly: bool = False) -> list[Source]:
-    """The plain files: in the order of `paths`, and by name within a folder or an archive."""
-    space, sources = Scratch(scratch), []
+def unpack(paths: Sequence[Path], scratch: Path, verbatim: bool = False) -> list[Source]:
+    """The plain files: in the order of `paths`, and by name within a folder or an archive.
+
+    `verbatim` passes nothing over, and opens no archive within a folder or another archive.
+    """
+    space, sources = Scratch(scratch, verbatim), []
     seen: set[Path] = set()
     for path in paths:
         try:
@@ -34,16 +37,21 @@ def unpack(paths: Sequence[Path], scratch: Path, quietly: bool = False) -> list[
                 continue
             files = list(_files_at(path, space))
             seen.update(file.path.resolve() for file in files)
-            found = list(_plain(files, space, None))
+            found = files if verbatim and path.is_dir() else list(_plain(files, space, None))
         except OSError as error:
             raise HwsweepError(f"Cannot read {error.filename or path}: {error.strerror}.") from None
         if not found:
             raise HwsweepError(f"{path}: it holds no file that could be a measurement.")
         sources += found
-    if not quietly and (names := sorted(space.passed_over)):
+    if names := sorted(space.passed_over):
         more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
         log.info("Passed over, as not measurements: %s%s.", ", ".join(names[:5]), more)
     return sources
+
+
+def named_files(path: Path) -> list[Path]:
+    """Those that `unpack` would open."""
+    return [file.path for file in _files_at(path, Scratch(Path()))]
 
 
 def _files_at(path: Path, space: Scratch) -> Iterable[Source]:
@@ -56,7 +64,8 @@ def _walk(top: Path, folder: Path, space: Scratch, walked: set[Path]) -> Iterato
     """Links are followed, since the user made them."""
     for path in sorted(folder.iterdir()):
         name = str(top / shown(str(path.relative_to(top))))
-        if is_hidden(path.name) or (is_passed_over(path.name) and not path.is_dir()):
+        unwanted = is_hidden(path.name) or (is_passed_over(path.name) and not path.is_dir())
+        if unwanted and not space.verbatim:
             space.passed_over.append(name)
         elif not path.is_dir():
             yield _regular(name, path)
@@ -85,7 +94,8 @@ def _plain(files: list[Source], space: Scratch, outer: Extraction | None) -> Ite
             if outer:
                 for part in parts:
                     part.path.unlink()
-            yield from _plain(extraction.sources, space, extraction)
+            inner = extraction.sources
+            yield from inner if space.verbatim else _plain(inner, space, extraction)
         else:
             yield from parts
 

@@ -7,24 +7,50 @@ from typing import Any
 
 from hwsweep.errors import HwsweepError
 from hwsweep.files import file_sha256, write_bytes, write_json
-from hwsweep.formats.archive_names import is_passed_over, leads_out
+from hwsweep.formats.archive_names import leads_out, shown
 from hwsweep.formats.source import Source
 
 EXECUTIONS = "executions.csv"
 # No platform's folder starts with an underscore.
 STUDY, FIGURES, TABLES = "_study", "_figures", "_tables"
 _DERIVED = ("signatures.csv", "labels.csv", "t4/")
-_CHECKSUMS = "SHA256SUMS"
+CHECKSUMS = "SHA256SUMS"
 PROVENANCE = "provenance.json"
 _VERSION_KEY = "hwsweep_export_format"
 _VERSION = 1
+_LINE = re.compile(r"^([0-9a-f]{64})  (.+)$", re.MULTILINE)
+_OF_A_PLATFORM = re.compile(r"[^_/][^/]*/((executions|signatures|labels)\.csv|t4/[^/]+\.json)")
+_ALWAYS = ("README.md", "config.json", "dictionary.csv", PROVENANCE)
 
 
 def seal(folder: Path, provenance: dict[str, Any]) -> None:
     write_json(folder / PROVENANCE, {_VERSION_KEY: _VERSION, **provenance})
     files = sorted(path for path in folder.rglob("*") if path.is_file())
     lines = [f"{file_sha256(path)}  {path.relative_to(folder).as_posix()}\n" for path in files]
-    write_bytes(folder / _CHECKSUMS, "".join(lines).encode())
+    write_bytes(folder / CHECKSUMS, "".join(lines).encode())
+
+
+def sealed_files(folder: Path) -> dict[str, str]:
+    """The checksums of what hwsweep wrote there, although a user may have listed more since."""
+    if not (folder / CHECKSUMS).is_file():
+        return {}
+    listed = _listed((folder / CHECKSUMS).read_text("utf-8", "replace"))
+    if not listed.keys() >= set(_ALWAYS):
+        return {}
+    folders = tuple(f"{each}/" for each in (STUDY, FIGURES, TABLES))
+    own = {
+        name: checksum
+        for name, checksum in listed.items()
+        if name in (*_ALWAYS, "requirements.txt")
+        or name.startswith(folders)
+        or _OF_A_PLATFORM.fullmatch(name)
+    }
+    own = {name: checksum for name, checksum in own.items() if not leads_out(name)}
+    return own | {CHECKSUMS: file_sha256(folder / CHECKSUMS)}
+
+
+def _listed(text: str) -> dict[str, str]:
+    return {name: checksum for checksum, name in _LINE.findall(text)}
 
 
 def _roots(sources: list[Source]) -> Iterator[str]:
@@ -53,33 +79,35 @@ def measurements_among(sources: list[Source]) -> list[Source]:
 
 
 def pinned_files(export: Path, sources: list[Source]) -> dict[str, Source]:
-    """The provenance, the pinned study and its figures' numbers, by their names in the export."""
+    """Every file, checked, by its name in the export."""
     roots = list(_roots(sources))
     if len(roots) != 1:
-        raise HwsweepError(f"{export} is not one export. Name what `hwsweep export` wrote.")
-
-    def is_needed(name: str) -> bool:
-        is_figure = name.startswith((f"{FIGURES}/", f"{TABLES}/")) and name.endswith(".csv")
-        return is_figure or name == PROVENANCE or name.startswith(f"{STUDY}/")
-
-    return _verified(roots[0], sources, is_needed, "Copy or download the export again.")
+        raise HwsweepError(
+            f"{export} is not one export, or its {PROVENANCE} is damaged. Name what "
+            "`hwsweep export` wrote."
+        )
+    return _verified(roots[0], sources, lambda _: True, "Copy or download the export again.")
 
 
 def _verified(
     root: str, sources: list[Source], is_needed: Callable[[str], bool], advice: str
 ) -> dict[str, Source]:
     inside = {s.name.removeprefix(root): s for s in sources if s.name.startswith(root)}
-    if _CHECKSUMS not in inside:
+    if CHECKSUMS not in inside:
         raise HwsweepError(
-            f"The export {root or '.'} lacks its {_CHECKSUMS}. Name its whole folder, or import "
+            f"The export {root or '.'} lacks its {CHECKSUMS}. Name its whole folder, or import "
             f"only its {EXECUTIONS} files."
         )
-    kept = {}
-    for checksum, name in re.findall(r"^(\w{64})  (.+)$", inside[_CHECKSUMS].text(), re.MULTILINE):
-        if is_needed(name) and not is_passed_over(name):
-            if name not in inside or leads_out(name):
-                raise HwsweepError(f"The export {root or '.'} lacks its file {name}.")
-            if file_sha256(inside[name].path) != checksum:
-                raise inside[name].error(f"it does not match the export's checksum. {advice}")
-            kept[name] = inside[name]
+    text, kept = inside[CHECKSUMS].text(), {}
+    listed = _listed(text)
+    # What a list that was cut short has lost would be taken as never exported.
+    expected = {*_ALWAYS, *filter(_OF_A_PLATFORM.fullmatch, inside)}
+    if len(listed) != len(text.strip().splitlines()) or not listed.keys() >= expected:
+        raise inside[CHECKSUMS].error(f"it is damaged, or does not list every file. {advice}")
+    for name in filter(is_needed, listed):
+        if leads_out(name) or not (source := inside.get(shown(name))):
+            raise HwsweepError(f"The export {root or '.'} lacks its file {name}. {advice}")
+        if file_sha256(source.path) != listed[name]:
+            raise source.error(f"it does not match the export's checksum. {advice}")
+        kept[name] = source
     return kept

@@ -28,6 +28,9 @@ _README = """# Measurements exported by hwsweep {version}
 `_figures/` and `_tables/` hold what was drawn from it, if anything was. With the versions in
 `requirements.txt`, `hwsweep reproduce THIS_FOLDER -o NEW_FOLDER` draws it again and compares.
 
+Nodes, paths, users, accounts and the values of environment variables appear as labels such as
+`node-1` and `path-2`.
+
 The CSV files are UTF-8, and an empty cell is a missing value. Text that a spreadsheet would run
 as a formula, such as -O2, has an apostrophe before it that is not part of the value.
 """
@@ -43,11 +46,11 @@ _COLUMNS = {
     "retake": ("", "how often the same repetition was measured before, and found disturbed"),
     "other_load": ("CPUs", "what other programs took of the same CPUs around that time"),
     "status": ("", "ok, compile_failed, run_failed, wrong_result or timeout"),
-    "error": ("", "why it failed"),
+    "error": ("", "the kind of failure, without the program's own words"),
     "time_s": ("s", "run time; in labels, the best configuration's median"),
     "counter_source": ("", "the tool that counted; `simulated` is Callgrind and not hardware"),
     "identity": ("", "a digest of hardware, source, compiler and counter source"),
-    "node": ("", "the node that it ran on"),
+    "node": ("", "a label for the node that it ran on"),
     "node_sharing": ("", "under SLURM: exclusive, or shared if other jobs could run on the node"),
     "chosen_by": ("", "exhaustive, adaptive, random, guided, or default for the untuned run"),
     "timeout_s": ("s", "the cap on one execution"),

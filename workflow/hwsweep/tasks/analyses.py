@@ -1,6 +1,5 @@
 """Which model jobs a study has. The workflow and the report both ask, so that they agree."""
 
-import shutil
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +10,7 @@ from hwsweep.files import yaml_files
 from hwsweep.regions.catalog import is_validation
 from hwsweep.study.config import GpuPlatform
 from hwsweep.study.suite import in_suite
-from hwsweep.tasks.freshness import MODEL_STAGES
+from hwsweep.tasks.derived import clear, job_folders
 from hwsweep.tasks.imports import ImportedPlatform, imported_platforms, imported_region_folder
 from hwsweep.tasks.study import Study
 
@@ -93,11 +92,9 @@ class Analyses:
         """A model whose job the config no longer has would never be trained again, nor go away."""
         for platform in self.platforms:
             planned = self.outputs(platform)
-            for path in list(self.study.layout.model(platform, "").rglob("*.json")):
-                is_ours = path.name in ("card.json", "search.json", "ladder.json")
-                stage = path.relative_to(self.study.layout.model(platform, "")).parts[0]
-                if is_ours and stage in MODEL_STAGES and not any(map(path.is_relative_to, planned)):
-                    shutil.rmtree(path.parent, ignore_errors=True)
+            for folder in job_folders(self.study.layout.model(platform, "")):
+                if folder not in planned:
+                    clear(folder)
 
     def region_in(self, platform: str, folder: str) -> str:
         for region in self.regions(platform):

@@ -1,6 +1,7 @@
 """`hwsweep export`: a study's dataset in the form that a data repository wants."""
 
 import logging
+import os
 import shutil
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
@@ -29,7 +30,9 @@ from hwsweep.tasks.imports import (
     imported_platforms,
     summary_folders,
 )
+from hwsweep.tasks.own_files import make_way, remove_empty
 from hwsweep.tasks.pinned_study import has_figures, pin_study
+from hwsweep.tasks.privacy import Anonymiser
 from hwsweep.tasks.run import run
 from hwsweep.tasks.shard_rows import rows_in_use
 from hwsweep.tasks.study import Study, not_yet_known, open_study
@@ -42,7 +45,7 @@ _ARCHIVES = (".zip", ".7z")
 
 def export(root: Path, output: Path | None, part_bytes: int | None, partial: bool) -> list[Path]:
     study = open_study(root, partial=partial)
-    if output and (output.exists() or output.with_name(output.name + ".001").exists()):
+    if output and (os.path.lexists(output) or os.path.lexists(f"{output}.001")):
         raise HwsweepError(f"{output} exists already. Remove it, or choose another name.")
     output = output or study.layout.results / "export"
     packed = output.suffix.lower() in _ARCHIVES
@@ -58,8 +61,32 @@ def export(root: Path, output: Path | None, part_bytes: int | None, partial: boo
         if packed:
             log.info("Packing %s", output)
             return pack(folder, output, part_bytes)
-        shutil.rmtree(output, ignore_errors=True)
-        return [folder.rename(output)]
+        if not os.path.lexists(output):
+            return [folder.rename(output)]
+        _replace(output, folder)
+        return [output]
+
+
+def _replace(output: Path, folder: Path) -> None:
+    """Of what is in `output`, only the earlier export's own files go."""
+    earlier = bundle.sealed_files(output)
+    names = [path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()]
+    with writing_to(output):
+        # The checksums go last and come first, so that an interruption disowns no file.
+        for name in sorted({*earlier, *names}, key=lambda name: name == bundle.CHECKSUMS):
+            make_way(output / name, earlier.get(name))
+        remove_empty(output, [output / name for name in earlier])
+        for name in sorted(names, key=lambda name: name != bundle.CHECKSUMS):
+            (output / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(folder / name, output / name)
+    present = (path.relative_to(output).as_posix() for path in output.rglob("*") if path.is_file())
+    if others := sorted({*present} - {*names}):
+        log.warning(
+            "%s also holds %d file(s) that are no part of the export, such as %s.",
+            output,
+            len(others),
+            others[0],
+        )
 
 
 def _update_results(study: Study) -> None:
@@ -88,21 +115,26 @@ def _update_results(study: Study) -> None:
 
 def _write_export(study: Study, folder: Path) -> None:
     imported, datasets = imported_platforms(study), {}
+    anonymiser = Anonymiser(study)
+    pinned = pin_study(study, folder, anonymiser)
     for name in [*study.config.platforms, *imported]:
         log.info("export %s", name)
-        dataset = datasets[name] = read_json(study.layout.dataset(name) / "dataset.json")
+        described = read_json(study.layout.dataset(name) / "dataset.json")
+        dataset = datasets[name] = anonymiser.json(described)
         with writing_to(folder / name):
             if name in imported:
-                _write_imported(imported[name], folder / name, dataset["openmp_regions"])
+                _write_imported(
+                    imported[name], folder / name, dataset["openmp_regions"], anonymiser
+                )
             else:
-                dataset["identities"] = _write_measured(study, name, folder / name)
+                dataset["identities"] = _write_measured(pinned, name, folder / name)
             paths = [each / "signatures.parquet" for each in summary_folders(study, name).values()]
             _write_rows(folder / name / "signatures.csv", [each for each in paths if each.exists()])
             shutil.copyfile(study.layout.dataset(name) / "labels.csv", folder / name / "labels.csv")
     if not any(folder.glob(f"*/{bundle.EXECUTIONS}")):
         raise HwsweepError("Nothing is stored yet, so there is nothing to export.")
-    pin_study(study, folder)
-    write_json(folder / "config.json", open_study(study.layout.root).config.model_dump(mode="json"))
+    config = open_study(study.layout.root).config.model_dump(mode="json")
+    write_json(folder / "config.json", anonymiser.json(config))
     provenance = {
         "exported": datetime.now(UTC).isoformat(timespec="seconds"),
         "partial": any(dataset["incomplete"] for dataset in datasets.values()),
@@ -144,10 +176,12 @@ def _write_measured(study: Study, name: str, folder: Path) -> dict[str, Any]:
     return {s.region.name: s.pin.identity.model_dump(mode="json") for s in states if s.pin}
 
 
-def _write_imported(platform: ImportedPlatform, folder: Path, openmp_regions: list[str]) -> None:
+def _write_imported(
+    platform: ImportedPlatform, folder: Path, openmp_regions: list[str], anonymiser: Anonymiser
+) -> None:
     def tables() -> Iterator[pa.Table]:
         for region in platform.regions:
-            table = region_rows(platform, region)
+            table = anonymiser.rows(region_rows(platform, region))
             tuned = any(name.startswith(PARAM) for name in table.column_names)
             if region not in openmp_regions and tuned and table["time_s"].null_count < len(table):
                 _write_sweeps(table, region, folder / "t4")

@@ -1,20 +1,30 @@
 """The jobs that draw a study's figures and tables: all of them, or one by name."""
 
+import json
 import logging
-import shutil
+import math
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 from hwsweep.errors import HwsweepError, suggestion
-from hwsweep.files import digest, read_json, write_bytes, write_json, writing_to
+from hwsweep.files import digest, read_json, write_json
 from hwsweep.report.exhibits import Exhibit
 from hwsweep.report.results import PlatformResults
 from hwsweep.report.subjects import Lacking
+from hwsweep.store.lease import Lease
 from hwsweep.study.figures import KINDS, SELECTORS, Choice, choices, matching
-from hwsweep.tasks.figure_files import files_of, named
+from hwsweep.tasks.figure_files import (
+    files_of,
+    is_a_users,
+    name_is_taken,
+    named,
+    remove_all_but,
+)
 from hwsweep.tasks.freshness import code_digest
 from hwsweep.tasks.imports import all_platforms
+from hwsweep.tasks.own_files import has_checksum, read_checksums, write_own
 from hwsweep.tasks.results import read_results
 from hwsweep.tasks.study import Study
 
@@ -22,7 +32,14 @@ log = logging.getLogger(__name__)
 _NOT_SELECTED = "It needs this platform among the `platforms` that `figures:` selects."
 
 
+class _NameTaken(Lacking):
+    def __init__(self, path: Path) -> None:
+        super().__init__(name_is_taken(path))
+        self.path = path
+
+
 def write_figures(study: Study) -> None:
+    layout = study.layout
     platforms = [read_results(study, name) for name in all_platforms(study)]
     for problem in _idle_patterns(study.config.figures, platforms):
         # What it means may yet be measured.
@@ -38,6 +55,9 @@ def write_figures(study: Study) -> None:
         entry = _described(exhibit, platform)
         try:
             entry["digest"] = _write(study, exhibit, known.get(exhibit.name))
+        except _NameTaken as taken:
+            log.warning("%s is not drawn. %s", exhibit.name, taken)
+            entry |= {"lacking": str(taken), "taken": str(taken.path.relative_to(layout.results))}
         except Lacking as lacking:
             entry["lacking"] = str(lacking)
         except HwsweepError:
@@ -47,9 +67,10 @@ def write_figures(study: Study) -> None:
             log.warning("%s could not be drawn.", exhibit.name, exc_info=True)
             entry["lacking"] = f"It could not be drawn, which is a fault of hwsweep's: {error!r}"
         index.append(entry)
-    _remove_all_but(study, [entry for entry in index if not entry["lacking"]])
+    done = (entry for entry in index if not entry["lacking"])
+    remove_all_but(layout, [path for e in done for path in files_of(layout, e["name"], e["kind"])])
     write_json(record, {entry["name"]: entry.pop("digest", None) for entry in index})
-    write_json(study.layout.figure_index, index)
+    write_own(layout.figures, {layout.figure_index.name: json.dumps(index, indent=1).encode()})
 
 
 def write_figure(study: Study, name: str) -> None:
@@ -106,22 +127,30 @@ def _write(study: Study, exhibit: Exhibit, known: str | None) -> str:
         raise Lacking(_NOT_SELECTED)
     numbers, paths = exhibit.csv(), files_of(study.layout, exhibit.name, str(exhibit.choice.kind))
     decisive = [code_digest("report"), exhibit.choice.kind, exhibit.choice.width, numbers.decode()]
-    if (found := digest(decisive)) != known or not all(path.exists() for path in paths):
+    folder = paths[0].parent
+    recorded = read_checksums(folder) or {}
+    intact = (has_checksum(path, recorded.get(path.name)) for path in paths)
+    if (found := digest(decisive)) != known or not all(intact):
         if exhibit.subject.draw:
             log.info("  drawing %s", exhibit.name)
         contents = exhibit.rendered() | {".csv": numbers}
-        for path in paths:
-            write_bytes(path, contents[path.suffix])
+        for path in filter(is_a_users, paths):
+            if not (path.is_file() and path.read_bytes() == contents[path.suffix]):
+                raise _NameTaken(path)
+        with _alone(study):
+            write_own(folder, {path.name: contents[path.suffix] for path in paths})
     return found
 
 
-def _remove_all_but(study: Study, entries: list[dict[str, Any]]) -> None:
-    """A figure that the study no longer has data for would otherwise pass for current."""
-    current = {path for e in entries for path in files_of(study.layout, e["name"], e["kind"])}
-    for folder in (study.layout.figures, study.layout.tables):
-        with writing_to(folder):
-            for path in set(folder.iterdir()) - current:
-                shutil.rmtree(path) if path.is_dir() else path.unlink()
+@contextmanager
+def _alone(study: Study) -> Iterator[None]:
+    """Figures that are asked for by name are drawn side by side, and share their checksums."""
+    lease = Lease(study.layout.work / "checksums")
+    lease.acquire_within(math.inf)
+    try:
+        yield
+    finally:
+        lease.release()
 
 
 def _idle_patterns(

@@ -42,6 +42,7 @@ _CODE = {
     "report": (
         "tasks/report.py",
         "tasks/results.py",
+        "tasks/privacy.py",
         "tasks/figure*.py",
         "report/**/*.py",
         "report/templates/*",

@@ -1,15 +1,22 @@
 """`hwsweep import`: outside files to one table of executions."""
 
+import os
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 from pydantic import ValidationError
 
 from hwsweep.errors import HwsweepError, suggestion
+from hwsweep.formats.archives import named_files
 from hwsweep.formats.reading import import_files
 from hwsweep.study.imports import Columns, ReadOptions
 from hwsweep.study.loading import explain
+
+_COLUMNS = {"platform", "region", "size", "group", "repetition", "status", "counter_source"}
+_LONGEST_HEADER = 1 << 20
 
 
 def read_options(flags: dict[str, str | None], columns: Sequence[str]) -> ReadOptions:
@@ -33,7 +40,32 @@ def import_to(paths: Sequence[Path], options: ReadOptions, output: Path) -> int:
     """Returns the number of executions."""
     if output.suffix.lower() not in (".parquet", ".csv"):
         raise HwsweepError(f"-o {output}: the name should end in .parquet or .csv.")
-    for path in paths:
-        if output.exists() and path.exists() and output.resolve().is_relative_to(path.resolve()):
+    if os.path.lexists(output):
+        inputs = (file for path in paths if path.exists() for file in named_files(path))
+        if output.exists() and any(map(output.samefile, inputs)):
             raise HwsweepError(f"-o {output} would overwrite what is to be read. Choose another.")
+        if not _is_replaceable(output):
+            raise HwsweepError(
+                f"-o {output} exists, and `hwsweep import` did not write it. Remove it, or choose "
+                "another name."
+            )
     return sum(each.rows for each in import_files(paths, options, output))
+
+
+def _is_replaceable(path: Path) -> bool:
+    """Empty, or as an earlier import wrote it. A store's parts and pandas's tables say more."""
+    if not path.is_file():
+        return False
+    if not path.stat().st_size:
+        return True
+    if path.suffix.lower() == ".csv":
+        with path.open(encoding="utf-8", errors="replace") as file:
+            header = file.readline(_LONGEST_HEADER)
+        # Spreadsheets and pandas save a header without quotes.
+        return {f'"{name}"' for name in _COLUMNS} <= set(header.rstrip().split(","))
+    try:
+        metadata = pq.read_metadata(path)
+    except (pa.ArrowException, OSError):
+        return False
+    is_plain = set(metadata.metadata or ()) == {b"ARROW:schema"}
+    return is_plain and _COLUMNS.issubset(metadata.schema.names)

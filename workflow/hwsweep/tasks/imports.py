@@ -18,7 +18,7 @@ from hwsweep.tasks.study import Study
 
 _INDEX = "index.json"
 # The index's name in an export, which marks a folder of files that have been read already.
-_PINNED_INDEX = "hwsweep-import.json"
+PINNED_INDEX = "hwsweep-import.json"
 
 
 def entries(study: Study) -> dict[str, Import]:
@@ -72,8 +72,8 @@ def read_entry(study: Study, key: str) -> None:
 
     entry, folder = entries(study)[key], study.layout.imported(key)
     paths = named_paths(study, entry)
-    if len(paths) == 1 and (paths[0] / _PINNED_INDEX).is_file():
-        _copy_as_read(paths[0] / _PINNED_INDEX, folder / _INDEX)
+    if len(paths) == 1 and (paths[0] / PINNED_INDEX).is_file():
+        _copy_as_read(paths[0] / PINNED_INDEX, folder / _INDEX)
         return
     try:
         files = read_files(paths, entry, folder, fingerprints=True)
@@ -83,15 +83,14 @@ def read_entry(study: Study, key: str) -> None:
     write_json(folder / _INDEX, [asdict(each) for each in files])
 
 
-def pin_entry(study: Study, key: str, folder: Path) -> None:
-    """As a folder that an entry can name, and that gives the same rows whatever the readers do."""
-    _copy_as_read(study.layout.imported(key) / _INDEX, folder / _PINNED_INDEX)
+def read_index(study: Study, key: str) -> list[dict[str, Any]]:
+    return list(read_json(study.layout.imported(key) / _INDEX))
 
 
 def _copy_as_read(index: Path, copy: Path) -> None:
     with writing_to(copy.parent):
-        for piece in index.parent.glob("*.parquet"):
-            shutil.copyfile(piece, copy.parent / piece.name)
+        for name in (Path(file["piece"]).name for file in read_json(index)):
+            shutil.copyfile(index.parent / name, copy.parent / name)
         shutil.copyfile(index, copy)
 
 
@@ -109,11 +108,11 @@ def import_states(study: Study) -> list[ImportState]:
     for key, entry in entries(study).items():
         states.append(state := ImportState(entry.files))
         index, log = study.layout.imported(key) / _INDEX, study.layout.log("import", key)
-        if index.exists():
+        try:
             regions = [region for file in read_json(index) for region in file["regions"]]
             state.executions = sum(rows for _, _, rows in regions)
             state.platforms = sorted({name for name, _, _ in regions})
-        else:
+        except (FileNotFoundError, ValueError):
             state.error = logged_error(log)
         try:
             named_paths(study, entry)
@@ -154,7 +153,7 @@ class ImportedPlatform:
 def _indexed(study: Study) -> Iterator[tuple[Import, Path, dict[str, Any]]]:
     for key, entry in entries(study).items():
         folder = study.layout.imported(key)
-        for file in read_json(folder / _INDEX):
+        for file in read_index(study, key):
             yield entry, folder / file["piece"], file
 
 

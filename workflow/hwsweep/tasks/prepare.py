@@ -12,10 +12,12 @@ from hwsweep.store.part import DamagedPart, open_part, verified_bytes
 from hwsweep.store.shard import compact, part_paths, set_aside, shard_folders
 from hwsweep.study.grid import Shard
 from hwsweep.study.layout import Layout
-from hwsweep.tasks.figure_files import forget_if_incomplete
+from hwsweep.tasks.derived import clear, forget_damaged_folders, job_folders
+from hwsweep.tasks.figure_files import forget_damaged_figures
 from hwsweep.tasks.freshness import record_digests
 from hwsweep.tasks.imports import entries
 from hwsweep.tasks.manifest import write_manifest
+from hwsweep.tasks.own_files import verifying
 from hwsweep.tasks.running import heed_stop_requests, take_leases
 from hwsweep.tasks.several import announcement, require_choices, several_measurements
 from hwsweep.tasks.study import Study
@@ -82,10 +84,13 @@ def prepare_run(study: Study, dry_run: bool) -> list[Shard]:
         # A dead run's jobs may still be in the queue, and will read this.
         write_json(layout.run_config, study.config.model_dump(mode="json"))
         set_damage_aside(study)
-        forget_if_incomplete(layout)
-        for folder in layout.imported("").glob("*"):
+        for folder in job_folders(layout.imported("")):
             if folder.name not in entries(study):
-                shutil.rmtree(folder, ignore_errors=True)
+                clear(folder)
+    with verifying(layout) as verifier:
+        forget_damaged_folders(layout, verifier)
+        if not dry_run:
+            forget_damaged_figures(layout, verifier)
     return [shard for name in study.config.platforms for shard in _sync(study, name, dry_run)]
 
 

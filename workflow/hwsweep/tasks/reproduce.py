@@ -1,6 +1,7 @@
 """`hwsweep reproduce`: an export's figures, drawn again from its pinned study and compared."""
 
 import logging
+import os
 import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,17 +10,21 @@ from hwsweep.errors import HwsweepError
 from hwsweep.files import TEMPORARY_PREFIX, read_json, writing_to
 from hwsweep.formats import bundle
 from hwsweep.formats.archives import unpack
+from hwsweep.formats.source import Source
 from hwsweep.study.figures import choices
+from hwsweep.tasks.analyses import Analyses
 from hwsweep.tasks.freshness import all_versions
 from hwsweep.tasks.pinned_study import MODEL_RESULTS
 from hwsweep.tasks.run import run
 from hwsweep.tasks.study import Study, open_study
 
 log = logging.getLogger(__name__)
+_CONFIG = f"{bundle.STUDY}/config/config.json"
+_READ_AS_JSON = (f"{bundle.STUDY}/{MODEL_RESULTS}/", f"{bundle.STUDY}/imported/")
 
 
 def reproduce(export: Path, output: Path, retrain: bool) -> str:
-    if output.exists() and (not output.is_dir() or any(output.iterdir())):
+    if os.path.lexists(output) and (not output.is_dir() or any(output.iterdir())):
         raise HwsweepError(f"{output} exists already. Remove it, or choose another name.")
     versions, published = _unpack(export, output)
     installed = all_versions()
@@ -37,6 +42,7 @@ def reproduce(export: Path, output: Path, retrain: bool) -> str:
         run(output, ["report"])
     else:
         run(output, ["dataset"])
+        _require_model_results(study, export)
         _draw_with_pinned_models(study)
     if not published:
         return f"The export had no figures to compare with. New ones are in {study.layout.figures}."
@@ -63,16 +69,40 @@ def _unpack(export: Path, output: Path) -> tuple[dict[str, str], dict[str, bytes
         writing_to(output.parent),
         TemporaryDirectory(prefix=TEMPORARY_PREFIX, dir=output.parent) as scratch,
     ):
-        files = bundle.pinned_files(export, unpack([export], Path(scratch), quietly=True))
+        files = bundle.pinned_files(export, unpack([export], Path(scratch), verbatim=True))
+        _require_sound_json(export, files)
         published = {}
         for name, source in files.items():
             folder, _, rest = name.partition("/")
             if folder == bundle.STUDY:
                 (output / rest).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(source.path, output / rest)
-            elif folder in (bundle.FIGURES, bundle.TABLES):
+            elif folder in (bundle.FIGURES, bundle.TABLES) and rest.endswith(".csv"):
                 published[rest] = source.path.read_bytes()
         return read_json(files[bundle.PROVENANCE].path)["versions"], published
+
+
+def _require_sound_json(export: Path, files: dict[str, Source]) -> None:
+    """Earlier versions sealed whatever they found, so checksums do not show that it was whole."""
+    if _CONFIG not in files:
+        raise HwsweepError(f"The export {export} lacks its file {_CONFIG}. Export the study again.")
+    for name, source in files.items():
+        if name.endswith(".json") and name.startswith((bundle.PROVENANCE, *_READ_AS_JSON)):
+            try:
+                read_json(source.path)
+            except ValueError:
+                raise source.error("it was exported damaged. Export the study again.") from None
+
+
+def _require_model_results(study: Study, export: Path) -> None:
+    analyses, layout = Analyses(study), study.layout
+    for folder in (each for name in analyses.platforms for each in analyses.outputs(name)):
+        name = MODEL_RESULTS / folder.relative_to(layout.models)
+        if not any((layout.root / name).glob("*.json")):
+            raise HwsweepError(
+                f"The export {export} lacks the results in {bundle.STUDY}/{name}. Export the study "
+                "again, or train the models anew with --retrain and another -o."
+            )
 
 
 def _draw_with_pinned_models(study: Study) -> None:

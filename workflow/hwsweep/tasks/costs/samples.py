@@ -3,6 +3,7 @@
 Snakemake deletes the rule's output when a job fails, so until the end it lies in another file.
 """
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,8 @@ def _unfinished(study: Study, platform: str) -> Path:
 def pilot_content(study: Study, platform: str) -> dict[str, Any]:
     """Of the latest pilot, finished or not. Empty if there was none."""
     for path in (_unfinished(study, platform), study.layout.pilot(platform)):
-        if path.exists():
+        # A damaged one only costs the estimate, until the next pilot.
+        with suppress(FileNotFoundError, ValueError):
             return dict(read_json(path))
     return {}
 
