@@ -132,6 +132,28 @@ def test_a_module_that_takes_a_closed_ones_place_has_its_own_copy_and_record(pro
     assert {seen.path: seen.calls for seen in found.regions.values()} == {a: 2, b: 1}
 
 
+def test_threads_that_open_and_close_modules_at_once(process):
+    quiet = WORK.replace('printf("%ld ", sum);', f"if (sum != {RIGHT}) abort();")
+    libraries = [process.library(quiet, process.copies[name]) for name in "ABAB"]
+    source = """#include <dlfcn.h>
+    #include <pthread.h>
+    static void *churn(void *path) {
+        for (int i = 0; i < 500; i++) {
+            void *library = dlopen(path, i % 2 ? RTLD_NOW : RTLD_LAZY);
+            ((void (*)(void))dlsym(library, "work"))();
+            dlclose(library);
+        }
+    }
+    void work(void) {
+        char *paths[] = {PATHS}; pthread_t threads[4];
+        for (int i = 0; i < 4; i++) pthread_create(&threads[i], NULL, churn, paths[i]);
+        for (int i = 0; i < 4; i++) pthread_join(threads[i], NULL);
+    }""".replace("PATHS", ", ".join(f'"{path}"' for path in libraries))
+    steps = [f"l{name}{path}" for name, path in process.copies.items()]
+    found = process.run(*steps, f"la{process.library(source)}", "ra")[2]
+    assert (sum(seen.calls for seen in found.regions.values()), found.errors) == (2000, set())
+
+
 def test_steering_sets_the_schedule_in_the_regions_own_copy(process):
     source = """void work(void) { omp_sched_t kind; int chunk;
         _Pragma("omp parallel") _Pragma("omp master") omp_get_schedule(&kind, &chunk);

@@ -7,18 +7,11 @@
  * module or, if that is lazy, at each function's first call. This file does the same. */
 #include <dlfcn.h>
 #include <errno.h>
-#include <link.h>
 #include <pthread.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
-#include "entry_points.h"
-
-enum { MAX_WITNESSES = 32 };
-_Static_assert(sizeof(void *) == 8, "only 64-bit ELF is read");
-_Static_assert(ENTRY_POINTS <= 64, "a module has one bit for each");
+#include "modules.h"
 
 /* The functions that a look-up finds in one scope. */
 struct copy {
@@ -26,155 +19,11 @@ struct copy {
     void *function[ENTRY_POINTS];
 };
 
-struct module {
-    _Atomic(struct module *) next;
-    struct mapping mapping;
-    uintptr_t start, end;
-    /* Grows with the time of loading. */
-    uint64_t order;
-    /* The library whose opening loaded it, which may be itself. Empty for the program. */
-    char *opened;
-    /* Bits of the entry points that it calls, and of those that were bound as it was loaded. */
-    uint64_t imports, eager;
-    /* Where its other OpenMP calls were bound as it was loaded. */
-    uintptr_t witnesses[MAX_WITNESSES];
-    int witness_count;
-    atomic_bool is_prepared;
-    bool is_loaded;
-    _Atomic(const struct copy *) local, bound[ENTRY_POINTS];
-};
-
-/* Those that import an entry point are few, and are searched first. The lists are read without a
- * lock, so nothing in them is ever freed. */
-enum { IMPORTERS, OTHERS, LISTS };
-static _Atomic(struct module *) modules[LISTS];
 static _Atomic(const struct copy *) global_copy;
 /* Never held during dlopen or dlsym, which wait for other threads' constructors. */
 static pthread_mutex_t listing = PTHREAD_MUTEX_INITIALIZER;
-
-#define EACH_MODULE(each)                                                                         \
-    for (int list = 0; list < LISTS; list++)                                                      \
-        for (struct module *each = modules[list]; each; each = each->next)
-
-static struct module *module_at(uintptr_t address)
-{
-    EACH_MODULE(module)
-        if (module->start <= address && address < module->end)
-            return module;
-    return NULL;
-}
-
-static uintptr_t dynamic_value(const struct link_map *map, long tag)
-{
-    for (const Elf64_Dyn *entry = map->l_ld; entry && entry->d_tag; entry++)
-        if (entry->d_tag == tag)
-            return entry->d_un.d_val;
-    return 0;
-}
-
-/* The loader relocates these only where the section is writable. */
-static const void *dynamic_pointer(const struct link_map *map, long tag)
-{
-    uintptr_t value = dynamic_value(map, tag);
-    return (const void *)(value && value < map->l_addr ? map->l_addr + value : value);
-}
-
-static void read_relocations(struct module *module, const struct link_map *map, long table,
-                             long size, bool is_eager)
-{
-    const Elf64_Rela *relocations = dynamic_pointer(map, table);
-    const Elf64_Sym *symbols = dynamic_pointer(map, DT_SYMTAB);
-    const char *strings = dynamic_pointer(map, DT_STRTAB);
-    for (size_t i = 0; i < dynamic_value(map, size) / sizeof *relocations; i++) {
-        const Elf64_Sym *symbol = &symbols[ELF64_R_SYM(relocations[i].r_info)];
-        const char *name = strings + symbol->st_name;
-        if (symbol->st_shndx != SHN_UNDEF || (strncmp(name, "GOMP_", 5) && strncmp(name, "omp_", 4)))
-            continue;
-        int entry = 0;
-        while (entry < ENTRY_POINTS && strcmp(name, entry_names[entry]))
-            entry++;
-        uintptr_t target = *(const uintptr_t *)(map->l_addr + relocations[i].r_offset);
-        if (entry < ENTRY_POINTS) {
-            module->imports |= UINT64_C(1) << entry;
-            module->eager |= (uint64_t)is_eager << entry;
-        } else if (is_eager && target && module->witness_count < MAX_WITNESSES) {
-            module->witnesses[module->witness_count++] = target;
-        }
-    }
-}
-
-static bool needs(const struct link_map *map, const struct link_map *library)
-{
-    const char *strings = dynamic_pointer(map, DT_STRTAB);
-    const char *soname = dynamic_pointer(library, DT_STRTAB);
-    soname += dynamic_value(library, DT_SONAME);
-    for (const Elf64_Dyn *entry = map->l_ld; entry && entry->d_tag; entry++) {
-        if (entry->d_tag != DT_NEEDED)
-            continue;
-        const char *name = strings + entry->d_un.d_val;
-        if (!strcmp(name, soname) || !strcmp(basename(name), basename(library->l_name)))
-            return true;
-    }
-    return false;
-}
-
-static const struct link_map *opened_for(const struct link_map *library)
-{
-    for (const struct link_map *map = _r_debug.r_map; map != library; map = map->l_next)
-        if (needs(map, library))
-            return opened_for(map);
-    return library;
-}
-
-static struct module *read_module(const struct link_map *map, uintptr_t start, uintptr_t end)
-{
-    static uint64_t order;
-    struct module *module = malloc(sizeof *module);
-    if (!module)
-        return NULL;
-    *module = (struct module){.mapping = {map->l_addr, strdup(map->l_name)}, .start = start, .end = end,
-                              .order = order++};
-    /* The loader fills the table's second word only if it is to be called back. */
-    const uintptr_t *offset_table = dynamic_pointer(map, DT_PLTGOT);
-    read_relocations(module, map, DT_JMPREL, DT_PLTRELSZ, !(offset_table && offset_table[1]));
-    read_relocations(module, map, DT_RELA, DT_RELASZ, true);
-    module->opened = module->imports ? strdup(opened_for(map)->l_name) : NULL;
-    return module;
-}
-
-static uintptr_t extent(const struct dl_phdr_info *info, uintptr_t *end)
-{
-    uintptr_t start = *end = 0;
-    for (const Elf64_Phdr *segment = info->dlpi_phdr; segment < info->dlpi_phdr + info->dlpi_phnum; segment++)
-        if (segment->p_type == PT_LOAD) {
-            start = *end ? start : info->dlpi_addr + segment->p_vaddr;
-            *end = info->dlpi_addr + segment->p_vaddr + segment->p_memsz;
-        }
-    return start;
-}
-
-static int count_module(struct dl_phdr_info *info, size_t size, void *count)
-{
-    (void)info, (void)size;
-    ++*(int *)count;
-    return 0;
-}
-
-static int list_module(struct dl_phdr_info *info, size_t size, void *remaining)
-{
-    (void)size;
-    uintptr_t end, start = extent(info, &end);
-    const struct link_map *map = module_at(start) ? NULL : _r_debug.r_map;
-    while (map && map->l_name != info->dlpi_name)
-        map = map->l_next;
-    struct module *module = map ? read_module(map, start, end) : NULL;
-    if (module) {
-        _Atomic(struct module *) *head = &modules[module->imports ? IMPORTERS : OTHERS];
-        module->next = *head;
-        *head = module;
-    }
-    return !--*(int *)remaining;
-}
+/* How many threads are in dlclose. Meanwhile the lists may hold a module that has gone. */
+static atomic_int closing;
 
 /* NULL if that scope has no OpenMP runtime. */
 static const struct copy *copy_in(void *scope)
@@ -229,36 +78,6 @@ static void bind(struct module *module, int entry, const struct copy *first, con
         atomic_compare_exchange_strong(&module->bound[entry], &none, copy);
 }
 
-static int real_dlclose(void *handle)
-{
-    return ((__typeof__(&dlclose))dlsym(RTLD_NEXT, "dlclose"))(handle);
-}
-
-static void prepare(struct module *module)
-{
-    const struct copy *global = global_copy;
-    void *scope = module->opened && *module->opened ? dlopen(module->opened, RTLD_NOLOAD | RTLD_LAZY) : NULL;
-    if (scope) {
-        module->local = copy_in(scope);
-        real_dlclose(scope);
-    }
-    bool is_local = !global || was_loaded_before(module, global);
-    for (int entry = 0; entry < ENTRY_POINTS; entry++)
-        if (module->eager >> entry & 1)
-            bind(module, entry, is_local ? module->local : global, is_local ? global : module->local);
-    module->is_prepared = true;
-}
-
-static int mark_loaded(struct dl_phdr_info *info, size_t size, void *unused)
-{
-    (void)size, (void)unused;
-    uintptr_t end;
-    struct module *module = module_at(extent(info, &end));
-    if (module && module->end == end && !strcmp(module->mapping.name, info->dlpi_name))
-        module->is_loaded = true;
-    return 0;
-}
-
 static void forget_if_unloaded(_Atomic(const struct copy *) *copy)
 {
     const struct copy *held = *copy;
@@ -269,37 +88,67 @@ static void forget_if_unloaded(_Atomic(const struct copy *) *copy)
 /* Another module may come to lie at the same address, and be bound to another copy. */
 static void forget_unloaded_modules(void)
 {
-    EACH_MODULE(module)
-        module->is_loaded = false;
-    dl_iterate_phdr(mark_loaded, NULL);
-    for (int list = 0; list < LISTS; list++)
-        for (_Atomic(struct module *) *link = &modules[list]; *link;) {
-            struct module *module = *link;
-            if (module->is_loaded)
-                link = &module->next;
-            else
-                *link = module->next;
-        }
+    pthread_mutex_lock(&listing);
+    unlist_unloaded_modules();
     forget_if_unloaded(&global_copy);
     for (struct module *module = modules[IMPORTERS]; module; module = module->next) {
         forget_if_unloaded(&module->local);
         for (int entry = 0; entry < ENTRY_POINTS; entry++)
             forget_if_unloaded(&module->bound[entry]);
     }
+    pthread_mutex_unlock(&listing);
+}
+
+static int close_library(void *handle)
+{
+    __typeof__(&dlclose) real = dlsym(RTLD_NEXT, "dlclose");
+    closing++;
+    int result = real(handle);
+    if (modules[OTHERS])
+        forget_unloaded_modules();
+    closing--;
+    return result;
+}
+
+EXPORTED int dlclose(void *handle)
+{
+    return close_library(handle);
+}
+
+static void prepare(struct module *module)
+{
+    const struct copy *global = global_copy;
+    if (*module->opened) {
+        /* Another thread may have closed either since. */
+        void *scope = dlopen(module->opened, RTLD_NOLOAD | RTLD_LAZY);
+        if (!scope && !(scope = dlopen(module->mapping.name, RTLD_NOLOAD | RTLD_LAZY)))
+            return;
+        module->local = copy_in(scope);
+        close_library(scope);
+    }
+    bool is_local = !global || was_loaded_before(module, global);
+    for (int entry = 0; entry < ENTRY_POINTS; entry++)
+        if (module->eager >> entry & 1)
+            bind(module, entry, is_local ? module->local : global, is_local ? global : module->local);
+    module->is_prepared = true;
 }
 
 /* Makes every look-up that the modules loaded so far can need. */
 static void survey_modules(void)
 {
-    int program_errno = errno, count = 0;
-    dl_iterate_phdr(count_module, &count);
-    /* This also waits until another thread has finished loading any that were counted. */
-    bool has_global = dlsym(RTLD_NEXT, "omp_get_level");
-    pthread_mutex_lock(&listing);
+    int program_errno = errno;
     /* The C library closes its own modules without dlclose. */
     forget_unloaded_modules();
-    dl_iterate_phdr(list_module, &count);
-    pthread_mutex_unlock(&listing);
+    bool has_global, is_stale;
+    do {
+        uint64_t loads;
+        dl_iterate_phdr(count_loads, &loads);
+        /* This also waits until another thread has finished loading any that were counted. */
+        has_global = dlsym(RTLD_NEXT, "omp_get_level");
+        pthread_mutex_lock(&listing);
+        is_stale = dl_iterate_phdr(list_module, &loads);
+        pthread_mutex_unlock(&listing);
+    } while (is_stale);
     if (has_global && !global_copy)
         global_copy = copy_in(RTLD_NEXT);
     for (struct module *module = modules[IMPORTERS]; module; module = module->next)
@@ -321,6 +170,8 @@ static void survey_unless_in_team(const struct module *module)
 
 static inline struct module *known_module_at(void *address)
 {
+    if (closing)
+        forget_unloaded_modules();
     struct module *module = module_at((uintptr_t)address);
     if (!module || (module->imports && !module->is_prepared)) {
         survey_modules();
@@ -364,20 +215,10 @@ static inline const struct copy *copy_for(int entry, struct module *module, void
     return copy ? copy : find_copy(entry, module, return_address);
 }
 
-EXPORTED int dlclose(void *handle)
-{
-    int result = real_dlclose(handle);
-    if (modules[OTHERS]) {
-        pthread_mutex_lock(&listing);
-        forget_unloaded_modules();
-        pthread_mutex_unlock(&listing);
-    }
-    return result;
-}
-
 static void unlock_in_child(void)
 {
     listing = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    closing = 0;
 }
 
 __attribute__((constructor)) static void prepare_for_fork(void)

@@ -157,28 +157,39 @@ static bool is_same_place(const struct record *one, const struct record *other)
            && !strcmp(one->module, other->module);
 }
 
-/* The slot is free, or holds a region whose module was closed. That may be this one, opened again. */
+/* A module that was closed and opened again keeps its records. */
+static struct record *record_for(const struct record *place)
+{
+    for (size_t index = 0; header && index < header->regions; index++) {
+        struct record *record = (struct record *)(header + 1) + index;
+        if (is_same_place(record, place))
+            return record;
+    }
+    /* Without a folder for records, the advice still applies. */
+    struct record *in_file = new_record(), *record = in_file ? in_file : malloc(sizeof *record);
+    if (record)
+        *record = *place;
+    if (in_file)
+        header->regions++;
+    return record;
+}
+
+/* The slot is free, or holds a region whose module was closed. */
 static void fill(struct region *region, void *body, const struct mapping *mapping)
 {
+    if ((!region->body && filled == MAX_REGIONS) || (header && header->regions == MAX_REGIONS)) {
+        note_error("Some regions were not recorded", "the limit is 4,096 in a process");
+        return;
+    }
     struct record place = {0};
     locate(body, mapping, &place);
-    if (!region->record || !is_same_place(region->record, &place)) {
-        if (filled == MAX_REGIONS) {
-            note_error("Some regions were not recorded", "the limit is 4,096 in a process");
-            return;
-        }
-        /* Without a folder for records, the advice still applies. */
-        struct record *in_file = new_record(), *record = in_file ? in_file : malloc(sizeof *record);
-        if (!record)
-            return;
-        *record = place;
-        if (in_file)
-            header->regions++;
-        filled++;
-        region->record = record;
-        region->threads = region->bind = region->schedule = region->simulation = region->asked = 0;
-        take_advice(region, record);
-    }
+    struct record *record = record_for(&place);
+    if (!record)
+        return;
+    filled += !region->body;
+    region->record = record;
+    region->threads = region->bind = region->schedule = region->simulation = region->asked = 0;
+    take_advice(region, record);
     region->mapping = mapping;
     atomic_store_explicit(&region->body, body, memory_order_release);
 }
