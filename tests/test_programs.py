@@ -206,10 +206,10 @@ def test_rows_with_no_record_of_their_inputs_adopt_them_without_a_run(study, mon
     runs(study)
     assert len(study.collect()) == len(before) and not runs(study)
     for name, content, added in [
-        ("out.dat", "2", 0),
-        ("input.dat", "2", 4),
-        ("input.dat", "1", 4),
-        ("unnamed.dat", "2", 8),
+        ("unnamed.dat", "2", 4),
+        ("out.dat", "2", 4),
+        ("unnamed.dat", "1", 4),
+        ("input.dat", "2", 8),
     ]:
         (study.root / name).write_text(content)
         assert len(study.collect()) == len(before) + added

@@ -1,6 +1,7 @@
 """Compiling the harness around a region."""
 
 import os
+import re
 import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -22,8 +23,8 @@ from hwsweep.measure.compiler_inputs import (
     TRACE_LINKER,
     linker_inputs,
     loaded_libraries,
+    preprocessor_options,
     prerequisites,
-    rule_options,
     unlisted_inputs,
     users_files,
 )
@@ -70,11 +71,21 @@ class Builder:
         program = self._program(region.name, files, options, region.text, region.code_digest)
         return Built(program, Dependencies())
 
+    def may_be_parallel(self, region: Region) -> bool:
+        """Whether its sources have a parallel construct, or `flags` link code that could."""
+        links = any(flag.startswith(("-l", "-Wl,")) for flag in self.compiler.flags)
+        if links or (region.build and region.build.dependencies.linked):
+            return True
+        return bool(re.search(r"#\s*pragma\s+omp\b.*\bparallel", self._preprocess(region, "-E")))
+
     def observed_harness(self, region: Region) -> Path:
         """With observers/settings.c round its `region_run`. Its times mean nothing."""
         text = f"#define region_run hwsweep_observed_run\n{region.text}"
         files = [*self._harness_files, OBSERVERS / "settings.c"]
-        return self._watched_build(region, text, files, ["-w", "-ldl"]).program
+        # The observer finds the OpenMP runtime through the loader.
+        flags = tuple(flag for flag in self.compiler.flags if flag != "-static")
+        dynamic = replace(self, compiler=replace(self.compiler, flags=flags))
+        return dynamic._watched_build(region, text, files, ["-w", "-ldl"]).program
 
     def file_observer(self) -> Path:
         source, options = OBSERVERS / "files.c", ["-O1", "-shared", "-fPIC", "-ldl"]
@@ -115,15 +126,18 @@ class Builder:
 
     def _compiled_files(self, region: Region) -> Dependencies:
         """Asked for each time, since a new header may hide one that was found before."""
-        options = rule_options([*self._options(region), *self._includes])
-        with self._scratch(self.folder.absolute()) as scratch:
-            arguments = ["-x", "c", "-", "-x", "none", *options]
-            said = self._compile(region.name, arguments, region.text, scratch, region.root)
+        said = self._preprocess(region, "-M")
         # A built-in region calls nothing in the sources that `flags` add.
         rules = prerequisites(said)[: None if region.is_own else 1]
         sources = self._users([name for rule in rules for name in rule], region)
         others = self._users(unlisted_inputs(self.compiler.flags), region) * region.is_own
         return hashed(region.root, sources, others)
+
+    def _preprocess(self, region: Region, mode: str) -> str:
+        options = preprocessor_options([*self._options(region), *self._includes])
+        with self._scratch(self.folder.absolute()) as scratch:
+            arguments = ["-x", "c", "-", "-x", "none", *options, mode]
+            return self._compile(region.name, arguments, region.text, scratch, region.root)
 
     def _users(self, names: Sequence[str], region: Region) -> list[str]:
         ours = [self.folder, *region.code]

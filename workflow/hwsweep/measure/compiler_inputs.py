@@ -19,10 +19,10 @@ _OWN_RULES = ("-MD", "-MMD", "-MP")
 _USERS_SEARCH = ("CPATH", "C_INCLUDE_PATH", "LIBRARY_PATH")
 
 
-def rule_options(options: Sequence[str]) -> list[str]:
-    """Those that make the compiler print a make rule for each source, and do nothing else."""
+def preprocessor_options(options: Sequence[str]) -> list[str]:
+    """Without what would disturb -E or -M."""
     kept = (each for each in options if each not in _OWN_RULES and not _is_unlisted_source(each))
-    return [*kept, "-M", "-w"]
+    return [*kept, "-w"]
 
 
 def unlisted_inputs(flags: Sequence[str]) -> list[str]:

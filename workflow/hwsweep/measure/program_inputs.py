@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
@@ -16,6 +17,8 @@ from hwsweep.study.layout import Layout
 
 # The inode, the bytes and the time of the last write.
 _Stamp = tuple[int, ...]
+_MOST_SEARCHED_BYTES, _MOST_SEARCHED_NAMES = 16 << 20, 1000
+_SOURCE = re.compile(r"\.([ch](pp|xx)?|cc|f(\d\d)?|o)$", re.IGNORECASE)
 
 
 @dataclass
@@ -113,10 +116,33 @@ def hashed_inputs(root: Path, inventory: Inventory, names: Iterable[str]) -> dic
     return found
 
 
-def with_adopted_inputs(source: Source) -> Inventory | None:
-    """For sizes whose files were never watched: those named or linked, as they are now.
+def _mentioned(root: Path, files: Iterable[str]) -> list[str]:
+    """The study's files whose names stand in these, as in a binary or an input deck."""
+    contents = []
+    for name in files:
+        with suppress(OSError), (root / name).open("rb") as file:
+            contents.append(file.read(_MOST_SEARCHED_BYTES))
+    return [
+        name
+        for name in islice(_data_files(root), _MOST_SEARCHED_NAMES)
+        if any(os.fsencode(Path(name).name) in content for content in contents)
+    ]
 
-    The program is not run, so some may be outputs. Its next trial tells, and then drops those."""
+
+def _data_files(root: Path) -> Iterator[str]:
+    for folder, below, names in os.walk(root):
+        below[:] = sorted(name for name in below if name != "results" and name[0] != ".")
+        for name in sorted(names):
+            # A binary also names the sources that it was built from.
+            if not _SOURCE.search(name):
+                found = name_in_study(Path(folder, name), root)
+                yield from [found] * _is_users(root, found)
+
+
+def with_adopted_inputs(source: Source) -> Inventory | None:
+    """For sizes whose files were never watched: all that they may read, as they are now.
+
+    The program is not run, so some may be no inputs. Its next trial tells, and drops those."""
     sizes = [size for size, trial in source.trials.items() if trial.reads is None]
     if not (source.inventory and sizes) or source.changed_build_files():
         return None
@@ -130,6 +156,8 @@ def with_adopted_inputs(source: Source) -> Inventory | None:
     for size in sizes:
         trial = inventory.sizes[size]
         if trial.arguments == source.program.sizes[size] and source.is_same_build:
-            trial.reads = hashed_inputs(root, inventory, [*_named(source, size), *linked])
+            named = _named(source, size)
+            mentioned = _mentioned(root, [*source.recorded_hashes, *named])
+            trial.reads = hashed_inputs(root, inventory, [*named, *linked, *mentioned])
             inventory.adopted[inventory.key(trial.arguments)] = trial.reads
     return inventory

@@ -1,6 +1,8 @@
 """Recording what regions are built from, and what the user's do with the sweep's settings."""
 
 import logging
+import time
+from pathlib import Path
 
 from hwsweep.errors import HwsweepError, StorageError
 from hwsweep.files import digest
@@ -19,8 +21,9 @@ from hwsweep.tasks.overrides import observations
 from hwsweep.tasks.study import Study
 
 log = logging.getLogger(__name__)
-# A longer execution is cut off, and larger sizes are taken to behave as the last one did.
-_OBSERVING_CAP_S = 2.0
+# Past either limit, larger sizes are taken to behave as the last one did.
+_EXECUTION_S, _OBSERVING_S = 2.0, 30.0
+_NOTHING_SEEN = Seen(None, None, None)
 
 
 def record_build(
@@ -82,33 +85,47 @@ def record_observations(
 ) -> None:
     if not (wanted := unobserved(study, name, region.name, identity)):
         return
-    try:
-        program = node.builder.observed_harness(region)
-    except StorageError:
-        raise
-    except HwsweepError as error:
-        log.warning("%s: %s cannot be checked for fixed settings. %s", name, region.name, error)
-        return
-    log.info("%s: checking that %s follows the sweep's settings", name, region.name)
-    cap_s, found = min(study.config.timeout_s, _OBSERVING_CAP_S), []
-    latest: dict[int, Seen] = {}
-    for size, threads in wanted:
-        seen = before = latest.get(threads, Seen(None, None, None))
-        if before.failure != "timeout":
-            seen = observe(program, node.topology, size_bytes(size, identity.cpu), threads, cap_s)
-        if seen.failure and seen.takes_schedule is None:
-            seen = seen._replace(takes_schedule=before.takes_schedule)
-        latest[threads] = seen
+    if not node.builder.may_be_parallel(region):
+        seen = dict.fromkeys(wanted, _NOTHING_SEEN)
+    else:
+        log.info("%s: checking that %s follows the sweep's settings", name, region.name)
+        try:
+            program = node.builder.observed_harness(region)
+        except StorageError:
+            raise
+        except HwsweepError as error:
+            log.warning("%s: %s cannot be checked. %s", name, region.name, error)
+            return
+        seen = _observe_sizes(program, node, identity, wanted, study.config.timeout_s)
+    found = [
+        Observation(
+            region_source=identity.region_source,
+            flags=digest(identity.flags),
+            size=size,
+            threads=threads,
+            takes_schedule=each.takes_schedule,
+            refusal=each.refusal,
+        )
+        for (size, threads), each in seen.items()
         # Another kind of machine may lack the instructions or the memory.
-        if seen.failure != "run_failed" or node.hardware == identity.hardware:
-            found.append(
-                Observation(
-                    region_source=identity.region_source,
-                    flags=digest(identity.flags),
-                    size=size,
-                    threads=threads,
-                    takes_schedule=seen.takes_schedule,
-                    refusal=seen.refusal,
-                )
-            )
+        if each.failure != "run_failed" or node.hardware == identity.hardware
+    ]
     write_observations(study.layout.store, name, region.name, found)
+
+
+def _observe_sizes(
+    program: Path, node: Node, identity: Identity, wanted: list[tuple[str, int]], timeout_s: float
+) -> dict[tuple[str, int], Seen]:
+    found, most = {}, max(threads for _, threads in wanted)
+    for threads in dict.fromkeys(threads for _, threads in wanted):
+        seen, deadline = _NOTHING_SEEN, time.monotonic() + _OBSERVING_S
+        # Only a whole execution shows that no loop takes the schedule, so one may take long.
+        cap_s = timeout_s if threads == most else min(timeout_s, _EXECUTION_S)
+        for size in (size for size, count in wanted if count == threads):
+            if seen.failure != "timeout" and time.monotonic() < deadline:
+                before, count = seen, size_bytes(size, identity.cpu)
+                seen = observe(program, node.topology, count, threads, cap_s)
+                if seen.failure and seen.takes_schedule is None:
+                    seen = seen._replace(takes_schedule=before.takes_schedule)
+            found[size, threads], cap_s = seen, min(timeout_s, _EXECUTION_S)
+    return found

@@ -119,7 +119,7 @@ class Study:
         builds = [each for each in builds if each.flags == flags]
         pinned = pin.identity.region_source if pin else ""
         code = pinned.partition(".")[0]
-        if code != pinned and all(each.region_source != pinned for each in builds):
+        if code != pinned and all(each.code_digest != code for each in builds):
             # The rows were copied without the record of their build.
             unknown = Dependencies()
             builds.append(

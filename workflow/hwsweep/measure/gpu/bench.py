@@ -93,8 +93,12 @@ class Bench:
         """The functions that one execution calls."""
         kernel, size, path = self.problem.kernel, self.problem.size, self.scratch / "kernel.src"
         calls = kernel.calls(size, configuration)
+        source = self.problem.source(configuration)
+        if kernel.build:
+            # A driver's cache may go by this text alone, and miss an edit to a header.
+            source += f"#define HW_HEADERS_{kernel.build.dependencies.digest}\n"
         with writing_to(self.scratch):
-            path.write_text(self.problem.source(configuration), encoding="utf-8")
+            path.write_text(source, encoding="utf-8")
         self.builds += 1
         try:
             worker.ask("build", source=str(path), calls=[call._asdict() for call in calls])
