@@ -1,5 +1,6 @@
 from snakemake.utils import min_version
 
+from hwsweep.tasks.derived import stamp
 from hwsweep.tasks.workflow import load_pipeline
 
 min_version("9.27")
@@ -34,8 +35,8 @@ include: "workflow/rules/learn.smk"
 include: "workflow/rules/report.smk"
 
 
-# Each target names manifests and imports itself. Otherwise a shard that has become incomplete
-# would trigger nothing while the results built from it exist.
+# Each target names all that it rests on. Otherwise an incomplete shard or a damaged folder would
+# trigger nothing while the results built from it exist.
 
 
 rule report:
@@ -43,6 +44,8 @@ rule report:
     input:
         pipeline.manifests(),
         pipeline.imports(),
+        pipeline.datasets,
+        pipeline.models,
         layout.figure_index,
         layout.report,
 
@@ -51,6 +54,8 @@ rule figures:
     input:
         pipeline.manifests(),
         pipeline.imports(),
+        pipeline.datasets,
+        pipeline.models,
         layout.figure_index,
 
 
@@ -58,6 +63,7 @@ rule models:
     input:
         pipeline.manifests(),
         pipeline.imports(),
+        pipeline.datasets,
         pipeline.models,
 
 

@@ -19,7 +19,7 @@ from hwsweep.tasks.own_files import CHECKSUMS, Verifier
 from hwsweep.tasks.reproduce import reproduce
 from imports import imported
 from reports import report_of, write_export
-from studies import StudyFolder
+from studies import BIN, CHECKOUT, StudyFolder, jobs_run
 
 RUNS = "platform,region,param.tile,time_s\ng,k,1,2\ng,k,2,1\n"
 MINE = b"mine"
@@ -120,6 +120,34 @@ def test_a_jobs_folder_keeps_users_files_through_failures_and_removal(tmp_path):
         raise KeyError
     mine.append(folder / "labels.csv.kept-1")
     assert are_intact(mine) and {each for each in folder.rglob("*") if each.is_file()} == {*mine}
+
+
+def test_plain_snakemake_builds_again_whatever_is_missing_or_damaged(study):
+    def snakemake():
+        targets = ["dataset", "results/tables/fastest-g.tex", "results/tables/cleaning-g.tex"]
+        command = [BIN / "snakemake", *targets, "--cores", "2", "--directory", study.root]
+        done = subprocess.run(command, cwd=CHECKOUT, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        # Snakemake's own times of day look like a collector's progress.
+        return jobs_run(done) - {"collect"}
+
+    def contents():
+        stages = ("imports", "summaries", "dataset", "tables")
+        paths = (path for each in stages for path in (study.results / each).rglob("[!_]*"))
+        return {p: p.read_bytes() for p in paths if p.is_file() and "kept" not in p.name}
+
+    with_import(study)
+    snakemake()
+    plant(study.results / "dataset/g", "plots.ipynb")
+    sound = contents()
+    (study.results / "tables/fastest-g.csv").write_text("")
+    # With its size and time as they were.
+    path = next(study.results.glob("summaries/g/imported/*/summary.json"))
+    status = path.stat()
+    path.write_bytes(path.read_bytes().swapcase())
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert snakemake() == {"summarise", "dataset", "figures"}
+    assert contents() == sound
 
 
 def test_an_export_replaces_only_its_own_files(drawn, tmp_path):

@@ -3,12 +3,15 @@
 import os
 import shutil
 import subprocess
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import hwsweep
 from capabilities import needs
+from hwsweep.tasks.derived import job_folders
+from hwsweep.tasks.own_files import read_checksums
 from reports import in_browser, numbers
 from studies import BIN, CHECKOUT, DYNAMIC, KEY, STATIC, Page, StudyFolder, jobs_run, stamps
 from studies import hwsweep as command
@@ -117,6 +120,19 @@ class TestAFinishedStudy:
         assert {"summarise", "dataset"} <= jobs_run(done) and not list(
             tmp_path.glob("again/**/*.pkl")
         )
+
+    def test_a_lost_model_is_trained_again_before_an_export(self, finished, tmp_path):
+        copy = StudyFolder(tmp_path / "copy")
+        shutil.copytree(finished.root, copy.root, dirs_exist_ok=True)
+        shutil.rmtree(copy.results / "models/local/ladder")
+        assert jobs_run(copy.command("export")) == {"ladder", "figures"}
+        assert copy.read_json("export/_study/model-results/local/ladder/ladder.json")
+
+    def test_every_file_of_a_job_has_a_checksum(self, finished):
+        for stage in ("summaries", "dataset", "models"):
+            folders = job_folders(finished.results / stage)
+            recorded = {folder / name for folder in folders for name in read_checksums(folder)}
+            assert recorded == set(filter(Path.is_file, (finished.results / stage).rglob("[!_]*")))
 
     def test_a_models_setting_trains_only_what_it_bears_on(self, finished):
         finished.set(models={"cross_validation": False, "peak": {"local": 3}})

@@ -3,14 +3,14 @@ rule summarise:
         lambda wildcards: pipeline.manifests(wildcards.platform, wildcards.region),
         layout.settings("summarise", "{platform}"),
     output:
-        directory(layout.summary("{platform}", "{region}")),
+        stamp(layout.summary("{platform}", "{region}")),
     log:
         layout.log("summarise", "{platform}/{region}"),
     threads: 2
     params:
         depends_on=lambda wildcards: pipeline.digest("summarise", wildcards.platform),
     shell:
-        "{pipeline.job} summarise {wildcards.platform} {wildcards.region} --log {log}"
+        "{pipeline.job} summarise {wildcards.platform} {wildcards.region} --log {log} --output {output}"
 
 
 rule label:
@@ -18,10 +18,10 @@ rule label:
         lambda wildcards: pipeline.summaries(wildcards.platform),
         lambda wildcards: pipeline.settings("dataset", wildcards.platform),
     output:
-        directory(layout.dataset("{platform}")),
+        stamp(layout.dataset("{platform}")),
     log:
         layout.log("dataset", "{platform}"),
     params:
         depends_on=lambda wildcards: pipeline.digest("dataset", wildcards.platform),
     shell:
-        "{pipeline.job} dataset {wildcards.platform} --log {log}"
+        "{pipeline.job} dataset {wildcards.platform} --log {log} --output {output}"

@@ -4,14 +4,14 @@ checkpoint read_import:
     input:
         layout.settings("import", "{entry}"),
     output:
-        directory(layout.imported("{entry}")),
+        stamp(layout.imported("{entry}")),
     log:
         layout.log("import", "{entry}"),
     threads: 2
     params:
         depends_on=lambda wildcards: pipeline.digest("import", wildcards.entry),
     shell:
-        "{pipeline.job} import {wildcards.entry} --log {log}"
+        "{pipeline.job} import {wildcards.entry} --log {log} --output {output}"
 
 
 rule summarise_imports:
@@ -19,10 +19,10 @@ rule summarise_imports:
         lambda wildcards: pipeline.imports_of(wildcards.platform),
         layout.settings("summarise", None),
     output:
-        directory(layout.imported_summaries("{platform}")),
+        stamp(layout.imported_summaries("{platform}")),
     log:
         layout.log("summarise", "{platform}"),
     params:
         depends_on=pipeline.digest("summarise"),
     shell:
-        "{pipeline.job} summarise {wildcards.platform} --log {log}"
+        "{pipeline.job} summarise {wildcards.platform} --log {log} --output {output}"

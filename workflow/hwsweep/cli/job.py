@@ -87,6 +87,16 @@ def _region_in(study: "Study", platform: str, folder: str) -> str:
 
 def _run(arguments: argparse.Namespace) -> None:
     show_messages(arguments.log)
+    if not arguments.output:
+        _run_stage(arguments)
+        return
+    from hwsweep.tasks.derived import building
+
+    with building(arguments.output):
+        _run_stage(arguments)
+
+
+def _run_stage(arguments: argparse.Namespace) -> None:
     if arguments.stage == "collect" and len(arguments.names) == 1:
         _collect(arguments)
         return
@@ -178,6 +188,7 @@ def main() -> int:
     parser.add_argument("--batch", action="store_true", help="SLURM started the job")
     parser.add_argument("--partial", action="store_true")
     parser.add_argument("--log", type=Path)
+    parser.add_argument("--output", type=Path, help="the stamp of the folder that the job fills")
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--remeasure", action="store_true")
     parser.add_argument("--round", type=int, help="collect only this round of the shard")

@@ -115,7 +115,7 @@ class ProgramSweep:
             member.writer.add(block)
 
     def _require_same_build(self) -> None:
-        if changed := self.source.changed_files():
+        if changed := self.source.changed_files(self.size):
             raise HwsweepError(
                 f"{changed[0]} has changed or gone since the regions of program "
                 f"{self.source.name} were found. Run again, and leave it as it is meanwhile."

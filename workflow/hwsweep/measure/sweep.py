@@ -158,7 +158,10 @@ class Sweep:
             set_up, pauses = False, self._pauses
             try:
                 with self._watched(start(visits[0][0].configuration)) as harness:
-                    harness.await_setup()
+                    try:
+                        harness.await_setup()
+                    finally:
+                        self.instance.require_unedited()
                     set_up = True
                     while visits:
                         measure(harness, visits[0])

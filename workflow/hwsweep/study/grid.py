@@ -50,7 +50,7 @@ class Configuration(NamedTuple):
     @property
     def is_baseline(self) -> bool:
         """The setting under which thread counts are compared."""
-        return self[1:] == ("close", "static", 0)
+        return self[1:] in (("close", "static", 0), ("close", OWN_SCHEDULE, 0))
 
     def __str__(self) -> str:
         return f"{self.threads} thread(s), {self.affinity}, {self.schedule},{self.chunk}"

@@ -30,6 +30,7 @@ from hwsweep.tasks.imports import (
     imported_platforms,
     summary_folders,
 )
+from hwsweep.tasks.method import config_as_measured
 from hwsweep.tasks.own_files import make_way, remove_empty
 from hwsweep.tasks.pinned_study import has_figures, pin_study
 from hwsweep.tasks.privacy import Anonymiser
@@ -134,7 +135,9 @@ def _write_export(study: Study, folder: Path) -> None:
     if not any(folder.glob(f"*/{bundle.EXECUTIONS}")):
         raise HwsweepError("Nothing is stored yet, so there is nothing to export.")
     config = open_study(study.layout.root).config.model_dump(mode="json")
-    write_json(folder / "config.json", anonymiser.json(config))
+    write_json(
+        folder / "config.json", config_as_measured(study, anonymiser.json(config), as_lists=True)
+    )
     provenance = {
         "exported": datetime.now(UTC).isoformat(timespec="seconds"),
         "partial": any(dataset["incomplete"] for dataset in datasets.values()),

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from hwsweep.files import read_json, write_json
 from hwsweep.study.grid import Shard
 from hwsweep.study.layout import Layout
+from hwsweep.tasks.overrides import NO_OVERRIDES, Overrides
 from hwsweep.tasks.survey import ShardState
 
 
@@ -18,6 +19,8 @@ class Manifest(BaseModel):
     missing: int | None = None
     failed_configurations: int = 0
     error: str | None = None
+    # Learning of them changes the summary, though not the rows.
+    overrides: Overrides = NO_OVERRIDES
 
 
 def write_manifest(
@@ -31,6 +34,7 @@ def write_manifest(
             missing=state.missing,
             failed_configurations=len(state.failures),
             error=error,
+            overrides=state.overrides,
         )
     write_json(layout.manifest(shard), manifest.model_dump())
     if state and not state.missing:

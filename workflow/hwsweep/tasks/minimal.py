@@ -1,6 +1,5 @@
 """One minimal job: a platform's fewest counters for identification, and for tuning."""
 
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +16,6 @@ TUNING, ADVISOR = "tuning", "advisor"
 
 def choose_counters(study: Study, platform: str, threads: int = 1) -> None:
     folder = study.layout.model(platform, "minimal")
-    shutil.rmtree(folder, ignore_errors=True)
     settings = study.config.models
     card = new_card(study, platform, "minimal") | {
         "tolerance": settings.tolerance,

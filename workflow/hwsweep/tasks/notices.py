@@ -5,24 +5,26 @@ from typing import Any
 
 from hwsweep.files import read_json
 from hwsweep.study.config import Config
+from hwsweep.tasks.method import measured_ways
 from hwsweep.tasks.study import Study
 
 
 def dataset_notices(study: Study) -> Iterator[str]:
     for name in study.config.platforms:
-        if not (path := study.layout.dataset(name) / "dataset.json").exists():
+        try:
+            dataset = read_json(study.layout.dataset(name) / "dataset.json")
+        except (FileNotFoundError, ValueError):
             continue
-        dataset = read_json(path)
         if disturbed := dataset.get("disturbed"):
             yield (
                 f"Platform {name}: {len(disturbed)} shard(s) were disturbed by other load, and are "
                 "left out of the labels, the models and the scores. When the machine is quiet, "
-                "run `hwsweep run --again disturbed`."
+                "run `hwsweep run --again disturbed`. To use them as they are, raise "
+                "`cleaning.max_other_load`."
             )
-        programs = tuple(f"{each.name}/" for each in study.programs.get(name, ()))
-        for way in dataset.get("method", ()):
-            regions = [region for region in way["regions"] if not region.startswith(programs)]
-            if regions and (differences := _differences(way, study.config)):
+        for way in measured_ways(study, name) if "method" in dataset else ():
+            regions = way["regions"]
+            if differences := _differences(way, study.config):
                 yield (
                     f"Platform {name}: {len(regions)} region(s) were measured with {differences}, "
                     "as the report states. To measure one as the config now says, run "

@@ -9,11 +9,12 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from hwsweep.files import write_bytes, write_json, writing_to, yaml_files
+from hwsweep.files import digest, write_bytes, write_json, writing_to, yaml_files
 from hwsweep.formats import bundle
 from hwsweep.formats.archive_names import is_hidden
 from hwsweep.formats.writing import write_parquet
 from hwsweep.regions.catalog import OWN_SUITE
+from hwsweep.store.builds import write_observations
 from hwsweep.store.inventories import write_inventory
 from hwsweep.store.part import read_rows, write_part
 from hwsweep.store.pins import write_pin
@@ -24,6 +25,8 @@ from hwsweep.tasks.derived import job_files
 from hwsweep.tasks.figure_files import drawn, drawn_files
 from hwsweep.tasks.freshness import all_versions
 from hwsweep.tasks.imports import PINNED_INDEX, entries, read_index
+from hwsweep.tasks.method import config_as_measured
+from hwsweep.tasks.overrides import observations
 from hwsweep.tasks.own_files import read_checksums
 from hwsweep.tasks.privacy import Anonymiser, with_column
 from hwsweep.tasks.study import Study, open_study
@@ -45,6 +48,7 @@ def pin_study(study: Study, export: Path, anonymiser: Anonymiser | None = None) 
     """Returns the copy, which holds nothing private."""
     layout, anonymiser = Layout(export / bundle.STUDY), anonymiser or Anonymiser(study)
     config = anonymiser.json(study.config.model_dump(mode="json"))
+    config = config_as_measured(study, config, as_lists=False)
     for name, platform in config["platforms"].items():
         # Only the chosen measurement of each shard is copied.
         platform |= {"frozen": True, "measurement": {}}
@@ -64,7 +68,7 @@ def pin_study(study: Study, export: Path, anonymiser: Anonymiser | None = None) 
     copy = open_study(layout.root)
     for name in study.config.platforms:
         for state in survey(study, name):
-            _pin_region(copy, name, state, anonymiser)
+            _pin_region(study, copy, name, state, anonymiser)
     if has_figures(study):
         _pin_figures(study, export)
     libraries = {name: version for name, version in all_versions().items() if name != "hwsweep"}
@@ -93,7 +97,9 @@ def _is_source(path: Path, layout: Layout) -> bool:
         return path.suffix != ".pyc" and not file.read(8).startswith(_COMPILED)
 
 
-def _pin_region(copy: Study, platform: str, state: RegionState, anonymiser: Anonymiser) -> None:
+def _pin_region(
+    study: Study, copy: Study, platform: str, state: RegionState, anonymiser: Anonymiser
+) -> None:
     """Flags and arguments are part of an identity, so the copy's may have another name."""
     if not state.pin:
         return
@@ -108,6 +114,9 @@ def _pin_region(copy: Study, platform: str, state: RegionState, anonymiser: Anon
                 replace(footer, pin=footer.pin.model_copy(update={"identity": identity})),
             )
     write_pin(copy.layout.store, platform, state.region.name, pin)
+    seen = observations(study, platform, state.region.name, state.pin.identity)
+    seen = [each.model_copy(update={"flags": digest(pin.identity.flags)}) for each in seen]
+    write_observations(copy.layout.store, platform, state.region.name, seen)
     log.info("export %s/%s", platform, state.region.name)
 
 

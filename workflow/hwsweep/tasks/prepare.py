@@ -12,6 +12,7 @@ from hwsweep.store.part import DamagedPart, open_part, verified_bytes
 from hwsweep.store.shard import compact, part_paths, set_aside, shard_folders
 from hwsweep.study.grid import Shard
 from hwsweep.study.layout import Layout
+from hwsweep.tasks.adoption import adopt_dependencies
 from hwsweep.tasks.derived import clear, forget_damaged_folders, job_folders
 from hwsweep.tasks.figure_files import forget_damaged_figures
 from hwsweep.tasks.freshness import record_digests
@@ -84,6 +85,8 @@ def prepare_run(study: Study, dry_run: bool) -> list[Shard]:
         # A dead run's jobs may still be in the queue, and will read this.
         write_json(layout.run_config, study.config.model_dump(mode="json"))
         set_damage_aside(study)
+        for name in study.config.platforms:
+            adopt_dependencies(study, name)
         for folder in job_folders(layout.imported("")):
             if folder.name not in entries(study):
                 clear(folder)

@@ -16,6 +16,7 @@ from hwsweep.store.rows import last_retakes, undisturbed_times
 from hwsweep.store.shard import read_measurement
 from hwsweep.study.grid import Configuration, Grid
 from hwsweep.tasks.node import fitting_node
+from hwsweep.tasks.overrides import overrides
 from hwsweep.tasks.stay import Stay
 from hwsweep.tasks.survey import pinned_grid
 
@@ -32,6 +33,7 @@ def measure_region(stay: Stay) -> str:
 def _sweep(stay: Stay, node: Node, prepared: Instance) -> str:
     study, shard = stay.study, stay.shard
     grid = pinned_grid(study, shard.platform, stay.pin)
+    grid = overrides(study, shard, stay.pin).planned(grid, stay.writer.coverage)
     sweep = Sweep(
         config=study.config,
         grid=grid,

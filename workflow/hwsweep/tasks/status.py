@@ -161,7 +161,7 @@ def _failed_probe(study: Study, name: str) -> list[Problem]:
 
 
 def _error(study: Study, shard: Shard) -> str | None:
-    with suppress(FileNotFoundError):
+    with suppress(FileNotFoundError, ValueError):
         return read_manifest(study.layout, shard).error
     return None
 

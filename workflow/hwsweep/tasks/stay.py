@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import hwsweep
-from hwsweep.errors import HwsweepError, Interrupted
+from hwsweep.errors import Interrupted
 from hwsweep.measure.conditions import LoadMeter
 from hwsweep.measure.disturbance import Retaker
 from hwsweep.measure.topology import is_shared_node, node_name
@@ -23,6 +23,7 @@ from hwsweep.store.provenance import Identity, Pin, Sitting
 from hwsweep.store.shard import Holdings
 from hwsweep.store.writer import ShardWriter
 from hwsweep.study.grid import Grid, Shard
+from hwsweep.tasks.mismatch import mismatch
 from hwsweep.tasks.study import Study
 
 log = logging.getLogger(__name__)
@@ -70,11 +71,8 @@ class Stay:
         return random.Random(f"{self.study.config.seed} {subject}{own}")
 
     def require_identity(self, found: Identity) -> None:
-        if differences := self.pin.identity.differences(found):
-            raise HwsweepError(
-                f"Node {node_name()} does not match what was probed for this platform: "
-                f"{'; '.join(differences)}. Keep the platform to like nodes, then run again."
-            )
+        if found != self.pin.identity:
+            raise mismatch(self.shard.region, self.pin.identity, found)
 
     def _sitting(self) -> Sitting:
         shared = [SHARED_NODE] * bool(self._opening.shared_node)

@@ -24,6 +24,7 @@ from hwsweep.study.grid import (
 )
 from hwsweep.study.hardware import Device
 from hwsweep.tasks.measurement_choice import with_choice
+from hwsweep.tasks.overrides import NO_OVERRIDES, Overrides, overrides
 from hwsweep.tasks.rivals import Candidate, best_candidate, rival_pins
 from hwsweep.tasks.study import Study
 
@@ -33,6 +34,7 @@ class ShardState:
     shard: Shard
     grid: Grid
     held: Holdings
+    overrides: Overrides = NO_OVERRIDES
 
     @cached_property
     def missing(self) -> int:
@@ -121,16 +123,19 @@ def kernel_grid(study: Study, shard: Shard, pin: Pin | None, coverage: Coverage)
 
 
 def shard_state(study: Study, shard: Shard, pin: Pin, grid: Grid | None = None) -> ShardState:
+    fixed = overrides(study, shard, pin)
+
     def grid_for(coverage: Coverage) -> Grid:
         if study.config.is_gpu(shard.platform):
             return kernel_grid(study, shard, pin, coverage)
-        return grid or pinned_grid(study, shard.platform, pin, shard.region)
+        whole = grid or pinned_grid(study, shard.platform, pin, shard.region)
+        return fixed.planned(whole, coverage)
 
     def missing(measurement: Measurement) -> int:
         return measurement.coverage.missing_rows(grid_for(measurement.coverage))
 
     held = with_choice(study, shard, holdings(pinned_folder(study, shard, pin)), missing)
-    return ShardState(shard, grid_for(held.coverage), held)
+    return ShardState(shard, grid_for(held.coverage), held, fixed)
 
 
 def shard_states(study: Study, platform: str, region: str, pin: Pin) -> list[ShardState]:
@@ -167,7 +172,7 @@ def _is_outdated(study: Study, name: str, region: Region, pin: Pin) -> bool:
     declared = {} if isinstance(platform, GpuPlatform) else platform.hardware.facts()
     return (
         pin.request != Request.of(platform)
-        or (region.is_own and region.source_digest != identity.region_source)
+        or (region.is_editable and region.source_digest != identity.region_source)
         or any(getattr(identity.hardware, k) != v for k, v in declared.items())
     )
 

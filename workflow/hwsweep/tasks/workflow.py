@@ -20,8 +20,9 @@ from hwsweep.study.figures import KINDS
 from hwsweep.study.grid import Shard
 from hwsweep.study.layout import Layout
 from hwsweep.tasks.analyses import Analyses
+from hwsweep.tasks.derived import stamp
 from hwsweep.tasks.detach import STARTED
-from hwsweep.tasks.figure_files import named
+from hwsweep.tasks.figure_files import files_of, named, spare_users_files
 from hwsweep.tasks.freshness import stage_digest
 from hwsweep.tasks.here import require_wish_to_measure_here
 from hwsweep.tasks.imports import ImportedPlatform, entries, imported_platforms
@@ -72,7 +73,7 @@ class Pipeline:
 
     def finish(self) -> None:
         # Unless the run stopped short of reading the imports, which name some of the platforms.
-        with suppress(FileNotFoundError, HwsweepError):
+        with suppress(FileNotFoundError, ValueError, HwsweepError):
             Analyses(self.study).remove_unplanned()
 
     def fail(self) -> None:
@@ -137,7 +138,7 @@ class Pipeline:
         return [self.layout.manifest(s) for name in names for s in self.study.shards(name, region)]
 
     def imports(self) -> list[Path]:
-        return [self.layout.imported(key) for key in entries(self.study)]
+        return [stamp(self.layout.imported(key)) for key in entries(self.study)]
 
     def _await_imports(self) -> None:
         """Until every entry is read, Snakemake puts off the rule that asks."""
@@ -157,12 +158,16 @@ class Pipeline:
         listing = self.layout.settings(kind, platform)
         if not (self.workflow.dryrun and listing.exists()):
             write_json(listing, [folder.name for folder in folders])
-        return [*folders, listing]
+        return [*map(stamp, folders), listing]
 
     def summaries(self, platform: str) -> list[Path]:
         if platform not in self.study.config.platforms:
-            return [self.layout.imported_summaries(platform)]
-        return [self.layout.summary(platform, region) for region in self.study.regions[platform]]
+            return [stamp(self.layout.imported_summaries(platform))]
+        return [stamp(self.layout.summary(platform, each)) for each in self.study.regions[platform]]
+
+    def _dataset(self, platform: str) -> list[Path]:
+        """With its summaries. Snakemake misses a lost one only if it is asked for."""
+        return [*self.summaries(platform), stamp(self.layout.dataset(platform))]
 
     @property
     def _analyses(self) -> Analyses:
@@ -171,21 +176,25 @@ class Pipeline:
 
     def datasets(self, _: object = None) -> list[Path]:
         names = [*self.study.config.platforms, *self._imported_platforms()]
-        return [self.layout.dataset(name) for name in names]
+        return [path for name in names for path in self._dataset(name)]
 
     def models(self, _: object = None) -> list[Path]:
         analyses = self._analyses
         with _plain_errors():
             analyses.check_peaks()
-            return [path for name in analyses.platforms for path in analyses.outputs(name)]
+            return [path for name in analyses.platforms for path in _models(analyses, name)]
 
     def training_input(self, platform: str, stage: str) -> list[Path]:
         """A dataset is rebuilt whenever one of its summaries is, so it stands for them."""
-        return [self.layout.dataset(platform), self.settings(stage, platform)]
+        return [stamp(self.layout.dataset(platform)), self.settings(stage, platform)]
 
     def figure_input(self, name: str, is_table: bool) -> list[Path]:
         """Only what it shows, so that a figure of times does not wait for the models."""
-        analyses, found = self._analyses, named(self.study, name)
+        found = named(self.study, name)
+        if found and self.pending is not None and not self.workflow.dryrun:
+            with _plain_errors():
+                spare_users_files(files_of(self.layout, name, str(found[0].kind)))
+        analyses = self._analyses
         with _plain_errors():
             if not found or found[1].is_table != is_table:
                 kinds = [n for n, kind in KINDS.items() if kind.is_table == is_table]
@@ -198,12 +207,12 @@ class Pipeline:
         paths = [*self.imports(), self.layout.settings("report", None)]
         for each in [platform] if platform else analyses.platforms:
             paths += self.manifests(each) if each in self.study.config.platforms else []
-            paths += analyses.outputs(each, kind.stage) if kind.stage else []
-            paths.append(self.layout.dataset(each))
+            paths += _models(analyses, each, kind.stage) if kind.stage else []
+            paths += self._dataset(each)
         return paths
 
     def region_settings(self, platform: str) -> list[Path]:
-        return self._analyses.outputs(platform, "settings")
+        return _models(self._analyses, platform, "settings")
 
     def peers(self, platform: str) -> list[Path]:
         """The datasets of the platforms that share a region with it."""
@@ -215,7 +224,7 @@ class Pipeline:
         analyses = self._analyses
         names = analyses.hosts(platform)
         listed = self._listed("hosts", platform, [self.layout.dataset(name) for name in names])
-        return listed + [path for name in names for path in analyses.outputs(name, "minimal")]
+        return listed + [p for name in names for p in _models(analyses, name, "minimal")]
 
     def _subject(self, stage: str, name: str | None) -> str | None:
         return name if stage == "import" or name in self.study.config.platforms else None
@@ -225,6 +234,10 @@ class Pipeline:
 
     def digest(self, stage: str, name: str | None = None) -> str:
         return stage_digest(self.study, stage, self._subject(stage, name))
+
+
+def _models(analyses: Analyses, platform: str, stage: str | None = None) -> list[Path]:
+    return [stamp(folder) for folder in analyses.outputs(platform, stage)]
 
 
 def _any_of(names: Sequence[str]) -> str:
