@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from capabilities import needs
+from gpus import gpu_study
 from hwsweep.tasks.dataset import build_dataset
 from hwsweep.tasks.prepare import prepare_run
 from hwsweep.tasks.privacy import Anonymiser
@@ -123,3 +124,13 @@ def test_nodes_are_numbered_in_the_order_of_their_names(study):
     assert labelled == {"node": "node-3", "nodes": ["node-1", "node-2"]}
     chosen = Anonymiser(study.open()).json({"a/*": "n1*", "b/*": "2026-03"}, "measurement")
     assert chosen == {"a/*": "node-2", "b/*": "2026-03"}
+
+
+@needs("opencl")
+def test_a_kernels_sweep_is_exported_without_the_compilers_words(tmp_path):
+    study = gpu_study(tmp_path, steps=(1, 3))
+    assert study.collect()["error"].str.contains("this").any()
+    study.build_dataset()
+    (sweep,) = write_export(study).glob("local/t4/*.json")
+    errors = [each.get("error") for each in json.loads(sweep.read_text())["results"]]
+    assert sorted(filter(None, errors)) == ["it did not compile"]

@@ -13,6 +13,7 @@ from hwsweep.formats.bundle import seal
 from hwsweep.formats.packing import pack
 from hwsweep.study.imports import ReadOptions
 from hwsweep.tasks import derived
+from hwsweep.tasks.analyses import Analyses
 from hwsweep.tasks.figure_files import forget_damaged_figures, spare_users_files
 from hwsweep.tasks.importing import import_to
 from hwsweep.tasks.own_files import CHECKSUMS, Verifier
@@ -120,6 +121,17 @@ def test_a_jobs_folder_keeps_users_files_through_failures_and_removal(tmp_path):
         raise KeyError
     mine.append(folder / "labels.csv.kept-1")
     assert are_intact(mine) and {each for each in folder.rglob("*") if each.is_file()} == {*mine}
+
+
+def test_a_model_that_is_no_longer_planned_goes_and_a_users_copies_of_it_stay(study):
+    folder = study.results / "models/local/search/stream/copy"
+    with derived.building(derived.stamp(folder)):
+        (folder / "search.json").write_text("{}")
+    copies = [folder.with_name("copy.before"), study.results / "models/local/before/stream/copy"]
+    for copy in copies:
+        shutil.copytree(folder, copy)
+    Analyses(study.open()).remove_unplanned()
+    assert not folder.exists() and all((copy / "search.json").exists() for copy in copies)
 
 
 def test_plain_snakemake_builds_again_whatever_is_missing_or_damaged(study):

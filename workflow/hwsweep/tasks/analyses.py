@@ -11,6 +11,7 @@ from hwsweep.regions.catalog import is_validation
 from hwsweep.study.config import GpuPlatform
 from hwsweep.study.suite import in_suite
 from hwsweep.tasks.derived import clear, job_folders
+from hwsweep.tasks.freshness import MODEL_STAGES
 from hwsweep.tasks.imports import ImportedPlatform, imported_platforms, imported_region_folder
 from hwsweep.tasks.study import Study
 
@@ -92,9 +93,10 @@ class Analyses:
         """A model whose job the config no longer has would never be trained again, nor go away."""
         for platform in self.platforms:
             planned = self.outputs(platform)
-            for folder in job_folders(self.study.layout.model(platform, "")):
-                if folder not in planned:
-                    clear(folder)
+            for stage in MODEL_STAGES:
+                for folder in job_folders(self.study.layout.model(platform, stage)):
+                    if not any(map(folder.is_relative_to, planned)):
+                        clear(folder)
 
     def region_in(self, platform: str, folder: str) -> str:
         for region in self.regions(platform):

@@ -87,13 +87,26 @@ def building(output: Path) -> Iterator[None]:
     write_checksums(folder, {name: file_sha256(folder / name) for name in job_files(folder)})
     (folder / _BEGUN).unlink()
     # Never the same twice: Snakemake takes a small input with the same content to be unchanged.
-    write_bytes(output, f"{datetime.now(UTC).isoformat()}\n".encode())
+    write_bytes(output, f"{_place(folder)}\n{datetime.now(UTC).isoformat()}\n".encode())
 
 
 def job_folders(below: Path) -> list[Path]:
     """Whether or not the config still has their jobs."""
     markers = (CHECKSUMS, _STAMP, _BEGUN, _SNAKEMAKES_STAMP)
-    return sorted({path.parent for path in below.rglob("[_.]*") if path.name in markers})
+    folders = {path.parent for path in below.rglob("[_.]*") if path.name in markers}
+    return sorted(folder for folder in folders if not _is_a_copy(folder))
+
+
+def _place(folder: Path) -> str:
+    return "/".join(folder.parts[-2:])
+
+
+def _is_a_copy(folder: Path) -> bool:
+    """As a user makes to keep a model. Its stamp names the folder that it came from."""
+    with suppress(FileNotFoundError):
+        place, _, time = stamp(folder).read_text("utf-8", "replace").partition("\n")
+        return bool(time) and place != _place(folder)
+    return False
 
 
 def forget_damaged_folders(layout: Layout, verifier: Verifier) -> None:

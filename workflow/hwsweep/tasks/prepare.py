@@ -2,6 +2,7 @@
 
 import atexit
 import logging
+import re
 import shutil
 from contextlib import suppress
 
@@ -88,7 +89,7 @@ def prepare_run(study: Study, dry_run: bool) -> list[Shard]:
         for name in study.config.platforms:
             adopt_dependencies(study, name)
         for folder in job_folders(layout.imported("")):
-            if folder.name not in entries(study):
+            if re.fullmatch("[0-9a-f]{16}", folder.name) and folder.name not in entries(study):
                 clear(folder)
     with verifying(layout) as verifier:
         forget_damaged_folders(layout, verifier)
