@@ -32,6 +32,7 @@ from hwsweep.formats.bundle import measurements_among
 from hwsweep.formats.completion import Completer, Tally
 from hwsweep.formats.source import Source
 from hwsweep.formats.writing import joined_schema, write_csv, write_parquet
+from hwsweep.store.arrow_files import arrow_file
 from hwsweep.store.schema import PARAM
 from hwsweep.study.imports import ReadOptions
 
@@ -170,7 +171,7 @@ def _import_one(
     for note in source.notes:
         log.info("  %s", note)
     regions = [(*key, count) for key, count in sizes.items()]
-    given = [name for name in pq.read_schema(piece).names if name.startswith(PARAM)]
+    given = [name for name in pq.read_schema(arrow_file(piece)).names if name.startswith(PARAM)]
     return Imported(
         source.name, module.NAME, source.notes, piece.name, regions, source.names_its_regions, given
     )
@@ -180,6 +181,10 @@ def _join(pieces: list[Path], path: Path, as_csv: bool) -> None:
     if len(pieces) == 1 and not as_csv:
         pieces[0].replace(path)
         return
-    schema = joined_schema([pq.read_schema(piece) for piece in pieces])
-    tables = (pa.table(batch) for piece in pieces for batch in pq.ParquetFile(piece).iter_batches())
+    schema = joined_schema([pq.read_schema(arrow_file(piece)) for piece in pieces])
+    tables = (
+        pa.table(batch)
+        for piece in pieces
+        for batch in pq.ParquetFile(arrow_file(piece)).iter_batches()
+    )
     (write_csv if as_csv else write_parquet)(tables, path, schema)

@@ -16,6 +16,7 @@ from hwsweep.formats.roles import Roles
 from hwsweep.formats.row_checks import RowChecks
 from hwsweep.formats.source import Source
 from hwsweep.spreadsheets import as_written
+from hwsweep.store.arrow_files import arrow_file
 from hwsweep.study.imports import ReadOptions
 
 NAME = "table"
@@ -114,7 +115,9 @@ def _checked(
 def _read_parquet(source: Source, options: ReadOptions) -> Iterator[pa.Table]:
     done = 0
     try:
-        file = pq.ParquetFile(source.path, page_checksum_verification=True, pre_buffer=False)
+        file = pq.ParquetFile(
+            arrow_file(source.path), page_checksum_verification=True, pre_buffer=False
+        )
         names = [_with_unit(field) for field in file.schema_arrow]
         check_width(source, len(names))
         converter = None

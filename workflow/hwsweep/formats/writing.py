@@ -9,6 +9,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from hwsweep.spreadsheets import kept_as_text
+from hwsweep.store.arrow_files import arrow_file
 from hwsweep.store.schema import in_contract_order
 
 
@@ -71,7 +72,9 @@ def write_parquet(tables: Iterable[pa.Table], path: Path, schema: pa.Schema | No
 def _writer(path: Path, schema: pa.Schema) -> pq.ParquetWriter:
     """Measurements hardly repeat, and nobody looks them up by their range."""
     keys = [field.name for field in schema if field.type != pa.float64()]
-    return pq.ParquetWriter(path, schema, use_dictionary=keys, write_statistics=keys)
+    return pq.ParquetWriter(
+        arrow_file(path, "w"), schema, use_dictionary=keys, write_statistics=keys
+    )
 
 
 def _widened(writer: pq.ParquetWriter, path: Path, other: pa.Schema) -> pq.ParquetWriter:
@@ -80,7 +83,7 @@ def _widened(writer: pq.ParquetWriter, path: Path, other: pa.Schema) -> pq.Parqu
     if schema == writer.schema:
         return writer
     writer.close()
-    with pq.ParquetFile(path) as before:
+    with pq.ParquetFile(arrow_file(path)) as before:
         path.unlink()
         writer = _writer(path, schema)
         for group in range(before.num_row_groups):
@@ -90,7 +93,7 @@ def _widened(writer: pq.ParquetWriter, path: Path, other: pa.Schema) -> pq.Parqu
 
 def write_csv(tables: Iterable[pa.Table], path: Path, schema: pa.Schema) -> int:
     rows = 0
-    with pyarrow.csv.CSVWriter(str(path), schema) as writer:
+    with pyarrow.csv.CSVWriter(arrow_file(path, "w"), schema) as writer:
         for table in tables:
             writer.write_table(kept_as_text(conformed(table, schema)))
             rows += len(table)

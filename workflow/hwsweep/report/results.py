@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow.parquet as pq
 
 from hwsweep.dataset.comparability import regions_unlike
+from hwsweep.store.arrow_files import arrow_file
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,9 +38,10 @@ class PlatformResults:
 
     def configurations(self, *prefixes: str) -> pd.DataFrame:
         """Each one's region and size, and the columns whose names start so."""
-        names = pq.read_schema(self.configurations_file).names
+        assert self.configurations_file
+        names = pq.read_schema(arrow_file(self.configurations_file)).names
         wanted = [name for name in names if name.startswith(("region", "size", *prefixes))]
-        return pd.read_parquet(self.configurations_file, columns=wanted)
+        return pd.read_parquet(arrow_file(self.configurations_file), columns=wanted)
 
     @property
     def is_no_gpu(self) -> bool:

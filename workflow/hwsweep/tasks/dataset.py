@@ -26,6 +26,7 @@ from hwsweep.dataset.quality import Quality
 from hwsweep.dataset.summary import CV
 from hwsweep.files import atomic_path, read_json, write_json
 from hwsweep.spreadsheets import kept_as_text
+from hwsweep.store.arrow_files import arrow_file
 from hwsweep.store.counter_names import thread_cycles_among
 from hwsweep.store.schema import COUNTER, PARAM, PARAMETERS
 from hwsweep.store.shard import holdings, shard_folders
@@ -218,7 +219,7 @@ def _counters(
 def _extremes(paths: list[Path]) -> dict[str, set[float]]:
     """Each normalised counter's least and greatest values, from the files' statistics alone."""
     extremes: dict[str, set[float]] = {}
-    for metadata in (pq.read_metadata(path) for path in paths if path.exists()):
+    for metadata in (pq.read_metadata(arrow_file(path)) for path in paths if path.exists()):
         for row_group in map(metadata.row_group, range(metadata.num_row_groups)):
             for column in map(row_group.column, range(row_group.num_columns)):
                 if column.path_in_schema.startswith(COUNTER):

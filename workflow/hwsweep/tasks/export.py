@@ -22,6 +22,7 @@ from hwsweep.formats.dictionary import write_dictionary
 from hwsweep.formats.packing import pack
 from hwsweep.formats.t4 import write_t4
 from hwsweep.formats.writing import joined_schema, write_csv
+from hwsweep.store.arrow_files import arrow_file
 from hwsweep.store.schema import PARAM
 from hwsweep.tasks.freshness import all_versions
 from hwsweep.tasks.imports import (
@@ -153,8 +154,12 @@ def _write_rows(
 ) -> None:
     """With the columns of the Parquet files at `paths`, and by default with their rows."""
     if paths:
-        batches = (pa.table(each) for path in paths for each in pq.ParquetFile(path).iter_batches())
-        schema = joined_schema([pq.read_schema(path) for path in paths])
+        batches = (
+            pa.table(each)
+            for path in paths
+            for each in pq.ParquetFile(arrow_file(path)).iter_batches()
+        )
+        schema = joined_schema([pq.read_schema(arrow_file(path)) for path in paths])
         write_csv(tables() if tables else batches, output, schema)
 
 

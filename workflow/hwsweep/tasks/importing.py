@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from hwsweep.errors import HwsweepError, suggestion
 from hwsweep.formats.archives import named_files
 from hwsweep.formats.reading import import_files
+from hwsweep.store.arrow_files import arrow_file
 from hwsweep.study.imports import Columns, ReadOptions
 from hwsweep.study.loading import explain
 
@@ -64,7 +65,7 @@ def _is_replaceable(path: Path) -> bool:
         # Spreadsheets and pandas save a header without quotes.
         return {f'"{name}"' for name in _COLUMNS} <= set(header.rstrip().split(","))
     try:
-        metadata = pq.read_metadata(path)
+        metadata = pq.read_metadata(arrow_file(path))
     except (pa.ArrowException, OSError):
         return False
     is_plain = set(metadata.metadata or ()) == {b"ARROW:schema"}

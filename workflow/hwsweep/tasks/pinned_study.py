@@ -14,6 +14,7 @@ from hwsweep.formats import bundle
 from hwsweep.formats.archive_names import is_hidden
 from hwsweep.formats.writing import write_parquet
 from hwsweep.regions.catalog import OWN_SUITE
+from hwsweep.store.arrow_files import arrow_file
 from hwsweep.store.builds import write_observations
 from hwsweep.store.inventories import write_inventory
 from hwsweep.store.part import read_rows, write_part
@@ -125,7 +126,7 @@ def _pin_entry(study: Study, key: str, folder: Path, anonymiser: Anonymiser) -> 
     index = read_index(study, key)
     write_json(folder / PINNED_INDEX, anonymiser.json(index, "imported"))
     for name in (file["piece"] for file in index):
-        batches = pq.ParquetFile(study.layout.imported(key) / name).iter_batches()
+        batches = pq.ParquetFile(arrow_file(study.layout.imported(key) / name)).iter_batches()
         write_parquet((anonymiser.rows(pa.table(each)) for each in batches), folder / name)
 
 

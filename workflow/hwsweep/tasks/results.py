@@ -8,6 +8,7 @@ import pandas as pd
 from hwsweep.files import read_json
 from hwsweep.report.results import PlatformResults
 from hwsweep.report.subjects import NO_COUNTERS
+from hwsweep.store.arrow_files import arrow_file
 from hwsweep.tasks.analyses import Analyses
 from hwsweep.tasks.checkpoints import CARD
 from hwsweep.tasks.freshness import MODEL_STAGES
@@ -31,9 +32,9 @@ def read_results(
     return PlatformResults(
         name=platform,
         dataset=read_json(folder / "dataset.json"),
-        labels=pd.read_parquet(folder / "openmp.parquet"),
-        fastest=pd.read_parquet(folder / "fastest.parquet"),
-        scaling=pd.read_parquet(folder / "scaling.parquet"),
+        labels=pd.read_parquet(arrow_file(folder / "openmp.parquet")),
+        fastest=pd.read_parquet(arrow_file(folder / "fastest.parquet")),
+        scaling=pd.read_parquet(arrow_file(folder / "scaling.parquet")),
         card=only("identify") or {"unavailable": NO_COUNTERS, "counters": [], "left_out": []},
         across=only("across"),
         minimal=only("minimal"),

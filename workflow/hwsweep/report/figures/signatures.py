@@ -14,6 +14,7 @@ from hwsweep.learn.scaling import CounterScaler, Floats
 from hwsweep.report.figures import style
 from hwsweep.report.results import PlatformResults
 from hwsweep.report.subjects import Lacking, Subject, at_most
+from hwsweep.store.arrow_files import arrow_file
 from hwsweep.store.schema import COUNTER, PARAM
 from hwsweep.study.figures import COLUMN_INCHES, Choice
 
@@ -30,7 +31,7 @@ def _sample(
     """Evenly spaced rows of each region, with the unit that is resampled whole."""
     samples = []
     for region in regions:
-        rows = pd.read_parquet(results.signature_files[region])
+        rows = pd.read_parquet(arrow_file(results.signature_files[region]))
         wanted = [s for s in rows["size"].unique() if Choice(sizes=sizes).admits("sizes", s)]
         rows = rows[rows["size"].isin(wanted)]
         count = min(len(rows), max(_MOST_ROWS // len(regions), 1))

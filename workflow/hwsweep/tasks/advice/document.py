@@ -1,5 +1,6 @@
 """The advice as it is printed, saved and applied. docs/own-programs.md describes the fields."""
 
+import json
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -151,10 +152,12 @@ class Advice(BaseModel):
 
 def read_advice(path: Path) -> Advice:
     try:
-        advice = Advice.model_validate_json(read_user_text(path, MOST_BYTES))
-    except ValidationError as error:
+        # Pydantic's own parser refuses the escapes in a path that is not UTF-8.
+        advice = Advice.model_validate(json.loads(read_user_text(path, MOST_BYTES)))
+    except (ValueError, RecursionError) as error:
+        cause = explain(error.errors()[0]) if isinstance(error, ValidationError) else error
         raise HwsweepError(
-            f"{path} is not advice that `hwsweep advise --json` wrote: {explain(error.errors()[0])}"
+            f"{path} is not advice that `hwsweep advise --json` wrote: {cause}"
         ) from None
     if advice.format_version > FORMAT_VERSION:
         raise HwsweepError(f"{path} is of a newer hwsweep. Upgrade this one.")

@@ -15,6 +15,7 @@ from hwsweep.dataset.labels import THREADS
 from hwsweep.dataset.signatures import INSTRUCTIONS
 from hwsweep.errors import HwsweepError
 from hwsweep.formats.reading import import_files
+from hwsweep.store.arrow_files import arrow_file
 from hwsweep.store.schema import COUNTER, PARAM
 from hwsweep.study.config import Cleaning
 from hwsweep.study.imports import ReadOptions
@@ -28,7 +29,7 @@ _MOST_REGIONS = 2000
 def read_table(paths: Sequence[Path], options: ReadOptions) -> pa.Table:
     with TemporaryDirectory(prefix="hwsweep-") as folder:
         import_files(paths, options, output := Path(folder) / "executions.parquet")
-        return pq.read_table(output)
+        return pq.read_table(arrow_file(output))
 
 
 def counters_in(table: pa.Table, wanted_source: str) -> tuple[str, list[str]]:
