@@ -3,6 +3,7 @@
 One test makes real load. The others script what the meter reads, since tests load the machine.
 """
 
+import json
 import os
 import subprocess
 import sys
@@ -16,6 +17,7 @@ from hwsweep.measure.conditions import LoadMeter
 from hwsweep.store.part import open_part, read_rows, write_part
 from hwsweep.store.provenance import OTHER_LOAD
 from hwsweep.tasks.again import measuring_again
+from hwsweep.tasks.reproduce import keep_earlier_cleaning
 from studies import DYNAMIC, STATIC, Page, all_kept, other_load
 
 pytestmark = needs("compiler")
@@ -123,6 +125,14 @@ def test_a_shard_that_format_1_marked_is_left_out_and_not_measured_again(study):
         {"its shard is disturbed": 4},
     )
     assert labels(study).empty
+
+    # As an export of that time has it.
+    config = study.root / "config/config.json"
+    config.write_text(json.dumps(study.config | {"cleaning": {"max_ipc": 10}}))
+    (study.root / "config/config.yaml").unlink()
+    keep_earlier_cleaning(config)
+    study.build_dataset()
+    assert labels(study)[["time_s", "disturbed"]].to_numpy().tolist() == [[2.5, True]]
 
 
 def test_a_busy_machine_still_gives_a_report_with_no_disturbed_result(study):

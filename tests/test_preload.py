@@ -96,6 +96,21 @@ def test_every_kind_of_region_is_seen_and_computes_the_same(record, tmp_path, so
         assert (each.calls, each.threads, list(each.counts)) == (1, 2, list(events))
 
 
+@needs("papi")
+def test_reading_the_counters_is_no_part_of_a_regions_time(record, tmp_path):
+    """The program's own PAPI_read comes before the library's, and sleeps for half a second."""
+    source = """
+    int PAPI_read(int set, long long *values) { usleep(500000); *values = clock(); return 0; }
+    static void quick(void) { _Pragma("omp parallel") sched_yield(); }
+    int main(void) { quick(); quick(); printf("%d", PAPI_read != NULL); }
+    """
+    source = "#include <sched.h>\n#include <time.h>\n#include <unistd.h>\n" + source
+    program = built(tmp_path, source, "-rdynamic")
+    _, found, places = record([program], "papi", ("perf::TASK-CLOCK",), OMP_NUM_THREADS="1")
+    assert found.process_seconds > 2
+    assert found.regions[places["quick"]].seconds < 0.5
+
+
 def test_steering_sets_one_region_and_respects_the_programs_own_limits(record, tmp_path):
     program = built(tmp_path, EVERY_KIND)
     _, _, places = record([program])

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from hwsweep.learn.tuner import Tuner
     from hwsweep.tasks.checkpoints import load_model
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Ensemble", "MinimalCounterSet", "Tuner", "__version__", "load_model"]
 _MODULES = {
     "Ensemble": "learn.ensemble",

@@ -100,6 +100,10 @@ def write_dictionary(folder: Path, provenance: dict[str, Any]) -> None:
     write_csv([table], folder / "dictionary.csv", table.schema)
     notices = "**The study was not finished: executions are missing.**\n\n" * provenance["partial"]
     for platform, dataset in provenance["platforms"].items():
+        if count := len(dataset["disturbed"]):
+            notices += (
+                f"**{count} shard(s) of `{platform}` were disturbed, and have no labels.**\n\n"
+            )
         if dataset["counter_source"] == "simulated":
             notices += f"**The counters in `{platform}` are simulated.** Its times are real.\n\n"
     text = _README.format(version=provenance["versions"]["hwsweep"], notices=notices)

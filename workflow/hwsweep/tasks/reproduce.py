@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from hwsweep.errors import HwsweepError
-from hwsweep.files import TEMPORARY_PREFIX, read_json, writing_to
+from hwsweep.files import TEMPORARY_PREFIX, read_json, write_json, writing_to
 from hwsweep.formats import bundle
 from hwsweep.formats.archives import unpack
 from hwsweep.formats.source import Source
@@ -20,6 +20,7 @@ from hwsweep.tasks.study import Study, open_study
 
 log = logging.getLogger(__name__)
 _CONFIG = f"{bundle.STUDY}/config/config.json"
+_NO_LIMITS = {"max_other_load": 1e9, "max_round_ratio": 1e18}
 _READ_AS_JSON = (f"{bundle.STUDY}/{MODEL_RESULTS}/", f"{bundle.STUDY}/imported/")
 
 
@@ -35,6 +36,7 @@ def reproduce(export: Path, output: Path, retrain: bool) -> str:
     ]
     if changes:
         log.warning("Versions differ from the export's requirements.txt: %s.", "; ".join(changes))
+    keep_earlier_cleaning(output / "config/config.json")
     study = open_study(output)
     if not all(platform.frozen for platform in study.config.platforms.values()):
         raise HwsweepError(f"The study in {export} is not frozen, so hwsweep did not export it.")
@@ -63,6 +65,13 @@ def reproduce(export: Path, output: Path, retrain: bool) -> str:
     return f"All {len(names)} figures and tables in {output} have the export's numbers."
 
 
+def keep_earlier_cleaning(path: Path) -> None:
+    """An export that names no limits on disturbance drew its figures without any."""
+    config = read_json(path)
+    config["cleaning"] = _NO_LIMITS | config.get("cleaning", {})
+    write_json(path, config)
+
+
 def _unpack(export: Path, output: Path) -> tuple[dict[str, str], dict[str, bytes]]:
     """Writes the pinned study. Returns the export's versions and its figures' numbers."""
     with (
@@ -87,7 +96,7 @@ def _require_sound_json(export: Path, files: dict[str, Source]) -> None:
     if _CONFIG not in files:
         raise HwsweepError(f"The export {export} lacks its file {_CONFIG}. Export the study again.")
     for name, source in files.items():
-        if name.endswith(".json") and name.startswith((bundle.PROVENANCE, *_READ_AS_JSON)):
+        if name.endswith(".json") and name.startswith((bundle.PROVENANCE, _CONFIG, *_READ_AS_JSON)):
             try:
                 read_json(source.path)
             except ValueError:

@@ -167,7 +167,9 @@ def _conclude(study: Study, intent: Intent) -> None:
         if study.layout.manifest(shard).exists()
     }
     if failed := sum(manifest.failed_configurations for manifest in manifests.values()):
-        log.warning("%d configuration(s) failed. The report lists them with their causes.", failed)
+        log.warning(
+            "%d configuration(s) failed. `hwsweep status` lists them and their causes.", failed
+        )
     for notice in dataset_notices(study) if list(intent.targets) != ["collect"] else ():
         log.warning("%s", notice)
     if study.layout.report.exists() and (not intent.targets or "report" in intent.targets):

@@ -133,6 +133,14 @@ static void meet(const struct runtime *runtime)
         runtime->barrier();
 }
 
+static bool read_counters(long long *values)
+{
+    uint64_t began_ns = now_ns();
+    bool is_read = worked(PAPI_read(event_set, values), "PAPI cannot read");
+    reading_ns += now_ns() - began_ns;
+    return is_read;
+}
+
 void counting_enter(struct counting *counting)
 {
     const struct runtime *runtime = counting->runtime;
@@ -149,14 +157,14 @@ void counting_enter(struct counting *counting)
         meet(runtime);
     }
     if (!failed)
-        worked(PAPI_read(event_set, before), "PAPI cannot read");
+        read_counters(before);
 }
 
 void counting_leave(struct counting *counting)
 {
     long long after[MAX_EVENTS];
     meet(counting->runtime);
-    if (failed || !worked(PAPI_read(event_set, after), "PAPI cannot read"))
+    if (failed || !read_counters(after))
         return;
     pthread_mutex_lock(&mutex);
     for (int i = 0; i < width; i++)

@@ -12,6 +12,7 @@ typedef unsigned long long ull;
 /* Of the thread that started it: the region whose loops are now met. */
 static THREAD_LOCAL struct region *current;
 static THREAD_LOCAL bool is_first_thread;
+THREAD_LOCAL uint64_t reading_ns;
 static atomic_bool region_is_running;
 
 struct call {
@@ -67,14 +68,19 @@ static void watched(void *argument)
         call->region->record->threads = call->team_size;
     if (call->counting.weight)
         counting_enter(&call->counting);
-    if (is_first && call->counting.set_up)
+    if (is_first && call->counting.set_up) {
         call->began_ns = now_ns();
+        reading_ns = 0;
+    }
     if (call->is_foremost)
         time_region_body(call->body, call->data);
     else
         call->body(call->data);
     if (call->counting.weight)
         counting_leave(&call->counting);
+    if (is_first)
+        call->began_ns += reading_ns;
+    reading_ns = 0;
 }
 
 static void steer(struct call *call, unsigned *threads, unsigned *flags)

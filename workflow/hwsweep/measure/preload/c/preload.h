@@ -86,6 +86,8 @@ struct counting {
     /* A thread had to set its counters up, which is no part of the region's time. */
     atomic_bool set_up;
 };
+/* What this thread has spent on reading counters, which is no part of a region's time either. */
+extern THREAD_LOCAL uint64_t reading_ns;
 /* Before the team starts. Sets a weight if this call is to be counted. */
 void counting_begin(struct counting *counting, uint64_t call);
 /* On each thread of the team. */
