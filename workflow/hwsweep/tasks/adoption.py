@@ -26,6 +26,16 @@ log = logging.getLogger(__name__)
 def adopt_dependencies(study: Study, name: str) -> None:
     if study.config.platforms[name].frozen:
         return
+    try:
+        _adopt(study, name)
+    except StorageError as error:
+        # A complete store may be someone else's, and is still worth analysing.
+        log.warning("%s: the files that its rows depend on are not recorded. %s", name, error)
+    study.read_builds(name)
+    study.read_programs(name)
+
+
+def _adopt(study: Study, name: str) -> None:
     for region in study.watched_regions(name):
         pin = survey_region(study, name, region).pin
         if not pin or pin.identity.region_source != region.source_digest:
@@ -39,11 +49,9 @@ def adopt_dependencies(study: Study, name: str) -> None:
             raise
         except HwsweepError as error:
             log.debug("%s: %s cannot be built here. %s", name, region.name, error)
-    study.read_builds(name)
     for source in study.programs.get(name, ()):
         if inventory := with_adopted_inputs(source):
             write_inventory(study.layout.store, name, source.name, inventory)
-    study.read_programs(name)
 
 
 def _is_recorded(study: Study, name: str, region: Region, identity: Identity) -> bool:
