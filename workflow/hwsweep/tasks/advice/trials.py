@@ -22,8 +22,8 @@ from hwsweep.tasks.advice.launch import cache_folder
 
 # Of one run's outputs together. What lies beyond has to be the same byte for byte.
 _MOST_HELD_BYTES = 128 << 20
-# A team that is too small can wait for ever.
-_PATIENCE, _GRACE_S = 10, 5
+# A wrong run may never end, and one this much slower than the slowest plain run is no gain anyway.
+_PATIENCE, _GRACE_S = 3, 5
 _STREAMS = {"stdout": "standard output", "stderr": "standard error"}
 
 
