@@ -92,7 +92,8 @@ def test_twenty_kills_end_in_exactly_the_planned_rows(study, hurried):
     repetitions = final.groupby(KEY[:-1])["repetition"].apply(sorted)
     assert repetitions.tolist() == [list(range(200))] * 4 * 4
     left = [path.name for path in (study.results / "store").rglob("*") if path.is_file()]
-    assert len(left) == len(sizes) + 1, left
+    # A part for each size, and the records of the pin, the build and the observations.
+    assert len(left) == len(sizes) + 3, left
 
 
 def test_sigterm_stores_what_was_in_hand_and_does_not_wait_for_the_shard(study, tmp_path):

@@ -13,6 +13,7 @@ from hwsweep.tasks.pinned_study import pin_study
 from hwsweep.tasks.plan import plan_platform
 from hwsweep.tasks.study import open_study
 from hwsweep.tasks.survey import survey
+from hwsweep.tasks.tuning_set import TuningData
 from studies import DYNAMIC, STATIC, all_kept
 
 pytestmark = pytest.mark.needs("compiler", "two cores")
@@ -68,7 +69,9 @@ def test_what_a_region_does_with_the_settings_is_observed(study, tmp_path, compi
 
 def with_region(study, run):
     region = study.add_region("mine", STATE, "size = bytes;", run=run)
-    return study.set(regions=[region], threads=[1, 2], openmp=[DYNAMIC, STATIC], flags="-O0")
+    return study.set(
+        regions=[region], threads=[1, 2], openmp=[DYNAMIC, STATIC], flags="-O0 -I/opt/none"
+    )
 
 
 def labels(study):
@@ -117,3 +120,15 @@ def test_stored_rows_of_a_fixed_thread_count_give_no_label(study, monkeypatch):
     assert "`if` clause" in " ".join(plan_platform(study.open(), "local").warnings)
     with pytest.raises(HwsweepError, match=r"cannot be swept at size L1x0\.5"):
         study.set(repetitions=5).collect()
+
+
+@pytest.mark.needs("papi")
+def test_models_find_no_schedule_better_than_another_for_a_fixed_one(study):
+    with_region(study, loop("")).set(regions=["stream/triad", "user/mine"], repetitions=2)
+    study.set(counters="papi", events=["perf::TASK-CLOCK"]).collect()
+    study.build_dataset()
+    sweeps = TuningData(study.open(), "local").training()
+    regret = sweeps.regret[(sweeps.shards["fold"] == "user/mine").to_numpy()]
+    by_schedule = sweeps.settings.groupby("schedule").indices
+    assert len(regret) == 1 and set(by_schedule) == {"static", "dynamic"}
+    assert (regret[:, by_schedule["static"]] == regret[:, by_schedule["dynamic"]]).all()

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from hwsweep.files import digest
-from hwsweep.store.builds import Observation, read_observations, write_observations
+from hwsweep.store.builds import Observation, read_observations
 from hwsweep.store.coverage import Coverage
 from hwsweep.store.provenance import Identity, Pin
 from hwsweep.store.schema import PARAMETERS
@@ -53,15 +53,6 @@ def observations(study: Study, platform: str, region: str, of: Identity) -> list
         for each in read_observations(study.layout.store, platform, region)
         if (each.region_source, each.flags) == (of.region_source, digest(of.flags))
     ]
-
-
-def copy_observations(
-    study: Study, copy: Study, platform: str, region: str, of: Identity, flags: tuple[str, ...]
-) -> None:
-    """An export takes the paths out of its `flags`."""
-    seen = observations(study, platform, region, of)
-    renamed = [each.model_copy(update={"flags": digest(flags)}) for each in seen]
-    write_observations(copy.layout.store, platform, region, renamed)
 
 
 def overrides(study: Study, shard: Shard, pin: Pin) -> Overrides:
