@@ -29,5 +29,5 @@ def read_inventory(store: Path, platform: str, program: str) -> Inventory | None
 
 
 def write_inventory(store: Path, platform: str, program: str, inventory: Inventory) -> None:
-    content = {"format_version": FORMAT_VERSION, **inventory.model_dump(mode="json")}
+    content = {"format_version": FORMAT_VERSION, **inventory.model_dump()}
     write_json(inventory_path(store, platform, program), content)

@@ -11,6 +11,7 @@ from hwsweep.dataset.statistics import Flags
 from hwsweep.store.rows import last_retakes
 from hwsweep.store.shard import read_measurement
 from hwsweep.study.config import QUIET_CPUS, Cleaning
+from hwsweep.tasks.overrides import OVERRIDDEN
 from hwsweep.tasks.survey import ShardState
 
 MEASURED_AGAIN = "measured again"
@@ -29,6 +30,9 @@ def rows_in_use(
     every = read_measurement(held.used, lean)
     table = last_retakes(every)
     unread.rows[MEASURED_AGAIN] += len(every) - len(table)
+    if state.overrides.refusal:
+        unread.rows[OVERRIDDEN] += len(table)
+        return table.slice(0, 0)
     # How much load there was is unknown, so any higher limit admits it.
     if held.used.has_unplaced_load and settings.max_other_load <= QUIET_CPUS:
         unread.rows[SHARD_DISTURBED] += len(table)

@@ -21,7 +21,6 @@ from hwsweep.dataset.summary import ShardSummary, summarise_shard
 from hwsweep.files import atomic_path, write_json
 from hwsweep.store.shard import holdings, shard_folders
 from hwsweep.tasks.manifest import read_manifest
-from hwsweep.tasks.overrides import OVERRIDDEN
 from hwsweep.tasks.several import several_measurements
 from hwsweep.tasks.shard_rows import method, rows_in_use
 from hwsweep.tasks.study import Study
@@ -101,9 +100,6 @@ def _summaries(
         assert state.pin
         left_out = Quality()
         if not len(table := rows_in_use(shard, settings, left_out, lean=True)):
-            return None, left_out, None
-        if shard.overrides.refusal:
-            left_out.rows[OVERRIDDEN] += len(table)
             return None, left_out, None
         executions = Executions(table)
         planned = executions.within(shard.grid)
