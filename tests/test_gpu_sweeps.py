@@ -24,7 +24,8 @@ KEY = ["param.STEP", "param.BLOCK", "group", "repetition", "time_s"]
 
 
 def kept(before, after):
-    return len(before[KEY].merge(after[KEY])) == len(before)
+    keys = [*KEY, "collector"]
+    return len(before[keys].merge(after[keys])) == len(before)
 
 
 def missing(study, name="local"):

@@ -12,7 +12,7 @@ from hwsweep.tasks.checks import saved_study, saving
 from hwsweep.tasks.checks.outcome import sweep_findings
 from hwsweep.tasks.checks.process import Order, PartProcess
 from pretend_pmu import pretend
-from studies import Page, hwsweep, stamps
+from studies import ANY_LOAD, Page, hwsweep, stamps
 
 fake_gpu = gpus.fake_gpu
 HEAVY = ("snakemake", "sklearn", "torch", "xgboost", "matplotlib", "scipy", "opentuner")
@@ -48,6 +48,7 @@ def shrink(monkeypatch):
     cpu_keys = suite | {"threads": [1], "events": ["PAPI_TOT_INS"]}
     monkeypatch.setattr(saved_study, "cpu_platform", lambda cores: cpu(cores) | cpu_keys)
     monkeypatch.setitem(saved_study._STUDY, "polybench_gpu", {"sizes": 8, "precision": "float"})
+    monkeypatch.setitem(saved_study._STUDY, "cleaning", ANY_LOAD)
     monkeypatch.delitem(saving.SHARES, saving.CHECK)
 
 
