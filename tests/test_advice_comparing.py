@@ -37,6 +37,12 @@ def judged(*contents, threads=None):
         ("{} GFLOP/s", ("3", "3", "7")),
         ("FOM = {} (z/s)", ("359.16", "371.2", "1.1e+03")),
         ("Time Summary:\n  DDOT : {}", ("0.0011", "0.0019", "0.0002")),
+        ("Timers:\n\n  assembly {}", ("0.011", "0.014", "0.002")),
+        ("Timings for 64 cells\nDDOT : {}", ("0.011", "0.014", "0.002")),
+        ("Grind time (us/z/c) = 1.5 (per dom) ( {} overall)", ("0.0113", "0.0142", "0.0021")),
+        ("step time energy\n1 {} 2.5", ("0.011", "0.014", "0.002")),
+        ("iteration ||r|| zeta\n1 {} 9.99", ("1.37e-13", "1.37e-13", "1.35e-13")),
+        ("pid {}", ("4711", "9001", "12")),
         ("{}", ("0.81234", "0.79991", "0.20001")),
         ("started {}", ("Mon Jan  5 09:59:59 2026",) * 2 + ("Tue Feb 10 10:00:01 2026",)),
         ("stamp {}", ("2026-01-05T09:59:59",) * 2 + ("2026-01-05T10:00:01",)),
@@ -59,6 +65,18 @@ def test_what_varies_harmlessly_neither_condemns_a_change_nor_hides_one(line, va
     [
         ("total = {}", ("0.5 time = 0.31", "0.5 time = 0.32", "0.4 time = 0.11")),
         ("time = {}", ("1.234567e-02", "1.234567e-02", "1.334567e-02")),
+        ("estimate = {}  time = 0.8 s", ("500.4476", "500.0481", "250.1")),
+        ("3 GFLOP/s estimate = {}", ("500.4476", "500.0481", "250.1")),
+        ("time 0.8 estimate {}", ("500.4476", "500.0481", "250.1")),
+        ("step time energy\n1 0.5 {}", ("500.4476", "500.0481", "250.1")),
+        ("reaction rate = {}", ("500.4476", "500.0481", "250.1")),
+        ("velocity = {} m/s", ("500.4476", "500.0481", "0.0000")),
+        ("result = {}", ("0.610", "0.612", "0.153")),
+        ("Diffusion coefficient = {}", ("2.3e-09", "2.3e-09", "1.1e-09")),
+        ("L2 norm = {}", ("3.1e-9", "3.1e-9", "0.0")),
+        ("final time = {}", ("0.0005", "0.0005", "0.0002")),
+        ("time to failure = {} s", ("0.125", "0.125", "0.025")),
+        ("kernel bandwidth = {}", ("0.35", "0.35", "9.99")),
         ("period {} s", ("86.4", "86.4", "43.2")),
         ("charge {}", ("1.6e-19", "1.6e-19", "0.8e-19")),
         ("mean {}", ("0.5", "0.5", "0.6")),
@@ -71,7 +89,7 @@ def test_what_varies_harmlessly_neither_condemns_a_change_nor_hides_one(line, va
     ],
 )
 def test_another_result_is_found(line, values):
-    assert judged(*map(line.format, values)) == "differs"
+    assert judged(*(f"cells 64\n\n{line.format(each)}" for each in values)) == "differs"
 
 
 @pytest.mark.parametrize(
@@ -81,6 +99,8 @@ def test_another_result_is_found(line, values):
         ("d2q9 done", "d2q9 done"),
         ("n = 100 on 2 threads\ntook 0.51 s", "n = 100 on 2 threads\ntook 0.55 s"),
         ("cells 64\nmean 17.5", "cells 64\nmean 25.1"),
+        ("cells 64\nhits = 645", "cells 64\nhits = 512"),
+        ("cells 64\nchecksum a1b2c3d4e5", "cells 64\nchecksum f1b2c3d4e5"),
         ("cells 64\nwinner left", "cells 64\nwinner right"),
     ],
 )

@@ -255,3 +255,5 @@ def test_fortran_is_judged_by_what_it_does_with_the_files_that_it_opens(program,
     use = watched("./p")
     assert use.written == {tmp_path / "out": 0, tmp_path / "log": 22}
     assert {path.name for path in use.read if path.parent == tmp_path} == {"in"}
+    Path("out").write_text("4\n")
+    assert watched("./p").written[tmp_path / "out"] == 0

@@ -232,6 +232,12 @@ def test_import_replaces_only_an_earlier_import_that_it_does_not_read(tmp_path, 
             run(path)
     assert other.read_bytes() == before
 
+    exported = tmp_path / "export/local/executions.csv"
+    run(exported)
+    write_bytes(tmp_path / "export/SHA256SUMS", b"")
+    with pytest.raises(HwsweepError, match="did not write it"):
+        run(exported)
+
     (tmp_path / "data/linked").symlink_to(output)
     with pytest.raises(HwsweepError, match="would overwrite what is to be read"):
         run(output)

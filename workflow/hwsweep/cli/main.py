@@ -278,6 +278,8 @@ def main() -> int:
     if rest and arguments.action is not _run:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
     arguments.rest = rest
+    # Users' names may hold characters that the locale lacks.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     spare_the_collector()
     show_messages()
     return guarded(lambda: arguments.action(arguments))

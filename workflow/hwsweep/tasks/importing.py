@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 from pydantic import ValidationError
 
 from hwsweep.errors import HwsweepError, suggestion
+from hwsweep.formats import bundle
 from hwsweep.formats.archives import named_files
 from hwsweep.formats.reading import import_files
 from hwsweep.store.arrow_files import arrow_file
@@ -55,7 +56,10 @@ def import_to(paths: Sequence[Path], options: ReadOptions, output: Path) -> int:
 
 def _is_replaceable(path: Path) -> bool:
     """Empty, or as an earlier import wrote it. A store's parts and pandas's tables say more."""
-    if not path.is_file():
+    is_exported = (
+        path.name == bundle.EXECUTIONS and (path.parent / ".." / bundle.CHECKSUMS).exists()
+    )
+    if is_exported or not path.is_file():
         return False
     if not path.stat().st_size:
         return True

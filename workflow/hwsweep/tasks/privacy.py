@@ -45,7 +45,7 @@ _PATH_IN_PROSE = re.compile(rf"""{_BEFORE_PATH}({_ROOT}[^\s,;'"`)>\]]*[\w/])""")
 # It may hold spaces, so only the next option ends it.
 _PATH_IN_COMMAND = re.compile(rf"{_BEFORE_PATH}({_ROOT}(?:(?! -).)+)", re.DOTALL)
 _HOME = re.compile(r"/(?:home|Users)/([\w.-]+)")
-_SECRET_OPTION = r"--[\w-]*(?:account|user|token|secret|password|key)[\w-]*"
+_SECRET_OPTION = r"--[\w-]*(?:account|user|token|secret|pass|key|licen[cs]e|auth|cred)[\w-]*"
 _ASSIGNMENT = re.compile(
     rf"((?:^|[\s,])(?!G?OMP_|KMP_)(?:[A-Za-z_]\w*|{_SECRET_OPTION})=)(?![\d.]{{1,10}}$)(.+)",
     re.DOTALL,

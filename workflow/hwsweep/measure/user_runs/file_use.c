@@ -29,11 +29,11 @@
 
 /* As in file_use.py. */
 enum { READ = 'r', REPLACE = 't', APPEND = 'a', WRITE = 'w', MAY_WRITE = 'm', REMOVE = 'd' };
-enum { START = 'x', START_UNWATCHED = 'X', MOST_DESCRIPTORS = 4096 };
+enum { WRITE_AT_START = 's', START = 'x', START_UNWATCHED = 'X', MOST_DESCRIPTORS = 4096 };
 
 static char log_path[PATH_MAX];
-/* Descriptors whose first read is still to be logged. */
-static atomic_bool unread[MOST_DESCRIPTORS];
+/* Descriptors whose first read or write is still to be logged. */
+static atomic_bool unread[MOST_DESCRIPTORS], unwritten[MOST_DESCRIPTORS];
 
 /* Appending from several nodes is not atomic on NFS, so each has a log of its own. */
 __attribute__((constructor)) static void start(void)
@@ -99,7 +99,7 @@ static void opened(int file, int folder, const char *path, int flags, struct sta
     bool is_new = before.st_size < 0 || flags & O_TRUNC;
     bool is_undecided = !is_new && access == O_RDWR && file < MOST_DESCRIPTORS && opens_both_ways(caller);
     if (file < MOST_DESCRIPTORS)
-        unread[file] = is_undecided;
+        unread[file] = is_undecided, unwritten[file] = is_undecided;
     if (!is_new && !is_undecided && access != O_WRONLY)
         note(READ, folder, path, before);
     if (is_new || access != O_RDONLY)
@@ -162,6 +162,15 @@ STREAM(freopen64, (const char *path, const char *mode, FILE *old), (path, mode, 
 READING(read, (int file, void *to, size_t bytes), (file, to, bytes))
 READING(pread, (int file, void *to, size_t bytes, off_t at), (file, to, bytes, at))
 READING(pread64, (int file, void *to, size_t bytes, off64_t at), (file, to, bytes, at))
+
+/* Fortran opens a file alike to append to it and to write it anew. */
+ssize_t write(int file, const void *from, size_t bytes)
+{
+    if (file >= 0 && file < MOST_DESCRIPTORS && unwritten[file] && atomic_exchange(&unwritten[file], false)
+        && syscall(SYS_lseek, file, 0L, SEEK_CUR) == 0)
+        note(WRITE_AT_START, file, "", state_of(file, ""));
+    return REAL(write)(file, from, bytes);
+}
 
 #define CHANGE(name, kind, folder, parameters, arguments)                                         \
     int name parameters                                                                           \

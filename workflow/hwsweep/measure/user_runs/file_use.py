@@ -18,6 +18,7 @@ from hwsweep.measure.build import Builder
 _SOURCE = Path(__file__).with_suffix(".c")
 # As in file_use.c.
 _READ, _REPLACE, _APPEND, _WRITE, _MAY_WRITE, _REMOVE, _START, _START_UNWATCHED = "rtawmdxX"
+_WRITE_AT_START = "s"
 # Streams, the kernel's settings, and Python's compiled modules are no data of the user's.
 _NO_DATA = re.compile(r"/(proc|sys|dev(?!/shm/))/|.*/__pycache__/")
 
@@ -121,7 +122,8 @@ class FileWatch:
             return
         if set(changes) != {_MAY_WRITE} or (now.st_size, now.st_mtime_ns) != first[2:]:
             # Fortran appends by seeking to the end.
-            has_appended = not starts_anew and (_APPEND in kinds or now.st_size > first.size)
+            has_grown = now.st_size > first.size and _WRITE_AT_START not in kinds
+            has_appended = not starts_anew and (_APPEND in kinds or has_grown)
             use.written[path] = first.size if has_appended else 0
 
 

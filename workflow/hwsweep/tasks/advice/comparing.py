@@ -16,6 +16,8 @@ from hwsweep.tasks.advice.labels import Line, Value, read_lines
 _ROUNDING, _BINARY_ROUNDING = 1e-9, 1e-12
 # An error or residual below this is made of rounding, so none of its digits are stable.
 _NEGLIGIBLE_ERROR = 1e-8
+# But none above this rounds to 0.
+_VANISHING_ERROR = 1e-12
 # A result that varies by up to this share may lie that many of its ranges from the plain ones.
 _SLIGHT_NOISE, _RANGES = 0.05, 5
 # A header's time stamps: the most 8-byte words, and the greatest share of a file.
@@ -134,7 +136,7 @@ def _compare_lines(
         for values in zip(*(line.values for line in lines), strict=True):
             if values[-1].says_threads and values[-1].text == threads:
                 continue
-            verdict = _judge(values, lines[0].says_cost, seconds)
+            verdict = _judge(values, seconds)
             if verdict == "differs":
                 yield Finding(f"has {_quoted(lines[-1])} in place of {_quoted(lines[0])}")
                 return
@@ -158,7 +160,7 @@ def _varying(runs: list[list[Line]]) -> int:
     )
 
 
-def _judge(values: Sequence[Value], says_cost: bool, seconds: list[float]) -> str:
+def _judge(values: Sequence[Value], seconds: list[float]) -> str:
     """`same`, `differs`, `random`, or `ignored`, for one place in each run's output."""
     *plain, trial = values
     if all(_is_same(plain[0], each) for each in plain):
@@ -166,12 +168,20 @@ def _judge(values: Sequence[Value], says_cost: bool, seconds: list[float]) -> st
             return "ignored"
         return "same" if any(_is_same(each, trial) for each in plain) else "differs"
     numbers = np.array([each.number for each in values], float)
-    if says_cost or np.isnan(numbers).any() or _follows_the_clock(numbers, np.array(seconds)):
-        return "ignored"
+    if np.isnan(numbers).any():
+        return "ignored" if plain[0].says_identifier or plain[0].says_cost else "random"
     low, high = numbers[:-1].min(), numbers[:-1].max()
+    # No time or rate falls from three digits to none, whatever its label says.
+    if trial.number == 0 and low > 1000 * plain[0].last_place:
+        return "differs"
+    if plain[0].says_cost or all(each.says_identifier for each in plain):
+        return "ignored"
+    is_named = bool(re.search("[a-zA-Z]", plain[0].label))
+    is_count = is_named and all(each.is_whole for each in plain)
+    if not is_count and _follows_the_clock(numbers, np.array(seconds), is_named):
+        return "ignored"
     if high - low > _SLIGHT_NOISE * max(abs(low), abs(high)):
-        # A whole number is then a seed or an identifier, and any other may be the result.
-        return "ignored" if all(each.is_whole for each in plain) else "random"
+        return "random"
     margin = _RANGES * (high - low)
     return "ignored" if low - margin <= numbers[-1] <= high + margin else "differs"
 
@@ -180,7 +190,9 @@ def _is_same(one: Value, other: Value) -> bool:
     if one.number is None or other.number is None or (one.is_whole and other.is_whole):
         return one.text == other.text
     size = max(abs(one.number), abs(other.number))
-    if one.says_error and size < _NEGLIGIBLE_ERROR:
+    if one.says_error and size < (
+        _NEGLIGIBLE_ERROR if one.number and other.number else _VANISHING_ERROR
+    ):
         return True
     # Any rounding can tip the last digit, but of few digits that is a large share.
     finer = min(one, other, key=lambda value: value.last_place)
@@ -188,10 +200,15 @@ def _is_same(one: Value, other: Value) -> bool:
     return one.text == other.text or abs(one.number - other.number) <= max(_ROUNDING * size, tipped)
 
 
-def _follows_the_clock(numbers: np.ndarray, seconds: np.ndarray) -> bool:
-    """A time with no label: in some unit, it is a good part of every plain run."""
+def _follows_the_clock(numbers: np.ndarray, seconds: np.ndarray, is_named: bool) -> bool:
+    """A time that no word marks: in some unit, it is a good part of every plain run.
+
+    One with a name may be a result, and has to keep in step with the trial's time too.
+    """
     shares = np.outer([1, 1e-3, 1e-6, 1e-9], numbers / seconds)
     fits = (shares[:, :-1] > 0.25).all(axis=1) & ((shares > 0) & (shares <= 1)).all(axis=1)
+    if is_named and np.ptp(shares[0]) > 0.25 * shares[0].max():
+        return False
     return bool(fits.any() and np.ptp(numbers[:-1]) > 1e-3 * numbers[0])
 
 

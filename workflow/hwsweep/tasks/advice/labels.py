@@ -21,16 +21,24 @@ _VALUE = re.compile(
 _THESE_DAYS_S = 1e6
 _UNITS_S = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "min": 60}
 _DURATION = r"elapsed|wall\W*$|(?<![a-z])(?:run|cpu|wall)?(?:time|secs?\b)|took|duration|seconds"
-_RATE = r"flops?|[mg]op/s|[kmgt]i?b(?:ytes?)?/s|bandwidth|throughput|\bfom\b|speed-?up|lups|per sec"
+_RATE = r"flops?|[mg]op/s|[kmgt]i?b(?:ytes?)?/s|\bfom\b|speed-?up|lups|per sec"
 _SAYS_DURATION, _SAYS_RATE = re.compile(_DURATION, re.I), re.compile(_RATE, re.I)
-# Enough to explain a value that is seen to vary, but not to pass over one that does not.
-_SAYS_COST = re.compile(
-    rf"{_DURATION}|{_RATE}|second|timing|\d ?[numµ]?s\b|[(\[][numµ]?s[)\]]|/ ?s(?:ec)?\b|\brate\b"
-    r"|speed|perf|clock|cycles|ticks|%|memory|\brss\b|\b[kmg]i?b\b|\beta\b|\bpid\b|\bdate\b"
-    r"|wall|overhead|latency|merit",
+_SAYS_REAL_TIME = re.compile(
+    r"elapsed|wall|took|(?:run|cpu|exec\w*|total)\W*time|^\W*time(?: in \w+|\W+[numµ]?s\w*)?\W*$",
     re.I,
 )
-_SAYS_ERROR = re.compile(r"err|resid|diff|norm|delta|drift|deviation", re.I)
+_SAYS_SIMULATED = re.compile(r"\b(?:final|sim\w*|physical|model|end|stop|mean)\b|step", re.I)
+# Enough to explain a value that is seen to vary, but not to pass over one that does not.
+_SAYS_COST = re.compile(
+    rf"{_DURATION}|{_RATE}|second|timing|[(\[][numµ]?s[)\]]|/ ?s(?:ec)?\b|bandwidth|throughput"
+    r"|clock|cycles|ticks|memory|\brss\b|\b[kmg]i?b\b|\beta\b|\bdate\b|wall|overhead|latency|merit",
+    re.I,
+)
+_SAYS_IDENTIFIER = re.compile(r"(?<![a-z])(?:p?id|seed|job|port|process|thread|rank|core)", re.I)
+_SAYS_CHECKSUM = re.compile(r"sum|hash|digest|md5|sha|crc", re.I)
+_SAYS_ERROR = re.compile(
+    r"(?i:err(?:or)?|resid(?:ual|uum)?|diff(?:erence)?|norm|drift|deviation)s?(?![a-z])|^r$"
+)
 _SAYS_THREADS = re.compile(r"thread|(?<![a-z])omp|openmp", re.I)
 
 
@@ -41,6 +49,10 @@ class Value(NamedTuple):
     # The words since the value before it, and up to the next.
     before: str
     after: str
+    # The words that name it, with its unit.
+    label: str = ""
+    # Its own label, its column's or the heading above it speaks of times, rates or resources.
+    says_cost: bool = False
 
     @property
     def is_whole(self) -> bool:
@@ -57,7 +69,13 @@ class Value(NamedTuple):
 
     @property
     def says_error(self) -> bool:
-        return bool(_SAYS_ERROR.search(self.before))
+        return bool(_SAYS_ERROR.search(self.label))
+
+    @property
+    def says_identifier(self) -> bool:
+        if self.number is None:
+            return not _SAYS_CHECKSUM.search(self.label)
+        return self.is_whole and bool(_SAYS_IDENTIFIER.search(self.label))
 
     @property
     def says_threads(self) -> bool:
@@ -72,18 +90,19 @@ class Value(NamedTuple):
             return True
         if self.number is None or self.digits > 4:
             return False
-        # A word after it is its unit, unless it is the next value's label.
-        after = re.match(r" ?[\w/]+(?![\w/]| *[=:])", self.after)
-        label = re.split("[,;|]", self.before)[-1] + (after[0] if after else "")
+        label = self.label
         if _SAYS_RATE.search(label):
             return True
         in_label = re.search(r"\b([numµ]s)\b|(milli)", label)
         unit = self.unit or (in_label and (in_label[1] or "ms")) or "s"
         # Processor time adds up the threads.
         most_s = run_s * ((os.cpu_count() or 1) if "cpu" in label.lower() else 1)
-        is_duration = self.unit or _SAYS_DURATION.search(label)
-        fits = (self.number - self.last_place) * _UNITS_S[unit] <= most_s
-        return bool(is_duration and self.number >= 0 and "step" not in label.lower() and fits)
+        # Three digits that agree in every run are a clock's only if the label leaves no doubt.
+        is_duration = _SAYS_REAL_TIME.search(label) or (
+            self.digits <= 2 and (self.unit or _SAYS_DURATION.search(label))
+        )
+        fits = 0 <= self.number <= most_s / _UNITS_S[unit] + self.last_place
+        return bool(is_duration and fits and not _SAYS_SIMULATED.search(label))
 
 
 class Line(NamedTuple):
@@ -91,29 +110,70 @@ class Line(NamedTuple):
     # The text with # for each value.
     wording: str
     values: list[Value]
-    # It, or the heading above it, speaks of times, rates or resources.
-    says_cost: bool
+
+    @property
+    def says_cost(self) -> bool:
+        return bool(_SAYS_COST.search(self.text)) or any(each.says_cost for each in self.values)
 
 
 def read_lines(text: str) -> list[Line]:
-    lines, heading = [], ""
+    lines, heading, has_rows = [], "", False
     for raw in text.splitlines():
         line = _DATE.sub("@", raw)
         found = list(_VALUE.finditer(line))
         edges = [0, *(edge for each in found for edge in each.span()), len(line)]
         words = [line[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
         values = [
-            Value(
-                each["number"] or each[0], _number(each["number"]), each["unit"], *words[n : n + 2]
-            )
-            for n, each in enumerate(found)
+            Value(each["number"] or each[0], _number(each["number"]), each["unit"], before, after)
+            for each, before, after in zip(found, words, words[1:], strict=False)
         ]
-        if not values and (not line.strip() or re.search("[a-zA-Z]", line)):
-            heading = line
         if line.strip():
-            wording = "".join("#".join(words).split())
-            lines.append(Line(raw, wording, values, bool(_SAYS_COST.search(f"{heading} {line}"))))
+            lines.append(Line(raw, "".join("#".join(words).split()), _labelled(values, heading)))
+        if _is_heading(line, values) or (has_rows and not line.strip()):
+            heading, has_rows = line, False
+        else:
+            has_rows |= bool(values)
     return lines
+
+
+def _is_heading(line: str, values: list[Value]) -> bool:
+    if not values:
+        return bool(re.search("[a-zA-Z]", line))
+    return all(each.is_whole for each in values) and bool(re.search("tim(er|ing)s", line, re.I))
+
+
+def _labelled(values: list[Value], heading: str) -> list[Value]:
+    """A result may share its line with a time, so each value goes by its own words."""
+    columns = re.findall(r"[^\s,;|#(\[]+(?: ?[(\[].*?[)\]])?", heading)
+    labelled: list[Value] = []
+    is_row = len(columns) == len(values) > 1
+    for at, value in enumerate(values):
+        before = value.before
+        if at and (unit := _unit_word(before)):
+            before = before.removeprefix(unit)
+        label = re.split("[,;|]", before)[-1]
+        # In brackets or with no words, it goes on from the value before it.
+        is_named = re.search("[a-zA-Z]", re.sub(r"\(.*?\)", "", label))
+        if is_row and not is_named:
+            label, above = columns[at], ""
+        else:
+            above = heading
+        label += _unit_word(value.after)
+        says_cost = bool(
+            value.unit
+            or _SAYS_COST.search(label)
+            or _SAYS_COST.search(above)
+            or (at and not (is_named or is_row) and labelled[-1].says_cost)
+        )
+        labelled.append(value._replace(label=label, says_cost=says_cost))
+    return labelled
+
+
+def _unit_word(after: str) -> str:
+    """The word after a value, unless it is the next value's label."""
+    word = re.match(r" ?[(\[]?[\w/]+[)\]]?(?![\w/)\]]| *[=:])", after)
+    is_unit = word and not re.fullmatch(r"\W*(?:time|elapsed|took|wall)", word[0], re.I)
+    return word[0] if word and is_unit and _SAYS_COST.search(word[0]) else ""
 
 
 def _number(text: str | None) -> float | None:
