@@ -6,6 +6,8 @@ import subprocess
 import pytest
 
 from hwsweep.measure.compiler_inputs import linker_inputs, prerequisites
+from hwsweep.regions import own_files
+from hwsweep.tasks.again import measuring_again
 from hwsweep.tasks.collect import collect
 from hwsweep.tasks.plan import plan_platform
 from hwsweep.tasks.probe import probe_platform
@@ -85,6 +87,21 @@ def test_a_region_that_uses_only_the_systems_files_keeps_its_identity(study):
     study.set(regions=[study.add_region("mine")], flags="-O0 -I/usr/include -ldl").collect()
     (state,) = survey(study.open(), "local")
     assert state.pin.identity.region_source == state.region.code_digest
+
+
+@pytest.mark.parametrize("is_systems", [False, True])
+def test_no_row_comes_from_an_older_header_elsewhere(study, tmp_path, monkeypatch, is_systems):
+    """One of the system's is not watched, so only asking for it measures the region again."""
+    write(tmp_path / "env/pyvenv.cfg", "")
+    if is_systems:
+        systems = (*own_files._SYSTEM, tmp_path.resolve().parts[1])
+        monkeypatch.setattr(own_files, "_SYSTEM", systems)
+    write(tmp_path / "env/value.h", "#define VALUE 1\n")
+    with_header(study, f"-I{tmp_path}/env").collect()
+    write(tmp_path / "env/value.h", "#define VALUE 2\n")
+    assert is_outdated(study) != is_systems
+    with measuring_again(study.open(), ["user/mine"] * is_systems):
+        assert study.collect().groupby("dimensions").size().to_dict() == {"1": 8, "2": 8}
 
 
 def test_a_rebuilt_object_is_linked_anew(study):

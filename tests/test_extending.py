@@ -61,7 +61,8 @@ def test_stores_merge_by_copying_and_are_analysed_with_no_compiler(study, tmp_pa
     for tool in ("which", "bash"):
         (tmp_path / tool).symlink_to(shutil.which(tool))
     study.set(repetitions=6, sizes=["L1x0.5", "L1x1"]).run("dataset", env={"PATH": str(tmp_path)})
-    assert len(study.rows().drop_duplicates(KEY)) == len(study.rows()) == 2 * 2 * 6
+    # The shard that both measured keeps both measurements.
+    assert len(study.rows()) == 2 * 2 * 6 + 2 * 4
     assert len(pd.read_csv(study.results / "dataset/local/labels.csv")) == 2
 
 

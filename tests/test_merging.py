@@ -27,6 +27,7 @@ from hwsweep.tasks.collect import collect
 from hwsweep.tasks.measurement_choice import AgainRequest, write_request
 from hwsweep.tasks.several import require_choices, several_measurements
 from hwsweep.tasks.survey import shard_state, survey
+from own_programs import built
 from studies import StudyFolder, all_kept
 from synthetic import SERIAL, SHARD
 
@@ -244,6 +245,40 @@ def test_of_two_sites_the_newest_complete_one_is_used_or_the_one_named(tmp_path,
     assert used(measurement={"*": "new1", "stream/triad/L1x0.5": "old*"}) == 5
     with pytest.raises(HwsweepError, match=r"'2000-02' names no measurement.*2000-01-01.* on old1"):
         used(measurement="2000-02")
+
+
+def test_a_site_that_goes_on_beside_another_s_rows_hides_none(tmp_path):
+    one = measured_at(StudyFolder(tmp_path / "a"), "old1", 1, 5.0)
+    other = measured_at(StudyFolder(tmp_path / "b"), "new1", 2, 3.0, compiler="other")
+    copy(other, one)
+    # Its pin is now written with the other's rows in view.
+    measured_at(one, "old2", 1, 4.0)
+    (state,) = survey(one.open(), "local")
+    assert state.shards[0].held.coverage.seconds[SERIAL] == 3
+    assert len(several_measurements([state])[0].measurements) == 3
+
+
+@needs("compiler")
+def test_of_two_sites_builds_of_a_program_the_newest_is_used_or_the_one_named(tmp_path):
+    keys = {"regions": [], "programs": {"p": "./program"}, "rounds": 1}
+    sites = [StudyFolder(tmp_path / name).set(**keys) for name in "ab"]
+    for site, pause in zip(sites, (200_000, 1), strict=True):
+        source = f'int main(void) {{ _Pragma("omp parallel") usleep({pause}); }}'
+        shutil.copy(built(tmp_path, source), site.root)
+        site.collect()
+    for order in (1, -1):
+        laptop = StudyFolder(tmp_path / f"laptop{order}").set(**keys)
+        for site in sites[::order]:
+            copy(site, laptop)
+        (state,) = survey(laptop.open(), "local")
+        (several,) = several_measurements([state])
+        assert [each.used for each in several.measurements] == [
+            True,
+            False,
+        ] and not state.needs_node
+        older = survey(sites[0].open(), "local")[0].shards[0].held.sittings[0].started
+        (state,) = survey(laptop.set(measurement=older).open(), "local")
+        assert min(state.shards[0].held.coverage.seconds.values()) >= 0.2
 
 
 def sleeper(study):

@@ -45,6 +45,7 @@ CASES = [
     (loop("schedule(runtime) if(size > 1000)"), True, "`if`"),
     (loop("schedule(runtime) proc_bind(spread)"), True, "proc_bind"),
     (RUNTIME + "omp_set_num_threads(1);", True, "omp_set_num_threads"),
+    ("omp_set_max_active_levels(0);" + RUNTIME, True, "omp_set_max_active_levels"),
     ("omp_set_dynamic(1);" + RUNTIME, True, "omp_set_dynamic"),
 ]
 STATE = "static double sink[64]; static size_t size;"

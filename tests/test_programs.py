@@ -51,7 +51,9 @@ int main(int argc, char **argv) {
     fprintf(log, "%s %d %d\n", mode, getchar(), getpid());
     fclose(log);
     if (!strcmp(mode, "files")) {
-        fgetc(fopen("unnamed.dat", "r+"));
+        char name[32];
+        sprintf(name, "unnamed%d.dat", getpid() > 0);
+        fgetc(fopen(name, "r+"));
         fputs("more", fopen(argv[3], "a"));
         FILE *state = fopen("state.dat", "r+");
         fgetc(state), rewind(state), fprintf(state, "%d", getpid());
@@ -165,7 +167,7 @@ def test_only_what_changed_is_measured_again(study):
 
 
 def with_files(study):
-    for name in ("input.dat", "unnamed.dat", "state.dat", "out.dat"):
+    for name in ("input.dat", "unnamed1.dat", "state.dat", "out.dat"):
         (study.root / name).write_text("1")
     sizes = {"plain": "a", "files": "files --in=input.dat out.dat"}
     program = {"command": "./prog", "sizes": sizes, "repetitions": 1}
@@ -177,13 +179,13 @@ def test_an_edited_input_measures_its_size_again_and_an_output_does_not(study):
     (study.root / "out.dat").write_text("other")
     runs(study)
     assert len(study.collect()) == len(rows) and not runs(study)
-    for name in ("input.dat", "unnamed.dat"):
+    for name in ("input.dat", "unnamed1.dat"):
         (study.root / name).write_text("2")
         assert plan_platform(study.open(), "local").missing == 4
         before, rows = rows, study.collect()
         assert all_kept(before, rows) and len(rows) == len(before) + 4
         assert {mode for mode, *_ in runs(study)} == {"files"}
-    for name in ("input.dat", "unnamed.dat"):
+    for name in ("input.dat", "unnamed1.dat"):
         (study.root / name).write_text("1")
     assert len(study.collect()) == len(rows)
     (study.root / "input.dat").unlink()
@@ -206,9 +208,9 @@ def test_rows_with_no_record_of_their_inputs_adopt_them_without_a_run(study, mon
     runs(study)
     assert len(study.collect()) == len(before) and not runs(study)
     for name, content, added in [
-        ("unnamed.dat", "2", 4),
+        ("unnamed1.dat", "2", 4),
         ("out.dat", "2", 4),
-        ("unnamed.dat", "1", 4),
+        ("unnamed1.dat", "1", 4),
         ("input.dat", "2", 8),
     ]:
         (study.root / name).write_text(content)

@@ -32,6 +32,7 @@ from hwsweep.measure.toolchain import Compiler, Papi, Valgrind
 from hwsweep.regions.builds import Dependencies
 from hwsweep.regions.catalog import BUILT_IN, Region
 from hwsweep.regions.dependencies import hashed, is_watched, require_unedited
+from hwsweep.regions.own_files import is_installed
 
 # Part of every identity. Raise it when a change to the harness could change a measurement.
 # Calling one more library function is such a change: it moves the region's code by 16 bytes,
@@ -73,8 +74,7 @@ class Builder:
 
     def may_be_parallel(self, region: Region) -> bool:
         """Whether its sources have a parallel construct, or `flags` link code that could."""
-        links = any(flag.startswith(("-l", "-Wl,")) for flag in self.compiler.flags)
-        if links or (region.build and region.build.dependencies.linked):
+        if self._links or (region.build and region.build.dependencies.linked):
             return True
         return bool(re.search(r"#\s*pragma\s+omp\b.*\bparallel", self._preprocess(region, "-E")))
 
@@ -93,6 +93,12 @@ class Builder:
         return plain._program("the file observer", [source], options, "", source.read_text(), name)
 
     @property
+    def _links(self) -> bool:
+        return any(
+            f.startswith(("-l", "-Wl,")) or f.endswith((".a", ".o")) for f in self.compiler.flags
+        )
+
+    @property
     def _harness_files(self) -> list[Path]:
         return [SOURCES / name for name in ("harness.c", "support.c", f"counters_{self._source}.c")]
 
@@ -103,9 +109,13 @@ class Builder:
     def _watched_build(
         self, region: Region, text: str, files: Sequence[Path], more: Sequence[str]
     ) -> Built:
-        """Only a link tells its inputs, so a program that has any of the user's is built anew."""
-        read = self._compiled_files(region)
-        version = [region.code_digest, read.hashes, os.environ.get("LIBRARY_PATH")]
+        """Only a link tells its inputs, so a program that has any of its own is built anew."""
+        rules = prerequisites(self._preprocess(region, "-M"))
+        read = self._compiled_files(region, rules)
+        # The system's headers are no part of an identity, but no program may be older than they.
+        paths = (region.root / name for rule in rules for name in rule)
+        times = [each.stat().st_mtime_ns for each in paths if is_installed(each, region.root)]
+        version = [region.code_digest, read.hashes, times, os.environ.get("LIBRARY_PATH")]
         program = self._folder(region.name, [version, *map(Path.read_text, files)]) / "program"
         if not program.exists():
             with self._scratch(program.parent) as scratch:
@@ -114,7 +124,7 @@ class Builder:
                 trace = self._compile(region.name, arguments, text, scratch, region.root)
                 inputs = [*linker_inputs(trace), *loaded_libraries(output, region.root)]
                 linked = self._users(inputs, region) if region.is_own else []
-                if linked:
+                if linked or (region.is_own and self._links):
                     program = program.with_name(f"program-{file_sha256(output)[:16]}")
                     found = hashed(region.root, (), linked).linked
                     read = Dependencies(sources=read.sources, linked=found | read.linked)
@@ -124,11 +134,10 @@ class Builder:
                         output.replace(temporary)
         return Built(program, read)
 
-    def _compiled_files(self, region: Region) -> Dependencies:
-        """Asked for each time, since a new header may hide one that was found before."""
-        said = self._preprocess(region, "-M")
+    def _compiled_files(self, region: Region, rules: list[list[str]]) -> Dependencies:
+        """The `rules` are asked for each time, since a new header may hide an earlier one."""
         # A built-in region calls nothing in the sources that `flags` add.
-        rules = prerequisites(said)[: None if region.is_own else 1]
+        rules = rules[: None if region.is_own else 1]
         sources = self._users([name for rule in rules for name in rule], region)
         others = self._users(unlisted_inputs(self.compiler.flags), region) * region.is_own
         return hashed(region.root, sources, others)

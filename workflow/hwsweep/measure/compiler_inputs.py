@@ -9,7 +9,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from hwsweep.regions.catalog import Region
-from hwsweep.regions.own_files import is_file, is_installed, name_in_study
+from hwsweep.regions.own_files import is_file, is_installed, is_systems, name_in_study
 
 # Makes the linker print its inputs. Its --dependency-file is too new for many clusters.
 TRACE_LINKER = "-Wl,-t"
@@ -75,7 +75,9 @@ def users_files(
     spelt_out = any(str(root.absolute()) in flag for flag in flags)
     for name in dict.fromkeys(names):
         path = root / name
-        if not is_file(path) or is_installed(path, root):
+        # An environment also brings the OpenMP runtime, but its headers only where it is asked to.
+        is_theirs = is_systems if path.suffix == ".h" else is_installed
+        if not is_file(path) or is_theirs(path, root):
             continue
         real = path.resolve()
         if real.is_relative_to(root.resolve()):

@@ -15,6 +15,7 @@ _SCHEDULE, _CHUNK, _NOTED = "guided", 13, "schedule 3 13"
 _CAUSES = {
     "clause": "a `num_threads` or `if` clause",
     "call": "a call of `omp_set_num_threads`",
+    "levels": "a call of `omp_set_max_active_levels`",
 }
 
 

@@ -94,7 +94,8 @@ def _named(source: Source, size: str) -> list[str]:
 def _is_users(root: Path, name: str) -> bool:
     """Of a file that the command does not name. Libraries keep caches in hidden folders."""
     path = root / name
-    if any(re.fullmatch(r"\.[^.].*|__pycache__", part) for part in Path(name).parts):
+    hidden = r"\.[^.].*" if Path(name).is_absolute() else r"\.(cache|git|local|snakemake)"
+    if any(re.fullmatch(f"{hidden}|__pycache__", part) for part in Path(name).parts):
         return False
     if not is_file(path) or is_installed(path, root):
         return False
@@ -116,16 +117,21 @@ def hashed_inputs(root: Path, inventory: Inventory, names: Iterable[str]) -> dic
     return found
 
 
-def _mentioned(root: Path, files: Iterable[str]) -> list[str]:
-    """The study's files whose names stand in these, as in a binary or an input deck."""
-    contents = []
+def _mentioned(root: Path, files: Iterable[str], words: Iterable[str]) -> list[str]:
+    """The study's files whose names stand in these, as in a binary, an input deck or a command.
+
+    A program may put a name together, so it is enough that all its words do."""
+    contents = [os.fsencode(" ".join(words))]
     for name in files:
         with suppress(OSError), (root / name).open("rb") as file:
             contents.append(file.read(_MOST_SEARCHED_BYTES))
     return [
         name
         for name in islice(_data_files(root), _MOST_SEARCHED_NAMES)
-        if any(os.fsencode(Path(name).name) in content for content in contents)
+        if all(
+            any(word in content for content in contents)
+            for word in re.findall(rb"[^\d._-]+", os.fsencode(Path(name).name))
+        )
     ]
 
 
@@ -157,7 +163,7 @@ def with_adopted_inputs(source: Source) -> Inventory | None:
         trial = inventory.sizes[size]
         if trial.arguments == source.program.sizes[size] and source.is_same_build:
             named = _named(source, size)
-            mentioned = _mentioned(root, [*source.recorded_hashes, *named])
+            mentioned = _mentioned(root, [*source.recorded_hashes, *named], trial.arguments)
             trial.reads = hashed_inputs(root, inventory, [*named, *linked, *mentioned])
             inventory.adopted[inventory.key(trial.arguments)] = trial.reads
     return inventory

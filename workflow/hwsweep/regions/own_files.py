@@ -28,7 +28,13 @@ def is_installed(path: Path, root: Path) -> bool:
     folders = (folder for folder in path.parents if not root.is_relative_to(folder))
     if any(is_file(folder / mark) for folder in folders for mark in _ENVIRONMENTS):
         return True
-    if path.is_relative_to(root):
+    return is_systems(path, root)
+
+
+def is_systems(path: Path, root: Path) -> bool:
+    """Whether it comes with the system or hwsweep."""
+    path = path.resolve()
+    if path.is_relative_to(root.resolve()):
         return False
     return path.parts[1] in _SYSTEM or path.is_relative_to(_PACKAGE)
 

@@ -98,7 +98,7 @@ class Source:
     @cached_property
     def edited_reads(self) -> dict[str, dict[str, str]]:
         """By size: what it reads, as it is now. A file that this machine lacks is as recorded."""
-        if self.frozen or not self._has_program:
+        if self.frozen or not self.has_program:
             return {}
         edited = {}
         for size, trial in self.trials.items():
@@ -109,7 +109,7 @@ class Source:
         return edited
 
     @cached_property
-    def _has_program(self) -> bool:
+    def has_program(self) -> bool:
         names = self.inventory.files or self.inventory.modules if self.inventory else {}
         return all(content_hash(self.root / name) for name in names)
 
@@ -117,7 +117,7 @@ class Source:
     def hashes(self) -> dict[str, str]:
         """A machine that lacks the program takes it to be as recorded, and so can analyse."""
         recorded = self.recorded_hashes
-        if not self._has_program:
+        if not self.has_program:
             return recorded
         return {name: content_hash(self.root / name) or recorded[name] for name in recorded}
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from hwsweep.errors import HwsweepError
-from hwsweep.files import read_json, write_json
+from hwsweep.files import digest, read_json, write_json
 from hwsweep.regions.programs import Inventory
 from hwsweep.store.part import check_format
 from hwsweep.store.provenance import FORMAT_VERSION
@@ -13,8 +13,16 @@ def inventory_path(store: Path, platform: str, program: str) -> Path:
     return store / platform / program / "_program.json"
 
 
-def read_inventory(store: Path, platform: str, program: str) -> Inventory | None:
+def read_inventories(store: Path, platform: str, program: str) -> list[Inventory]:
+    """The one in use, and after it the others that were ever written. None without the first."""
     path = inventory_path(store, platform, program)
+    if not (in_use := _read(path)):
+        return []
+    others = filter(None, map(_read, sorted(path.parent.glob("_program-*.json"))))
+    return [in_use, *(each for each in others if each != in_use)]
+
+
+def _read(path: Path) -> Inventory | None:
     try:
         stored = read_json(path)
         check_format(path, stored["format_version"])
@@ -30,4 +38,7 @@ def read_inventory(store: Path, platform: str, program: str) -> Inventory | None
 
 def write_inventory(store: Path, platform: str, program: str, inventory: Inventory) -> None:
     content = {"format_version": FORMAT_VERSION, **inventory.model_dump()}
-    write_json(inventory_path(store, platform, program), content)
+    path = inventory_path(store, platform, program)
+    # Under a name that no other site's can replace.
+    write_json(path.with_stem(f"_program-{digest(content)}"), content)
+    write_json(path, content)

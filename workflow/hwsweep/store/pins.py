@@ -50,7 +50,7 @@ def pinned_regions(store: Path, platform: str) -> list[str]:
 
 
 def write_pin(store: Path, platform: str, region: str, pin: Pin) -> None:
-    """It takes precedence over the pins of the rows that are stored, and only over those."""
+    """Until its rows are complete, it takes precedence over the pins of those that are stored."""
     others = {part.footer.pin.name for part in _parts(store, platform, region)} - {pin.name}
     pin = pin.model_copy(update={"supersedes": tuple(sorted(others))})
     content = {"format_version": FORMAT_VERSION, **pin.model_dump(mode="json")}

@@ -2,6 +2,8 @@
 
 import re
 import shlex
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -380,6 +382,13 @@ class Config(Section):
 
     def is_gpu(self, name: str) -> bool:
         return isinstance(self.platforms.get(name), GpuPlatform)
+
+    def measurement_of(self, platform: str, names: Sequence[str]) -> str | None:
+        """The last entry of its `measurement` that fits one of a shard's names."""
+        entries = reversed(self.platforms[platform].measurement.items())
+        return next(
+            (name for key, name in entries if any(fnmatchcase(n, key) for n in names)), None
+        )
 
     def platform_for_jobs(self, name: str) -> Platform | GpuPlatform:
         """Imports and the analyses across platforms have no `slurm:` of their own."""

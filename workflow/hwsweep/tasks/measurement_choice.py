@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from fnmatch import fnmatchcase
 
 from pydantic import BaseModel
 
@@ -33,10 +32,7 @@ def write_request(layout: Layout, shard: Shard, request: AgainRequest) -> None:
 
 
 def users_choice(study: Study, shard: Shard) -> str | None:
-    """The last entry of the platform's `measurement` that names the shard."""
-    entries = reversed(study.config.platforms[shard.platform].measurement.items())
-    named = (name for key, name in entries if any(fnmatchcase(n, key) for n in shard.names))
-    return next(named, None)
+    return study.config.measurement_of(shard.platform, shard.names)
 
 
 def with_choice(

@@ -36,6 +36,10 @@ class Change:
         found = [self.regrouping] if self.regrouping and self.missing else []
         if not self.state.pin or not self.state.has_rows or not self.missing:
             return found
+        # This site's own rows, beside another's that were copied in.
+        is_own_again = self.pin.name in (each.name for each in self.state.rivals)
+        if is_own_again and self.missing <= self.state.missing:
+            return found
         before, after = self.state.pin.identity, self.pin.identity
         edited = self.state.region.is_editable and before.region_source != after.region_source
         is_free = edited and before.shares_dataset_with(after)

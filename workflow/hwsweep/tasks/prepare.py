@@ -6,10 +6,11 @@ import re
 import shutil
 from contextlib import suppress
 
-from hwsweep.errors import HwsweepError
+from hwsweep.errors import HwsweepError, StorageError
 from hwsweep.files import check_writable, read_json, write_json, writing_to
 from hwsweep.store.lease import Lease
 from hwsweep.store.part import DamagedPart, open_part, verified_bytes
+from hwsweep.store.pins import read_pin, write_pin
 from hwsweep.store.shard import compact, part_paths, set_aside, shard_folders
 from hwsweep.study.grid import Shard
 from hwsweep.study.layout import Layout
@@ -103,6 +104,8 @@ def _sync(study: Study, name: str, dry_run: bool) -> list[Shard]:
     if not dry_run and _compact_leftovers(states):
         states = survey(study, name)
     require_choices(study, states)
+    if not dry_run:
+        _record_choices(study, name, states)
     if several := several_measurements(states):
         log.warning("%s", announcement(name, several))
     pending = pending_shards(study, name, states)
@@ -115,6 +118,16 @@ def _sync(study: Study, name: str, dry_run: bool) -> list[Shard]:
             else:
                 write_manifest(study.layout, shard, known.get(shard))
     return pending
+
+
+def _record_choices(study: Study, name: str, states: list[RegionState]) -> None:
+    """So that `_pin.json` names the identity in use, also where another was copied over it."""
+    store = study.layout.store
+    for state in (each for each in states if not (each.frozen or each.needs_node)):
+        if state.pin and state.pin != read_pin(store, name, state.region.name):
+            # A complete store may be someone else's.
+            with suppress(StorageError):
+                write_pin(store, name, state.region.name, state.pin)
 
 
 def _compact_leftovers(states: list[RegionState]) -> bool:

@@ -19,8 +19,6 @@ from hwsweep.tasks.study import Study
 
 class Candidate(NamedTuple):
     pin: Pin
-    # The config or the user's source asks for something else.
-    is_outdated: bool
     is_complete: bool
     used: dict[Shard, Measurement]
 
@@ -28,7 +26,7 @@ class Candidate(NamedTuple):
 def rival_pins(
     study: Study, platform: str, region: str, pin: Pin, read: Sequence[Holdings]
 ) -> list[Pin]:
-    """Those of stored rows that were not there when the pin was chosen. `read` saves work."""
+    """Those of the region's other rows. `read` saves work."""
     known = {held.all_parts[0].path.parent: held for held in read if held.measurements}
     found: list[Measurement] = []
     for shard, folder in shard_folders(study.layout.store, platform, region):
@@ -38,24 +36,28 @@ def rival_pins(
             found += holdings(folder).measurements
     oldest_first = sorted(found, key=lambda each: each.newness)
     pins = {m.parts[-1].footer.pin.name: m.parts[-1].footer.pin.of_region for m in oldest_first}
-    return [each for name, each in pins.items() if name not in (pin.name, *pin.supersedes)]
+    return [each for name, each in pins.items() if name != pin.name]
 
 
-def best_candidate(study: Study, platform: str, candidates: Sequence[Candidate]) -> Pin:
-    """The first one stands if none is what the config asks for."""
-    current = [each for each in candidates if not each.is_outdated]
+def best_candidate(
+    study: Study, platform: str, candidates: Sequence[Candidate], own: Pin | None
+) -> Pin:
+    """They all fit the config. `own` is that of `_pin.json`, if this study may measure."""
+
+    others = {each.pin.name for each in candidates if each.pin is not own}
 
     def rank(candidate: Candidate) -> tuple[object, ...]:
         pin, used = candidate.pin, candidate.used
         names = {shard: users_choice(study, shard) for shard in used}
         is_named = any(name and used[shard].is_named(name) for shard, name in names.items())
-        is_superseded = any(pin.name in other.pin.supersedes for other in current)
+        # As after --remeasure: it was chosen here, with the others in view, and is still to finish.
+        is_under_way = pin is own and not candidate.is_complete and others <= {*pin.supersedes}
         # By the whole platform, since its regions must share their hardware.
         last_used = _last_used(study.layout.store, platform)[_dataset_of(pin)]
         newness = max((each.newness for each in used.values()), default=())
-        return is_named, not is_superseded, candidate.is_complete, last_used, newness, pin.name
+        return is_named, is_under_way, candidate.is_complete, last_used, newness, pin.name
 
-    return max(current, key=rank).pin if len(current) > 1 else (current or candidates)[0].pin
+    return max(candidates, key=rank).pin if candidates[1:] else candidates[0].pin
 
 
 def _dataset_of(pin: Pin) -> object:

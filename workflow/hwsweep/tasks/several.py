@@ -64,8 +64,7 @@ def _with_several(
 ) -> Iterator[tuple[Shard, Measurement, list[Measurement]]]:
     for state in states:
         for each in state.shards:
-            rivals = (rival.used[each.shard] for rival in state.rivals)
-            found = [*each.held.measurements, *(rival for rival in rivals if rival.parts)]
+            found = [*each.held.measurements, *state.others.get(each.shard, ())]
             if len(found) > 1:
                 yield each.shard, each.held.used, sorted(found, key=lambda m: m.newness)[::-1]
 

@@ -14,15 +14,16 @@ from hwsweep.regions.catalog import KERNELS, OWN_SUITE, Region, all_regions, sel
 from hwsweep.regions.computations import Computation, CpuComputation
 from hwsweep.regions.dependencies import current_build, is_watched
 from hwsweep.regions.kernels import Kernel
-from hwsweep.regions.programs import ProgramRegion, Source
+from hwsweep.regions.programs import Inventory, ProgramRegion, Source
 from hwsweep.store.builds import read_builds
-from hwsweep.store.inventories import read_inventory
+from hwsweep.store.inventories import read_inventories
 from hwsweep.store.pins import read_pin
 from hwsweep.study.config import Config, GpuPlatform
 from hwsweep.study.grid import Shard
 from hwsweep.study.layout import Layout
 from hwsweep.study.loading import find_config, load_config
 from hwsweep.study.suite import in_suite
+from hwsweep.tasks.program_choice import best_source
 from hwsweep.tasks.suite import check_sized, computations
 
 
@@ -93,10 +94,11 @@ class Study:
         if not self.config.is_gpu(platform):
             root, store = self.layout.root.absolute(), self.layout.store
             frozen = self.config.cpu(platform).frozen
-            sources = [
-                Source(name, program, root, read_inventory(store, platform, name), frozen)
-                for name, program in self.config.cpu(platform).programs.items()
-            ]
+            sources = []
+            for name, program in self.config.cpu(platform).programs.items():
+                found: Sequence[Inventory | None] = read_inventories(store, platform, name)
+                builds = [Source(name, program, root, each, frozen) for each in found or [None]]
+                sources.append(best_source(self.config, store, platform, builds))
             self.set_programs(platform, sources)
 
     def watched_regions(self, platform: str) -> list[Region]:

@@ -1,12 +1,13 @@
 """Setting the store beside the plan, for the Snakefile, `plan` and the collectors alike."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 from hwsweep.errors import HwsweepError
 from hwsweep.regions.catalog import Region
+from hwsweep.regions.programs import ProgramRegion
 from hwsweep.store.coverage import Coverage, Failure
 from hwsweep.store.measurement import Measurement
 from hwsweep.store.pins import read_pin
@@ -65,8 +66,9 @@ class RegionState:
     # The config or the user's source asks for something that the pin was not made for.
     outdated: bool
     frozen: bool
-    # Other identities, which copying stores together has brought in.
-    rivals: Sequence[Candidate] = ()
+    # Other identities that have rows and fit the config, and the measurements under those.
+    rivals: Sequence[Pin] = ()
+    others: Mapping[Shard, list[Measurement]] = field(default_factory=dict)
 
     @property
     def missing(self) -> int:
@@ -149,22 +151,35 @@ def survey_region(study: Study, name: str, region: Region) -> RegionState:
         return RegionState(region, None, [], False, study.config.platforms[name].frozen)
     state = _region_state(study, name, region, pin)
     rivals = rival_pins(study, name, region.name, pin, [each.held for each in state.shards])
-    if not rivals:
-        return state
-    states = [state, *(_region_state(study, name, region, each) for each in rivals)]
-    candidates = [
-        Candidate(
-            each.pin,
-            _is_outdated(study, name, region, each.pin),
-            not each.missing,
-            {shard.shard: shard.held.used for shard in each.shards},
-        )
-        for each in states
-        if each.pin
-    ]
-    best = best_candidate(study, name, candidates)
-    others = [each for each in candidates if each.pin.identity != best.identity]
-    return replace(next(each for each in states if each.pin is best), rivals=others)
+    pins = [each for each in rivals if not _is_outdated(study, name, region, each)]
+    if pins:
+        states = [_region_state(study, name, region, each) for each in pins]
+        states += [] if _is_outdated(study, name, region, pin) else [state]
+        candidates = [
+            Candidate(each.pin, not each.missing, {s.shard: s.held.used for s in each.shards})
+            for each in states
+            if each.pin
+        ]
+        best = best_candidate(study, name, candidates, None if state.frozen else pin)
+        state = next(each for each in states if each.pin is best)
+        pins = [each.pin for each in candidates if each.pin.identity != best.identity]
+    return replace(state, rivals=pins, others=_other_measurements(study, state, pins))
+
+
+def _other_measurements(
+    study: Study, state: RegionState, rivals: list[Pin]
+) -> dict[Shard, list[Measurement]]:
+    """Of a program that this machine lacks, any build might be the one that is meant."""
+    is_absent = isinstance(state.region, ProgramRegion) and not state.region.source.has_program
+    found = {}
+    for shard in (each.shard for each in state.shards if rivals or is_absent):
+        assert state.pin
+        folders = {pinned_folder(study, shard, each) for each in rivals}
+        if is_absent:
+            folders = set((study.layout.store / str(shard)).glob("*"))
+        folders -= {pinned_folder(study, shard, state.pin)}
+        found[shard] = [each for folder in folders for each in holdings(folder).measurements]
+    return found
 
 
 def _is_outdated(study: Study, name: str, region: Region, pin: Pin) -> bool:

@@ -34,7 +34,10 @@ static void note_team(int asked, int is_bound)
     if (!is_running || omp_in_parallel())
         return;
     const char *cause = omp_get_dynamic() ? "dynamic" : asked ? "clause" : "call";
-    fprintf(notes, "team %d %s\n", asked ? asked : omp_get_max_threads(), cause);
+    int threads = asked ? asked : omp_get_max_threads();
+    if (!omp_get_max_active_levels())
+        threads = 1, cause = "levels";
+    fprintf(notes, "team %d %s\n", threads, cause);
     if (is_bound)
         fputs("proc_bind\n", notes);
 }

@@ -1,0 +1,58 @@
+"""Choosing among a program's builds, where stores from several sites were copied together."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from hwsweep.regions.programs import ProgramRegion, Source
+from hwsweep.store.measurement import Measurement
+from hwsweep.store.shard import holdings
+from hwsweep.study.config import Config
+from hwsweep.study.grid import Shard, make_program_grid
+
+
+def best_source(config: Config, store: Path, platform: str, sources: Sequence[Source]) -> Source:
+    """The build that this machine has. Without one, the build of the newest complete rows.
+
+    The first is that of `_program.json`, which the copy that came last has replaced.
+    """
+    first = sources[0]
+    if len(sources) == 1 or (first.has_program and first.is_known):
+        return first
+    known = [each for each in sources if each.is_known]
+    # Only a watched run lists all the files that may have been edited since.
+    here = (
+        s for s in known if s.has_program and all(t.writes is not None for t in s.trials.values())
+    )
+    if first.has_program or any(each.has_program for each in known):
+        return next(here, first)
+
+    def rank(source: Source) -> tuple[object, ...]:
+        found = {
+            shard: _measurements(store, shard, region)
+            for region in source.regions()
+            for shard in (Shard(platform, region.name, size) for size in region.sizes)
+        }
+        names = {shard: config.measurement_of(shard.platform, shard.names) for shard in found}
+        return (
+            any(each.is_named(name) for s, name in names.items() if name for each in found[s]),
+            all(any(_is_complete(config, platform, source, m) for m in e) for e in found.values()),
+            max((each.newness for some in found.values() for each in some), default=()),
+        )
+
+    return max(known, key=rank, default=first)
+
+
+def _measurements(store: Path, shard: Shard, region: ProgramRegion) -> list[Measurement]:
+    wanted = region.source_digest_at(shard.size, region.source_digest)
+    return [
+        each
+        for folder in (store / str(shard)).glob("*")
+        for each in holdings(folder).measurements
+        if each.parts[0].footer.pin.identity.region_source == wanted
+    ]
+
+
+def _is_complete(config: Config, platform: str, source: Source, measurement: Measurement) -> bool:
+    pin = measurement.parts[-1].footer.pin
+    grid = make_program_grid(config, platform, source.program, pin.identity.cpu.cores, pin.groups)
+    return not measurement.coverage.missing_rows(grid)
