@@ -20,6 +20,7 @@ from hwsweep.learn.scaling import CounterScaler
 from hwsweep.learn.sweeps import Sweeps
 from hwsweep.regions.catalog import family
 from hwsweep.tasks.analyses import Analyses
+from hwsweep.tasks.derived import building, stamp
 from hwsweep.tasks.identify import identify
 from hwsweep.tasks.ladder import climb_ladder
 from hwsweep.tasks.minimal import choose_counters
@@ -216,8 +217,10 @@ def test_sweeps_that_offer_no_choice_or_another_grid_are_left_out(tmp_path):
 def test_models_that_the_config_no_longer_has_are_removed(study):
     study.set(counters="papi", regions=["stream/copy"], threads=[1, 2])
     models = study.results / "models/local"
-    for name in ("settings/stream/copy", "settings/stream/sum", "minimal/tuning", "my copy"):
-        write_json(models / name / "card.json", {})
+    for name in ("settings/stream/copy", "settings/stream/sum", "minimal"):
+        with building(stamp(models / name)):
+            write_json(models / name / ("tuning/" * (name == "minimal") + "card.json"), {})
+    write_json(models / "my copy/card.json", {})
     Analyses(study.open()).remove_unplanned()
     left = {path.parent.name for path in models.rglob("card.json")}
     assert left == {"copy", "tuning", "my copy"}
