@@ -19,7 +19,7 @@ demo: $(READY)
 	@# Without counters there is no model, and the report is still worth reading.
 	-@$(BIN)/hwsweep advise --json results/programs/advice.json -- results/programs/particles 100
 	@# A longer run, since applying advice takes about half a second to start.
-	-@$(BIN)/hwsweep advise --apply results/programs/advice.json --verify --runs 3 -- results/programs/particles 2000
+	-@$(BIN)/hwsweep advise --apply results/programs/advice.json --verify --runs 5 -- results/programs/particles 2000
 	@$(BIN)/hwsweep place gpu/convolution --gpu a100 --top 3
 	@echo "Now open results/report.html"
 
