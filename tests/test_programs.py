@@ -25,7 +25,7 @@ from hwsweep.tasks.survey import survey
 from hwsweep.tasks.training import strict_folds, training_set
 from hwsweep.tasks.tuning_set import TuningData
 from hwsweep.tasks.workflow import _require_regions
-from studies import DYNAMIC, KEY, STATIC, all_kept, on_grid
+from studies import DYNAMIC, KEY, STATIC, StudyFolder, all_kept, on_grid
 
 pytestmark = pytest.mark.needs("compiler", "two cores")
 
@@ -215,6 +215,24 @@ def test_rows_with_no_record_of_their_inputs_adopt_them_without_a_run(study, mon
     ]:
         (study.root / name).write_text(content)
         assert len(study.collect()) == len(before) + added
+
+
+def test_another_site_s_input_does_not_replace_this_one_s(study, tmp_path):
+    with_files(study).collect()
+    other = StudyFolder(tmp_path / "other").set(**study.config)
+    shutil.copytree(study.root, other.root, dirs_exist_ok=True)
+    (other.root / "input.dat").write_text("2")
+    other.collect()
+
+    def identities(of):
+        shards = (shard for state in survey(of.open(), "local") for shard in state.shards)
+        return {shard.held.parts[0].path.parent.name for shard in shards}
+
+    own = identities(study)
+    shutil.copytree(other.results / "store", study.results / "store", dirs_exist_ok=True)
+    assert identities(study) == identities(study.set(frozen=True)) == own != identities(other)
+    (study.root / "input.dat").unlink()
+    assert identities(study) == identities(other)
 
 
 def test_an_input_that_changes_under_a_collector_gives_no_row(study):

@@ -76,7 +76,7 @@ def users_files(
     for name in dict.fromkeys(names):
         path = root / name
         # An environment also brings the OpenMP runtime, but its headers only where it is asked to.
-        is_theirs = is_systems if path.suffix == ".h" else is_installed
+        is_theirs = is_installed if {".so", ".a", ".o"} & {*path.suffixes} else is_systems
         if not is_file(path) or is_theirs(path, root):
             continue
         real = path.resolve()

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import islice
@@ -117,11 +117,12 @@ def hashed_inputs(root: Path, inventory: Inventory, names: Iterable[str]) -> dic
     return found
 
 
-def _mentioned(root: Path, files: Iterable[str], words: Iterable[str]) -> list[str]:
-    """The study's files whose names stand in these, as in a binary, an input deck or a command.
+def _mentioned(root: Path, files: Iterable[str], words: Sequence[str]) -> list[str]:
+    """The study's files whose names stand in these, as in a binary or an input deck.
 
-    A program may put a name together, so it is enough that all its words do."""
-    contents = [os.fsencode(" ".join(words))]
+    A program may put a name together, so digits and the command's `words` are left out of it."""
+    contents = []
+    parts = re.compile("|".join([*map(re.escape, filter(None, words)), r"[\d._-]"]))
     for name in files:
         with suppress(OSError), (root / name).open("rb") as file:
             contents.append(file.read(_MOST_SEARCHED_BYTES))
@@ -129,8 +130,8 @@ def _mentioned(root: Path, files: Iterable[str], words: Iterable[str]) -> list[s
         name
         for name in islice(_data_files(root), _MOST_SEARCHED_NAMES)
         if all(
-            any(word in content for content in contents)
-            for word in re.findall(rb"[^\d._-]+", os.fsencode(Path(name).name))
+            any(os.fsencode(part) in content for content in contents)
+            for part in parts.split(Path(name).name)
         )
     ]
 

@@ -114,6 +114,22 @@ class Source:
         return all(content_hash(self.root / name) for name in names)
 
     @cached_property
+    def _found_reads(self) -> list[tuple[str | None, str]]:
+        """The hash of each file that it reads, as it is here and as it was recorded."""
+        reads = (each for trial in self.trials.values() for each in (trial.reads or {}).items())
+        return [(content_hash(self.root / name), recorded) for name, recorded in reads]
+
+    @property
+    def is_here(self) -> bool:
+        """Whether this machine has the program and all its inputs, in any version."""
+        return self.has_program and all(found for found, _ in self._found_reads)
+
+    @property
+    def fits_files_here(self) -> bool:
+        reads = self._found_reads if self.has_program else []
+        return self.is_known and all(found in (None, recorded) for found, recorded in reads)
+
+    @cached_property
     def hashes(self) -> dict[str, str]:
         """A machine that lacks the program takes it to be as recorded, and so can analyse."""
         recorded = self.recorded_hashes

@@ -16,15 +16,16 @@ def best_source(config: Config, store: Path, platform: str, sources: Sequence[So
     The first is that of `_program.json`, which the copy that came last has replaced.
     """
     first = sources[0]
-    if len(sources) == 1 or (first.has_program and first.is_known):
+    if len(sources) == 1 or (first.is_here and first.fits_files_here):
         return first
-    known = [each for each in sources if each.is_known]
     # Only a watched run lists all the files that may have been edited since.
-    here = (
-        s for s in known if s.has_program and all(t.writes is not None for t in s.trials.values())
-    )
-    if first.has_program or any(each.has_program for each in known):
-        return next(here, first)
+    known = [
+        each
+        for each in sources
+        if each.fits_files_here
+        and each.has_program == any(other.has_program for other in sources)
+        and (each is first or not each.has_program or _is_watched(each))
+    ]
 
     def rank(source: Source) -> tuple[object, ...]:
         found = {
@@ -40,6 +41,10 @@ def best_source(config: Config, store: Path, platform: str, sources: Sequence[So
         )
 
     return max(known, key=rank, default=first)
+
+
+def _is_watched(source: Source) -> bool:
+    return all(trial.writes is not None for trial in source.trials.values())
 
 
 def _measurements(store: Path, shard: Shard, region: ProgramRegion) -> list[Measurement]:

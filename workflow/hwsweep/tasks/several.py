@@ -45,7 +45,8 @@ def require_choices(study: Study, states: Sequence[RegionState]) -> None:
             listed = "; ".join(str(_described(each, False)) for each in found)
             raise HwsweepError(
                 f"platforms.{shard.platform}.measurement: '{name}' names no measurement of "
-                f"{shard.region} at {shard.size} that fits the config. There are: {listed}."
+                f"{shard.region} at {shard.size} that fits the config. There are: {listed}. "
+                "For a program, copy the store of that measurement's site again."
             )
 
 

@@ -170,7 +170,7 @@ def _other_measurements(
     study: Study, state: RegionState, rivals: list[Pin]
 ) -> dict[Shard, list[Measurement]]:
     """Of a program that this machine lacks, any build might be the one that is meant."""
-    is_absent = isinstance(state.region, ProgramRegion) and not state.region.source.has_program
+    is_absent = isinstance(state.region, ProgramRegion) and not state.region.source.is_here
     found = {}
     for shard in (each.shard for each in state.shards if rivals or is_absent):
         assert state.pin

@@ -20,6 +20,8 @@ _NEGLIGIBLE_ERROR = 1e-8
 _VANISHING_ERROR = 1e-12
 # A result that varies by up to this share may lie that many of its ranges from the plain ones.
 _SLIGHT_NOISE, _RANGES = 0.05, 5
+# Steadier than this, a value is a time only if its own label says so.
+_STEADY = 1e-3
 # A header's time stamps: the most 8-byte words, and the greatest share of a file.
 _STAMP_WORDS, _STAMP_SHARE = 16, 0.01
 # Text is read value by value, which takes some seconds for each megabyte.
@@ -174,7 +176,9 @@ def _judge(values: Sequence[Value], seconds: list[float]) -> str:
     # No time or rate falls from three digits to none, whatever its label says.
     if trial.number == 0 and low > 1000 * plain[0].last_place:
         return "differs"
-    if plain[0].says_cost or all(each.says_identifier for each in plain):
+    is_steady = high - low < _STEADY * max(abs(low), abs(high))
+    is_cost = plain[0].is_timer or (plain[0].says_cost and not is_steady)
+    if is_cost or all(each.says_identifier for each in plain):
         return "ignored"
     is_named = bool(re.search("[a-zA-Z]", plain[0].label))
     is_count = is_named and all(each.is_whole for each in plain)

@@ -9,14 +9,16 @@ from typing import NamedTuple
 _MONTH = "Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec"
 _DATE = re.compile(
     r"(?<!\d)\d\d?:\d\d:\d\d(?:[.,]\d+)?(?: ?[AP]M)?|(?<![\d.])\d{4}[-/]\d\d[-/]\d\d(?!\d)T?"
-    r"|\b\d\d?/\d\d?/\d{4}\b|\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)\b"
+    r"|\b\d+m\d+\.\d+s\b|\b\d\d?/\d\d?/\d{4}\b|\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)\b"
     rf"|(?:\d\d? +)?\b(?:{_MONTH})\b(?: +\d\d?\b(?!:))?"
 )
+_MINUTES = re.compile(r"(?<![\d:])\d\d?:\d\d(?:\.\d+)?(?![\d:])")
 _NUMBER = r"[-+]?(?:\d++\.?\d*+|\.\d++)(?:[eEdD][-+]?\d{1,4})?"
 # An address; a path; a number, perhaps with a unit; and a name with digits, such as a hash.
 _VALUE = re.compile(
     rf"0x[0-9a-fA-F]+|(?<![\w.)])/[\w.-]+/[\w./-]*"
-    rf"|(?P<number>{_NUMBER})(?![a-zA-Z]*\d)(?: ?(?P<unit>[numµ]?s|min)\b)?|(?<!\w)\w*\d\w*"
+    rf"|(?P<number>{_NUMBER})(?![a-zA-Z]*\d)(?: ?(?P<unit>[numµ]?s|min(?![ =:]*[-\d]))\b)?"
+    r"|(?<!\w)\w*\d\w*"
 )
 _THESE_DAYS_S = 1e6
 _UNITS_S = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "min": 60}
@@ -27,17 +29,20 @@ _SAYS_REAL_TIME = re.compile(
     r"elapsed|wall|took|(?:run|cpu|exec\w*|total)\W*time|^\W*time(?: in \w+|\W+[numµ]?s\w*)?\W*$",
     re.I,
 )
-_SAYS_SIMULATED = re.compile(r"\b(?:final|sim\w*|physical|model|end|stop|mean)\b|step", re.I)
+_SAYS_SIMULATED = re.compile(
+    r"\b(?:final|sim\w*|physical|model|end|stop|mean)\b|step|fail|life", re.I
+)
 # Enough to explain a value that is seen to vary, but not to pass over one that does not.
 _SAYS_COST = re.compile(
-    rf"{_DURATION}|{_RATE}|second|timing|[(\[][numµ]?s[)\]]|/ ?s(?:ec)?\b|bandwidth|throughput"
-    r"|clock|cycles|ticks|memory|\brss\b|\b[kmg]i?b\b|\beta\b|\bdate\b|wall|overhead|latency|merit",
+    rf"{_DURATION}|{_RATE}|timing|[(\[][numµ]?s[)\]]|(?<!\bm)/ ?s(?:ec)?\b|bandwidth|throughput"
+    r"|clock|cycles|ticks|memory|\brss\b|\b[kmg]i?b\b|\beta\b|\bdate\b|overhead|latency|merit",
     re.I,
 )
-_SAYS_IDENTIFIER = re.compile(r"(?<![a-z])(?:p?id|seed|job|port|process|thread|rank|core)", re.I)
+_SAYS_IDENTIFIER = re.compile(r"(?<![a-z])(?:p?id|seed|job|port|process|thread|rank|core)\b", re.I)
+_NAMES_A_LIST = re.compile(r":\W*$|summary|timers|timings|profile|breakdown|\(", re.I)
 _SAYS_CHECKSUM = re.compile(r"sum|hash|digest|md5|sha|crc", re.I)
 _SAYS_ERROR = re.compile(
-    r"(?i:err(?:or)?|resid(?:ual|uum)?|diff(?:erence)?|norm|drift|deviation)s?(?![a-z])|^r$"
+    r"(?i:err(?:or)?|resid(?:ual|uum)?|diff(?:erence)?|rnorm|drift|deviation)s?(?![a-z])|^r$"
 )
 _SAYS_THREADS = re.compile(r"thread|(?<![a-z])omp|openmp", re.I)
 
@@ -53,6 +58,15 @@ class Value(NamedTuple):
     label: str = ""
     # Its own label, its column's or the heading above it speaks of times, rates or resources.
     says_cost: bool = False
+    # A percentage on a line that speaks of time.
+    is_share_of_time: bool = False
+
+    @property
+    def is_timer(self) -> bool:
+        """Its own words say that it is a time or a rate."""
+        is_rate = _SAYS_RATE.search(self.label) or self.is_share_of_time
+        is_duration = self.unit or _SAYS_DURATION.search(self.label)
+        return bool(is_rate or (is_duration and not _SAYS_SIMULATED.search(self.label)))
 
     @property
     def is_whole(self) -> bool:
@@ -88,19 +102,23 @@ class Value(NamedTuple):
         """
         if self.is_whole and abs(float(self.text) - time.time()) < _THESE_DAYS_S:
             return True
-        if self.number is None or self.digits > 4:
+        if self.number is None:
+            return False
+        # Fortran prints a millisecond count in single precision, with all its noise.
+        digits = len(f"{self.number:.5e}".partition("e")[0].replace(".", "").strip("-0"))
+        if (digits := digits if self.digits == 9 else self.digits) > 4:
             return False
         label = self.label
-        if _SAYS_RATE.search(label):
+        if _SAYS_RATE.search(label) or self.is_share_of_time:
             return True
         in_label = re.search(r"\b([numµ]s)\b|(milli)", label)
         unit = self.unit or (in_label and (in_label[1] or "ms")) or "s"
         # Processor time adds up the threads.
         most_s = run_s * ((os.cpu_count() or 1) if "cpu" in label.lower() else 1)
         # Three digits that agree in every run are a clock's only if the label leaves no doubt.
-        is_duration = _SAYS_REAL_TIME.search(label) or (
-            self.digits <= 2 and (self.unit or _SAYS_DURATION.search(label))
-        )
+        says_time = _SAYS_DURATION.search(label)
+        is_certain = _SAYS_REAL_TIME.search(label) or (says_time and self.unit) or "second" in label
+        is_duration = is_certain or (digits <= 2 and (self.unit or says_time))
         fits = 0 <= self.number <= most_s / _UNITS_S[unit] + self.last_place
         return bool(is_duration and fits and not _SAYS_SIMULATED.search(label))
 
@@ -120,6 +138,8 @@ def read_lines(text: str) -> list[Line]:
     lines, heading, has_rows = [], "", False
     for raw in text.splitlines():
         line = _DATE.sub("@", raw)
+        is_of_time = bool(_SAYS_DURATION.search(line))
+        line = _MINUTES.sub("@", line) if is_of_time else line
         found = list(_VALUE.finditer(line))
         edges = [0, *(edge for each in found for edge in each.span()), len(line)]
         words = [line[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
@@ -127,6 +147,8 @@ def read_lines(text: str) -> list[Line]:
             Value(each["number"] or each[0], _number(each["number"]), each["unit"], before, after)
             for each, before, after in zip(found, words, words[1:], strict=False)
         ]
+        if is_of_time or any(each.unit for each in values):
+            values = [each._replace(is_share_of_time=each.after[:1] == "%") for each in values]
         if line.strip():
             lines.append(Line(raw, "".join("#".join(words).split()), _labelled(values, heading)))
         if _is_heading(line, values) or (has_rows and not line.strip()):
@@ -138,7 +160,7 @@ def read_lines(text: str) -> list[Line]:
 
 def _is_heading(line: str, values: list[Value]) -> bool:
     if not values:
-        return bool(re.search("[a-zA-Z]", line))
+        return "@" not in line and bool(re.search("[a-zA-Z]", line))
     return all(each.is_whole for each in values) and bool(re.search("tim(er|ing)s", line, re.I))
 
 
@@ -157,10 +179,13 @@ def _labelled(values: list[Value], heading: str) -> list[Value]:
         if is_row and not is_named:
             label, above = columns[at], ""
         else:
-            above = heading
+            # A sentence about time says nothing of the results that follow it.
+            is_table = len(values) > 1 and not (at and is_named)
+            above = heading if is_table or _NAMES_A_LIST.search(heading) else ""
         label += _unit_word(value.after)
         says_cost = bool(
             value.unit
+            or value.is_share_of_time
             or _SAYS_COST.search(label)
             or _SAYS_COST.search(above)
             or (at and not (is_named or is_row) and labelled[-1].says_cost)
@@ -171,7 +196,7 @@ def _labelled(values: list[Value], heading: str) -> list[Value]:
 
 def _unit_word(after: str) -> str:
     """The word after a value, unless it is the next value's label."""
-    word = re.match(r" ?[(\[]?[\w/]+[)\]]?(?![\w/)\]]| *[=:])", after)
+    word = re.match(r" *[(\[]?[\w/]+[)\]]?(?![\w/)\]]| *[=:])", after)
     is_unit = word and not re.fullmatch(r"\W*(?:time|elapsed|took|wall)", word[0], re.I)
     return word[0] if word and is_unit and _SAYS_COST.search(word[0]) else ""
 
