@@ -99,7 +99,7 @@ static void opened(int file, int folder, const char *path, int flags, struct sta
     bool is_new = before.st_size < 0 || flags & O_TRUNC;
     bool is_undecided = !is_new && access == O_RDWR && file < MOST_DESCRIPTORS && opens_both_ways(caller);
     if (file < MOST_DESCRIPTORS)
-        unread[file] = is_undecided, unwritten[file] = is_undecided;
+        unread[file] = unwritten[file] = is_undecided;
     if (!is_new && !is_undecided && access != O_WRONLY)
         note(READ, folder, path, before);
     if (is_new || access != O_RDONLY)

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -19,6 +20,7 @@ _SOURCE = Path(__file__).with_suffix(".c")
 # As in file_use.c.
 _READ, _REPLACE, _APPEND, _WRITE, _MAY_WRITE, _REMOVE, _START, _START_UNWATCHED = "rtawmdxX"
 _WRITE_AT_START = "s"
+_TICK_S = 0.011
 # Streams, the kernel's settings, and Python's compiled modules are no data of the user's.
 _NO_DATA = re.compile(r"/(proc|sys|dev(?!/shm/))/|.*/__pycache__/")
 
@@ -66,6 +68,9 @@ class FileWatch:
 
     def __init__(self, library: Path, folder: Path) -> None:
         self._library, self._folder = library, folder.resolve()
+        # Files are dated in the kernel's ticks, and one from just before must count as older.
+        time.sleep(_TICK_S)
+        folder.touch()
         self._began_ns = folder.stat().st_mtime_ns
         self._inherited = _inherited_files()
 
