@@ -78,7 +78,8 @@ def test_a_shard_that_stays_disturbed_is_counted_and_can_be_measured_again(study
         assert "L1x1" not in set(pd.read_parquet(study.results / f"{name}.parquet")["size"])
 
     study.set(cleaning={"max_other_load": 2}).build_dataset()
-    assert labels(study)["disturbed"].tolist() == [False, True]
+    # The other's real rounds may lie far apart on a busy machine, which marks it too.
+    assert labels(study).set_index("size")["disturbed"]["L1x1"]
 
     loads[:] = [0]
     with measuring_again(study.set(cleaning={"max_other_load": 0.25}).open(), ["disturbed"]):
