@@ -42,7 +42,8 @@ def _request(study: Study, patterns: Sequence[str]) -> list[Shard]:
         log.info("Going on with the %d shard(s) that are left to measure again.", len(waiting))
         return []
     chosen = {shard for pattern in patterns for shard in _chosen(study, states, pattern)}
-    shards = [s.shard for s in states if s.shard in chosen - waiting.keys() and s.held.parts]
+    chosen -= waiting.keys()
+    shards = [s.shard for s in states if s.shard in chosen and s.held.parts]
     request = AgainRequest(series=uuid.uuid4().hex, patterns=tuple(patterns))
     for shard in shards:
         write_request(study.layout, shard, request)

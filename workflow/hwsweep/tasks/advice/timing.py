@@ -6,11 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hwsweep.study.config import QUIET_CPUS
 from hwsweep.tasks.advice.document import Verification
 
 log = logging.getLogger(__name__)
-# Less than this cannot be told from the kernel's rounding.
-_MOST_OTHER_CPUS = 0.25
 # Load that cannot be seen, such as a virtual machine's neighbours, shows as a run this much slower
 # than the quickest of its kind. The slack is for the scheduler's ticks.
 _MOST_SPREAD, _SLACK_S = 2, 0.02
@@ -46,7 +45,7 @@ def timed(take_pair: Callable[[], Pair], wanted: int) -> Verification:
     if len(sound) == wanted:
         return _gain(sound).model_copy(update={"disturbed_pairs": disturbed})
     cause = f"some runs took over {_MOST_SPREAD} times as long as others"
-    if (most := max(pair.other_cpus for pair in pairs)) >= _MOST_OTHER_CPUS:
+    if (most := max(pair.other_cpus for pair in pairs)) >= QUIET_CPUS:
         cause = f"other programs kept up to {most:.1f} CPU(s) busy"
     return Verification(
         disturbed_pairs=disturbed,
@@ -57,7 +56,7 @@ def timed(take_pair: Callable[[], Pair], wanted: int) -> Verification:
 
 def _undisturbed(pairs: list[Pair]) -> list[Pair]:
     most_s = _MOST_SPREAD * np.min([pair[:3] for pair in pairs], axis=0) + _SLACK_S
-    return [p for p in pairs if p.other_cpus < _MOST_OTHER_CPUS and (p[:3] <= most_s).all()]
+    return [p for p in pairs if p.other_cpus < QUIET_CPUS and (p[:3] <= most_s).all()]
 
 
 def _gain(pairs: list[Pair]) -> Verification:
