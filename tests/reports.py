@@ -9,7 +9,7 @@ import subprocess
 import pandas as pd
 import pytest
 
-from hwsweep.study.figures import choices
+from hwsweep.study.figure_kinds import choices
 from hwsweep.tasks.analyses import Analyses
 from hwsweep.tasks.export import export
 from hwsweep.tasks.figures import write_figures

@@ -15,9 +15,10 @@ import yaml
 from hwsweep.study.config import Config
 from hwsweep.tasks.collect import collect
 from hwsweep.tasks.dataset import build_dataset
-from hwsweep.tasks.freshness import MODEL_STAGES
-from hwsweep.tasks.imports import entries, imported_platforms, read_entry
+from hwsweep.tasks.imports import entries, imported_platforms
 from hwsweep.tasks.probe import probe_platform
+from hwsweep.tasks.read_import import read_entry
+from hwsweep.tasks.stages import MODEL_STAGES
 from hwsweep.tasks.study import open_study
 from hwsweep.tasks.summarise import summarise
 from hwsweep.tasks.summarise_imports import summarise_imports

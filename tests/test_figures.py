@@ -15,7 +15,7 @@ from hwsweep.dataset.size_order import sizes_in_order
 from hwsweep.errors import HwsweepError
 from hwsweep.report.exhibits import SUBJECTS
 from hwsweep.report.latex import as_latex
-from hwsweep.study.figures import KINDS
+from hwsweep.study.figure_kinds import KINDS
 from hwsweep.study.grid import Configuration, Shard
 from hwsweep.tasks.figures import write_figure
 from hwsweep.tasks.manifest import write_manifest

@@ -1,8 +1,10 @@
 """Whole runs through Snakemake."""
 
+import json
 import os
 import shutil
 import subprocess
+from collections import defaultdict
 from pathlib import Path
 
 import pandas as pd
@@ -11,6 +13,8 @@ import pytest
 import hwsweep
 from capabilities import needs
 from hwsweep.tasks.derived import job_folders
+from hwsweep.tasks.freshness import stage_modules
+from hwsweep.tasks.job_code import job_code
 from hwsweep.tasks.own_files import read_checksums
 from reports import in_browser, numbers
 from studies import BIN, CHECKOUT, DYNAMIC, KEY, STATIC, Page, StudyFolder, jobs_run, stamps
@@ -18,6 +22,19 @@ from studies import hwsweep as command
 
 pytestmark = needs("compiler")
 MARKUP = "<script>alert(1)</script>"
+# Each job notes the files that it has loaded or opened, under its stage's name.
+_WATCH = """import atexit, json, os, sys
+if "hwsweep.cli.job" in sys.orig_argv and "--log" in sys.orig_argv:
+    opened = set()
+    sys.addaudithook(lambda event, given: event == "open" and opened.add(str(given[0])))
+
+    @atexit.register
+    def note():
+        loaded = {str(vars(m).get("__file__")) for n, m in sys.modules.items() if "hwsweep" in n}
+        stage = next(word for word in sys.argv[1:] if word.isalpha())
+        with open(f"{os.path.dirname(__file__)}/{stage}.{os.getpid()}.json", "w") as file:
+            json.dump([*loaded, *opened], file)
+"""
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +42,10 @@ def finished(tmp_path_factory):
     study = StudyFolder(tmp_path_factory.mktemp("finished"))
     study.set(regions=["stream/copy", "custom/collatz", "nas/cg-dot"], sizes=["L1x1", "L2x0.25"])
     study.set(counters="simulated", threads=[1, 2], openmp=[STATIC, DYNAMIC | {"chunk": 16}])
-    study.set(models={"cross_validation": False}).run()
+    (study.root / "watch").mkdir()
+    (study.root / "watch/sitecustomize.py").write_text(_WATCH)
+    path = [str(study.root / "watch"), *filter(None, [os.environ.get("PYTHONPATH")])]
+    study.set(models={"cross_validation": False}).run(env={"PYTHONPATH": os.pathsep.join(path)})
     return study
 
 
@@ -78,6 +98,17 @@ class TestAFinishedStudy:
             assert set(numbers(finished, f"{name}-local")["notice"]) == {"SIMULATED counters"}
         assert "SIMULATED" not in (finished.results / "figures/speedup-local.csv").read_text()
         assert "SIMULATED" in (finished.results / "tables/scores-local.tex").read_text()
+
+    def test_each_jobs_digest_covers_every_file_of_the_package_that_it_used(self, finished):
+        package, used = Path(hwsweep.__file__).parent, defaultdict(set)
+        for note in finished.root.glob("watch/*.json"):
+            paths = (Path(name) for name in json.loads(note.read_text()))
+            stage = note.name.partition(".")[0].replace("figures", "report")
+            used[stage] |= {p for p in paths if p.is_relative_to(package) and p.is_file()}
+        assert used.keys() >= {"summarise", "dataset", "identify", "minimal", "tune", "report"}
+        for stage in used.keys() - {"probe", "collect"}:
+            sources = {path for path in used[stage] if "__pycache__" not in path.parts}
+            assert sources - job_code(stage_modules(stage)) == set(), stage
 
     def test_a_second_run_does_nothing_even_from_a_moved_folder(self, finished, tmp_path):
         moved = StudyFolder(tmp_path / "moved")

@@ -17,11 +17,13 @@ from typing import TYPE_CHECKING
 from hwsweep.cli.guard import guarded
 from hwsweep.tasks.lifetime import end_with_parent, spare_the_collector
 from hwsweep.tasks.messages import show_messages
+from hwsweep.tasks.stages import JOBS, MODEL_STAGES
 
 if TYPE_CHECKING:
     from hwsweep.tasks.study import Study
 
 _MEASURING = ("probe", "pilot", "collect")
+_THREADED = ("identify", "minimal")
 
 
 class _Without:
@@ -71,8 +73,8 @@ def _open_study(arguments: argparse.Namespace) -> "Study":
 def _collect(arguments: argparse.Namespace) -> None:
     with _starting_lightly():
         from hwsweep.study.grid import Shard
-        from hwsweep.tasks.collect import collect
 
+        collect = JOBS["collect", 1].load()
         study, shard = _open_study(arguments), Shard.parse(arguments.names[0])
     if not study.config.is_gpu(shard.platform):
         sys.meta_path.insert(0, _Without("pandas"))
@@ -97,87 +99,19 @@ def _run(arguments: argparse.Namespace) -> None:
 
 
 def _run_stage(arguments: argparse.Namespace) -> None:
-    if arguments.stage == "collect" and len(arguments.names) == 1:
+    if not (job := JOBS.get((arguments.stage, len(arguments.names)))):
+        sys.exit(f"There is no job '{' '.join([arguments.stage, *arguments.names])}'.")
+    if arguments.stage == "collect":
         _collect(arguments)
         return
     study = _open_study(arguments)
     if arguments.stage not in _MEASURING:
         logging.getLogger("hwsweep").info("%s", " ".join([arguments.stage, *arguments.names]))
-    match arguments.stage, *arguments.names:
-        case "probe", platform:
-            from hwsweep.tasks.probe import probe_platform
-
-            probe_platform(study, platform, arguments.remeasure)
-        case "pilot", platform:
-            from hwsweep.tasks.pilot import run_pilot
-
-            run_pilot(study, platform)
-        case "summarise", platform, region:
-            from hwsweep.tasks.summarise import summarise
-
-            summarise(study, platform, region)
-        case "import", entry:
-            from hwsweep.tasks.imports import read_entry
-
-            read_entry(study, entry)
-        case "summarise", platform:
-            from hwsweep.tasks.summarise_imports import summarise_imports
-
-            summarise_imports(study, platform)
-        case "dataset", platform:
-            from hwsweep.tasks.dataset import build_dataset
-
-            build_dataset(study, platform)
-        case "identify", platform:
-            from hwsweep.tasks.identify import identify
-
-            identify(study, platform, arguments.threads)
-        case "across", platform:
-            from hwsweep.tasks.across import hold_out_platform
-
-            hold_out_platform(study, platform)
-        case "minimal", platform:
-            from hwsweep.tasks.minimal import choose_counters
-
-            choose_counters(study, platform, arguments.threads)
-        case "settings", platform, folder:
-            from hwsweep.tasks.tune_region import tune_region
-
-            tune_region(study, platform, _region_in(study, platform, folder))
-        case "tune", platform:
-            from hwsweep.tasks.tune import tune
-
-            tune(study, platform)
-        case "search", platform, folder:
-            from hwsweep.tasks.search import replay_region
-
-            replay_region(study, platform, _region_in(study, platform, folder))
-        case "ladder", platform:
-            from hwsweep.tasks.ladder import climb_ladder
-
-            climb_ladder(study, platform)
-        case "offload", platform:
-            from hwsweep.tasks.offload import learn_offload
-
-            learn_offload(study, platform)
-        case "placement", platform:
-            from hwsweep.tasks.placement import compare_placements
-
-            compare_placements(study, platform)
-        case ("figures",):
-            from hwsweep.tasks.figures import write_figures
-
-            write_figures(study)
-        case "figures", name:
-            from hwsweep.tasks.figures import write_figure
-
-            write_figure(study, name)
-        case ("report",):
-            from hwsweep.tasks.report import write_report
-
-            write_report(study)
-        case _:
-            sys.exit(f"There is no job '{' '.join([arguments.stage, *arguments.names])}'.")
+    options = {"probe": [arguments.remeasure]} | {n: [arguments.threads] for n in _THREADED}
+    names = arguments.names
+    if arguments.stage in MODEL_STAGES and len(names) == 2:
+        names = [names[0], _region_in(study, *names)]
+    job(study, *names, *options.get(arguments.stage, ()))
 
 
 def main() -> int:

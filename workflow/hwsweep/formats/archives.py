@@ -18,7 +18,7 @@ from hwsweep.formats.archive_parts import (
 )
 from hwsweep.formats.source import Source
 
-__all__ = ["named_files", "parts_of", "unpack"]
+__all__ = ["named_files", "unpack"]
 
 log = logging.getLogger(__name__)
 

@@ -28,7 +28,8 @@ from hwsweep.report.latex import as_latex
 from hwsweep.report.results import PlatformResults
 from hwsweep.report.subjects import Subject
 from hwsweep.spreadsheets import kept_as_text
-from hwsweep.study.figures import KINDS, Choice
+from hwsweep.study.figure_kinds import KINDS
+from hwsweep.study.figures import Choice
 
 SUBJECTS: dict[str, Subject] = {
     name: subject

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from PIL import Image
 
 from hwsweep.dataset.fastest import NEAR_BEST
@@ -41,7 +41,7 @@ def _picture(path: Path) -> dict[str, Any]:
 
 def environment() -> Environment:
     templates = Environment(
-        loader=PackageLoader("hwsweep.report"),
+        loader=FileSystemLoader(Path(__file__).with_name("templates")),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

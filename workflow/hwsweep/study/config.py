@@ -17,7 +17,8 @@ from pydantic import (
     model_validator,
 )
 
-from hwsweep.study.figures import Choice, checked
+from hwsweep.deferred import Deferred
+from hwsweep.study.figures import Choice
 from hwsweep.study.hardware import UNITS
 from hwsweep.study.imports import Import
 from hwsweep.study.peak import Peak
@@ -350,6 +351,10 @@ class Models(Section):
     peak: dict[str, Peak] = Field(default_factory=dict)
 
 
+# It can only refuse, so a new kind of figure need not rebuild every job that reads the config.
+_CHECK_FIGURES = Deferred("hwsweep.study.figure_kinds:checked")
+
+
 class Config(Section):
     platforms: dict[Name, AnyPlatform] = Field(default_factory=dict)
     imports: Annotated[tuple[Import, ...], BeforeValidator(as_list)] = ()
@@ -366,7 +371,7 @@ class Config(Section):
     models: Models = Models()
     figures: Annotated[
         dict[str, Annotated[Choice, BeforeValidator(lambda keys: keys or {})]],
-        AfterValidator(checked),
+        AfterValidator(lambda entries: _CHECK_FIGURES(entries) if entries else entries),
     ] = Field(default_factory=dict)
     slurm: StudySlurm = StudySlurm()
 

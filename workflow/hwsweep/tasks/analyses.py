@@ -11,8 +11,8 @@ from hwsweep.regions.catalog import is_validation
 from hwsweep.study.config import GpuPlatform
 from hwsweep.study.suite import in_suite
 from hwsweep.tasks.derived import clear, job_folders
-from hwsweep.tasks.freshness import MODEL_STAGES
 from hwsweep.tasks.imports import ImportedPlatform, imported_platforms, imported_region_folder
+from hwsweep.tasks.stages import MODEL_STAGES
 from hwsweep.tasks.study import Study
 
 # A search through fewer configurations says nothing about the searcher.

@@ -8,8 +8,8 @@ from typing import Any
 
 from hwsweep.errors import HwsweepError
 from hwsweep.files import read_json, write_bytes, write_json
-from hwsweep.tasks.freshness import versions
 from hwsweep.tasks.study import Study
+from hwsweep.tasks.versions import versions
 
 FORMAT_VERSION = 1
 CARD, MODEL = "card.json", "model.pkl"

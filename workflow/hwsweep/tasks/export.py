@@ -24,7 +24,6 @@ from hwsweep.formats.t4 import write_t4
 from hwsweep.formats.writing import joined_schema, write_csv
 from hwsweep.store.arrow_files import arrow_file
 from hwsweep.store.schema import PARAM
-from hwsweep.tasks.freshness import all_versions
 from hwsweep.tasks.imports import (
     ImportedPlatform,
     folder_name,
@@ -40,6 +39,7 @@ from hwsweep.tasks.shard_rows import rows_in_use
 from hwsweep.tasks.study import Study, not_yet_known, open_study
 from hwsweep.tasks.summarise_imports import region_rows
 from hwsweep.tasks.survey import pending_shards, survey
+from hwsweep.tasks.versions import all_versions
 
 log = logging.getLogger(__name__)
 _ARCHIVES = (".zip", ".7z")

@@ -8,7 +8,8 @@ from typing import Any
 
 from hwsweep.errors import HwsweepError
 from hwsweep.files import file_sha256, read_json
-from hwsweep.study.figures import KINDS, Choice, Kind, choices
+from hwsweep.study.figure_kinds import KINDS, Kind, choices
+from hwsweep.study.figures import Choice
 from hwsweep.study.layout import Layout
 from hwsweep.tasks.imports import all_platforms
 from hwsweep.tasks.own_files import (

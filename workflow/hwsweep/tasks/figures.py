@@ -14,7 +14,8 @@ from hwsweep.report.exhibits import Exhibit
 from hwsweep.report.results import PlatformResults
 from hwsweep.report.subjects import Lacking
 from hwsweep.store.lease import Lease
-from hwsweep.study.figures import KINDS, SELECTORS, Choice, choices, matching
+from hwsweep.study.figure_kinds import KINDS, choices
+from hwsweep.study.figures import SELECTORS, Choice, matching
 from hwsweep.tasks.figure_files import (
     files_of,
     is_a_users,

@@ -5,57 +5,17 @@ an input file. Without it, a derived result would go stale silently. Params alon
 Snakemake remembers them in a hidden folder, which a copy of the study may lack.
 """
 
-import hashlib
-from contextlib import suppress
 from functools import cache
-from importlib import metadata
-from pathlib import Path
 from typing import Any
 
-import hwsweep
 from hwsweep.files import digest, file_sha256, write_json, yaml_files
 from hwsweep.study.suite import in_suite
 from hwsweep.tasks.imports import entries, file_stamps
+from hwsweep.tasks.job_code import code_checksum
+from hwsweep.tasks.stages import JOBS
 from hwsweep.tasks.study import Study
+from hwsweep.tasks.versions import versions
 
-_PACKAGE = Path(hwsweep.__file__).parent
-_SHARED_CODE = ("study/*.py", "store/*.py", "dataset/*.py", "tasks/survey.py", "tasks/imports.py")
-MODEL_STAGES = (
-    *("identify", "across", "minimal", "settings", "tune", "search", "ladder"),
-    *("offload", "placement"),
-)
-_MODEL_CODE = (
-    *("learn/*.py", "regions/*.py", "tasks/training.py", "tasks/checkpoints.py"),
-    *(f"tasks/{name}*.py" for name in ("identify", "across", "minimal", "tun", "search", "ladder")),
-)
-_LEARNING = ("numpy", "scipy", "scikit-learn", "torch", "pytorch-tabnet", "xgboost", "xgboost-cpu")
-_CODE = {
-    "import": ("formats/*.py", "spreadsheets.py"),
-    "summarise": ("tasks/summarise*.py", "tasks/shard_rows.py", "tasks/several.py"),
-    "dataset": ("tasks/dataset.py", "tasks/provenance.py", "spreadsheets.py"),
-    **dict.fromkeys(MODEL_STAGES, _MODEL_CODE),
-    "offload": (*_MODEL_CODE, "tasks/offload*.py", "regions/polybench-gpu/*.yaml"),
-    "placement": (
-        *("placement/*.py", "placement/c/*", "placement/gpus/*", "regions/*.py", "regions/gpu/*.*"),
-        *("tasks/placement.py", "tasks/search_sweeps.py", "tasks/checkpoints.py"),
-    ),
-    "report": (
-        "tasks/report.py",
-        "tasks/results.py",
-        "tasks/privacy.py",
-        "tasks/figure*.py",
-        "report/**/*.py",
-        "report/templates/*",
-    ),
-}
-_LIBRARIES = {
-    "import": ("pyarrow",),
-    "summarise": ("numpy", "pandas", "pyarrow"),
-    "dataset": ("scipy",),
-    **dict.fromkeys(MODEL_STAGES, _LEARNING),
-    "search": (*_LEARNING, "opentuner"),
-    "report": ("matplotlib", "seaborn"),
-}
 _SETTINGS: dict[str, Any] = {
     "summarise": {"repetitions", "simulated_repetitions", "timeout_s", "cleaning"},
     "dataset": {"objective", "significance"},
@@ -72,25 +32,15 @@ _SETTINGS: dict[str, Any] = {
 }
 
 
-def versions(stage: str) -> dict[str, str]:
-    found = {"hwsweep": hwsweep.__version__}
-    for library in _LIBRARIES[stage]:
-        with suppress(metadata.PackageNotFoundError):
-            found[library] = metadata.version(library)
-    return found
-
-
-def all_versions() -> dict[str, str]:
-    """Of everything that a result rests on."""
-    return {name: version for stage in _LIBRARIES for name, version in versions(stage).items()}
+def stage_modules(stage: str) -> list[str]:
+    """Where its jobs start. The figures and the page share a digest."""
+    stages = ("figures", "report") if stage == "report" else (stage,)
+    return ["hwsweep.cli.job", *(job.module for (name, _), job in JOBS.items() if name in stages)]
 
 
 @cache
 def code_digest(stage: str) -> str:
-    patterns = (*_SHARED_CODE, *_CODE[stage])
-    paths = sorted(path for pattern in patterns for path in _PACKAGE.glob(pattern))
-    code = hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
-    return digest([code, versions(stage)])
+    return digest([code_checksum(stage_modules(stage)), versions(stage)])
 
 
 def stage_digest(study: Study, stage: str, subject: str | None = None) -> str:
@@ -128,7 +78,7 @@ def stage_digest(study: Study, stage: str, subject: str | None = None) -> str:
 def record_digests(study: Study, dry_run: bool) -> None:
     """A dry run changes no digest; it sees a new one through the rules' params."""
     subjects: dict[str, list[str | None]] = {"import": [*entries(study)], "report": [None]}
-    for stage in _CODE:
+    for stage in ("import", *_SETTINGS):
         for subject in subjects.get(stage, [None, *study.config.platforms]):
             path = study.layout.settings(stage, subject)
             if not (dry_run and path.exists()):

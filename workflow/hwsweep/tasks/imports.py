@@ -1,22 +1,21 @@
-"""A study's `imports:`: the job that reads an entry, and the platforms that the entries hold."""
+"""A study's `imports:`: the files that the entries name, and the platforms that they hold."""
 
 import glob
 import re
-import shutil
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from hwsweep.cluster.output import logged_error
 from hwsweep.errors import HwsweepError
-from hwsweep.files import digest, read_json, write_json, writing_to
-from hwsweep.formats.archives import parts_of
+from hwsweep.files import digest, read_json
+from hwsweep.formats.archive_parts import parts_of
 from hwsweep.study.imports import Import
 from hwsweep.tasks.study import Study
 
-_INDEX = "index.json"
+INDEX = "index.json"
 # The index's name in an export, which marks a folder of files that have been read already.
 PINNED_INDEX = "hwsweep-import.json"
 
@@ -57,41 +56,8 @@ def file_stamps(study: Study, entry: Import) -> list[tuple[str, int, int]]:
     return [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in sorted(files)]
 
 
-def _in_config_terms(message: str) -> str:
-    """The readers name the options of `hwsweep import`."""
-    message = re.sub(r"--column (\w+)=(NAME|\S*[^\s.,;])?", r"`columns: {\1: \2}`", message)
-    options = r"--(platform|region|size|time-unit|decimal|counter-source|column)\b"
-    return re.sub(
-        options, lambda m: f"`{m[1].replace('-', '_')}{'s' * (m[1] == 'column')}:`", message
-    )
-
-
-def read_entry(study: Study, key: str) -> None:
-    # Imported late: loading the workflow needs none of the readers.
-    from hwsweep.formats.reading import read_files
-
-    entry, folder = entries(study)[key], study.layout.imported(key)
-    paths = named_paths(study, entry)
-    if len(paths) == 1 and (paths[0] / PINNED_INDEX).is_file():
-        _copy_as_read(paths[0] / PINNED_INDEX, folder / _INDEX)
-        return
-    try:
-        files = read_files(paths, entry, folder, fingerprints=True)
-    except HwsweepError as error:
-        raise HwsweepError(_in_config_terms(str(error))) from None
-    files = [replace(each, notes=list(map(_in_config_terms, each.notes))) for each in files]
-    write_json(folder / _INDEX, [asdict(each) for each in files])
-
-
 def read_index(study: Study, key: str) -> list[dict[str, Any]]:
-    return list(read_json(study.layout.imported(key) / _INDEX))
-
-
-def _copy_as_read(index: Path, copy: Path) -> None:
-    with writing_to(copy.parent):
-        for name in (Path(file["piece"]).name for file in read_json(index)):
-            shutil.copyfile(index.parent / name, copy.parent / name)
-        shutil.copyfile(index, copy)
+    return list(read_json(study.layout.imported(key) / INDEX))
 
 
 @dataclass
@@ -107,7 +73,7 @@ def import_states(study: Study) -> list[ImportState]:
     states = []
     for key, entry in entries(study).items():
         states.append(state := ImportState(entry.files))
-        index, log = study.layout.imported(key) / _INDEX, study.layout.log("import", key)
+        index, log = study.layout.imported(key) / INDEX, study.layout.log("import", key)
         try:
             regions = [region for file in read_json(index) for region in file["regions"]]
             state.executions = sum(rows for _, _, rows in regions)

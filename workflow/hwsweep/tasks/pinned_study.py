@@ -24,7 +24,6 @@ from hwsweep.study.layout import Layout
 from hwsweep.tasks.analyses import Analyses
 from hwsweep.tasks.derived import job_files
 from hwsweep.tasks.figure_files import drawn, drawn_files
-from hwsweep.tasks.freshness import all_versions
 from hwsweep.tasks.imports import PINNED_INDEX, entries, read_index
 from hwsweep.tasks.method import config_as_measured
 from hwsweep.tasks.overrides import observations
@@ -32,6 +31,7 @@ from hwsweep.tasks.own_files import read_checksums
 from hwsweep.tasks.privacy import Anonymiser, with_column
 from hwsweep.tasks.study import Study, open_study
 from hwsweep.tasks.survey import RegionState, shard_pin, survey
+from hwsweep.tasks.versions import all_versions
 
 log = logging.getLogger(__name__)
 

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 from hwsweep.files import read_json
 from hwsweep.report.page import render_page
-from hwsweep.tasks.freshness import all_versions
 from hwsweep.tasks.imports import all_platforms
 from hwsweep.tasks.own_files import write_own
 from hwsweep.tasks.privacy import Anonymiser
 from hwsweep.tasks.results import read_results
 from hwsweep.tasks.study import Study
+from hwsweep.tasks.versions import all_versions
 
 
 def write_report(study: Study) -> None:

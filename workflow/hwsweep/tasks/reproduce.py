@@ -11,12 +11,12 @@ from hwsweep.files import TEMPORARY_PREFIX, read_json, write_json, writing_to
 from hwsweep.formats import bundle
 from hwsweep.formats.archives import unpack
 from hwsweep.formats.source import Source
-from hwsweep.study.figures import choices
+from hwsweep.study.figure_kinds import choices
 from hwsweep.tasks.analyses import Analyses
-from hwsweep.tasks.freshness import all_versions
 from hwsweep.tasks.pinned_study import MODEL_RESULTS
 from hwsweep.tasks.run import run
 from hwsweep.tasks.study import Study, open_study
+from hwsweep.tasks.versions import all_versions
 
 log = logging.getLogger(__name__)
 _CONFIG = f"{bundle.STUDY}/config/config.json"

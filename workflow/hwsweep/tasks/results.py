@@ -11,8 +11,8 @@ from hwsweep.report.subjects import NO_COUNTERS
 from hwsweep.store.arrow_files import arrow_file
 from hwsweep.tasks.analyses import Analyses
 from hwsweep.tasks.checkpoints import CARD
-from hwsweep.tasks.freshness import MODEL_STAGES
 from hwsweep.tasks.imports import summary_folders
+from hwsweep.tasks.stages import MODEL_STAGES
 from hwsweep.tasks.study import Study
 
 

@@ -13,11 +13,11 @@ from hwsweep.errors import HwsweepError
 from hwsweep.store.lease import is_in_use
 from hwsweep.study.grid import Shard
 from hwsweep.tasks.costs.pinned import estimate_pinned
-from hwsweep.tasks.freshness import MODEL_STAGES
 from hwsweep.tasks.imports import ImportState, import_states
 from hwsweep.tasks.manifest import read_manifest
 from hwsweep.tasks.running import is_being_run
 from hwsweep.tasks.several import Several, several_measurements
+from hwsweep.tasks.stages import MODEL_STAGES
 from hwsweep.tasks.study import Study
 from hwsweep.tasks.survey import RegionState, ShardState, pinned_folder, survey
 

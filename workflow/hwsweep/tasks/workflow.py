@@ -16,7 +16,7 @@ from hwsweep.cluster.queue import NODE_RULES
 from hwsweep.cluster.slurm import known_live_jobs
 from hwsweep.errors import HwsweepError, suggestion
 from hwsweep.files import write_json
-from hwsweep.study.figures import KINDS
+from hwsweep.study.figure_kinds import KINDS
 from hwsweep.study.grid import Shard
 from hwsweep.study.layout import Layout
 from hwsweep.tasks.analyses import Analyses

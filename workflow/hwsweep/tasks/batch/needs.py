@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from hwsweep.cluster.requests import Need
-from hwsweep.tasks.freshness import MODEL_STAGES
 from hwsweep.tasks.imports import all_platforms, entries, file_stamps, imported_platforms
+from hwsweep.tasks.stages import MODEL_STAGES
 from hwsweep.tasks.study import Study
 from hwsweep.tasks.survey import survey_region
 

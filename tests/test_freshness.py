@@ -1,0 +1,103 @@
+"""An edit to the code that a job runs rebuilds that job, with the version left as it is."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import grimp
+import pytest
+
+from capabilities import needs
+from hwsweep.deferred import Deferred
+from hwsweep.tasks.freshness import stage_modules
+from hwsweep.tasks.job_code import imported_by, job_code
+from hwsweep.tasks.stages import MODEL_STAGES
+from studies import CHECKOUT, jobs_run
+
+PACKAGE = CHECKOUT / "workflow/hwsweep"
+STAGES = {"import", "summarise", "dataset", *MODEL_STAGES, "report"}
+_DIGESTS = """import json, sys
+from hwsweep.tasks.freshness import code_digest
+print(json.dumps({stage: code_digest(stage) for stage in sys.argv[1:]}))"""
+
+
+class EditedCopy:
+    def __init__(self, root):
+        self.package = root / "workflow/hwsweep"
+        self.env = {"PYTHONPATH": str(root / "workflow")}
+        shutil.copytree(CHECKOUT / "workflow", root / "workflow")
+        shutil.copy(CHECKOUT / "Snakefile", root)
+
+    def edit(self, name):
+        path = self.package / name
+        path.write_text(path.read_text() + "\n")
+
+    def digests(self):
+        command = [sys.executable, "-c", _DIGESTS, *STAGES]
+        return json.loads(subprocess.check_output(command, env=os.environ | self.env))
+
+
+@pytest.fixture
+def copy(tmp_path):
+    return EditedCopy(tmp_path / "copy")
+
+
+def test_matching_import_lines_finds_all_that_a_parser_finds():
+    graph = grimp.build_graph("hwsweep", exclude_type_checking_imports=True, cache_dir=None)
+    assert len(graph.modules) > 300
+    for module in graph.modules:
+        parsed = graph.find_modules_directly_imported_by(module) - {"hwsweep"}
+        assert parsed <= imported_by(module), module
+
+
+def test_a_job_whose_module_has_moved_is_an_error_and_not_an_empty_digest():
+    with pytest.raises(ModuleNotFoundError):
+        job_code(["hwsweep.moved_away"])
+
+
+def test_every_deferred_name_exists():
+    sources = (path.read_text() for path in PACKAGE.rglob("*.py"))
+    names = {name for text in sources for name in re.findall(r'"(hwsweep\.[\w.]+:\w+)"', text)}
+    assert len(names) > 5
+    assert all(callable(Deferred(name).load()) for name in names)
+
+
+def test_no_derived_job_rests_on_the_code_that_measures():
+    names = ("measure/harness.py", "measure/build.py", "measure/gpu/bench.py", "store/writer.py")
+    measuring = {PACKAGE / name for name in names}
+    assert measuring <= job_code(stage_modules("collect"))
+    for stage in STAGES:
+        assert not measuring & job_code(stage_modules(stage)), stage
+
+
+def test_an_edit_changes_the_digests_of_the_jobs_that_run_it_and_no_others(copy):
+    before = copy.digests()
+    for name, stages in [
+        ("tasks/study.py", STAGES),
+        ("cli/job.py", STAGES),
+        ("store/lease.py", {"report"}),
+        ("formats/perf.py", {"import"}),
+        ("tasks/ladder_features.py", {"ladder"}),
+        ("placement/c/tracer.c", STAGES),
+        # All that a new figure takes.
+        ("study/figure_kinds.py", {"report"}),
+        ("report/figures/ladder.py", {"report"}),
+        ("report/templates/ladder.html", {"report"}),
+    ]:
+        copy.edit(name)
+        after = copy.digests()
+        assert {stage for stage in STAGES if after[stage] != before[stage]} == stages, name
+        before = after
+
+
+@needs("compiler")
+def test_a_run_rebuilds_after_an_edit_and_measures_nothing(study, copy):
+    study.run("dataset")
+    assert jobs_run(study.run("dataset", env=copy.env)) == set()
+    copy.edit("tasks/provenance.py")
+    assert jobs_run(study.run("dataset", env=copy.env)) == {"dataset"}
+    copy.edit("tasks/study.py")
+    assert jobs_run(study.run("dataset", env=copy.env)) == {"summarise", "dataset"}
