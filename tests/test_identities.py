@@ -17,7 +17,7 @@ from hwsweep.measure.toolchain import Compiler
 from hwsweep.measure.topology import Topology
 from hwsweep.regions.programs import Inventory, Source
 from hwsweep.store.provenance import Pin, Request
-from hwsweep.study.figures import KINDS
+from hwsweep.study.figure_kinds import KINDS
 from hwsweep.study.grid import TIME_ONLY, Group
 from hwsweep.study.hardware import Device, Hardware
 from hwsweep.tasks import gpu_probe
