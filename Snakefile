@@ -1,7 +1,7 @@
 from snakemake.utils import min_version
 
-from hwsweep.tasks.derived import stamp
-from hwsweep.tasks.workflow import load_pipeline
+from hwsweep.jobs.folders import stamp
+from hwsweep.engine.pipeline import load_pipeline
 
 min_version("9.27")
 

@@ -15,11 +15,11 @@ from tempfile import mkdtemp
 import pandas as pd
 
 from common import report
+from hwsweep.advice.document import Advice, read_advice
 from hwsweep.measure.preload.recording import Place, Recording, Steering
 from hwsweep.measure.probe import Node, this_node
+from hwsweep.project.study import open_study
 from hwsweep.study.config import Platform
-from hwsweep.tasks.advice.document import Advice, read_advice
-from hwsweep.tasks.study import open_study
 from own_programs import built, example
 from studies import BIN, hwsweep
 

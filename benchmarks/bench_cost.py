@@ -6,10 +6,10 @@ from pathlib import Path
 import yaml
 
 from common import report, timed
-from hwsweep.tasks.init import init_study
-from hwsweep.tasks.plan import plan_platform
-from hwsweep.tasks.probe import probe_platform
-from hwsweep.tasks.study import open_study
+from hwsweep.commands.init import init_study
+from hwsweep.project.study import open_study
+from hwsweep.sweeps.plan import plan_platform
+from hwsweep.sweeps.probe import probe_platform
 
 
 def compare(root: Path, counters: str) -> None:

@@ -9,9 +9,9 @@ import yaml
 
 from capabilities import REAL_DATA
 from common import report
+from hwsweep.analyses.ladder.job import climb_ladder
 from hwsweep.files import write_json
 from hwsweep.store.schema import COUNTER, CYCLES
-from hwsweep.tasks.ladder import climb_ladder
 from studies import CHECKOUT, StudyFolder
 
 COUNTERS = [f"SYNTHETIC_{number}" for number in range(49)]

@@ -13,7 +13,7 @@ from sklearn.model_selection import GroupKFold
 from capabilities import REAL_DATA
 from common import report
 from hwsweep import Ensemble, MinimalCounterSet
-from hwsweep.tasks.minimal import choose_counters
+from hwsweep.analyses.minimal.job import choose_counters
 from studies import CHECKOUT, StudyFolder
 
 KEYS = ["region", "ranks", "rank"]

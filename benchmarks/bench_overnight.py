@@ -9,12 +9,12 @@ import yaml
 from bench_adaptive import ROUNDS, regret, summarised
 from capabilities import REAL_DATA
 from common import PAPER, SOFTWARE_GROUPS, reference_study, report
+from hwsweep.commands.init import init_study
 from hwsweep.measure import adaptive
+from hwsweep.project.study import open_study
 from hwsweep.study.config import Platform
 from hwsweep.study.grid import Configuration, Grid, Group, make_grid, thread_counts
-from hwsweep.tasks.init import init_study
-from hwsweep.tasks.plan import plan_platform
-from hwsweep.tasks.study import open_study
+from hwsweep.sweeps.plan import plan_platform
 from studies import PARAMETERS
 
 REGIONS = ["stream/*", "polybench/*", "custom/*", "nas/*"]

@@ -7,8 +7,8 @@ import yaml
 
 from capabilities import REAL_DATA
 from common import report
-from hwsweep.tasks.across import hold_out_platform
-from hwsweep.tasks.identify import identify
+from hwsweep.analyses.across.job import hold_out_platform
+from hwsweep.analyses.identify.job import identify
 from studies import CHECKOUT, StudyFolder
 
 

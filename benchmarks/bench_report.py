@@ -11,8 +11,8 @@ import pandas as pd
 import yaml
 
 from common import report
+from hwsweep.project.study import open_study
 from hwsweep.study.sizes import size_bytes
-from hwsweep.tasks.study import open_study
 from reports import in_browser, report_of
 from studies import CHECKOUT, StudyFolder
 from synthetic import HARDWARE

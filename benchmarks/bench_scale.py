@@ -14,9 +14,9 @@ import pyarrow.parquet as pq
 
 import synthetic
 from common import PAPER, cores, report, timed
+from hwsweep.project.survey import pinned_grid
 from hwsweep.store.schema import CYCLES
 from hwsweep.store.shard import compact
-from hwsweep.tasks.survey import pinned_grid
 from studies import BIN, PARAMETERS, StudyFolder
 
 PLATFORM = {key: value for key, value in PAPER["platforms"]["e5-4620"].items() if key != "slurm"}
@@ -24,9 +24,9 @@ EVENTS = [f"SYNTHETIC_{number}" for number in range(49)]
 GROUPS = tuple((CYCLES, *EVENTS[first::12]) for first in range(12))
 LABEL = """
 from pathlib import Path
-from hwsweep.tasks.dataset import build_dataset
-from hwsweep.tasks.study import open_study
-from hwsweep.tasks.summarise import summarise
+from hwsweep.summarising.dataset import build_dataset
+from hwsweep.project.study import open_study
+from hwsweep.summarising.summarise import summarise
 study = open_study(Path())
 for region in study.regions["local"]:
     summarise(study, "local", region)

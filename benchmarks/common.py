@@ -10,7 +10,7 @@ import yaml
 
 from hwsweep.measure.topology import read_topology
 from hwsweep.store.part import open_part
-from hwsweep.tasks.probe import probe_platform
+from hwsweep.sweeps.probe import probe_platform
 from studies import CHECKOUT, StudyFolder
 
 PAPER = yaml.safe_load((CHECKOUT / "workflow/hwsweep/study/presets/paper.yaml").read_text())

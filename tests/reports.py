@@ -9,11 +9,11 @@ import subprocess
 import pandas as pd
 import pytest
 
+from hwsweep.analyses.planning import Analyses
+from hwsweep.commands.export import export
+from hwsweep.publish.figures import write_figures
+from hwsweep.publish.report import write_report
 from hwsweep.study.figure_kinds import choices
-from hwsweep.tasks.analyses import Analyses
-from hwsweep.tasks.export import export
-from hwsweep.tasks.figures import write_figures
-from hwsweep.tasks.report import write_report
 from studies import Page
 
 _PROBE = """<!doctype html><body><script>
@@ -49,7 +49,7 @@ def report_of(study, *kinds):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Analyses, "outputs", lambda *job: [p for p in planned(*job) if p.exists()])
         patch.setattr(
-            "hwsweep.tasks.figures.choices",
+            "hwsweep.publish.figures.choices",
             lambda keys: {n: c for n, c in choices(keys).items() if not kinds or c.kind in kinds},
         )
         write_figures(study.open())
@@ -61,7 +61,7 @@ def report_of(study, *kinds):
 def write_export(study, output=None):
     """Of the results as they are, without a run."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("hwsweep.tasks.export.run", lambda *_, **__: None)
+        patch.setattr("hwsweep.commands.export.run", lambda *_, **__: None)
         return export(study.root, output, None, False)[0]
 
 

@@ -12,16 +12,16 @@ from pathlib import Path
 import pandas as pd
 import yaml
 
+from hwsweep.jobs.stages import MODEL_STAGES
+from hwsweep.project.imports import entries, imported_platforms
+from hwsweep.project.study import open_study
 from hwsweep.study.config import Config
-from hwsweep.tasks.collect import collect
-from hwsweep.tasks.dataset import build_dataset
-from hwsweep.tasks.imports import entries, imported_platforms
-from hwsweep.tasks.probe import probe_platform
-from hwsweep.tasks.read_import import read_entry
-from hwsweep.tasks.stages import MODEL_STAGES
-from hwsweep.tasks.study import open_study
-from hwsweep.tasks.summarise import summarise
-from hwsweep.tasks.summarise_imports import summarise_imports
+from hwsweep.summarising.dataset import build_dataset
+from hwsweep.summarising.read_import import read_entry
+from hwsweep.summarising.summarise import summarise
+from hwsweep.summarising.summarise_imports import summarise_imports
+from hwsweep.sweeps.collect import collect
+from hwsweep.sweeps.probe import probe_platform
 
 BIN = Path(sys.executable).parent
 CHECKOUT = Path(__file__).parents[1]

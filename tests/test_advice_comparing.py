@@ -9,12 +9,12 @@ from statistics import geometric_mean
 import numpy as np
 import pytest
 
+from hwsweep.advice.comparing import Output, compare
+from hwsweep.advice.document import Advice, Region
+from hwsweep.advice.evidence import MOST_TRIALS, bisect
+from hwsweep.advice.saving import require_free, save
+from hwsweep.advice.timing import Pair, timed
 from hwsweep.errors import HwsweepError
-from hwsweep.tasks.advice.comparing import Output, compare
-from hwsweep.tasks.advice.document import Advice, Region
-from hwsweep.tasks.advice.evidence import MOST_TRIALS, bisect
-from hwsweep.tasks.advice.saving import require_free, save
-from hwsweep.tasks.advice.timing import Pair, timed
 
 
 def judged(*contents, threads=None):

@@ -9,15 +9,15 @@ from tempfile import mkdtemp
 import pytest
 
 from capabilities import needs
+from hwsweep.advice import trials, verifying
+from hwsweep.advice.applying import decide, environment_for, local_node
+from hwsweep.advice.document import Advice, Applied, Verification, read_advice
+from hwsweep.advice.profile import never, profile_program
+from hwsweep.advice.timing import timed
 from hwsweep.cli.applied_text import verification_text
 from hwsweep.errors import HwsweepError
 from hwsweep.measure.user_runs.file_use import FileWatch, watching_library
 from hwsweep.measure.user_runs.running import Runner
-from hwsweep.tasks.advice import trials, verifying
-from hwsweep.tasks.advice.applying import decide, environment_for, local_node
-from hwsweep.tasks.advice.document import Advice, Applied, Verification, read_advice
-from hwsweep.tasks.advice.profile import never, profile_program
-from hwsweep.tasks.advice.timing import timed
 from own_programs import built
 from studies import hwsweep
 

@@ -11,17 +11,17 @@ import pandas as pd
 import pytest
 
 from capabilities import needs
+from hwsweep.advice.advise import advise_on_files, advise_on_program
+from hwsweep.advice.choosing import Room, add_advice
+from hwsweep.advice.document import Advice, Region, read_advice
+from hwsweep.advice.model import find_model
+from hwsweep.advice.profile import Profile
+from hwsweep.analyses.checkpoints import new_card, save_checkpoint
+from hwsweep.analyses.counter_groups import CounterGroups
+from hwsweep.analyses.minimal.advisor import for_advice
 from hwsweep.errors import HwsweepError
 from hwsweep.measure.topology import read_topology
 from hwsweep.study.imports import ReadOptions
-from hwsweep.tasks.advice.advise import advise_on_files, advise_on_program
-from hwsweep.tasks.advice.choosing import Room, add_advice
-from hwsweep.tasks.advice.document import Advice, Region, read_advice
-from hwsweep.tasks.advice.model import find_model
-from hwsweep.tasks.advice.profile import Profile
-from hwsweep.tasks.checkpoints import new_card, save_checkpoint
-from hwsweep.tasks.minimal_advisor import for_advice
-from hwsweep.tasks.minimal_groups import CounterGroups
 from own_programs import built
 from studies import BIN, StudyFolder, hwsweep
 

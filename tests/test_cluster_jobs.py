@@ -10,12 +10,12 @@ import pytest
 import synthetic
 from capabilities import needs
 from cluster import eventually
+from hwsweep.commands.init import init_study
+from hwsweep.engine.batch.needs import analysis_need
 from hwsweep.errors import HwsweepError
+from hwsweep.project.here import require_wish_to_measure_here
+from hwsweep.project.study import open_study
 from hwsweep.study.durations import as_minutes
-from hwsweep.tasks.batch.needs import analysis_need
-from hwsweep.tasks.here import require_wish_to_measure_here
-from hwsweep.tasks.init import init_study
-from hwsweep.tasks.study import open_study
 from studies import BIN, CHECKOUT, hwsweep
 
 

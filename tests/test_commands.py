@@ -7,7 +7,7 @@ import pytest
 
 from capabilities import needs
 from hwsweep.measure.topology import read_topology
-from hwsweep.tasks.plan import plan_platform
+from hwsweep.sweeps.plan import plan_platform
 from studies import hwsweep
 
 

@@ -3,8 +3,9 @@
 import pytest
 
 import synthetic
+from hwsweep.analyses.across import job as across
+from hwsweep.analyses.search import job as search
 from hwsweep.study.grid import Group, Shard
-from hwsweep.tasks import across, search
 from synthetic import SERIAL
 
 EVENTS = ("PAPI_TOT_CYC", "PAPI_LD_INS")

@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from capabilities import SEPARATE_DEVICE, needs
+from hwsweep.analyses.planning import Analyses
 from hwsweep.errors import HwsweepError
 from hwsweep.measure.gpu.probe import probe_gpu
 from hwsweep.measure.gpu.session import KernelFailure, Session
@@ -22,8 +23,7 @@ from hwsweep.regions.problems import Problem
 from hwsweep.regions.sampling import covering_sample
 from hwsweep.study.config import GpuPlatform, Platform
 from hwsweep.study.grid import Configuration
-from hwsweep.tasks.analyses import Analyses
-from hwsweep.tasks.plan import plan_platform
+from hwsweep.sweeps.plan import plan_platform
 from studies import CHECKOUT
 
 NAMES = [

@@ -7,15 +7,15 @@ import pytest
 import yaml
 
 from capabilities import needs
+from hwsweep.commands.init import init_study
 from hwsweep.errors import Interrupted
+from hwsweep.project.study import open_study
 from hwsweep.regions.catalog import all_regions
 from hwsweep.study.config import Platform
 from hwsweep.study.grid import thread_counts
-from hwsweep.tasks import pilot
-from hwsweep.tasks.costs.work import work_of
-from hwsweep.tasks.init import init_study
-from hwsweep.tasks.plan import plan_platform
-from hwsweep.tasks.study import open_study
+from hwsweep.sweeps import pilot
+from hwsweep.sweeps.costs.work import work_of
+from hwsweep.sweeps.plan import plan_platform
 from studies import hwsweep
 
 REFERENCE = {"cores": 32, "sockets": 4, "l1": "32KiB", "l2": "256KiB", "l3": "16MiB"}

@@ -5,13 +5,13 @@ import subprocess
 
 import pytest
 
+from hwsweep.commands.again import measuring_again
 from hwsweep.measure.compiler_inputs import linker_inputs, prerequisites
+from hwsweep.project.survey import survey
 from hwsweep.regions import own_files
-from hwsweep.tasks.again import measuring_again
-from hwsweep.tasks.collect import collect
-from hwsweep.tasks.plan import plan_platform
-from hwsweep.tasks.probe import probe_platform
-from hwsweep.tasks.survey import survey
+from hwsweep.sweeps.collect import collect
+from hwsweep.sweeps.plan import plan_platform
+from hwsweep.sweeps.probe import probe_platform
 from studies import StudyFolder, all_kept
 
 pytestmark = pytest.mark.needs("compiler")
@@ -136,7 +136,7 @@ def test_a_copy_needs_no_header_and_notices_edits_to_its_own(study, tmp_path, mo
 
 def test_rows_with_no_record_of_their_files_adopt_them(study, monkeypatch):
     with monkeypatch.context() as earlier:
-        earlier.setattr("hwsweep.tasks.probe._record_builds", lambda *_: None)
+        earlier.setattr("hwsweep.sweeps.probe._record_builds", lambda *_: None)
         before = with_header(study).collect()
     assert not list(study.results.rglob("_build-*"))
     assert len(study.collect()) == len(before)

@@ -12,15 +12,15 @@ from capabilities import needs
 from hwsweep.cluster.queue import SlurmError
 from hwsweep.cluster.requests import Need, analysis, is_exclusive, measuring
 from hwsweep.cluster.slurm import parse_jobs, parse_node_kinds
+from hwsweep.engine.batch import dispatch, rounds
+from hwsweep.engine.batch.dispatch import Dispatcher
+from hwsweep.engine.batch.task import Task
 from hwsweep.files import write_json
+from hwsweep.project.manifest import read_manifest
 from hwsweep.study.config import GpuPlatform, Platform
 from hwsweep.study.slurm import JobSettings
-from hwsweep.tasks.batch import dispatch, rounds
-from hwsweep.tasks.batch.dispatch import Dispatcher
-from hwsweep.tasks.batch.task import Task
-from hwsweep.tasks.collect import collect
-from hwsweep.tasks.manifest import read_manifest
-from hwsweep.tasks.probe import probe_platform
+from hwsweep.sweeps.collect import collect
+from hwsweep.sweeps.probe import probe_platform
 from studies import KEY
 
 SINFO = """\

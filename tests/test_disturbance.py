@@ -13,11 +13,11 @@ import pytest
 
 import synthetic
 from capabilities import needs
+from hwsweep.commands.again import measuring_again
+from hwsweep.commands.reproduce import keep_earlier_cleaning
 from hwsweep.measure.conditions import LoadMeter
 from hwsweep.store.part import open_part, read_rows, write_part
 from hwsweep.store.provenance import OTHER_LOAD
-from hwsweep.tasks.again import measuring_again
-from hwsweep.tasks.reproduce import keep_earlier_cleaning
 from studies import DYNAMIC, STATIC, Page, all_kept, other_load
 
 pytestmark = needs("compiler")

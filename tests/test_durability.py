@@ -12,9 +12,9 @@ import psutil
 import pytest
 
 from capabilities import IN_OWN_MOUNTS, needs
+from hwsweep.commands.status import study_status
 from hwsweep.store.lease import is_running
-from hwsweep.tasks.probe import probe_platform
-from hwsweep.tasks.status import study_status
+from hwsweep.sweeps.probe import probe_platform
 from studies import BIN, DYNAMIC, GUIDED, KEY, STATIC, all_kept
 
 pytestmark = needs("compiler")

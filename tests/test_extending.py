@@ -7,7 +7,7 @@ import pytest
 
 from capabilities import needs
 from hwsweep.errors import HwsweepError
-from hwsweep.tasks.plan import plan_platform
+from hwsweep.sweeps.plan import plan_platform
 from studies import DYNAMIC, KEY, STATIC, StudyFolder, all_kept, on_grid
 
 pytestmark = needs("compiler")

@@ -13,12 +13,12 @@ import synthetic
 from capabilities import needs
 from hwsweep.dataset.size_order import sizes_in_order
 from hwsweep.errors import HwsweepError
+from hwsweep.project.manifest import write_manifest
+from hwsweep.publish.figures import write_figure
 from hwsweep.report.exhibits import SUBJECTS
 from hwsweep.report.latex import as_latex
 from hwsweep.study.figure_kinds import KINDS
 from hwsweep.study.grid import Configuration, Shard
-from hwsweep.tasks.figures import write_figure
-from hwsweep.tasks.manifest import write_manifest
 from reports import in_browser, numbers, report_of
 from studies import DYNAMIC, STATIC, StudyFolder, stamps
 

@@ -12,15 +12,15 @@ import pytest
 
 from capabilities import needs
 from hwsweep.deferred import Deferred
-from hwsweep.tasks.freshness import stage_modules
-from hwsweep.tasks.job_code import imported_by, job_code
-from hwsweep.tasks.stages import MODEL_STAGES
+from hwsweep.jobs.code import imported_by, job_code
+from hwsweep.jobs.freshness import stage_modules
+from hwsweep.jobs.stages import MODEL_STAGES
 from studies import CHECKOUT, jobs_run
 
 PACKAGE = CHECKOUT / "workflow/hwsweep"
 STAGES = {"import", "summarise", "dataset", *MODEL_STAGES, "report"}
 _DIGESTS = """import json, sys
-from hwsweep.tasks.freshness import code_digest
+from hwsweep.jobs.freshness import code_digest
 print(json.dumps({stage: code_digest(stage) for stage in sys.argv[1:]}))"""
 
 
@@ -76,11 +76,11 @@ def test_no_derived_job_rests_on_the_code_that_measures():
 def test_an_edit_changes_the_digests_of_the_jobs_that_run_it_and_no_others(copy):
     before = copy.digests()
     for name, stages in [
-        ("tasks/study.py", STAGES),
+        ("project/study.py", STAGES),
         ("cli/job.py", STAGES),
         ("store/lease.py", {"report"}),
         ("formats/perf.py", {"import"}),
-        ("tasks/ladder_features.py", {"ladder"}),
+        ("analyses/ladder/features.py", {"ladder"}),
         ("placement/c/tracer.c", STAGES),
         # All that a new figure takes.
         ("study/figure_kinds.py", {"report"}),
@@ -97,7 +97,7 @@ def test_an_edit_changes_the_digests_of_the_jobs_that_run_it_and_no_others(copy)
 def test_a_run_rebuilds_after_an_edit_and_measures_nothing(study, copy):
     study.run("dataset")
     assert jobs_run(study.run("dataset", env=copy.env)) == set()
-    copy.edit("tasks/provenance.py")
+    copy.edit("summarising/provenance.py")
     assert jobs_run(study.run("dataset", env=copy.env)) == {"dataset"}
-    copy.edit("tasks/study.py")
+    copy.edit("project/study.py")
     assert jobs_run(study.run("dataset", env=copy.env)) == {"summarise", "dataset"}

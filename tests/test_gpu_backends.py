@@ -20,6 +20,7 @@ import yaml
 import gpus
 from capabilities import REAL_DATA, needs
 from gpus import FAKES
+from hwsweep.commands.selfcheck import check_gpu, describe_gpu
 from hwsweep.dataset.nvidia import SHARED_NAMES
 from hwsweep.errors import HwsweepError, Interrupted
 from hwsweep.measure.gpu import ncu, obstacles
@@ -31,7 +32,6 @@ from hwsweep.regions.catalog import KERNELS
 from hwsweep.regions.kernels import Kernel
 from hwsweep.regions.problems import Problem
 from hwsweep.study.config import GpuPlatform
-from hwsweep.tasks.selfcheck import check_gpu, describe_gpu
 
 fake_gpu = gpus.fake_gpu
 OPENCL, CUDA = GpuPlatform(backend="opencl"), GpuPlatform(backend="cuda")

@@ -8,15 +8,15 @@ import pytest
 import gpus
 from gpus import gpu_study
 from hwsweep.measure.gpu.session import Session
+from hwsweep.project.survey import survey
 from hwsweep.regions.computations import Computation, computation_paths
 from hwsweep.store.shard import Holdings
-from hwsweep.tasks import gpu_pilot
-from hwsweep.tasks.costs.kernel_samples import counter_passes, note_counter_pass, sample_key
-from hwsweep.tasks.costs.kernels import missing_steps
-from hwsweep.tasks.costs.samples import pilot_content
-from hwsweep.tasks.pilot import run_pilot
-from hwsweep.tasks.plan import plan_platform
-from hwsweep.tasks.survey import survey
+from hwsweep.sweeps.costs.kernel_samples import counter_passes, note_counter_pass, sample_key
+from hwsweep.sweeps.costs.kernels import missing_steps
+from hwsweep.sweeps.costs.samples import pilot_content
+from hwsweep.sweeps.kernels import pilot as gpu_pilot
+from hwsweep.sweeps.pilot import run_pilot
+from hwsweep.sweeps.plan import plan_platform
 
 fake_gpu = gpus.fake_gpu
 EVENTS = ["smsp__inst_executed.sum"]

@@ -11,12 +11,12 @@ import gpus
 from gpus import gpu_study
 from hwsweep.measure.gpu.events import REFERENCE, combine
 from hwsweep.measure.gpu.session import Session
+from hwsweep.project.study import all_kernels
 from hwsweep.regions.computations import Computation, computation_paths
 from hwsweep.regions.kernel_sources import has_own_state
 from hwsweep.regions.kernels import Kernel
 from hwsweep.regions.problems import Problem
 from hwsweep.study.config import GpuPlatform
-from hwsweep.tasks.study import all_kernels
 
 fake_gpu = gpus.fake_gpu
 INSTRUCTIONS = "smsp__inst_executed.sum"

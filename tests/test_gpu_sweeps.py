@@ -11,13 +11,13 @@ from capabilities import needs
 from gpus import declare, gpu_study
 from hwsweep.errors import HwsweepError
 from hwsweep.measure.gpu.session import CountersUnavailable, KernelFailure, Session
+from hwsweep.project.manifest import read_manifest
+from hwsweep.project.survey import kernel_grid
 from hwsweep.store.coverage import Coverage
 from hwsweep.study.config import GpuPlatform
-from hwsweep.tasks import gpu_probe
-from hwsweep.tasks.manifest import read_manifest
-from hwsweep.tasks.pinning import reopen_failures
-from hwsweep.tasks.plan import plan_platform
-from hwsweep.tasks.survey import kernel_grid
+from hwsweep.sweeps.kernels import probe as gpu_probe
+from hwsweep.sweeps.pinning import reopen_failures
+from hwsweep.sweeps.plan import plan_platform
 from studies import StudyFolder, hwsweep
 
 KEY = ["param.STEP", "param.BLOCK", "group", "repetition", "time_s"]

@@ -15,15 +15,15 @@ from hwsweep.measure.gpu.probe import GpuProbe
 from hwsweep.measure.probe import Node, Probe
 from hwsweep.measure.toolchain import Compiler
 from hwsweep.measure.topology import Topology
+from hwsweep.project.study import open_study
+from hwsweep.project.survey import pinned_folder
 from hwsweep.regions.programs import Inventory, Source
 from hwsweep.store.provenance import Pin, Request
 from hwsweep.study.figure_kinds import KINDS
 from hwsweep.study.grid import TIME_ONLY, Group
 from hwsweep.study.hardware import Device, Hardware
-from hwsweep.tasks import gpu_probe
-from hwsweep.tasks.probe import pin_for
-from hwsweep.tasks.study import open_study
-from hwsweep.tasks.survey import pinned_folder
+from hwsweep.sweeps.kernels import probe as gpu_probe
+from hwsweep.sweeps.probe import pin_for
 from studies import CHECKOUT
 
 HARDWARE = Hardware(

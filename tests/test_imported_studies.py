@@ -10,13 +10,13 @@ import pandas as pd
 import pytest
 
 from capabilities import REAL_DATA, needs
+from hwsweep.analyses.across.job import hold_out_platform
+from hwsweep.analyses.training import strict_folds, training_set
+from hwsweep.commands.reproduce import reproduce
 from hwsweep.dataset.counters import is_rate
 from hwsweep.errors import HwsweepError
 from hwsweep.formats.bundle import seal
-from hwsweep.tasks.across import hold_out_platform
-from hwsweep.tasks.imports import summary_folders
-from hwsweep.tasks.reproduce import reproduce
-from hwsweep.tasks.training import strict_folds, training_set
+from hwsweep.project.imports import summary_folders
 from imports import imported
 from studies import CHECKOUT, DYNAMIC, STATIC, Page, hwsweep, jobs_run, stamps
 

@@ -11,15 +11,15 @@ from capabilities import needs
 from gpus import gpu_study
 from hwsweep.errors import HwsweepError
 from hwsweep.measure.gpu.session import Session
+from hwsweep.project.manifest import read_manifest
 from hwsweep.regions.expressions import evaluate
 from hwsweep.regions.kernel_headers import kernel_headers
 from hwsweep.regions.kernel_sources import PRELUDE, defined_macros
 from hwsweep.regions.kernels import Kernel
 from hwsweep.regions.problems import Problem
 from hwsweep.study.config import GpuPlatform
-from hwsweep.tasks.collect import collect
-from hwsweep.tasks.manifest import read_manifest
-from hwsweep.tasks.probe import probe_platform
+from hwsweep.sweeps.collect import collect
+from hwsweep.sweeps.probe import probe_platform
 
 GUIDE = (Path(__file__).parents[1] / "docs/own-kernels.md").read_text()
 EXAMPLE = dict(re.findall(r"```(\w+)\n(.*?)```", GUIDE, re.DOTALL))

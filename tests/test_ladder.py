@@ -10,6 +10,9 @@ from pytest import approx
 
 import synthetic
 from capabilities import REAL_DATA, needs
+from hwsweep.analyses.ladder.features import metadata
+from hwsweep.analyses.ladder.job import climb_ladder
+from hwsweep.analyses.planning import Analyses
 from hwsweep.dataset.clocks import named_as_clock
 from hwsweep.dataset.cycles import bounding_cycles
 from hwsweep.errors import HwsweepError
@@ -17,14 +20,11 @@ from hwsweep.learn import ladder
 from hwsweep.learn.ladder_tables import errors, gain_table
 from hwsweep.measure.conditions import peak_ghz
 from hwsweep.measure.topology import CPU_FOLDER, Topology
+from hwsweep.project.manifest import write_manifest
 from hwsweep.store.schema import CYCLES
 from hwsweep.study.grid import Group, Shard
-from hwsweep.tasks.analyses import Analyses
-from hwsweep.tasks.dataset import build_dataset
-from hwsweep.tasks.ladder import climb_ladder
-from hwsweep.tasks.ladder_features import metadata
-from hwsweep.tasks.manifest import write_manifest
-from hwsweep.tasks.summarise_imports import summarise_imports
+from hwsweep.summarising.dataset import build_dataset
+from hwsweep.summarising.summarise_imports import summarise_imports
 from reports import numbers, report_of
 from studies import CHECKOUT, STATIC
 

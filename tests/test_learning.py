@@ -11,10 +11,10 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 import hwsweep
+from hwsweep.analyses.training import level_folds
 from hwsweep.learn.ensemble import _stratified_sample
 from hwsweep.learn.protocols import Examples, published, strict
 from hwsweep.learn.scores import accuracy_interval, confusion, scores
-from hwsweep.tasks.training import level_folds
 
 
 def signatures(count, seed):

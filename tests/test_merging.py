@@ -13,7 +13,11 @@ from hypothesis import strategies as st
 
 import synthetic
 from capabilities import needs
+from hwsweep.commands.again import measuring_again
 from hwsweep.errors import HwsweepError
+from hwsweep.project.measurement_choice import AgainRequest, write_request
+from hwsweep.project.several import require_choices, several_measurements
+from hwsweep.project.survey import shard_state, survey
 from hwsweep.store.coverage import WHOLE_SHARD, Coverage, repetitions_in, round_mask
 from hwsweep.store.lease import Lease
 from hwsweep.store.part import Footer, write_part
@@ -22,11 +26,7 @@ from hwsweep.store.rows import last_retakes
 from hwsweep.store.schema import Block, executions_table
 from hwsweep.store.shard import compact, holdings, read_measurement, shard_folder
 from hwsweep.store.writer import ShardWriter
-from hwsweep.tasks.again import measuring_again
-from hwsweep.tasks.collect import collect
-from hwsweep.tasks.measurement_choice import AgainRequest, write_request
-from hwsweep.tasks.several import require_choices, several_measurements
-from hwsweep.tasks.survey import shard_state, survey
+from hwsweep.sweeps.collect import collect
 from own_programs import built
 from studies import StudyFolder, all_kept
 from synthetic import SERIAL, SHARD

@@ -17,12 +17,12 @@ from sklearn.pipeline import make_pipeline
 
 from capabilities import needs
 from hwsweep import MinimalCounterSet
+from hwsweep.analyses.checkpoints import load_model
+from hwsweep.analyses.counter_groups import CounterGroups
+from hwsweep.analyses.minimal.job import choose_counters
 from hwsweep.learn import gaussians
 from hwsweep.learn.subset_rows import even_sample
 from hwsweep.learn.subsets import SubsetSearch
-from hwsweep.tasks.checkpoints import load_model
-from hwsweep.tasks.minimal import choose_counters
-from hwsweep.tasks.minimal_groups import CounterGroups
 from reports import report_of
 from studies import StudyFolder, on_grid
 
@@ -37,7 +37,7 @@ def quick(monkeypatch):
     monkeypatch.setattr("hwsweep.learn.subsets_identifying._FOLDS", 3)
     monkeypatch.setattr("hwsweep.learn.subsets_tuning._TREES", 4)
     monkeypatch.setattr("hwsweep.learn.subsets_tuning._FOLDS", 2)
-    monkeypatch.setattr("hwsweep.tasks.minimal_identifying._TREES", 5)
+    monkeypatch.setattr("hwsweep.analyses.minimal.identifying._TREES", 5)
     monkeypatch.setattr(SubsetSearch, "FINALISTS", 3)
     small = partial(ExtraTreesRegressor, n_estimators=10)
     monkeypatch.setattr("hwsweep.learn.advisors.ExtraTreesRegressor", small)
@@ -180,7 +180,7 @@ class Recorder(LogisticRegression):
 
 def chosen_for(root, rows, monkeypatch):
     monkeypatch.setattr(
-        "hwsweep.tasks.minimal_identifying.ensemble_maker", lambda *_: lambda: Recorder(C=1e6)
+        "hwsweep.analyses.minimal.identifying.ensemble_maker", lambda *_: lambda: Recorder(C=1e6)
     )
     study = StudyFolder(root)
     rows.to_csv(root / "rows.csv", index=False)

@@ -8,10 +8,10 @@ import pytest
 import yaml
 
 from capabilities import SEPARATE_DEVICE, needs
+from hwsweep.advice.arrays import RegionArrays, read_arrays
+from hwsweep.advice.directives import directive_for
+from hwsweep.advice.document import Region
 from hwsweep.errors import HwsweepError
-from hwsweep.tasks.advice.arrays import RegionArrays, read_arrays
-from hwsweep.tasks.advice.directives import directive_for
-from hwsweep.tasks.advice.document import Region
 from own_programs import built
 from reports import numbers
 from studies import Page, StudyFolder

@@ -6,6 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from hwsweep.advice.arrays import RegionArrays
+from hwsweep.advice.document import Region
+from hwsweep.advice.model import Model
+from hwsweep.advice.offload import _advice
+from hwsweep.advice.profile import Profile
 from hwsweep.cli.offload_text import offload_text
 from hwsweep.learn import offload_scores
 from hwsweep.learn.offload import OffloadModel
@@ -13,11 +18,6 @@ from hwsweep.learn.offload_scores import MODEL, ROOFLINE, WITH, WITHOUT, break_e
 from hwsweep.learn.roofline import Roofline
 from hwsweep.report.figures.offload import break_even_text
 from hwsweep.study.hardware import Device
-from hwsweep.tasks.advice.arrays import RegionArrays
-from hwsweep.tasks.advice.document import Region
-from hwsweep.tasks.advice.model import Model
-from hwsweep.tasks.advice.offload import _advice
-from hwsweep.tasks.advice.profile import Profile
 
 COUNTERS = ["counter.branches"]
 

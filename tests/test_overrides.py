@@ -3,17 +3,17 @@
 import pandas as pd
 import pytest
 
+from hwsweep.analyses.tuning_set import TuningData
 from hwsweep.errors import HwsweepError
 from hwsweep.formats.bundle import STUDY
 from hwsweep.measure.overrides import observe
 from hwsweep.measure.probe import this_node
+from hwsweep.project.overrides import OVERRIDDEN
+from hwsweep.project.study import open_study
+from hwsweep.project.survey import survey
+from hwsweep.publish.pinned_study import pin_study
 from hwsweep.study.config import Platform
-from hwsweep.tasks.overrides import OVERRIDDEN
-from hwsweep.tasks.pinned_study import pin_study
-from hwsweep.tasks.plan import plan_platform
-from hwsweep.tasks.study import open_study
-from hwsweep.tasks.survey import survey
-from hwsweep.tasks.tuning_set import TuningData
+from hwsweep.sweeps.plan import plan_platform
 from studies import DYNAMIC, STATIC, all_kept
 
 pytestmark = pytest.mark.needs("compiler", "two cores")
@@ -81,7 +81,7 @@ def labels(study):
 
 def collect_unobserved(study, monkeypatch):
     with monkeypatch.context() as earlier:
-        earlier.setattr("hwsweep.tasks.probe._record_builds", lambda *_: None)
+        earlier.setattr("hwsweep.sweeps.probe._record_builds", lambda *_: None)
         return study.collect()
 
 

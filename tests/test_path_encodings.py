@@ -3,8 +3,8 @@
 import os
 
 from capabilities import needs
+from hwsweep.advice.document import read_advice
 from hwsweep.files import write_json
-from hwsweep.tasks.advice.document import read_advice
 from own_programs import built
 from studies import StudyFolder, hwsweep
 

@@ -9,7 +9,11 @@ import pytest
 import yaml
 
 from capabilities import needs
+from hwsweep.analyses.placement.job import compare_placements
+from hwsweep.analyses.planning import Analyses
+from hwsweep.commands.place import calibrate, place
 from hwsweep.errors import HwsweepError
+from hwsweep.jobs.freshness import stage_digest
 from hwsweep.placement import calibration
 from hwsweep.placement.accesses import IDLE
 from hwsweep.placement.costs import CostModel
@@ -19,11 +23,7 @@ from hwsweep.regions.catalog import KERNELS
 from hwsweep.regions.kernels import Kernel
 from hwsweep.regions.problems import Problem
 from hwsweep.study.config import GpuPlatform
-from hwsweep.tasks.analyses import Analyses
-from hwsweep.tasks.freshness import stage_digest
-from hwsweep.tasks.place import calibrate, place
-from hwsweep.tasks.placement import compare_placements
-from hwsweep.tasks.plan import plan_platform
+from hwsweep.sweeps.plan import plan_platform
 from studies import CHECKOUT, Page, StudyFolder
 
 # The manual's own example.

@@ -12,6 +12,8 @@ from tempfile import mkdtemp
 import pytest
 
 from capabilities import needs
+from hwsweep.advice.directives import static_chunk
+from hwsweep.advice.document import Region
 from hwsweep.errors import HwsweepError
 from hwsweep.measure import callgrind
 from hwsweep.measure.preload.binaries import origins, require_watchable
@@ -19,8 +21,6 @@ from hwsweep.measure.preload.names import short_name
 from hwsweep.measure.preload.recording import Recording, Steering
 from hwsweep.measure.probe import this_node
 from hwsweep.study.config import Platform
-from hwsweep.tasks.advice.directives import static_chunk
-from hwsweep.tasks.advice.document import Region
 from own_programs import built, example
 
 pytestmark = needs("compiler")

@@ -8,18 +8,18 @@ from tempfile import mkdtemp
 import pytest
 
 from capabilities import needs
+from hwsweep.commands.doctor import examine
 from hwsweep.errors import HwsweepError
 from hwsweep.measure import native_events
 from hwsweep.measure.harness import Harness
 from hwsweep.measure.preload.recording import Recording
 from hwsweep.measure.probe import probe_counters, this_node
+from hwsweep.project.manifest import read_manifest
 from hwsweep.regions.catalog import BUILT_IN, Region
 from hwsweep.store.uncounted import COUNTER_HELD, NO_CYCLES, NO_DESCRIPTORS, NOT_PINNED
 from hwsweep.study.config import Platform
-from hwsweep.tasks.collect import collect
-from hwsweep.tasks.doctor import examine
-from hwsweep.tasks.manifest import read_manifest
-from hwsweep.tasks.probe import probe_platform
+from hwsweep.sweeps.collect import collect
+from hwsweep.sweeps.probe import probe_platform
 from own_programs import built
 from pretend_pmu import pretend
 from reports import report_of

@@ -9,11 +9,11 @@ import pytest
 
 from capabilities import needs
 from gpus import gpu_study
-from hwsweep.tasks.dataset import build_dataset
-from hwsweep.tasks.prepare import prepare_run
-from hwsweep.tasks.privacy import Anonymiser
-from hwsweep.tasks.study import open_study
-from hwsweep.tasks.summarise import summarise
+from hwsweep.engine.prepare import prepare_run
+from hwsweep.project.study import open_study
+from hwsweep.publish.privacy import Anonymiser
+from hwsweep.summarising.dataset import build_dataset
+from hwsweep.summarising.summarise import summarise
 from imports import imported
 from own_programs import built
 from reports import report_of, write_export

@@ -10,21 +10,21 @@ import pandas as pd
 import psutil
 import pytest
 
+from hwsweep.analyses.training import strict_folds, training_set
+from hwsweep.analyses.tuning_set import TuningData
+from hwsweep.commands.status import study_status
+from hwsweep.engine.pipeline import _require_regions
 from hwsweep.errors import HwsweepError
 from hwsweep.formats.bundle import STUDY
+from hwsweep.project.study import open_study
+from hwsweep.project.survey import survey
+from hwsweep.publish.pinned_study import pin_study
 from hwsweep.store.lease import is_running
 from hwsweep.study.config import Config
 from hwsweep.study.loading import load_config
-from hwsweep.tasks.collect import collect
-from hwsweep.tasks.pinned_study import pin_study
-from hwsweep.tasks.plan import plan_platform
-from hwsweep.tasks.probe import probe_platform
-from hwsweep.tasks.status import study_status
-from hwsweep.tasks.study import open_study
-from hwsweep.tasks.survey import survey
-from hwsweep.tasks.training import strict_folds, training_set
-from hwsweep.tasks.tuning_set import TuningData
-from hwsweep.tasks.workflow import _require_regions
+from hwsweep.sweeps.collect import collect
+from hwsweep.sweeps.plan import plan_platform
+from hwsweep.sweeps.probe import probe_platform
 from studies import DYNAMIC, KEY, STATIC, StudyFolder, all_kept, on_grid
 
 pytestmark = pytest.mark.needs("compiler", "two cores")
@@ -203,7 +203,7 @@ def test_a_script_and_the_users_library_count_as_inputs(study):
 def test_rows_with_no_record_of_their_inputs_adopt_them_without_a_run(study, monkeypatch):
     with monkeypatch.context() as earlier:
         earlier.setattr("hwsweep.measure.program_finding._enter_files", lambda *_: None)
-        earlier.setattr("hwsweep.tasks.probe.adopt_dependencies", lambda *_: None)
+        earlier.setattr("hwsweep.sweeps.probe.adopt_dependencies", lambda *_: None)
         before = with_files(study).collect()
     runs(study)
     assert len(study.collect()) == len(before) and not runs(study)

@@ -8,9 +8,9 @@ import pytest
 
 import gpus
 from capabilities import needs
-from hwsweep.tasks.checks import saved_study, saving
-from hwsweep.tasks.checks.outcome import sweep_findings
-from hwsweep.tasks.checks.process import Order, PartProcess
+from hwsweep.commands.checks import saved_study, saving
+from hwsweep.commands.checks.outcome import sweep_findings
+from hwsweep.commands.checks.process import Order, PartProcess
 from pretend_pmu import pretend
 from studies import ANY_LOAD, Page, hwsweep, stamps
 

@@ -18,12 +18,12 @@ from scipy.stats import multivariate_normal, spearmanr
 from sklearn import metrics
 
 from hwsweep import Tuner
+from hwsweep.analyses.search.job import replay_region
+from hwsweep.analyses.search_sweeps import history_for, recorded_sweeps
 from hwsweep.learn import opentuner_search, replay, surrogate
 from hwsweep.learn.ranking import rank_held_out
 from hwsweep.learn.replay import Needed, Recording
 from hwsweep.report import page
-from hwsweep.tasks.search import replay_region
-from hwsweep.tasks.search_sweeps import history_for, recorded_sweeps
 from reports import numbers, report_of
 
 

@@ -11,23 +11,23 @@ import pandas as pd
 import pytest
 
 import hwsweep
+from hwsweep.analyses.identify.job import identify
+from hwsweep.analyses.ladder.job import climb_ladder
+from hwsweep.analyses.minimal.job import choose_counters
+from hwsweep.analyses.planning import Analyses
+from hwsweep.analyses.search.job import replay_region
+from hwsweep.analyses.settings.job import tune_region
+from hwsweep.analyses.tune.job import tune
+from hwsweep.analyses.tuning_set import TuningData
 from hwsweep.errors import HwsweepError
 from hwsweep.files import write_json
+from hwsweep.jobs.folders import building, stamp
 from hwsweep.learn.advisors import Advice, BestFixed, RegretModel
 from hwsweep.learn.classifiers import RegionClassifiers
 from hwsweep.learn.regret import DEFAULT, FIXED, HINDSIGHT, Trial, judged, published, tried_on
 from hwsweep.learn.scaling import CounterScaler
 from hwsweep.learn.sweeps import Sweeps
 from hwsweep.regions.catalog import family
-from hwsweep.tasks.analyses import Analyses
-from hwsweep.tasks.derived import building, stamp
-from hwsweep.tasks.identify import identify
-from hwsweep.tasks.ladder import climb_ladder
-from hwsweep.tasks.minimal import choose_counters
-from hwsweep.tasks.search import replay_region
-from hwsweep.tasks.tune import tune
-from hwsweep.tasks.tune_region import tune_region
-from hwsweep.tasks.tuning_set import TuningData
 from reports import report_of
 from studies import StudyFolder
 

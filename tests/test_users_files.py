@@ -7,17 +7,17 @@ import subprocess
 
 import pytest
 
+from hwsweep.analyses.planning import Analyses
+from hwsweep.commands.import_files import import_to
+from hwsweep.commands.reproduce import reproduce
 from hwsweep.errors import HwsweepError
 from hwsweep.files import write_bytes
 from hwsweep.formats.bundle import seal
 from hwsweep.formats.packing import pack
+from hwsweep.jobs import folders as derived
+from hwsweep.jobs.own_files import CHECKSUMS, Verifier
+from hwsweep.publish.figure_files import forget_damaged_figures, spare_users_files
 from hwsweep.study.imports import ReadOptions
-from hwsweep.tasks import derived
-from hwsweep.tasks.analyses import Analyses
-from hwsweep.tasks.figure_files import forget_damaged_figures, spare_users_files
-from hwsweep.tasks.importing import import_to
-from hwsweep.tasks.own_files import CHECKSUMS, Verifier
-from hwsweep.tasks.reproduce import reproduce
 from imports import imported
 from reports import report_of, write_export
 from studies import BIN, CHECKOUT, StudyFolder, jobs_run

@@ -12,10 +12,10 @@ import pytest
 
 import hwsweep
 from capabilities import needs
-from hwsweep.tasks.derived import job_folders
-from hwsweep.tasks.freshness import stage_modules
-from hwsweep.tasks.job_code import job_code
-from hwsweep.tasks.own_files import read_checksums
+from hwsweep.jobs.code import job_code
+from hwsweep.jobs.folders import job_folders
+from hwsweep.jobs.freshness import stage_modules
+from hwsweep.jobs.own_files import read_checksums
 from reports import in_browser, numbers
 from studies import BIN, CHECKOUT, DYNAMIC, KEY, STATIC, Page, StudyFolder, jobs_run, stamps
 from studies import hwsweep as command

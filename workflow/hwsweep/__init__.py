@@ -7,10 +7,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from hwsweep.analyses.checkpoints import load_model
     from hwsweep.learn.ensemble import Ensemble
     from hwsweep.learn.selection import MinimalCounterSet
     from hwsweep.learn.tuner import Tuner
-    from hwsweep.tasks.checkpoints import load_model
 
 __version__ = "0.2.0"
 __all__ = ["Ensemble", "MinimalCounterSet", "Tuner", "__version__", "load_model"]
@@ -18,7 +18,7 @@ _MODULES = {
     "Ensemble": "learn.ensemble",
     "MinimalCounterSet": "learn.selection",
     "Tuner": "learn.tuner",
-    "load_model": "tasks.checkpoints",
+    "load_model": "analyses.checkpoints",
 }
 
 

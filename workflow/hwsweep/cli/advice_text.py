@@ -4,9 +4,9 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
+from hwsweep.advice.document import Advice, Region
 from hwsweep.cli.printable import plain
 from hwsweep.report.wording import counted
-from hwsweep.tasks.advice.document import Advice, Region
 
 MOST_REGIONS = 30
 _LIKENESS = {"close": "closely", "loose": "loosely"}

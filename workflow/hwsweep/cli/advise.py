@@ -11,9 +11,9 @@ from hwsweep.cli.printable import plain
 from hwsweep.errors import HwsweepError
 
 if TYPE_CHECKING:
+    from hwsweep.advice.document import Advice
     from hwsweep.measure.user_runs.running import Runner
     from hwsweep.study.imports import ReadOptions
-    from hwsweep.tasks.advice.document import Advice
 
 
 def add_options(added: argparse.ArgumentParser) -> None:
@@ -60,8 +60,8 @@ def _are_files(words: list[str]) -> bool:
 
 
 def advise(arguments: argparse.Namespace) -> int:
-    from hwsweep.tasks.advice.launch import own_rank
-    from hwsweep.tasks.advice.saving import is_stream, require_free
+    from hwsweep.advice.launch import own_rank
+    from hwsweep.advice.saving import is_stream, require_free
 
     words, saved = arguments.words, arguments.json
     if not words:
@@ -116,13 +116,13 @@ def _consent(arguments: argparse.Namespace, effect: str) -> bool:
 
 
 def _check(arguments: argparse.Namespace) -> list[str]:
-    from hwsweep.tasks.advice.trials import check_command
+    from hwsweep.advice.trials import check_command
 
     return [] if arguments.check is None else check_command(arguments.check)
 
 
 def _files(arguments: argparse.Namespace) -> tuple[list[Path], "ReadOptions"]:
-    from hwsweep.tasks.importing import read_options
+    from hwsweep.commands.import_files import read_options
 
     keys = ("region", "size", "time_unit", "decimal", "counter_source")
     options = read_options({key: getattr(arguments, key) for key in keys}, arguments.column)
@@ -130,9 +130,9 @@ def _files(arguments: argparse.Namespace) -> tuple[list[Path], "ReadOptions"]:
 
 
 def _on_offloading(arguments: argparse.Namespace, saved: Path | None) -> int:
+    from hwsweep.advice.offload import offload_files, offload_program
+    from hwsweep.advice.saving import save
     from hwsweep.cli.offload_text import offload_text
-    from hwsweep.tasks.advice.offload import offload_files, offload_program
-    from hwsweep.tasks.advice.saving import save
 
     chosen = arguments.folder, arguments.offload, arguments.platform, arguments.arrays
     if _are_files(arguments.words):
@@ -148,9 +148,9 @@ def _on_offloading(arguments: argparse.Namespace, saved: Path | None) -> int:
 
 
 def _on_files(arguments: argparse.Namespace, saved: Path | None) -> int:
+    from hwsweep.advice.advise import advise_on_files
+    from hwsweep.advice.saving import save
     from hwsweep.cli.advice_text import advice_text
-    from hwsweep.tasks.advice.advise import advise_on_files
-    from hwsweep.tasks.advice.saving import save
 
     if arguments.verify or arguments.apply:
         raise HwsweepError(
@@ -165,17 +165,17 @@ def _on_files(arguments: argparse.Namespace, saved: Path | None) -> int:
 
 
 def _holds_advice(saved: Path | None) -> bool:
-    from hwsweep.tasks.advice.saving import is_stream
+    from hwsweep.advice.saving import is_stream
 
     return bool(saved and saved.exists() and not is_stream(saved) and saved.stat().st_size)
 
 
 def _on_program(arguments: argparse.Namespace, saved: Path | None) -> int:
     """Standard output is the program's, so the advice goes to standard error."""
+    from hwsweep.advice.advise import advise_on_program
+    from hwsweep.advice.conditions import standard_input
+    from hwsweep.advice.saving import is_stream, save
     from hwsweep.cli.advice_text import advice_text
-    from hwsweep.tasks.advice.advise import advise_on_program
-    from hwsweep.tasks.advice.conditions import standard_input
-    from hwsweep.tasks.advice.saving import is_stream, save
 
     check, stdin = _check(arguments), standard_input() if arguments.verify else None
     advice, runner = advise_on_program(
@@ -207,13 +207,13 @@ def _on_program(arguments: argparse.Namespace, saved: Path | None) -> int:
 
 
 def _with_saved_advice(arguments: argparse.Namespace, saved: Path | None) -> int:
+    from hwsweep.advice.applying import decide, environment_for, run_with
+    from hwsweep.advice.conditions import standard_input
+    from hwsweep.advice.document import read_advice
+    from hwsweep.advice.launch import require_same_cpu
     from hwsweep.cli.applied_text import held_back_text, plan_text
     from hwsweep.measure.preload.binaries import require_watchable
     from hwsweep.measure.topology import read_topology
-    from hwsweep.tasks.advice.applying import decide, environment_for, run_with
-    from hwsweep.tasks.advice.conditions import standard_input
-    from hwsweep.tasks.advice.document import read_advice
-    from hwsweep.tasks.advice.launch import require_same_cpu
 
     advice, words = read_advice(arguments.apply), arguments.words
     require_watchable(words[0])
@@ -243,10 +243,10 @@ def _verify(
     check: list[str],
     saved: Path | None,
 ) -> None:
+    from hwsweep.advice.applying import decide
+    from hwsweep.advice.saving import save
+    from hwsweep.advice.verifying import verify
     from hwsweep.cli.applied_text import verification_text
-    from hwsweep.tasks.advice.applying import decide
-    from hwsweep.tasks.advice.saving import save
-    from hwsweep.tasks.advice.verifying import verify
 
     verify(advice, arguments.words, runner, stdin, arguments.runs, check)
     print(verification_text(advice, decide(advice, arguments.words, stdin)), file=sys.stderr)

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from statistics import geometric_mean
 
+from hwsweep.advice.applying import Decision, Plan
+from hwsweep.advice.document import Advice, Region, Verification
+from hwsweep.advice.launch import own_rank
 from hwsweep.cli.printable import plain
-from hwsweep.tasks.advice.applying import Decision, Plan
-from hwsweep.tasks.advice.document import Advice, Region, Verification
-from hwsweep.tasks.advice.launch import own_rank
 
 _MOST_NAMED = 4
 

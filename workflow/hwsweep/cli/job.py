@@ -15,12 +15,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hwsweep.cli.guard import guarded
-from hwsweep.tasks.lifetime import end_with_parent, spare_the_collector
-from hwsweep.tasks.messages import show_messages
-from hwsweep.tasks.stages import JOBS, MODEL_STAGES
+from hwsweep.jobs.lifetime import end_with_parent, spare_the_collector
+from hwsweep.jobs.messages import show_messages
+from hwsweep.jobs.stages import JOBS, MODEL_STAGES
 
 if TYPE_CHECKING:
-    from hwsweep.tasks.study import Study
+    from hwsweep.project.study import Study
 
 _MEASURING = ("probe", "pilot", "collect")
 _THREADED = ("identify", "minimal")
@@ -58,12 +58,12 @@ def _starting_lightly() -> Iterator[None]:
 
 
 def _open_study(arguments: argparse.Namespace) -> "Study":
-    from hwsweep.tasks.study import open_study
+    from hwsweep.project.study import open_study
 
     in_a_run = bool(arguments.parent or arguments.batch)
     study = open_study(Path(), as_run=in_a_run, partial=arguments.partial)
     if arguments.stage in _MEASURING and not in_a_run and "SLURMD_NODENAME" not in os.environ:
-        from hwsweep.tasks.here import require_wish_to_measure_here
+        from hwsweep.project.here import require_wish_to_measure_here
 
         named = {name.partition("/")[0] for name in arguments.names}
         require_wish_to_measure_here(study, named & study.config.platforms.keys())
@@ -82,7 +82,7 @@ def _collect(arguments: argparse.Namespace) -> None:
 
 
 def _region_in(study: "Study", platform: str, folder: str) -> str:
-    from hwsweep.tasks.analyses import Analyses
+    from hwsweep.analyses.planning import Analyses
 
     return Analyses(study).region_in(platform, folder)
 
@@ -92,7 +92,7 @@ def _run(arguments: argparse.Namespace) -> None:
     if not arguments.output:
         _run_stage(arguments)
         return
-    from hwsweep.tasks.derived import building
+    from hwsweep.jobs.folders import building
 
     with building(arguments.output):
         _run_stage(arguments)

@@ -9,14 +9,14 @@ from pathlib import Path
 import hwsweep
 from hwsweep.cli import advise, place, selfcheck
 from hwsweep.cli.guard import guarded
-from hwsweep.tasks.lifetime import spare_the_collector
-from hwsweep.tasks.messages import show_messages
+from hwsweep.jobs.lifetime import spare_the_collector
+from hwsweep.jobs.messages import show_messages
 
 
 def _init(arguments: argparse.Namespace) -> None:
     import shlex
 
-    from hwsweep.tasks.init import init_study
+    from hwsweep.commands.init import init_study
 
     path, folder = (
         init_study(arguments.folder, arguments.preset),
@@ -28,10 +28,10 @@ def _init(arguments: argparse.Namespace) -> None:
 
 def _doctor(arguments: argparse.Namespace) -> int:
     from hwsweep.cli.printing import print_findings
+    from hwsweep.commands.doctor import examine
+    from hwsweep.commands.selfcheck import describe_gpu
+    from hwsweep.project.study import open_study
     from hwsweep.study.config import GpuPlatform, Platform
-    from hwsweep.tasks.doctor import examine
-    from hwsweep.tasks.selfcheck import describe_gpu
-    from hwsweep.tasks.study import open_study
 
     platforms: dict[str, Platform | GpuPlatform] = {"": Platform(sizes=("L1x1",))}
     if arguments.folder:
@@ -47,21 +47,21 @@ def _doctor(arguments: argparse.Namespace) -> int:
 def _heed_here(arguments: argparse.Namespace) -> None:
     """Through the environment, so that it reaches Snakemake and its jobs."""
     if arguments.here:
-        from hwsweep.tasks.here import HERE_VARIABLE
+        from hwsweep.project.here import HERE_VARIABLE
 
         os.environ[HERE_VARIABLE] = "1"
 
 
 def _plan(arguments: argparse.Namespace) -> None:
     from hwsweep.cli.printing import print_plans
-    from hwsweep.tasks.costs.cap import missing_cap
-    from hwsweep.tasks.imports import import_states
-    from hwsweep.tasks.plan import plan_platform
-    from hwsweep.tasks.study import open_study
+    from hwsweep.project.imports import import_states
+    from hwsweep.project.study import open_study
+    from hwsweep.sweeps.cap import missing_cap
+    from hwsweep.sweeps.plan import plan_platform
 
     study = open_study(arguments.folder)
     if arguments.pilot:
-        from hwsweep.tasks.run import run_pilots
+        from hwsweep.commands.run import run_pilots
 
         _heed_here(arguments)
         run_pilots(study, arguments.profile)
@@ -71,16 +71,16 @@ def _plan(arguments: argparse.Namespace) -> None:
 
 def _status(arguments: argparse.Namespace) -> None:
     from hwsweep.cli.printing import print_study_status
-    from hwsweep.tasks.status import study_status
-    from hwsweep.tasks.study import open_study
+    from hwsweep.commands.status import study_status
+    from hwsweep.project.study import open_study
 
     print_study_status(study_status(open_study(arguments.folder)), arguments.json)
 
 
 def _run(arguments: argparse.Namespace) -> int | None:
-    from hwsweep.tasks.detach import run_detached
-    from hwsweep.tasks.run import run
-    from hwsweep.tasks.study import open_study
+    from hwsweep.commands.run import run
+    from hwsweep.engine.detach import run_detached
+    from hwsweep.project.study import open_study
 
     _heed_here(arguments)
     if arguments.detach:
@@ -98,8 +98,8 @@ def _run(arguments: argparse.Namespace) -> int | None:
 
 
 def _stop(arguments: argparse.Namespace) -> None:
+    from hwsweep.project.running import stop_study
     from hwsweep.study.loading import find_config
-    from hwsweep.tasks.running import stop_study
 
     # Only found, not read: a typo in the config must not keep a sweep running.
     find_config(arguments.folder)
@@ -107,7 +107,7 @@ def _stop(arguments: argparse.Namespace) -> None:
 
 
 def _import(arguments: argparse.Namespace) -> None:
-    from hwsweep.tasks.importing import import_to, read_options
+    from hwsweep.commands.import_files import import_to, read_options
 
     keys = ("platform", "region", "size", "time_unit", "decimal", "counter_source")
     options = read_options({key: getattr(arguments, key) for key in keys}, arguments.column)
@@ -116,14 +116,14 @@ def _import(arguments: argparse.Namespace) -> None:
 
 
 def _export(arguments: argparse.Namespace) -> None:
-    from hwsweep.tasks.export import export
+    from hwsweep.commands.export import export
 
     written = export(arguments.folder, arguments.output, arguments.part_size, arguments.partial)
     print(f"Wrote {written[0]}{f' to {written[-1].name}' if written[1:] else ''}.")
 
 
 def _reproduce(arguments: argparse.Namespace) -> None:
-    from hwsweep.tasks.reproduce import reproduce
+    from hwsweep.commands.reproduce import reproduce
 
     print(reproduce(arguments.export, arguments.output, arguments.retrain))
 

@@ -1,10 +1,10 @@
 """Offload advice as it is printed."""
 
+from hwsweep.advice.offload import Gain, OffloadAdvice, Offloaded
 from hwsweep.cli.advice_text import MOST_REGIONS, left_out, region_lines
 from hwsweep.cli.printable import plain
 from hwsweep.report.wording import duration
 from hwsweep.study.hardware import format_bytes
-from hwsweep.tasks.advice.offload import Gain, OffloadAdvice, Offloaded
 
 
 def _gain(gain: Gain) -> str:

@@ -56,10 +56,10 @@ def add_options(added: argparse.ArgumentParser) -> None:
 
 
 def place(arguments: argparse.Namespace) -> None:
-    from hwsweep.tasks import place as placing
+    from hwsweep.commands import place as placing
 
     if arguments.calibrate:
-        from hwsweep.tasks.gpu_choice import platforms_to_check
+        from hwsweep.commands.gpu_choice import platforms_to_check
 
         root = arguments.folder if arguments.platform else None
         ((platform, _),) = platforms_to_check(root, arguments.platform, {}).values()

@@ -6,13 +6,13 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 
+from hwsweep.commands.doctor import Finding
+from hwsweep.commands.status import PlatformStatus, StudyStatus
+from hwsweep.project.imports import ImportState
 from hwsweep.regions.catalog import OWN_SUITE
 from hwsweep.study.hardware import format_bytes
-from hwsweep.tasks.costs.estimate import hours_text, node_hours_text
-from hwsweep.tasks.doctor import Finding
-from hwsweep.tasks.imports import ImportState
-from hwsweep.tasks.plans import Adaptation, PlatformPlan
-from hwsweep.tasks.status import PlatformStatus, StudyStatus
+from hwsweep.sweeps.costs.estimate import hours_text, node_hours_text
+from hwsweep.sweeps.platform_plan import Adaptation, PlatformPlan
 
 _WIDTH = 100
 _MOST_FAILURES = 20

@@ -44,8 +44,8 @@ def _minutes(text: str) -> float:
 
 def selfcheck(arguments: argparse.Namespace) -> int:
     from hwsweep.cli.printing import print_findings
-    from hwsweep.tasks.gpu_choice import platforms_to_check
-    from hwsweep.tasks.selfcheck import check_gpu
+    from hwsweep.commands.gpu_choice import platforms_to_check
+    from hwsweep.commands.selfcheck import check_gpu
 
     keys = {key: getattr(arguments, key) for key in ("backend", "device")}
     if arguments.save:
@@ -58,7 +58,7 @@ def selfcheck(arguments: argparse.Namespace) -> int:
 
 def _check_and_save(arguments: argparse.Namespace, keys: dict[str, str | None]) -> int:
     from hwsweep.cli.printing import print_findings
-    from hwsweep.tasks.checks.saving import SavedChecks
+    from hwsweep.commands.checks.saving import SavedChecks
 
     # As when SLURM's time limit ends the job: the running part must store what it has.
     signal.signal(signal.SIGTERM, signal.default_int_handler)

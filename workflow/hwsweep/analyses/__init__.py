@@ -1,0 +1,1 @@
+"""The model jobs, one package each, and what they share."""

@@ -1,0 +1,1 @@
+"""Identifying regions on a platform that the model has never seen."""

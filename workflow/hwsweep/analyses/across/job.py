@@ -1,0 +1,82 @@
+"""One across job: identify a platform's regions with a model that saw only the other platforms."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hwsweep.analyses.checkpoints import new_card, save_checkpoint
+from hwsweep.analyses.planning import Analyses
+from hwsweep.analyses.search_sweeps import other_code
+from hwsweep.analyses.training import UNIT, TrainingSet, ensemble_maker, training_set
+from hwsweep.files import read_json
+from hwsweep.project.study import Study
+from hwsweep.store.schema import COUNTER
+
+
+def hold_out_platform(study: Study, platform: str) -> None:
+    names = [platform, *Analyses(study).peers(platform)]
+    datasets = {name: read_json(study.layout.dataset(name) / "dataset.json") for name in names}
+    sets = {
+        name: _signatures(study, name, each, datasets[platform]) for name, each in datasets.items()
+    }
+    test = sets.pop(platform)
+    for name, each in sets.items():
+        if unlike := other_code(study, platform, name):
+            sets[name] = replace(each, rows=each.rows[~each.rows["region"].isin(unlike)])
+    others = {name: each for name, each in sets.items() if each.counters and len(each.rows)}
+    features = [name for name in test.features if all(name in e.features for e in others.values())]
+    known = {region for each in others.values() for region in each.rows["region"]}
+    card = new_card(study, platform, "across")
+    if len(known.intersection(test.rows["region"])) < 2 or not any(
+        name.startswith(COUNTER) for name in features
+    ):
+        card["unavailable"] = (
+            "It needs another platform with two or more of these regions, and counters that have "
+            "the same source, names and reference."
+        )
+    else:
+        card |= {
+            "trained_on": [datasets[name]["platform"] for name in others],
+            "counters": [n.removeprefix(COUNTER) for n in features if n.startswith(COUNTER)],
+            "unknown_regions": sorted(set(test.rows["region"]) - known),
+        }
+        training = pd.concat([each.rows for each in others.values()])
+        card |= _scored(study, training, test.rows[test.rows["region"].isin(known)], features)
+    save_checkpoint(study.layout.model(platform, "across"), card)
+
+
+def _signatures(
+    study: Study, name: str, dataset: dict[str, Any], held_out: dict[str, Any]
+) -> TrainingSet:
+    """With the counters that mean the same there as on the held-out platform.
+
+    One that is constant on a platform is kept: to drop it would be to look at the test rows.
+    """
+
+    def meanings(of: dict[str, Any]) -> set[tuple[str, str, str]]:
+        return {
+            (counter, of["counter_source"], each["normalised_by"])
+            for counter, each in of["counters"].items()
+            if each["dropped"] in (None, "constant")
+        }
+
+    return training_set(study, name, sorted(c for c, *_ in meanings(dataset) & meanings(held_out)))
+
+
+def _scored(
+    study: Study, training: pd.DataFrame, test: pd.DataFrame, features: list[str]
+) -> dict[str, Any]:
+    # Imported late: it takes seconds, which a platform without a peer need not spend.
+    from hwsweep.learn.protocols import Examples, evaluate
+
+    rows = pd.concat([training, test])
+    classes, regions = pd.factorize(rows["region"])
+    held = np.arange(len(rows)) >= len(training)
+    examples = Examples(
+        rows[features].to_numpy(np.float64), classes, rows[UNIT].to_numpy(str), held.astype(str)
+    )
+    splits = [(np.flatnonzero(~held), np.flatnonzero(held))]
+    result = evaluate("held out", examples, splits, ensemble_maker(study), study.config.seed)
+    return result | {"regions": list(regions)}

@@ -1,0 +1,1 @@
+"""Identifying a region from its counters."""

@@ -1,0 +1,1 @@
+"""The fewest counters that will do."""

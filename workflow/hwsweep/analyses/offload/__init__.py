@@ -1,0 +1,1 @@
+"""What offloading to a GPU gains."""

@@ -1,0 +1,1 @@
+"""The placement model beside measured times."""

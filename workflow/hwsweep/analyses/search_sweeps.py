@@ -1,0 +1,111 @@
+"""A region's sweeps in a platform's dataset, as spaces to search and as history for others."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow.parquet as pq
+
+from hwsweep.dataset.comparability import regions_unlike
+from hwsweep.dataset.fastest import as_openmp
+from hwsweep.dataset.imported import PARTIAL
+from hwsweep.dataset.labels import AFFINITY, THREADS
+from hwsweep.dataset.size_order import sizes_in_order
+from hwsweep.dataset.statistics import Floats
+from hwsweep.files import read_json
+from hwsweep.project.study import Study
+from hwsweep.store.schema import PARAM
+from hwsweep.study.grid import UNBOUND
+
+_COLUMNS = ("platform", "size", "status", "time_s", "working_set_bytes", PARTIAL)
+
+
+@dataclass(frozen=True)
+class Sweep:
+    platform: str
+    size: str
+    # Bytes, or else what the numbers in the size's name multiply to.
+    extent: float
+    configurations: pd.DataFrame
+    # The objective's values, with NaN for failures.
+    costs: Floats
+    objective: str
+    # A search chose what to measure, so the best may not be among these.
+    partial: bool
+
+
+def recorded_sweeps(study: Study, platform: str, region: str) -> list[Sweep]:
+    """One for each size, from small to large."""
+    path = study.layout.dataset(platform) / "configurations.parquet"
+    names = [name for name in pq.read_schema(path).names if name.startswith((PARAM, *_COLUMNS))]
+    if not any(name.startswith(PARAM) for name in names):
+        return []
+    rows = pd.read_parquet(path, columns=names, filters=[("region", "==", region)])
+    # The table also has the other regions' parameters, whose gaps have made whole numbers floats.
+    given = rows.filter(regex=f"^{re.escape(PARAM)}")
+    parameters = given.dropna(axis=1, how="all").convert_dtypes()
+    if parameters.empty:
+        return []
+    rows = rows.drop(columns=given.columns).join(parameters)
+    objective = "time"
+    if (openmp := as_openmp(rows)) is not None:
+        rows, objective = openmp[openmp[AFFINITY] != UNBOUND], study.config.objective
+    # One that worked but was not timed is neither a result nor a failure.
+    rows = rows[(rows["status"] != "ok") | (rows["time_s"] > 0)]
+    return [_sweep(rows[rows["size"] == size], objective) for size in sizes_in_order(rows)]
+
+
+def other_code(study: Study, platform: str, other: str) -> list[str]:
+    """A program is no such region: each platform has a build of its own."""
+    ours, theirs = (read_json(study.layout.dataset(e) / "dataset.json") for e in (platform, other))
+    return [
+        name for name in regions_unlike(ours, theirs) if not study.program_region(platform, name)
+    ]
+
+
+def _sweep(shard: pd.DataFrame, objective: str) -> Sweep:
+    costs = shard["time_s"].where(shard["status"] == "ok")
+    if objective == "pi":
+        costs = shard[THREADS] * costs**2
+    size, parameters = shard["size"].iloc[0], [name for name in shard if name.startswith(PARAM)]
+    numbers = [float(each) for each in re.findall(r"\d+(?:\.\d+)?", size)]
+    return Sweep(
+        platform=shard["platform"].iloc[0],
+        size=size,
+        extent=float(shard["working_set_bytes"].max() or np.prod([n for n in numbers if n])),
+        configurations=shard[parameters],
+        costs=costs.to_numpy(float),
+        objective=objective,
+        partial=PARTIAL in shard and bool(shard[PARTIAL].any()),
+    )
+
+
+def history_for(
+    target: Sweep, platforms: list[list[Sweep]]
+) -> tuple[pd.DataFrame, list[dict[str, Any]]]:
+    """From each platform that says anything of these candidates, the same or the nearest size."""
+    from hwsweep.learn.search_history import times_by_row
+    from hwsweep.learn.search_space import SearchSpace
+
+    space = SearchSpace(target.configurations)
+    varied = {parameter.name for parameter in space.parameters if len(parameter.values) > 1}
+    tables, sources = [], []
+    for sweeps in platforms:
+        for sweep in sorted(sweeps, key=lambda each: _remoteness(each, target)):
+            if sweep.objective != target.objective or not varied <= set(sweep.configurations):
+                continue
+            times = times_by_row(space, sweep.configurations.assign(time_s=sweep.costs))
+            if times.nunique(dropna=False) > 1:
+                known = pd.DataFrame(map(space.configuration, times.index))
+                tables.append(known.assign(platform=sweep.platform, time_s=times.to_numpy()))
+                sources.append(
+                    {"platform": sweep.platform, "size": sweep.size, "shared": len(times)}
+                )
+                break
+    return pd.concat(tables) if tables else pd.DataFrame(), sources
+
+
+def _remoteness(sweep: Sweep, target: Sweep) -> tuple[bool, float]:
+    return sweep.size != target.size, abs(np.log(sweep.extent / target.extent))

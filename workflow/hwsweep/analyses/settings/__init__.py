@@ -1,0 +1,1 @@
+"""Classifiers for one region's best settings."""

@@ -1,0 +1,1 @@
+"""Advice for regions that the model has never seen."""

@@ -1,0 +1,166 @@
+"""A platform's dataset, as the tuning models learn from it."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hwsweep.analyses.training import dealt_into_folds, sample_by_size
+from hwsweep.analyses.tuning_grid import SHARD, on_one_grid
+from hwsweep.dataset.fastest import as_openmp
+from hwsweep.dataset.imported import PARTIAL
+from hwsweep.dataset.labels import AFFINITY, SCHEDULE, THREADS, cost
+from hwsweep.dataset.programs import program_regions, swept_settings, under_schedules
+from hwsweep.dataset.signatures import INSTRUCTIONS
+from hwsweep.files import read_json
+from hwsweep.learn.sweeps import Sweeps
+from hwsweep.project.imports import summary_folders
+from hwsweep.project.study import Study
+from hwsweep.regions.catalog import family, is_validation
+from hwsweep.store.counter_names import instructions_among
+from hwsweep.store.schema import COUNTER, PARAM, PARAMETERS
+from hwsweep.study.grid import OWN_SCHEDULE, UNBOUND
+
+# With more families than this, several are held out together.
+_MOST_FAMILIES = 8
+
+
+@dataclass(frozen=True)
+class TuningData:
+    study: Study
+    platform: str
+    # The shards that could not be used, by reason.
+    left_out: Counter[str] = field(default_factory=Counter)
+
+    @cached_property
+    def _dataset(self) -> dict[str, Any]:
+        return dict(read_json(self.study.layout.dataset(self.platform) / "dataset.json"))
+
+    def _labels(self, name: str) -> pd.DataFrame:
+        return pd.read_parquet(self.study.layout.dataset(self.platform) / f"{name}.parquet")
+
+    def _summary(self, region: str, name: str) -> pd.DataFrame:
+        path = summary_folders(self.study, self.platform)[region] / f"{name}.parquet"
+        return pd.read_parquet(path) if path.exists() else pd.DataFrame()
+
+    def training(self) -> Sweeps | None:
+        return self.openmp([each for each in self.openmp_regions if not is_validation(each)])
+
+    @property
+    def openmp_regions(self) -> list[str]:
+        return list(self._dataset["openmp_regions"])
+
+    @cached_property
+    def counters(self) -> list[str]:
+        return [name for name, each in self._dataset["counters"].items() if not each["dropped"]]
+
+    @cached_property
+    def _shared_counters(self) -> list[str]:
+        """Those that every training region has: that one is missing would give a region away."""
+        path = self.study.layout.dataset(self.platform) / "configurations.parquet"
+        table = pd.read_parquet(path, columns=["region", *(COUNTER + c for c in self.counters)])
+        training = [each for each in self.openmp_regions if not is_validation(each)]
+        held = table[table["region"].isin(training)].groupby("region").count() > 0
+        return [name for name in held if held[name][held.any(axis=1)].all()]
+
+    @cached_property
+    def _swept_settings(self) -> pd.DataFrame:
+        """Of the whole platform, so that a region's own models name the same settings."""
+        path = self.study.layout.dataset(self.platform) / "configurations.parquet"
+        return swept_settings(pd.read_parquet(path, columns=PARAMETERS))
+
+    def openmp(self, regions: list[str], like: Sweeps | None = None) -> Sweeps | None:
+        """Folds are families. With `like`, they have its settings and must have its counters."""
+        labels = self._labels("openmp")
+        labels = labels[labels["region"].isin(regions)]
+        unknown = (labels["partial"] | labels["capped"]).astype(bool)
+        self.left_out["unfinished, or with a timeout that might have won"] += int(unknown.sum())
+        labels = labels[~unknown].rename(columns={n.removeprefix(PARAM): n for n in PARAMETERS})
+        if labels.empty or not self._shared_counters:
+            return None
+        regions = list(labels["region"].unique())
+        quota = self.study.config.models.max_rows // max(1, len(self.openmp_regions))
+        signatures = pd.concat([self._signatures(each, max(1, quota)) for each in regions])
+        counts = signatures.reindex(columns=self._shared_counters).notna()
+        has_all = counts.groupby(signatures["region"].to_numpy()).transform("any").all(axis=1)
+        signatures = signatures[has_all.to_numpy()]
+        tables = [self._in_our_terms(self._summary(each, "configurations")) for each in regions]
+        table = pd.concat(tables, ignore_index=True)
+        table["cost"] = cost(self.study.config.objective, table[THREADS], table["time_s"])
+        untuned = table[AFFINITY] == UNBOUND
+        default = (
+            table[untuned & (table["status"] == "ok")]
+            .groupby(SHARD)["cost"]
+            .min()
+            .rename("default")
+        )
+        programs = program_regions(table)
+        shards = labels.assign(fold=_folds(labels["region"], programs)).join(default, on=SHARD)
+        features = [*self._shared_counters, THREADS]
+        grid = table[~untuned]
+        if (table[SCHEDULE] == OWN_SCHEDULE).any():
+            # No schedule that is asked for changes a region's own, so all cost the same.
+            grid = under_schedules(grid, self._swept_settings)
+            shards = under_schedules(shards, self._swept_settings.drop_duplicates(AFFINITY))
+        return on_one_grid(signatures, features, shards, grid, PARAMETERS, self.left_out, like)
+
+    def other(self, region: str) -> Sweeps | None:
+        """Of a region with parameters of its own, such as a GPU kernel. Folds are sizes."""
+        labels = self._labels("fastest")
+        labels = labels[(labels["region"] == region) & ~labels[PARTIAL].astype(bool)]
+        if labels.empty or not self.counters:
+            return None
+        table = self._summary(region, "configurations")
+        parameters = [n for n in table if n.startswith(PARAM) and table[n].nunique() > 1]
+        table = table.assign(cost=table["time_s"])
+        best = table.merge(labels[[*SHARD, "configuration"]])
+        shards = best.assign(fold=best["size"].map(dealt_into_folds(best["size"])), default=np.nan)
+        signatures = self._signatures(region, self.study.config.models.max_rows)
+        features = [name for c in self.counters if (name := COUNTER + c) in signatures]
+        return on_one_grid(signatures, features, shards, table, parameters, self.left_out)
+
+    def described(self, sweeps: Sweeps) -> dict[str, Any]:
+        """For a card. Its counters include what the features are made with."""
+        features, known = list(sweeps.features), self._dataset["counters"]
+        counters = [name.removeprefix(COUNTER) for name in features if name.startswith(COUNTER)]
+        needed = [*(known[name]["normalised_by"] for name in counters), instructions_among(known)]
+        return {
+            "counters": [*dict.fromkeys([*counters, *(name for name in needed if name in known)])],
+            "features": features,
+            "rows": len(sweeps),
+            "settings": int(sweeps.measured.sum()),
+            "left_out": dict(+self.left_out),
+        }
+
+    def _signatures(self, region: str, quota: int) -> pd.DataFrame:
+        table = self._summary(region, "signatures")
+        if table.empty:
+            return pd.DataFrame(columns=[*SHARD, INSTRUCTIONS])
+        table = self._in_our_terms(table) if region in self.openmp_regions else table
+        return sample_by_size(table, quota, np.random.default_rng(self.study.config.seed))
+
+    def _in_our_terms(self, table: pd.DataFrame) -> pd.DataFrame:
+        """An import may call the thread count something else."""
+        if self.platform in self.study.config.platforms:
+            return table
+        ours = as_openmp(table)
+        return table if ours is None else ours
+
+
+def _folds(regions: pd.Series, programs: set[str]) -> pd.Series:
+    """A program is one family. Programs are dealt apart, so that they move no other family."""
+    own = regions.isin(programs)
+    folds = regions.map(family).mask(own, regions.str.partition("/")[0] + "/*")
+    crowded = False
+    for kind in (~own, own):
+        if crowded := crowded or folds[kind].nunique() > _MOST_FAMILIES:
+            folds = folds.mask(kind, folds.map(dealt_into_folds(folds[kind])))
+    return folds
+
+
+def openmp_sweeps(study: Study, platform: str) -> Sweeps | None:
+    """The regions that may be trained on. None if none has both signatures and labels."""
+    return TuningData(study, platform).training()

@@ -1,0 +1,1 @@
+"""All contact with Snakemake, and its way through SLURM."""

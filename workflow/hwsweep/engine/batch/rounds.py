@@ -1,0 +1,88 @@
+"""Spreading a long shard over nodes.
+
+A round holds every configuration, so with one node for each round, the settings that are compared
+still share a node.
+"""
+
+from contextlib import suppress
+from dataclasses import replace
+from itertools import cycle
+
+from hwsweep.cluster.queue import QueuedJob
+from hwsweep.files import read_json, write_json
+from hwsweep.measure.adaptive import grid_stages
+from hwsweep.project.study import Study
+from hwsweep.project.survey import ShardState, survey_region
+from hwsweep.store.coverage import round_mask
+from hwsweep.study.grid import LEAST_REPETITIONS
+from hwsweep.study.layout import Layout
+from hwsweep.sweeps.costs.pinned import estimate_pinned
+
+_LONG_TIME_LIMITS = 3
+# A round's node may first run another job to its end.
+_WAIT_TIME_LIMITS = 2
+
+
+def is_long(study: Study, state: ShardState, minutes: int) -> bool:
+    """Whether it would outlast several jobs of so many minutes."""
+    # A search chooses each configuration from the times of those before it.
+    if state.grid.unchosen or study.config.rounds == 1:
+        return False
+    platform, region, _ = state.shard
+    known = survey_region(study, platform, study.regions[platform][region])
+    cost = estimate_pinned(study, platform, [known], [state])
+    return cost.node_hours * 60 > _LONG_TIME_LIMITS * minutes
+
+
+def open_rounds(state: ShardState, rounds: int) -> list[int]:
+    """Those that lack rows of the first unfinished stage, which must end before the next begins."""
+    coverage, grid = state.held.coverage, state.grid
+    timed = coverage.missing_timed_repetitions(grid)
+    by_stage = (timed & (1 << count) - 1 for count in grid_stages(grid, rounds))
+    lacking = next(filter(None, by_stage), 0) or coverage.missing_repetitions(grid)
+    return [round_ for round_ in range(rounds) if lacking & round_mask(round_, rounds)]
+
+
+def left_in_round(state: ShardState, round_: int, rounds: int) -> int:
+    coverage = replace(state.held.coverage, scope=round_mask(round_, rounds))
+    return coverage.rows_left_at_most(state.grid)
+
+
+def waits_in_vain(job: QueuedJob, seconds: float) -> bool:
+    """Of a job that asked for its round's node."""
+    down = "UnavailableNodes" in job.reason
+    return job.is_pending and (down or seconds > _WAIT_TIME_LIMITS * 60 * job.minutes)
+
+
+class RoundNodes:
+    """The node on which each round began, so that its later jobs, and later runs, return there."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._path = layout.work / "round-nodes.json"
+        self._nodes: dict[str, str] = {}
+        with suppress(OSError, ValueError):
+            self._nodes = read_json(self._path)
+
+    def get(self, label: str) -> str | None:
+        return self._nodes.get(label)
+
+    def note(self, label: str, node: str) -> None:
+        if node and node != self.get(label):
+            self._nodes[label] = node
+            write_json(self._path, self._nodes)
+
+    def follow_the_first_stage(self, labels: list[str], state: ShardState) -> None:
+        """Under a time budget, only that stage has every configuration. The rest use its nodes."""
+        grid, first = state.grid, (1 << LEAST_REPETITIONS) - 1
+        if not grid.budget_s or state.held.coverage.missing_timed_repetitions(grid) & first:
+            return
+        noted = [node for label in labels[:LEAST_REPETITIONS] if (node := self.get(label))]
+        stored = list(dict.fromkeys(sitting.node for sitting in state.held.sittings))
+        for label, node in zip(labels, cycle(noted or stored[:LEAST_REPETITIONS])):
+            self.note(label, self.get(label) or node)
+
+    def forget(self, label: str) -> bool:
+        """Returns whether the round had a node."""
+        if known := bool(self._nodes.pop(label, None)):
+            write_json(self._path, self._nodes)
+        return known

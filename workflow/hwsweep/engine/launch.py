@@ -1,0 +1,141 @@
+"""Snakemake as `hwsweep run` drives it: reading its command line, starting it and ending it."""
+
+import io
+import logging
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import redirect_stderr, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+import hwsweep
+from hwsweep.cluster.slurm import cancel_and_wait, known_live_jobs
+from hwsweep.errors import HwsweepError, Interrupted
+from hwsweep.jobs.lifetime import end_with_parent
+from hwsweep.store.lease import is_running
+from hwsweep.study.layout import Layout
+
+log = logging.getLogger(__name__)
+
+# Snakemake's options with which it runs no job.
+_INSPECTIONS = (
+    *("dryrun", "dag", "rulegraph", "filegraph", "d3dag", "lint", "summary", "detailed_summary"),
+    *("list_rules", "list_target_rules", "list_changes", "list_input_changes", "list_untracked"),
+    *("list_params_changes", "unlock", "cleanup_metadata", "delete_all_output"),
+    *("delete_temp_output", "touch", "report", "archive", "print_compilation"),
+)
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+@dataclass(frozen=True)
+class Intent:
+    """What a Snakemake command line asks for."""
+
+    targets: Sequence[str]
+    runs_jobs: bool = True
+    local: bool = True
+    overrides_config: bool = False
+    sets_cores: bool = False
+    sets_verbosity: bool = False
+
+
+def pipeline_folder() -> Path:
+    """In the checkout, or inside the package where it was installed from a wheel."""
+    package = Path(hwsweep.__file__).parent
+    return package / "pipeline" if (package / "pipeline").is_dir() else package.parents[1]
+
+
+def read_intent(arguments: list[str]) -> Intent:
+    if (
+        not any(each.startswith("-") for each in arguments)
+        and "SNAKEMAKE_PROFILE" not in os.environ
+    ):
+        return Intent(arguments)
+    # Only Snakemake's own parser knows its abbreviations and profiles, but it is slow to import.
+    from snakemake.cli import parse_args
+
+    complaint = io.StringIO()
+    try:
+        with redirect_stderr(complaint):
+            _, parsed = parse_args(
+                ["--snakefile", str(pipeline_folder() / "Snakefile"), *arguments]
+            )
+    except (SystemExit, Exception) as error:
+        reason = complaint.getvalue().strip().rpartition("\n")[2].partition("error: ")[2]
+        raise HwsweepError(
+            f"Snakemake refuses these options: {reason or complaint.getvalue().strip() or error}. "
+            "`snakemake --help` lists them."
+        ) from None
+    if parsed.directory:
+        raise HwsweepError("Name the study folder with -C DIR, not with --directory.")
+    return Intent(
+        targets=parsed.targets or [],
+        runs_jobs=not any(getattr(parsed, option, None) for option in _INSPECTIONS),
+        local=parsed.executor in (None, "local"),
+        overrides_config=bool(parsed.config or parsed.configfile),
+        sets_cores=parsed.cores is not None or parsed.jobs is not None,
+        sets_verbosity=bool(parsed.quiet is not None or parsed.verbose or parsed.printshellcmds),
+    )
+
+
+def with_our_profile(arguments: list[str]) -> list[str]:
+    """Snakemake would look for `slurm` only among the user's own profiles."""
+    words: list[str] = []
+    for each in arguments:
+        words += each.split("=", 1) if each.startswith("--profile=") else [each]
+    return [
+        str(pipeline_folder() / "profiles/slurm")
+        if before == "--profile" and word == "slurm"
+        else word
+        for before, word in zip(["", *words], words, strict=False)
+    ]
+
+
+def location(layout: Layout) -> list[str]:
+    return ["--snakefile", str(pipeline_folder() / "Snakefile"), "--directory", str(layout.root)]
+
+
+def run_snakemake(layout: Layout, arguments: list[str], variables: dict[str, str]) -> None:
+    parent, stopped, signals = os.getpid(), [], []
+    process = subprocess.Popen(
+        [sys.executable, "-P", "-m", "hwsweep.cli.snakemake", *arguments],
+        env=os.environ | variables,
+        preexec_fn=lambda: end_with_parent(parent, signal.SIGKILL),
+    )
+
+    def stop(number: int, _: object) -> None:
+        signals.append(number)
+        # Asked to stop, Snakemake would wait for the shard in hand, which may take hours.
+        # Killed, it leaves its jobs to notice, store what they have and end.
+        with suppress(psutil.NoSuchProcess):
+            stopped.extend([psutil.Process(process.pid), *psutil.Process(process.pid).children()])
+            os.kill(process.pid, signal.SIGKILL)
+
+    handlers = {number: signal.signal(number, stop) for number in _STOP_SIGNALS}
+    try:
+        code = process.wait()
+        _await_end(stopped)
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+    if signals:
+        # Ctrl-C is the user's wish. SIGTERM may only be a login node going down.
+        if signal.SIGINT in signals and (count := cancel_and_wait(layout)):
+            log.info("Cancelled %d SLURM job(s).", count)
+        elif jobs := known_live_jobs(layout):
+            log.info("%d SLURM job(s) go on; `hwsweep stop` cancels them.", len(jobs))
+        raise Interrupted("Stopped. What was measured is stored; the same command goes on.")
+    if code:
+        sys.exit(code if code > 0 else 128 - code)
+
+
+def _await_end(processes: list[psutil.Process]) -> None:
+    deadline = time.monotonic() + 30
+    while time.monotonic() < deadline and any(is_running(each.pid) for each in processes):
+        time.sleep(0.05)

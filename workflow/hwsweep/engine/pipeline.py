@@ -1,0 +1,315 @@
+"""The package as the Snakefile and its rules see it."""
+
+import logging
+import os
+import re
+import shlex
+import sys
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from hwsweep.analyses.planning import Analyses
+from hwsweep.cluster.queue import NODE_RULES
+from hwsweep.cluster.slurm import known_live_jobs
+from hwsweep.engine.detach import STARTED
+from hwsweep.engine.prepare import prepare_run
+from hwsweep.errors import HwsweepError, suggestion
+from hwsweep.files import write_json
+from hwsweep.jobs.folders import stamp
+from hwsweep.jobs.freshness import stage_digest
+from hwsweep.jobs.messages import shorten_snakemake_messages, show_messages
+from hwsweep.project.here import require_wish_to_measure_here
+from hwsweep.project.imports import ImportedPlatform, entries, imported_platforms
+from hwsweep.project.study import Study, not_yet_known, open_study
+from hwsweep.project.survey import survey
+from hwsweep.publish.figure_files import files_of, named, spare_users_files
+from hwsweep.study.figure_kinds import KINDS
+from hwsweep.study.grid import Shard
+from hwsweep.study.layout import Layout
+from hwsweep.sweeps.plan import local_obstacles
+
+log = logging.getLogger(__name__)
+
+# Set by `hwsweep run` once it has probed this machine itself.
+PROBED_VARIABLE = "HWSWEEP_PROBED"
+REMEASURE_VARIABLE = "HWSWEEP_REMEASURE"
+# Set where Snakemake may plan without the regions of programs that no probe has seen.
+BEFORE_PROBES_VARIABLE = "HWSWEEP_BEFORE_PROBES"
+TERSE_VARIABLE = "HWSWEEP_TERSE"
+PARTIAL_VARIABLE = "HWSWEEP_PARTIAL"
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    study: Study
+    workflow: Any
+    # None inside a job, where the Snakefile is read again and nothing is compared.
+    pending: list[Shard] | None
+
+    @property
+    def layout(self) -> Layout:
+        return self.study.layout
+
+    @property
+    def job(self) -> str:
+        """With exec, the job itself gets SLURM's signals, or can tell when Snakemake is gone."""
+        command = f"exec {shlex.quote(sys.executable)} -P -m hwsweep.cli.job"
+        command += " --parent $PPID" if self.workflow.local_exec else " --batch"
+        return command + " --partial" * self.layout.partial
+
+    def start(self) -> None:
+        if self.workflow.local_exec:
+            jobs = [job for job in self.workflow.dag.needrun_jobs() if job.rule.name in NODE_RULES]
+            with _plain_errors():
+                if self.pending:
+                    refuse_beside_cluster(self.layout)
+                names = {job.wildcards[0].partition("/")[0] for job in jobs}
+                require_wish_to_measure_here(self.study, sorted(names))
+        log.info(STARTED)
+
+    def finish(self) -> None:
+        # Unless the run stopped short of reading the imports, which name some of the platforms.
+        with suppress(FileNotFoundError, ValueError, HwsweepError):
+            Analyses(self.study).remove_unplanned()
+
+    def fail(self) -> None:
+        log.error("The run did not finish. `hwsweep status` lists the jobs that failed.")
+
+    @property
+    def probe_options(self) -> str:
+        return "--remeasure" if os.environ.get(REMEASURE_VARIABLE) else ""
+
+    @property
+    def pending_pattern(self) -> str:
+        """No rule makes a complete shard's manifest, so not even --forceall queues that shard."""
+        if self.pending is None:
+            return ".+"
+        # Factored, because Snakemake is slow with thousands of alternatives.
+        sizes, regions = defaultdict(list), defaultdict(list)
+        for platform, region, size in self.pending:
+            sizes[platform, region].append(size)
+        for (platform, region), some in sizes.items():
+            regions[platform, tuple(some)].append(region)
+        patterns = [
+            f"{re.escape(platform)}/{_any_of(names)}/{_any_of(some_sizes)}"
+            for (platform, some_sizes), names in regions.items()
+        ]
+        return "|".join(patterns) or "none"
+
+    def probes(self) -> list[Path]:
+        if self.pending is None:
+            return []
+        return [self.layout.probe(name) for name in _to_probe(self.study, self.pending)]
+
+    def pilots(self) -> list[Path]:
+        platforms = self.study.config.platforms
+        return [self.layout.pilot(name) for name in platforms if not platforms[name].frozen]
+
+    def probe_of(self, shard: str) -> list[Path]:
+        if os.environ.get(PROBED_VARIABLE):
+            return []
+        return [self.layout.probe(Shard.parse(shard).platform)]
+
+    def guides_of(self, name: str) -> list[Path]:
+        """A guided search waits for the whole sweeps of its kernel and size on other GPUs.
+
+        A program's regions wait for the first of them, whose job measures them all.
+        """
+        shard, config = Shard.parse(name), self.study.config
+        if self.study.program_region(shard.platform, shard.region):
+            together = (e for e in self.study.measured_together(shard) if e in (self.pending or ()))
+            first = next(together, shard)
+            return [] if first == shard else [self.layout.manifest(first)]
+        if not config.is_gpu(shard.platform) or config.gpu(shard.platform).search != "guided":
+            return []
+        others = [shard._replace(platform=each) for each in config.platforms if config.is_gpu(each)]
+        return [
+            self.layout.manifest(other)
+            for other in others
+            if other in (self.pending or ()) and config.gpu(other.platform).search != "guided"
+        ]
+
+    def manifests(self, platform: str | None = None, region: str | None = None) -> list[Path]:
+        names = [platform] if platform else list(self.study.config.platforms)
+        return [self.layout.manifest(s) for name in names for s in self.study.shards(name, region)]
+
+    def imports(self) -> list[Path]:
+        return [stamp(self.layout.imported(key)) for key in entries(self.study)]
+
+    def _await_imports(self) -> None:
+        """Until every entry is read, Snakemake puts off the rule that asks."""
+        for key in entries(self.study):
+            self.workflow.globals["checkpoints"].read_import.get(entry=key)
+
+    def _imported_platforms(self) -> dict[str, ImportedPlatform]:
+        self._await_imports()
+        with _plain_errors():
+            return imported_platforms(self.study)
+
+    def imports_of(self, platform: str) -> list[Path]:
+        return self._listed("imports", platform, self._imported_platforms()[platform].folders)
+
+    def _listed(self, kind: str, platform: str, folders: list[Path]) -> list[Path]:
+        """With a list of them, which changes when one is taken away."""
+        listing = self.layout.settings(kind, platform)
+        if not (self.workflow.dryrun and listing.exists()):
+            write_json(listing, [folder.name for folder in folders])
+        return [*map(stamp, folders), listing]
+
+    def summaries(self, platform: str) -> list[Path]:
+        if platform not in self.study.config.platforms:
+            return [stamp(self.layout.imported_summaries(platform))]
+        return [stamp(self.layout.summary(platform, each)) for each in self.study.regions[platform]]
+
+    def _dataset(self, platform: str) -> list[Path]:
+        """With its summaries. Snakemake misses a lost one only if it is asked for."""
+        return [*self.summaries(platform), stamp(self.layout.dataset(platform))]
+
+    @property
+    def _analyses(self) -> Analyses:
+        self._await_imports()
+        return Analyses(self.study)
+
+    def datasets(self, _: object = None) -> list[Path]:
+        names = [*self.study.config.platforms, *self._imported_platforms()]
+        return [path for name in names for path in self._dataset(name)]
+
+    def models(self, _: object = None) -> list[Path]:
+        analyses = self._analyses
+        with _plain_errors():
+            analyses.check_peaks()
+            return [path for name in analyses.platforms for path in _models(analyses, name)]
+
+    def training_input(self, platform: str, stage: str) -> list[Path]:
+        """A dataset is rebuilt whenever one of its summaries is, so it stands for them."""
+        return [stamp(self.layout.dataset(platform)), self.settings(stage, platform)]
+
+    def figure_input(self, name: str, is_table: bool) -> list[Path]:
+        """Only what it shows, so that a figure of times does not wait for the models."""
+        found = named(self.study, name)
+        if found and self.pending is not None and not self.workflow.dryrun:
+            with _plain_errors():
+                spare_users_files(files_of(self.layout, name, str(found[0].kind)))
+        analyses = self._analyses
+        with _plain_errors():
+            if not found or found[1].is_table != is_table:
+                kinds = [n for n, kind in KINDS.items() if kind.is_table == is_table]
+                raise HwsweepError(f"There is no {name}. {suggestion(name, kinds)}")
+            _, kind, platform = found
+            known = [""] if kind.compares_platforms else analyses.platforms
+            if platform not in known:
+                names = [f"{name.partition('-')[0]}-{each}".rstrip("-") for each in known]
+                raise HwsweepError(f"There is no {name}. {suggestion(name, names)}")
+        paths = [*self.imports(), self.layout.settings("report", None)]
+        for each in [platform] if platform else analyses.platforms:
+            paths += self.manifests(each) if each in self.study.config.platforms else []
+            paths += _models(analyses, each, kind.stage) if kind.stage else []
+            paths += self._dataset(each)
+        return paths
+
+    def region_settings(self, platform: str) -> list[Path]:
+        return _models(self._analyses, platform, "settings")
+
+    def peers(self, platform: str) -> list[Path]:
+        """The datasets of the platforms that share a region with it."""
+        names = self._analyses.peers(platform, regions=1)
+        return self._listed("peers", platform, [self.layout.dataset(name) for name in names])
+
+    def hosts(self, platform: str) -> list[Path]:
+        """The CPU platforms' datasets, and their minimal counter sets."""
+        analyses = self._analyses
+        names = analyses.hosts(platform)
+        listed = self._listed("hosts", platform, [self.layout.dataset(name) for name in names])
+        return listed + [p for name in names for p in _models(analyses, name, "minimal")]
+
+    def _subject(self, stage: str, name: str | None) -> str | None:
+        return name if stage == "import" or name in self.study.config.platforms else None
+
+    def settings(self, stage: str, name: str) -> Path:
+        return self.layout.settings(stage, self._subject(stage, name))
+
+    def digest(self, stage: str, name: str | None = None) -> str:
+        return stage_digest(self.study, stage, self._subject(stage, name))
+
+
+def _models(analyses: Analyses, platform: str, stage: str | None = None) -> list[Path]:
+    return [stamp(folder) for folder in analyses.outputs(platform, stage)]
+
+
+def _any_of(names: Sequence[str]) -> str:
+    return f"(?:{'|'.join(map(re.escape, names))})"
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    """Snakemake would wrap any other exception in a traceback."""
+    try:
+        yield
+    except HwsweepError as error:
+        sys.exit(f"hwsweep: {error}")
+
+
+def refuse_beside_cluster(layout: Layout) -> None:
+    if jobs := known_live_jobs(layout):
+        raise HwsweepError(
+            f"This study has {len(jobs)} job(s) in SLURM's queue. Go on with `--profile slurm`, "
+            "see what is there with `--partial`, or cancel them with `hwsweep stop`."
+        )
+
+
+def load_pipeline(workflow: Any, overrides: dict[str, Any]) -> Pipeline:
+    """`overrides` holds what Snakemake's --config and --configfile gave."""
+    partial = bool(os.environ.get(PARTIAL_VARIABLE))
+    if not workflow.is_main_process:
+        return Pipeline(open_study(Path(), as_run=True, partial=partial), workflow, None)
+    show_messages()
+    if os.environ.get(TERSE_VARIABLE):
+        shorten_snakemake_messages()
+    dry_run = workflow.output_settings.dryrun
+    with _plain_errors():
+        study = open_study(Path(), overrides, partial=partial)
+        _require_regions(study, dry_run or bool(os.environ.get(BEFORE_PROBES_VARIABLE)))
+        pending = prepare_run(study, dry_run)
+    names = _to_probe(study, pending)
+    if dry_run:
+        for name in names:
+            for obstacle in local_obstacles(study.config.platforms[name]):
+                log.warning("Platform %s, if run on this machine: %s", name, obstacle)
+    elif not os.environ.get(PROBED_VARIABLE):
+        # Imported late: `hwsweep run` itself needs this module, but not Snakemake.
+        from hwsweep.engine.batch.executor import use_for_slurm
+
+        use_for_slurm(study)
+        _forget_probes(study, names)
+    return Pipeline(study, workflow, pending)
+
+
+def _to_probe(study: Study, pending: list[Shard]) -> list[str]:
+    return sorted({*(shard.platform for shard in pending), *study.programs_to_find()})
+
+
+def _require_regions(study: Study, may_lack: bool) -> None:
+    """Snakemake plans before any job runs, and would leave out regions that are not yet known."""
+    for name, platform in study.config.platforms.items():
+        if not (unknown := study.unknown_programs(name)):
+            continue
+        if not (may_lack or platform.frozen):
+            raise HwsweepError(
+                f"{not_yet_known(name, unknown)} `hwsweep run` finds them first, and "
+                "`hwsweep run probes` does only that, after which Snakemake alone will do."
+            )
+        later = "They are left out." if platform.frozen else "The probe finds them."
+        log.warning("%s %s", not_yet_known(name, unknown), later)
+
+
+def _forget_probes(study: Study, names: list[str]) -> None:
+    """A node may have changed since the last run, unless that run's jobs are still at work."""
+    at_work = {job.platform for job in known_live_jobs(study.layout) if job.rule == "measure"}
+    for name in names:
+        settled = name in at_work and not study.unknown_programs(name)
+        if not settled or any(not s.pin or s.outdated for s in survey(study, name)):
+            study.layout.probe(name).unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""What the workflow's jobs share: their code's digest, their folders and their messages."""

@@ -1,0 +1,120 @@
+"""The folders that import, summarise, dataset and model jobs fill.
+
+Snakemake would wipe a folder that is a rule's output, with whatever a user keeps there, and would
+miss no file of it. So the output is a stamp in the folder, which stays while its files are intact.
+"""
+
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from hwsweep.files import TEMPORARY_PREFIX, file_sha256, write_bytes, writing_to
+from hwsweep.jobs.own_files import (
+    CHECKSUMS,
+    Verifier,
+    is_no_newer,
+    make_way,
+    read_checksums,
+    remove_empty,
+    write_checksums,
+)
+from hwsweep.study.layout import Layout
+
+_STAMP = "_complete"
+# While it is there, the files with a job's names are those of a job that has not ended.
+_BEGUN = "_begun"
+# Stands in for checksums in the results of a version that kept none.
+_SNAKEMAKES_STAMP = ".snakemake_timestamp"
+_MODEL_FILES = r"card\.json|model\.pkl|events\.yaml"
+# What jobs write. Any other file is a user's.
+_NAMES = re.compile(
+    r"(index|regions|dataset|search|ladder)\.json"
+    r"|(file-\d+|openmp|fastest|scaling)\.parquet"
+    r"|([^/]+-[0-9a-f]{6}/)?(summary\.json|signatures\.parquet|configurations\.parquet)"
+    r"|(labels|scaling|tries|progress|ranking|rungs|gains|applications|cycles|predictions)\.csv"
+    rf"|(tuning/|advisor/)?({_MODEL_FILES})"
+)
+# That job has a folder for each CPU platform.
+_OFFLOAD_NAMES = re.compile(rf"([^/]+/)?({_MODEL_FILES})")
+
+
+def stamp(folder: Path) -> Path:
+    return folder / _STAMP
+
+
+def job_files(folder: Path) -> list[str]:
+    """By their names in the folder."""
+    is_offload = folder.name == "offload" and folder.parent.parent.name == "models"
+    paths = (path for pattern in ("*", "*/*") for path in folder.glob(pattern))
+    names = (path.relative_to(folder).as_posix() for path in paths)
+    return sorted(filter((_OFFLOAD_NAMES if is_offload else _NAMES).fullmatch, names))
+
+
+def clear(folder: Path) -> None:
+    """Removes what a job wrote there, and the folder if that is all."""
+    stamp(folder).unlink(missing_ok=True)
+    recorded, names = read_checksums(folder) or {}, job_files(folder)
+    for name in names:
+        if (folder / _BEGUN).exists() or is_no_newer(folder / name, folder / _SNAKEMAKES_STAMP):
+            (folder / name).unlink()
+        else:
+            make_way(folder / name, recorded.get(name))
+    leftovers = [*folder.glob(f"{TEMPORARY_PREFIX}*"), *folder.glob(f"*/{TEMPORARY_PREFIX}*")]
+    for path in leftovers:
+        shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+    for name in (CHECKSUMS, _SNAKEMAKES_STAMP, _BEGUN):
+        (folder / name).unlink(missing_ok=True)
+    remove_empty(folder, [*leftovers, *(folder / name for name in names)])
+    with suppress(OSError):
+        folder.rmdir()
+
+
+@contextmanager
+def building(output: Path) -> Iterator[None]:
+    """Around a job. `output` is its folder's stamp."""
+    folder = output.parent
+    with writing_to(folder):
+        clear(folder)
+    write_bytes(folder / _BEGUN, b"")
+    try:
+        yield
+    except BaseException:
+        clear(folder)
+        raise
+    write_checksums(folder, {name: file_sha256(folder / name) for name in job_files(folder)})
+    (folder / _BEGUN).unlink()
+    # Never the same twice: Snakemake takes a small input with the same content to be unchanged.
+    write_bytes(output, f"{_place(folder)}\n{datetime.now(UTC).isoformat()}\n".encode())
+
+
+def job_folders(below: Path) -> list[Path]:
+    """Whether or not the config still has their jobs."""
+    markers = (CHECKSUMS, _STAMP, _BEGUN, _SNAKEMAKES_STAMP)
+    folders = {path.parent for path in below.rglob("[_.]*") if path.name in markers}
+    return sorted(folder for folder in folders if not _is_a_copy(folder))
+
+
+def _place(folder: Path) -> str:
+    return "/".join(folder.parts[-2:])
+
+
+def _is_a_copy(folder: Path) -> bool:
+    """As a user makes to keep a model. Its stamp names the folder that it came from."""
+    with suppress(FileNotFoundError):
+        place, _, time = stamp(folder).read_text("utf-8", "replace").partition("\n")
+        return bool(time) and place != _place(folder)
+    return False
+
+
+def forget_damaged_folders(layout: Layout, verifier: Verifier) -> None:
+    """Without its stamp, a folder is built again."""
+    for stage in (layout.imported(""), layout.summary("", ""), layout.dataset(""), layout.models):
+        for folder in filter(lambda each: stamp(each).exists(), job_folders(stage)):
+            recorded = read_checksums(folder)
+            if not recorded or not all(
+                verifier.is_intact(folder / name, checksum) for name, checksum in recorded.items()
+            ):
+                stamp(folder).unlink()

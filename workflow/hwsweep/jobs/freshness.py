@@ -1,0 +1,85 @@
+"""What each derived stage depends on, beyond its input files.
+
+Snakemake follows neither the package's code nor the config, so each rule has a digest of both as
+an input file. Without it, a derived result would go stale silently. Params alone would not do:
+Snakemake remembers them in a hidden folder, which a copy of the study may lack.
+"""
+
+from functools import cache
+from typing import Any
+
+from hwsweep.files import digest, file_sha256, write_json, yaml_files
+from hwsweep.jobs.code import code_checksum
+from hwsweep.jobs.stages import JOBS
+from hwsweep.jobs.versions import versions
+from hwsweep.project.imports import entries, file_stamps
+from hwsweep.project.study import Study
+from hwsweep.study.suite import in_suite
+
+_SETTINGS: dict[str, Any] = {
+    "summarise": {"repetitions", "simulated_repetitions", "timeout_s", "cleaning"},
+    "dataset": {"objective", "significance"},
+    **{
+        stage: {"seed": True, "models": {"max_rows", "cross_validation"}}
+        for stage in ("identify", "across", "settings", "tune")
+    },
+    "minimal": {"seed": True, "models": {"max_rows", "tolerance", "n_counters"}},
+    "search": {"seed": True, "objective": True, "models": {"max_tries"}},
+    "ladder": {"seed": True, "models": {"max_rows", "peak"}},
+    "offload": {"seed"},
+    "placement": {"seed"},
+    "report": {"objective", "significance", "rounds", "warmup", "cleaning", "seed", "figures"},
+}
+
+
+def stage_modules(stage: str) -> list[str]:
+    """Where its jobs start. The figures and the page share a digest."""
+    stages = ("figures", "report") if stage == "report" else (stage,)
+    return ["hwsweep.cli.job", *(job.module for (name, _), job in JOBS.items() if name in stages)]
+
+
+@cache
+def code_digest(stage: str) -> str:
+    return digest([code_checksum(stage_modules(stage)), versions(stage)])
+
+
+def stage_digest(study: Study, stage: str, subject: str | None = None) -> str:
+    """The subject is a measured platform or an entry of `imports`. Imported platforms have none."""
+    if subject and stage == "import":
+        return digest([code_digest(stage), file_stamps(study, entries(study)[subject])])
+    settings = study.config.model_dump(mode="json", include=_SETTINGS[stage])
+    if stage == "placement":
+        folders = (study.layout.specifications, study.layout.patterns)
+        paths = [path for folder in folders for path in yaml_files(folder).values()]
+        settings["files"] = [[path.parent.name, path.name, file_sha256(path)] for path in paths]
+        settings["memory"] = getattr(study.config.platforms.get(subject or ""), "memory", None)
+    if subject and stage == "summarise":
+        grid = {"threads", "sizes", "openmp", "events", "groups", "programs"}
+        grid |= {"measurement", "search", "budget", "counter_repetitions"}
+        settings |= study.config.platforms[subject].model_dump(mode="json", include=grid)
+        settings["suite"] = [
+            study.sizes(subject, region) for region in study.regions[subject] if in_suite(region)
+        ]
+        if study.config.is_gpu(subject):
+            kernels = [study.kernel(subject, region) for region in study.regions[subject]]
+            settings["kernels"] = [each.declaration.model_dump(mode="json") for each in kernels]
+            settings["seed"] = study.config.seed
+        elif study.programs[subject]:
+            settings["rounds"] = study.config.rounds
+    elif subject:
+        settings["regions"] = list(study.regions[subject])
+        settings["programs"] = [[p.name, *p.program.sizes] for p in study.programs.get(subject, ())]
+    elif stage == "report":
+        settings["sources"] = [*study.config.platforms, *entries(study)]
+        settings["patterns"] = list(yaml_files(study.layout.patterns))
+    return digest([code_digest(stage), settings])
+
+
+def record_digests(study: Study, dry_run: bool) -> None:
+    """A dry run changes no digest; it sees a new one through the rules' params."""
+    subjects: dict[str, list[str | None]] = {"import": [*entries(study)], "report": [None]}
+    for stage in ("import", *_SETTINGS):
+        for subject in subjects.get(stage, [None, *study.config.platforms]):
+            path = study.layout.settings(stage, subject)
+            if not (dry_run and path.exists()):
+                write_json(path, stage_digest(study, stage, subject))

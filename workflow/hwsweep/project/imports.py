@@ -1,0 +1,177 @@
+"""A study's `imports:`: the files that the entries name, and the platforms that they hold."""
+
+import glob
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from hwsweep.cluster.output import logged_error
+from hwsweep.errors import HwsweepError
+from hwsweep.files import digest, read_json
+from hwsweep.formats.archive_parts import parts_of
+from hwsweep.project.study import Study
+from hwsweep.study.imports import Import
+
+INDEX = "index.json"
+# The index's name in an export, which marks a folder of files that have been read already.
+PINNED_INDEX = "hwsweep-import.json"
+
+
+def entries(study: Study) -> dict[str, Import]:
+    """By a key of their settings, so that reordering them rebuilds nothing."""
+    return {digest(each.model_dump(exclude_defaults=True)): each for each in study.config.imports}
+
+
+def named_paths(study: Study, entry: Import) -> list[Path]:
+    found = []
+    for name in entry.files:
+        path, root = Path(name).expanduser(), study.layout.root
+        if (root / path).exists():
+            found.append(root / path)
+        elif matches := sorted(glob.glob(str(path), root_dir=root, recursive=True)):  # noqa: PTH207
+            found += [root / each for each in matches]
+        else:
+            raise HwsweepError(
+                f"imports: no file matches '{name}'. Paths start from the study folder, "
+                f"{root.absolute()}."
+            )
+    results = (study.layout.root / "results").resolve()
+    for path in found:
+        if results.is_relative_to(path.resolve()):
+            raise HwsweepError(f"imports: '{path}' holds the study's own results. Name less.")
+    return found
+
+
+def file_stamps(study: Study, entry: Import) -> list[tuple[str, int, int]]:
+    """Snakemake would miss a file that was replaced by an older one, or taken from a folder."""
+    files = {
+        file
+        for path in named_paths(study, entry)
+        for file in (path.rglob("*") if path.is_dir() else parts_of(path))
+        if file.is_file()
+    }
+    return [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in sorted(files)]
+
+
+def read_index(study: Study, key: str) -> list[dict[str, Any]]:
+    return list(read_json(study.layout.imported(key) / INDEX))
+
+
+@dataclass
+class ImportState:
+    files: tuple[str, ...]
+    # None until a run has read the files.
+    executions: int | None = None
+    platforms: list[str] = field(default_factory=list)
+    error: str | None = None
+
+
+def import_states(study: Study) -> list[ImportState]:
+    states = []
+    for key, entry in entries(study).items():
+        states.append(state := ImportState(entry.files))
+        index, log = study.layout.imported(key) / INDEX, study.layout.log("import", key)
+        try:
+            regions = [region for file in read_json(index) for region in file["regions"]]
+            state.executions = sum(rows for _, _, rows in regions)
+            state.platforms = sorted({name for name, _, _ in regions})
+        except (FileNotFoundError, ValueError):
+            state.error = logged_error(log)
+        try:
+            named_paths(study, entry)
+        except HwsweepError as error:
+            state.error = str(error)
+    return states
+
+
+def folder_name(name: str) -> str:
+    """For a name from a user's file, which may hold anything."""
+    return re.sub(r"[^A-Za-z0-9_.]+", "-", name).strip("-._")[:64] or digest(name)
+
+
+def imported_region_folder(region: str) -> str:
+    return f"{folder_name(region)}-{digest(region)[:6]}"
+
+
+@dataclass
+class ImportedPlatform:
+    name: str
+    # The Parquet files that hold each region's executions.
+    regions: dict[str, list[Path]] = field(default_factory=lambda: defaultdict(list))
+    # What the index says of each file that was read.
+    files: list[dict[str, Any]] = field(default_factory=list)
+    largest_region_rows: int = 0
+    # The regions whose executions give parameters.
+    tunable: set[str] = field(default_factory=set)
+
+    @property
+    def pieces(self) -> list[Path]:
+        return sorted({path for paths in self.regions.values() for path in paths})
+
+    @property
+    def folders(self) -> list[Path]:
+        return sorted({path.parent for path in self.pieces})
+
+
+def _indexed(study: Study) -> Iterator[tuple[Import, Path, dict[str, Any]]]:
+    for key, entry in entries(study).items():
+        folder = study.layout.imported(key)
+        for file in read_index(study, key):
+            yield entry, folder / file["piece"], file
+
+
+def imported_platforms(study: Study) -> dict[str, ImportedPlatform]:
+    """By the names of their folders. A file that two entries name counts once."""
+    platforms: dict[str, ImportedPlatform] = {}
+    seen: dict[tuple[object, ...], Import] = {}
+    named_after: dict[tuple[str, str], dict[str, Any]] = {}
+    for entry, piece, file in _indexed(study):
+        described = {key: file[key] for key in ("name", "format", "sha256", "notes")}
+        for name, region, rows in file["regions"]:
+            platform = platforms.setdefault(folder_name(name), ImportedPlatform(name))
+            if platform.name != name or folder_name(name) in study.config.platforms:
+                raise HwsweepError(
+                    f"{file['name']} is of platform '{name}', and another platform of this study "
+                    "has that name or one too like it. Give the import a `platform:` of its own."
+                )
+            if not file["names_its_regions"]:
+                _refuse_namesake(named_after.setdefault((name, region), file), file, region)
+            if earlier := seen.get(key := (file["sha256"], name, region, entry.size)):
+                if earlier.model_dump(exclude={"files"}) != entry.model_dump(exclude={"files"}):
+                    raise HwsweepError(
+                        f"Two entries of `imports` read {file['name']} with different settings. "
+                        "Keep it in one."
+                    )
+            else:
+                seen[key] = entry
+                platform.regions[region].append(piece)
+                platform.tunable |= {region} if file.get("parameters") else set()
+                platform.largest_region_rows = max(platform.largest_region_rows, rows)
+                platform.files += [] if described in platform.files else [described]
+    return platforms
+
+
+def _refuse_namesake(first: dict[str, Any], second: dict[str, Any], region: str) -> None:
+    if (
+        first["sha256"] != second["sha256"]
+        and Path(first["name"]).parent != Path(second["name"]).parent
+    ):
+        raise HwsweepError(
+            f"{first['name']} and {second['name']} name no region, and would both become "
+            f"'{region}'. Give each a `region:`."
+        )
+
+
+def all_platforms(study: Study) -> list[str]:
+    return [*study.config.platforms, *imported_platforms(study)]
+
+
+def summary_folders(study: Study, platform: str) -> dict[str, Path]:
+    """Each region's."""
+    if platform in study.config.platforms:
+        return {each: study.layout.summary(platform, each) for each in study.regions[platform]}
+    folder = study.layout.imported_summaries(platform)
+    return {region: folder / name for region, name in read_json(folder / "regions.json").items()}

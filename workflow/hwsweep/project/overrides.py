@@ -1,0 +1,76 @@
+"""What follows for a shard from a user's region that overrides the sweep's settings."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
+
+from hwsweep.files import digest
+from hwsweep.project.study import Study
+from hwsweep.store.builds import Observation, read_observations
+from hwsweep.store.coverage import Coverage
+from hwsweep.store.provenance import Identity, Pin
+from hwsweep.store.schema import PARAMETERS
+from hwsweep.study.grid import OWN_SCHEDULE, Configuration, Grid, Shard, thread_counts
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# Why such a shard's rows are not in the dataset.
+OVERRIDDEN = "the region overrides the thread count or affinity"
+
+
+class Overrides(NamedTuple):
+    own_schedule: bool = False
+    # How it overrides the thread count or the affinity.
+    refusal: str | None = None
+
+    def planned(self, grid: Grid, coverage: Coverage) -> Grid:
+        """With one schedule, where none has an effect. Rows stored under any of them serve."""
+        if not self.own_schedule:
+            return grid
+        # The last one stands, and plain static comes last.
+        tried = sorted(coverage.tried, key=lambda each: (each[2:] == ("static", 0), each))
+        stored = {each[:2]: each for each in tried}
+
+        def own(asked: Configuration) -> Configuration:
+            return stored.get(asked[:2]) or asked._replace(schedule=OWN_SCHEDULE, chunk=0)
+
+        assert grid.default
+        configurations = tuple(dict.fromkeys(map(own, grid.configurations)))
+        return replace(grid, configurations=configurations, default=own(grid.default))
+
+    def named(self, configurations: "pd.DataFrame") -> "pd.DataFrame":
+        """By the schedule that they ran under, whichever was asked for."""
+        own = dict(zip(PARAMETERS[2:], (OWN_SCHEDULE, 0), strict=True))
+        return configurations.assign(**own) if self.own_schedule else configurations
+
+
+NO_OVERRIDES = Overrides()
+
+
+def observations(study: Study, platform: str, region: str, of: Identity) -> list[Observation]:
+    return [
+        each
+        for each in read_observations(study.layout.store, platform, region)
+        if (each.region_source, each.flags) == (of.region_source, digest(of.flags))
+    ]
+
+
+def overrides(study: Study, shard: Shard, pin: Pin) -> Overrides:
+    if study.config.is_gpu(shard.platform):
+        return NO_OVERRIDES
+    counts = thread_counts(study.config.cpu(shard.platform), pin.identity.cpu.cores)
+    seen = [
+        each
+        for each in observations(study, shard.platform, shard.region, pin.identity)
+        if each.size == shard.size
+    ]
+    takes = {each.takes_schedule for each in seen} - {None}
+    refusals = (each.refusal for each in seen if each.refusal and each.threads in counts)
+    return Overrides(takes == {False}, next(refusals, None))
+
+
+def refusal_message(shard: Shard, refusal: str) -> str:
+    return (
+        f"{shard.region} cannot be swept at size {shard.size} on platform {shard.platform}: "
+        f"{refusal}. Remove that from the region, or leave the region out of `regions:`."
+    )

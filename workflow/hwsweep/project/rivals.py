@@ -1,0 +1,79 @@
+"""Choosing among a region's pins, where stores from several sites were copied together.
+
+The copy that came last has replaced `_pin.json`, so that file alone must not decide.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from hwsweep.project.measurement_choice import users_choice
+from hwsweep.project.study import Study
+from hwsweep.store.measurement import Measurement
+from hwsweep.store.provenance import Pin
+from hwsweep.store.shard import Holdings, holdings, part_paths, shard_folders
+from hwsweep.study.grid import Shard
+
+
+class Candidate(NamedTuple):
+    pin: Pin
+    is_complete: bool
+    used: dict[Shard, Measurement]
+
+
+def rival_pins(
+    study: Study, platform: str, region: str, pin: Pin, read: Sequence[Holdings]
+) -> list[Pin]:
+    """Those of the region's other rows. `read` saves work."""
+    known = {held.all_parts[0].path.parent: held for held in read if held.measurements}
+    found: list[Measurement] = []
+    for shard, folder in shard_folders(study.layout.store, platform, region):
+        if held := known.get(folder):
+            found += [each for each in held.measurements if each is not held.used]
+        elif shard.size in study.sizes(platform, region):
+            found += holdings(folder).measurements
+    oldest_first = sorted(found, key=lambda each: each.newness)
+    pins = {m.parts[-1].footer.pin.name: m.parts[-1].footer.pin.of_region for m in oldest_first}
+    return [each for name, each in pins.items() if name != pin.name]
+
+
+def best_candidate(
+    study: Study, platform: str, candidates: Sequence[Candidate], own: Pin | None
+) -> Pin:
+    """They all fit the config. `own` is that of `_pin.json`, if this study may measure."""
+
+    others = {each.pin.name for each in candidates if each.pin is not own}
+
+    def rank(candidate: Candidate) -> tuple[object, ...]:
+        pin, used = candidate.pin, candidate.used
+        names = {shard: users_choice(study, shard) for shard in used}
+        is_named = any(name and used[shard].is_named(name) for shard, name in names.items())
+        # As after --remeasure: it was chosen here, with the others in view, and is still to finish.
+        is_under_way = pin is own and not candidate.is_complete and others <= {*pin.supersedes}
+        # By the whole platform, since its regions must share their hardware.
+        last_used = _last_used(study.layout.store, platform)[_dataset_of(pin)]
+        newness = max((each.newness for each in used.values()), default=())
+        return is_named, is_under_way, candidate.is_complete, last_used, newness, pin.name
+
+    return max(candidates, key=rank).pin if candidates[1:] else candidates[0].pin
+
+
+def _dataset_of(pin: Pin) -> object:
+    return pin.identity.hardware, pin.identity.counter_source
+
+
+def _last_used(store: Path, platform: str) -> dict[object, float]:
+    folders = (folder for _, folder in shard_folders(store, platform))
+    return _last_used_in(tuple(path for folder in folders for path in part_paths(folder)))
+
+
+@lru_cache(maxsize=1)
+def _last_used_in(parts: tuple[Path, ...]) -> dict[object, float]:
+    ends: dict[object, float] = defaultdict(float)
+    for folder in {path.parent for path in parts}:
+        for each in holdings(folder).measurements:
+            key = _dataset_of(each.parts[-1].footer.pin)
+            ends[key] = max(ends[key], each.newness[0])
+    return ends

@@ -1,0 +1,218 @@
+"""Setting the store beside the plan, for the Snakefile, `plan` and the collectors alike."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+from hwsweep.errors import HwsweepError
+from hwsweep.project.measurement_choice import with_choice
+from hwsweep.project.overrides import NO_OVERRIDES, Overrides, overrides
+from hwsweep.project.rivals import Candidate, best_candidate, rival_pins
+from hwsweep.project.study import Study
+from hwsweep.regions.catalog import Region
+from hwsweep.regions.programs import ProgramRegion
+from hwsweep.store.coverage import Coverage, Failure
+from hwsweep.store.measurement import Measurement
+from hwsweep.store.pins import read_pin
+from hwsweep.store.provenance import Pin, Request
+from hwsweep.store.shard import Holdings, holdings, shard_folder
+from hwsweep.study.config import GpuPlatform
+from hwsweep.study.grid import (
+    Grid,
+    Group,
+    Shard,
+    Values,
+    make_grid,
+    make_kernel_grid,
+    make_program_grid,
+)
+from hwsweep.study.hardware import Device
+
+
+@dataclass(frozen=True)
+class ShardState:
+    shard: Shard
+    grid: Grid
+    held: Holdings
+    overrides: Overrides = NO_OVERRIDES
+
+    @cached_property
+    def missing(self) -> int:
+        return self.held.coverage.missing_rows(self.grid)
+
+    @property
+    def stored(self) -> int:
+        return self.held.coverage.stored_rows(self.grid)
+
+    @property
+    def failures(self) -> list[tuple[Values, Failure]]:
+        """One for each planned configuration that is given up."""
+        coverage = self.held.coverage
+        planned = coverage.failures.keys() & {self.grid.default, *self.grid.configurations}
+        return [
+            (configuration, min(standing))
+            for configuration in sorted(planned)
+            if (standing := coverage.standing_failures(configuration, self.grid))
+        ]
+
+
+@dataclass(frozen=True)
+class RegionState:
+    region: Region
+    pin: Pin | None
+    # Empty while there is no pin.
+    shards: list[ShardState]
+    # The config or the user's source asks for something that the pin was not made for.
+    outdated: bool
+    frozen: bool
+    # Other identities that have rows and fit the config, and the measurements under those.
+    rivals: Sequence[Pin] = ()
+    others: Mapping[Shard, list[Measurement]] = field(default_factory=dict)
+
+    @property
+    def missing(self) -> int:
+        return sum(state.missing for state in self.shards)
+
+    @property
+    def has_rows(self) -> bool:
+        return any(state.held.measurements for state in self.shards)
+
+    @property
+    def needs_node(self) -> bool:
+        return not self.frozen and (not self.pin or self.outdated or self.missing > 0)
+
+
+def region_grid(
+    study: Study, platform: str, region: str, cores: int, groups: Sequence[Group]
+) -> Grid:
+    """Of a CPU platform, where it is the same for every size, and for all but programs' regions."""
+    if of_program := study.program_region(platform, region):
+        return make_program_grid(study.config, platform, of_program.source.program, cores, groups)
+    return make_grid(study.config, platform, cores, groups)
+
+
+def pinned_grid(study: Study, platform: str, pin: Pin, region: str = "") -> Grid:
+    grid = region_grid(study, platform, region, pin.identity.cpu.cores, pin.groups)
+    return replace(grid, attempt=pin.attempt)
+
+
+def shard_pin(study: Study, shard: Shard, pin: Pin) -> Pin:
+    """The region's pin. For a program, its identity also covers the size's arguments."""
+    region = study.program_region(shard.platform, shard.region)
+    if not region or shard.size not in region.source.trials:
+        return pin
+    source = region.source_digest_at(shard.size, pin.identity.region_source)
+    identity = pin.identity.model_copy(update={"region_source": source})
+    return pin.model_copy(update={"identity": identity})
+
+
+def pinned_folder(study: Study, shard: Shard, pin: Pin) -> Path:
+    return shard_folder(study.layout.store, shard, shard_pin(study, shard, pin).identity.name)
+
+
+def kernel_grid(study: Study, shard: Shard, pin: Pin | None, coverage: Coverage) -> Grid:
+    kernel, groups = study.kernel(shard.platform, shard.region), pin.groups if pin else []
+    space: Sequence[Values] = kernel.space(shard.size)
+    platform = study.config.gpu(shard.platform)
+    by_shape = list(kernel.by_shape(shard.size).values()) if platform.search == "placement" else []
+    if platform.frozen and any(each._fields != kernel.parameters for each in coverage.tried):
+        # Today's declaration cannot name what was measured.
+        space = sorted(coverage.tried)
+        by_shape = [[each] for each in space]
+    grid = make_kernel_grid(study.config, shard.platform, space, groups, coverage.tried, by_shape)
+    return replace(grid, attempt=pin.attempt if pin else 1)
+
+
+def shard_state(study: Study, shard: Shard, pin: Pin, grid: Grid | None = None) -> ShardState:
+    fixed = overrides(study, shard, pin)
+
+    def grid_for(coverage: Coverage) -> Grid:
+        if study.config.is_gpu(shard.platform):
+            return kernel_grid(study, shard, pin, coverage)
+        whole = grid or pinned_grid(study, shard.platform, pin, shard.region)
+        return fixed.planned(whole, coverage)
+
+    def missing(measurement: Measurement) -> int:
+        return measurement.coverage.missing_rows(grid_for(measurement.coverage))
+
+    held = with_choice(study, shard, holdings(pinned_folder(study, shard, pin)), missing)
+    return ShardState(shard, grid_for(held.coverage), held, fixed)
+
+
+def shard_states(study: Study, platform: str, region: str, pin: Pin) -> list[ShardState]:
+    grid = None if study.config.is_gpu(platform) else pinned_grid(study, platform, pin, region)
+    return [shard_state(study, shard, pin, grid) for shard in study.shards(platform, region)]
+
+
+def survey_region(study: Study, name: str, region: Region) -> RegionState:
+    pin = read_pin(study.layout.store, name, region.name)
+    if not pin:
+        return RegionState(region, None, [], False, study.config.platforms[name].frozen)
+    state = _region_state(study, name, region, pin)
+    rivals = rival_pins(study, name, region.name, pin, [each.held for each in state.shards])
+    pins = [each for each in rivals if not _is_outdated(study, name, region, each)]
+    if pins:
+        states = [_region_state(study, name, region, each) for each in pins]
+        states += [] if _is_outdated(study, name, region, pin) else [state]
+        candidates = [
+            Candidate(each.pin, not each.missing, {s.shard: s.held.used for s in each.shards})
+            for each in states
+            if each.pin
+        ]
+        best = best_candidate(study, name, candidates, None if state.frozen else pin)
+        state = next(each for each in states if each.pin is best)
+        pins = [each.pin for each in candidates if each.pin.identity != best.identity]
+    return replace(state, rivals=pins, others=_other_measurements(study, state, pins))
+
+
+def _other_measurements(
+    study: Study, state: RegionState, rivals: list[Pin]
+) -> dict[Shard, list[Measurement]]:
+    """Of a program that this machine lacks, any build might be the one that is meant."""
+    is_absent = isinstance(state.region, ProgramRegion) and not state.region.source.is_here
+    found = {}
+    for shard in (each.shard for each in state.shards if rivals or is_absent):
+        assert state.pin
+        folders = {pinned_folder(study, shard, each) for each in rivals}
+        if is_absent:
+            folders = set((study.layout.store / str(shard)).glob("*"))
+        folders -= {pinned_folder(study, shard, state.pin)}
+        found[shard] = [each for folder in folders for each in holdings(folder).measurements]
+    return found
+
+
+def _is_outdated(study: Study, name: str, region: Region, pin: Pin) -> bool:
+    platform, identity = study.config.platforms[name], pin.identity
+    declared = {} if isinstance(platform, GpuPlatform) else platform.hardware.facts()
+    return (
+        pin.request != Request.of(platform)
+        or (region.is_editable and region.source_digest != identity.region_source)
+        or any(getattr(identity.hardware, k) != v for k, v in declared.items())
+    )
+
+
+def _region_state(study: Study, name: str, region: Region, pin: Pin) -> RegionState:
+    platform = study.config.platforms[name]
+    if isinstance(pin.identity.hardware, Device) != isinstance(platform, GpuPlatform):
+        raise HwsweepError(
+            f"The store has {region.name} on another kind of platform named {name}. Rename it."
+        )
+    outdated = not platform.frozen and _is_outdated(study, name, region, pin)
+    shards = shard_states(study, name, region.name, pin)
+    return RegionState(region, pin, shards, outdated, platform.frozen)
+
+
+def survey(study: Study, platform: str) -> list[RegionState]:
+    return [survey_region(study, platform, each) for each in study.regions[platform].values()]
+
+
+def pending_shards(study: Study, platform: str, states: list[RegionState]) -> list[Shard]:
+    """The shards that need a job. Until a probe renews an outdated pin, all of its shards do."""
+    pending = []
+    for state in states:
+        if state.needs_node and (not state.pin or state.outdated):
+            pending += study.shards(platform, state.region.name)
+        elif state.needs_node:
+            pending += [each.shard for each in state.shards if each.missing]
+    return pending

@@ -1,0 +1,161 @@
+"""The names of a study's figures and tables, where their files lie, and which are hwsweep's."""
+
+import os
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from hwsweep.errors import HwsweepError
+from hwsweep.files import file_sha256, read_json
+from hwsweep.jobs.own_files import (
+    Verifier,
+    has_checksum,
+    is_no_newer,
+    keep_aside,
+    make_way,
+    read_checksums,
+    write_checksums,
+)
+from hwsweep.project.imports import all_platforms
+from hwsweep.project.study import Study
+from hwsweep.study.figure_kinds import KINDS, Kind, choices
+from hwsweep.study.figures import Choice
+from hwsweep.study.layout import Layout
+
+FIGURE_SUFFIXES, TABLE_SUFFIXES = (".pdf", ".png", ".csv"), (".tex", ".csv")
+_REPORTS_TITLE = b"<title>hwsweep report</title>"
+
+
+def named(study: Study, name: str) -> tuple[Choice, Kind, str] | None:
+    """What a name such as speedup-local stands for, with its platform if it gives one."""
+    entry, _, platform = name.partition("-")
+    choice = choices(study.config.figures).get(entry)
+    return (choice, KINDS[str(choice.kind)], platform) if choice else None
+
+
+def files_of(layout: Layout, name: str, kind: str) -> list[Path]:
+    if KINDS[kind].is_table:
+        return [layout.tables / (name + suffix) for suffix in TABLE_SUFFIXES]
+    return [layout.figures / (name + suffix) for suffix in FIGURE_SUFFIXES]
+
+
+def _index(layout: Layout) -> list[dict[str, Any]]:
+    """Empty if it is damaged, or a user's file of that name."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        index = list(read_json(layout.figure_index))
+        if all({"name", "lacking"} <= set(each) and each["kind"] in KINDS for each in index):
+            return index
+    return []
+
+
+def drawn(layout: Layout) -> list[dict[str, Any]]:
+    """The index's entries that have files."""
+    return [entry for entry in _index(layout) if not entry["lacking"]]
+
+
+def drawn_files(layout: Layout) -> list[Path]:
+    return [path for each in drawn(layout) for path in files_of(layout, each["name"], each["kind"])]
+
+
+def is_a_users(path: Path) -> bool:
+    """Whether something that hwsweep never wrote has that name."""
+    return os.path.lexists(path) and path.name not in (read_checksums(path.parent) or {})
+
+
+def name_is_taken(path: Path) -> str:
+    return f"It needs the name {path.parent.name}/{path.name}, which a file of yours has. Move it."
+
+
+def spare_users_files(paths: Collection[Path]) -> None:
+    """Of a figure that is asked for by name, whose files Snakemake would delete or trust."""
+    for path in filter(is_a_users, paths):
+        raise HwsweepError(f"{path.stem} is not drawn. {name_is_taken(path)}")
+    for path in filter(os.path.lexists, paths):
+        if not has_checksum(path, (read_checksums(path.parent) or {})[path.name]):
+            keep_aside(path)
+
+
+def remove_all_but(layout: Layout, current: Collection[Path]) -> None:
+    """A figure that the study no longer has data for would otherwise pass for current."""
+    # By name, since both folders may be links to one.
+    names = {path.name for path in (*current, layout.figure_index)}
+    for folder in (layout.figures, layout.tables):
+        recorded = read_checksums(folder) or {}
+        for name in recorded.keys() - names:
+            if has_checksum(folder / name, recorded[name]) and "/" not in name:
+                (folder / name).unlink()
+        write_checksums(folder, {name: recorded[name] for name in recorded.keys() & names})
+
+
+def _adopt_unrecorded(layout: Layout) -> None:
+    """Where there are no checksums, as from an earlier version, the index says what was drawn."""
+    listed = [layout.figure_index, *drawn_files(layout)] if _index(layout) else []
+    # Those that were drawn by name have only their logs to show for it.
+    for log in layout.log("report", "").parent.glob("*.log"):
+        if (kind := log.stem.partition("-")[0]) in KINDS:
+            listed += files_of(layout, log.stem, kind)
+    for folder in (layout.figures, layout.tables):
+        paths = [folder / path.name for path in listed if (folder / path.name).is_file()]
+        if paths and read_checksums(folder) is None:
+            # One that may have been edited since gets a checksum that it cannot have.
+            checksums = {
+                path.name: file_sha256(path) if is_no_newer(path, layout.figure_index) else ""
+                for path in paths
+            }
+            write_checksums(folder, checksums)
+    if layout.report.is_file() and read_checksums(layout.results) is None:
+        with layout.report.open("rb") as file:
+            if _REPORTS_TITLE in file.read(1000):
+                write_checksums(layout.results, {layout.report.name: file_sha256(layout.report)})
+
+
+def forget_damaged_figures(layout: Layout, verifier: Verifier) -> None:
+    """Snakemake knows only the index and the report, and deletes them before it makes them."""
+    _adopt_unrecorded(layout)
+    recorded = {
+        folder: read_checksums(folder) or {}
+        for folder in (layout.figures, layout.tables, layout.results)
+    }
+
+    def checksum(path: Path) -> str | None:
+        return recorded[path.parent].get(path.name)
+
+    files = [layout.figure_index, *drawn_files(layout)]
+    intact = [verifier.is_intact(path, checksum(path)) for path in files]
+    taken = [layout.results / entry["taken"] for entry in _index(layout) if "taken" in entry]
+    if not all([*intact, *map(os.path.lexists, taken)]):
+        make_way(layout.figure_index, checksum(layout.figure_index))
+    if not verifier.is_intact(layout.report, checksum(layout.report)):
+        make_way(layout.report, None)
+
+
+def as_targets(study: Study, name: str) -> list[str]:
+    """A figure's file as Snakemake knows it. Without a platform, those of all that have one."""
+    if not (found := named(study, name)):
+        return []
+    choice, kind, platform = found
+    names = [name]
+    if not (platform or kind.compares_platforms):
+        names = _on_every_platform(study, name)
+    layout = Layout(Path(), study.layout.partial)
+    return [str(files_of(layout, each, str(choice.kind))[0]) for each in names]
+
+
+def _on_every_platform(study: Study, name: str) -> list[str]:
+    """Which platforms have data for it is known only once all figures have been drawn."""
+    known = [entry for entry in _index(study.layout) if entry["name"].partition("-")[0] == name]
+    if names := [entry["name"] for entry in known if not entry["lacking"]]:
+        return names
+    platforms = []
+    # Until the imports are read, their platforms have no names.
+    with suppress(FileNotFoundError, ValueError):
+        platforms = all_platforms(study)
+    if len(platforms) == 1:
+        return [f"{name}-{platforms[0]}"]
+    if known:
+        raise HwsweepError(f"No platform had a {name} to draw. {known[0]['lacking']}")
+    examples = ", ".join(f"{name}-{each}" for each in platforms or ["PLATFORM"])
+    raise HwsweepError(
+        f"Name its platform too ({examples}), or draw all with `hwsweep run figures`."
+    )

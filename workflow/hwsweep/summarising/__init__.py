@@ -1,0 +1,1 @@
+"""The jobs from stored or imported executions to a platform's dataset."""

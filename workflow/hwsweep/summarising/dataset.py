@@ -1,0 +1,229 @@
+"""One dataset job: a platform's summaries to labels, scaling curves and the quality tables."""
+
+import logging
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from hwsweep.dataset.cleaning import NOT_READ, OUTSIDE_GRID
+from hwsweep.dataset.counters import TIME
+from hwsweep.dataset.fastest import FASTEST_COLUMNS, as_openmp, fastest
+from hwsweep.dataset.imported import PARTIAL
+from hwsweep.dataset.labels import (
+    AFFINITY,
+    LABEL_COLUMNS,
+    SCALING_COLUMNS,
+    SCHEDULE,
+    label,
+    scaling,
+)
+from hwsweep.dataset.noise import noise_table, round_agreement
+from hwsweep.dataset.quality import Quality
+from hwsweep.dataset.summary import CV
+from hwsweep.files import atomic_path, read_json, write_json
+from hwsweep.project.imports import imported_platforms, summary_folders
+from hwsweep.project.study import Study
+from hwsweep.spreadsheets import kept_as_text
+from hwsweep.store.arrow_files import arrow_file
+from hwsweep.store.counter_names import thread_cycles_among
+from hwsweep.store.schema import COUNTER, PARAM, PARAMETERS
+from hwsweep.store.shard import holdings, shard_folders
+from hwsweep.store.uncounted import NO_CYCLES
+from hwsweep.study.config import Config
+from hwsweep.study.grid import OWN_SCHEDULE, UNBOUND
+from hwsweep.summarising.provenance import imported_provenance, measured_provenance
+
+log = logging.getLogger(__name__)
+
+
+def build_dataset(study: Study, platform: str) -> None:
+    folders = list(summary_folders(study, platform).values())
+    summaries = [read_json(folder / "summary.json") for folder in folders]
+    paths = [path for folder in folders if (path := folder / "configurations.parquet").exists()]
+    regions = [pd.read_parquet(path) for path in paths]
+    configurations = _joined(regions)
+    quality = Quality()
+    for summary in summaries:
+        quality.update(Quality.from_json(summary["quality"]))
+
+    if platform in study.config.platforms:
+        provenance = measured_provenance(platform, summaries)
+        quality.rows[OUTSIDE_GRID] += _rows_of_unlisted_regions(study, platform)
+        _explain_missing_counts(platform, provenance, quality)
+    else:
+        provenance = imported_provenance(imported_platforms(study)[platform], summaries)
+    openmp, others = _by_kind(study, platform, regions)
+    labels, curves = _openmp_labels(study.config, openmp, summaries)
+    best = pd.DataFrame(columns=FASTEST_COLUMNS)
+    if others:
+        best = fastest(_joined(others), study.config.significance)
+
+    if platform in study.config.platforms and not study.config.is_gpu(platform):
+        keys = pd.MultiIndex.from_frame(configurations[["region", "size"]])
+        configurations[PARTIAL] = keys.isin(_incomplete(summaries))
+
+    output = study.layout.dataset(platform)
+    source = {"counter_source": provenance["counter_source"]}
+    # The report reads these, since CSV would lose the types.
+    typed = {"openmp": labels, "fastest": best, "scaling": curves}
+    for name, frame in (typed | {"configurations": configurations.assign(**source)}).items():
+        with atomic_path(output / f"{name}.parquet") as path:
+            frame.to_parquet(path, index=False)
+    # The best that a partial search found is no label.
+    known = best[~best[PARTIAL].astype(bool)]
+    every_label = known if (others or study.config.is_gpu(platform)) and labels.empty else labels
+    if len(known) and len(labels):
+        every_label = pd.concat([labels.convert_dtypes(), known.convert_dtypes()])
+    for name, frame in (("labels", every_label), ("scaling", curves)):
+        with atomic_path(output / f"{name}.csv") as path:
+            table = kept_as_text(pa.Table.from_pandas(frame, preserve_index=False))
+            table.to_pandas().to_csv(path, index=False)
+    noise = noise_table(configurations).astype(object).where(pd.notna, None).to_dict("index")
+    write_json(
+        output / "dataset.json",
+        {
+            **provenance,
+            "search": study.config.gpu(platform).search if study.config.is_gpu(platform) else None,
+            "form": getattr(study.config.platforms.get(platform), "form", None),
+            "settings": _setting_count(openmp),
+            "openmp_regions": list(openmp["region"].unique()),
+            "incomplete": [shard for summary in summaries for shard in summary["incomplete"]]
+            + _unknown_shards(study, platform),
+            "failures": [failure for summary in summaries for failure in summary["failures"]],
+            "disturbed": [
+                {"region": summary["region"], "size": size}
+                for summary in summaries
+                for size in summary["disturbed"]
+            ],
+            "quality": quality.to_json(),
+            "time_noise": noise.get(TIME),
+            "round_agreement": round_agreement(configurations),
+            "counters": _counters(folders, summaries, noise),
+        },
+    )
+
+
+def _explain_missing_counts(platform: str, provenance: dict[str, Any], quality: Quality) -> None:
+    """Here as well as in the probe, since a store may be analysed far from where it was filled."""
+    for omission in provenance["counters_left_out"]:
+        log.warning("%s: %s", platform, omission)
+    if provenance["counter_source"] != "papi":
+        return
+    cycles = (name for name in quality.values if thread_cycles_among([name]))
+    if count := sum(quality.values[name][NOT_READ] for name in cycles):
+        provenance["warnings"].pop(NO_CYCLES, None)
+        warning = f"{count:,} execution(s) have no counts. {NO_CYCLES}"
+        provenance["warnings"][warning] = provenance["sittings"]
+        log.warning("%s: %s", platform, warning)
+
+
+def _incomplete(summaries: list[dict[str, Any]]) -> set[tuple[str, str]]:
+    return {(s["region"], s["size"]) for summary in summaries for s in summary["incomplete"]}
+
+
+def _unknown_shards(study: Study, platform: str) -> list[dict[str, Any]]:
+    """So that results which lack a program, or a size of one, are marked as partial."""
+    return [
+        {"region": f"{source.name}/*", "size": size, "missing": None, "error": None}
+        for source in study.programs.get(platform, ())
+        for size in source.program.sizes
+        if size not in source.trials
+    ]
+
+
+def _rows_of_unlisted_regions(study: Study, platform: str) -> int:
+    return sum(
+        part.rows
+        for shard, folder in shard_folders(study.layout.store, platform)
+        if shard.region not in study.regions[platform]
+        for part in holdings(folder).all_parts
+    )
+
+
+def _by_kind(
+    study: Study, platform: str, regions: list[pd.DataFrame]
+) -> tuple[pd.DataFrame, list[pd.DataFrame]]:
+    """The regions that sweep OpenMP's settings, as one table, and the others."""
+    regions = [_without_counters(region) for region in regions]
+    if platform in study.config.platforms:
+        return (_joined([]), regions) if study.config.is_gpu(platform) else (_joined(regions), [])
+    swept = [as_openmp(region) for region in regions]
+    others = [region for region, each in zip(regions, swept, strict=True) if each is None]
+    return _joined([each for each in swept if each is not None]), others
+
+
+def _openmp_labels(
+    config: Config, configurations: pd.DataFrame, summaries: list[dict[str, Any]]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The labels, and the curves of time by threads."""
+    partial = _incomplete(summaries)
+    labels, curves = [], []
+    for key, shard in configurations.groupby(["region", "size"], sort=False):
+        if found := label(shard, config.objective, config.significance):
+            disturbed = bool(shard["disturbed"].any())
+            labels.append(found | {"partial": key in partial, "disturbed": disturbed})
+            curves.append(scaling(shard))
+    table = pd.concat(curves) if curves else pd.DataFrame(columns=SCALING_COLUMNS)
+    return pd.DataFrame(labels, columns=LABEL_COLUMNS), table
+
+
+def _setting_count(configurations: pd.DataFrame) -> int:
+    settings = configurations.reindex(columns=PARAMETERS[1:]).drop_duplicates()
+    own = settings.loc[settings[AFFINITY] != UNBOUND, SCHEDULE] == OWN_SCHEDULE
+    # A program's settings are the others' affinities over again.
+    return int((~own).sum()) or len(own)
+
+
+def _without_counters(configurations: pd.DataFrame) -> pd.DataFrame:
+    return configurations[[name for name in configurations if not name.startswith((COUNTER, CV))]]
+
+
+def _joined(regions: list[pd.DataFrame]) -> pd.DataFrame:
+    if not regions:
+        return pd.DataFrame(columns=["region", "size", "round_spread"])
+    table = pd.concat(regions, ignore_index=True)
+    # One region may give a parameter as numbers, and another as text.
+    mixed = [name for name in table if name.startswith(PARAM) and table[name].dtype == object]
+    # The copy joins the columns, which pandas would warn of as fragments.
+    return table.astype(dict.fromkeys(mixed, "str")).copy()
+
+
+def _counters(
+    folders: list[Path], summaries: list[dict[str, Any]], noise: dict[str, Any]
+) -> dict[str, Any]:
+    references = defaultdict(set)
+    for name, reference in (pair for each in summaries for pair in each["references"]):
+        references[name].add(reference)
+    extremes = _extremes([folder / "signatures.parquet" for folder in folders])
+    counters = {}
+    for name, values in sorted(extremes.items()):
+        dropped = None
+        if not values:
+            dropped = "null"
+        elif len(references[name]) > 1:
+            dropped = "not normalised alike everywhere"
+        elif len(values) == 1:
+            dropped = "the reference" if name in references[name] else "constant"
+        counters[name] = {
+            "normalised_by": " or ".join(sorted(filter(None, references[name]))) or None,
+            "dropped": dropped,
+            **noise.get(name, {"cv_median": None, "cv_p90": None}),
+        }
+    return counters
+
+
+def _extremes(paths: list[Path]) -> dict[str, set[float]]:
+    """Each normalised counter's least and greatest values, from the files' statistics alone."""
+    extremes: dict[str, set[float]] = {}
+    for metadata in (pq.read_metadata(arrow_file(path)) for path in paths if path.exists()):
+        for row_group in map(metadata.row_group, range(metadata.num_row_groups)):
+            for column in map(row_group.column, range(row_group.num_columns)):
+                if column.path_in_schema.startswith(COUNTER):
+                    seen = extremes.setdefault(column.path_in_schema.removeprefix(COUNTER), set())
+                    if column.is_stats_set and column.statistics.has_min_max:
+                        seen |= {column.statistics.min, column.statistics.max}
+    return extremes

@@ -1,0 +1,42 @@
+"""One import job: reading the files of an entry of `imports:`."""
+
+import re
+import shutil
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from hwsweep.errors import HwsweepError
+from hwsweep.files import read_json, write_json, writing_to
+from hwsweep.formats.reading import read_files
+from hwsweep.project.imports import INDEX, PINNED_INDEX, entries, named_paths
+from hwsweep.project.study import Study
+
+
+def _in_config_terms(message: str) -> str:
+    """The readers name the options of `hwsweep import`."""
+    message = re.sub(r"--column (\w+)=(NAME|\S*[^\s.,;])?", r"`columns: {\1: \2}`", message)
+    options = r"--(platform|region|size|time-unit|decimal|counter-source|column)\b"
+    return re.sub(
+        options, lambda m: f"`{m[1].replace('-', '_')}{'s' * (m[1] == 'column')}:`", message
+    )
+
+
+def read_entry(study: Study, key: str) -> None:
+    entry, folder = entries(study)[key], study.layout.imported(key)
+    paths = named_paths(study, entry)
+    if len(paths) == 1 and (paths[0] / PINNED_INDEX).is_file():
+        _copy_as_read(paths[0] / PINNED_INDEX, folder / INDEX)
+        return
+    try:
+        files = read_files(paths, entry, folder, fingerprints=True)
+    except HwsweepError as error:
+        raise HwsweepError(_in_config_terms(str(error))) from None
+    files = [replace(each, notes=list(map(_in_config_terms, each.notes))) for each in files]
+    write_json(folder / INDEX, [asdict(each) for each in files])
+
+
+def _copy_as_read(index: Path, copy: Path) -> None:
+    with writing_to(copy.parent):
+        for name in (Path(file["piece"]).name for file in read_json(index)):
+            shutil.copyfile(index.parent / name, copy.parent / name)
+        shutil.copyfile(index, copy)

@@ -1,0 +1,185 @@
+"""One summarise job: a region's shards, a few at a time, to configurations and signatures."""
+
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from hwsweep.dataset.cleaning import OUTSIDE_GRID
+from hwsweep.dataset.disturbance import disturbed_rows
+from hwsweep.dataset.executions import Executions
+from hwsweep.dataset.imported import PARTIAL
+from hwsweep.dataset.kernels import summarise_kernel
+from hwsweep.dataset.quality import Quality
+from hwsweep.dataset.summary import ShardSummary, summarise_shard
+from hwsweep.files import atomic_path, write_json
+from hwsweep.project.manifest import read_manifest
+from hwsweep.project.several import several_measurements
+from hwsweep.project.shard_rows import method, rows_in_use
+from hwsweep.project.study import Study
+from hwsweep.project.survey import RegionState, ShardState, pinned_folder, survey_region
+from hwsweep.store.shard import holdings, shard_folders
+
+# Each is in memory whole. More cores serve better for other regions' jobs.
+SHARDS_AT_ONCE = 2
+# A summary, with the names that all its rows share.
+Named = tuple[dict[str, str], ShardSummary]
+
+
+def summarise(study: Study, platform: str, region: str) -> None:
+    state = survey_region(study, platform, study.regions[platform][region])
+    sittings = [sitting for shard in state.shards for sitting in shard.held.sittings]
+    unread = _rows_left_unread(study, platform, state)
+    methods: list[dict[str, Any]] = []
+    summaries = _kernel_summaries if study.config.is_gpu(platform) else _summaries
+    write_summaries(
+        study.layout.summary(platform, region),
+        summaries(study, state, unread, methods),
+        state.pin.counter_source if state.pin else "none",
+        {
+            "region": region,
+            "pin": state.pin.model_dump(mode="json") if state.pin else None,
+            "sittings": [sitting.model_dump(mode="json") for sitting in sittings],
+            "methods": methods,
+            "measurements": list(map(asdict, several_measurements([state]))),
+            "incomplete": _incomplete(study, platform, state),
+            "failures": [failure for shard in state.shards for failure in _failures(shard)],
+        },
+        unread,
+    )
+
+
+def write_summaries(
+    folder: Path,
+    summaries: Iterable[Named],
+    counter_source: str,
+    described: dict[str, Any],
+    quality: Quality,
+) -> None:
+    """`quality` counts the rows that the summaries leave out, and takes in theirs."""
+    tables = []
+    references: set[tuple[str, str]] = set()
+    with ExitStack() as stack:
+        writer = None
+        for names, summary in summaries:
+            quality.update(summary.quality)
+            references |= summary.references
+            tables.append(
+                pd.DataFrame(names, summary.configurations.index).join(summary.configurations)
+            )
+            signatures = summary.signatures
+            for name, value in reversed((names | {"counter_source": counter_source}).items()):
+                signatures = signatures.add_column(0, name, pa.repeat(value, len(signatures)))
+            if not writer:
+                path = stack.enter_context(atomic_path(folder / "signatures.parquet"))
+                texts = [field.name for field in signatures.schema if field.type != pa.float32()]
+                writer = stack.enter_context(
+                    pq.ParquetWriter(path, signatures.schema, use_dictionary=texts)
+                )
+            writer.write_table(signatures)
+    if tables:
+        with atomic_path(folder / "configurations.parquet") as path:
+            pd.concat(tables, ignore_index=True).to_parquet(path)
+    found: dict[str, Any] = {"quality": quality.to_json(), "references": sorted(references)}
+    found["disturbed"] = sorted(quality.disturbed_sizes)
+    write_json(folder / "summary.json", described | found)
+
+
+def _summaries(
+    study: Study, state: RegionState, unread: Quality, methods: list[dict[str, Any]]
+) -> Iterator[Named]:
+    settings = study.config.cleaning
+
+    def summarised(shard: ShardState) -> tuple[ShardSummary | None, Quality, dict[str, Any] | None]:
+        assert state.pin
+        left_out = Quality()
+        if not len(table := rows_in_use(shard, settings, left_out, lean=True)):
+            return None, left_out, None
+        executions = Executions(table)
+        planned = executions.within(shard.grid)
+        measured = method(shard, table, planned)
+        disturbed = disturbed_rows(table, settings.max_other_load, planned, left_out)
+        if left_out.disturbed_sizes:
+            left_out.rows[OUTSIDE_GRID] += int((~planned).sum())
+            return None, left_out, measured
+        if disturbed.any():
+            executions, planned = Executions(table.filter(~disturbed)), planned[~disturbed]
+        if not len(executions):
+            return None, left_out, measured
+        executions.configurations = shard.overrides.named(executions.configurations)
+        summary = summarise_shard(executions, planned, state.pin.counters, settings)
+        summary.configurations["disturbed"] |= shard.held.used.has_unplaced_load
+        return summary, left_out, measured
+
+    with ThreadPoolExecutor(SHARDS_AT_ONCE) as pool:
+        for shard, found in zip(state.shards, pool.map(summarised, state.shards), strict=True):
+            summary, left_out, measured = found
+            unread.update(left_out)
+            methods += [measured] if measured else []
+            if summary:
+                yield shard.shard._asdict(), summary
+
+
+def _kernel_summaries(
+    study: Study, state: RegionState, unread: Quality, methods: list[dict[str, Any]]
+) -> Iterator[Named]:
+    for shard in state.shards:
+        assert state.pin
+        if not len(table := rows_in_use(shard, study.config.cleaning, unread)):
+            continue
+        methods.append(method(shard, table, Executions(table).within(shard.grid)))
+        (platform, region, size), coverage = shard.shard, shard.held.coverage
+        timed = coverage.tried & set(shard.grid.configurations)
+        partial = len(timed) < len(study.kernel(platform, region).space(size)) or any(
+            not group.is_untimed for _, group, _ in coverage.missing(shard.grid)
+        )
+        counters, settings = state.pin.counters, study.config.cleaning
+        for summary in summarise_kernel(table, shard.grid, counters, settings, unread):
+            summary.configurations[PARTIAL] = partial
+            yield {"platform": platform, "region": region}, summary
+
+
+def _rows_left_unread(study: Study, platform: str, state: RegionState) -> Quality:
+    quality = Quality()
+    sizes = study.sizes(platform, state.region.name)
+    for shard, folder in shard_folders(study.layout.store, platform, state.region.name):
+        pinned = state.pin is not None and folder == pinned_folder(study, shard, state.pin)
+        if not pinned or shard.size not in sizes:
+            reason = OUTSIDE_GRID if pinned else "measured under another identity"
+            quality.rows[reason] += sum(part.rows for part in holdings(folder).all_parts)
+    return quality
+
+
+def _incomplete(study: Study, platform: str, state: RegionState) -> list[dict[str, Any]]:
+    # Under an outdated pin, none of the rows is known to be what the config asks for.
+    missing = {} if state.outdated else {each.shard: each.missing for each in state.shards}
+    return [
+        {
+            "region": shard.region,
+            "size": shard.size,
+            "missing": missing.get(shard),
+            "error": read_manifest(study.layout, shard).error,
+        }
+        for shard in study.shards(platform, state.region.name)
+        if missing.get(shard) != 0
+    ]
+
+
+def _failures(state: ShardState) -> list[dict[str, Any]]:
+    return [
+        {
+            "region": state.shard.region,
+            "size": state.shard.size,
+            "configuration": str(configuration),
+            "status": failure.status,
+            "simulated": failure.untimed,
+            "error": failure.error,
+        }
+        for configuration, failure in state.failures
+    ]

@@ -1,0 +1,1 @@
+"""Planning, probing and collecting."""

@@ -1,0 +1,118 @@
+"""One collect job: build a region and measure what the store lacks of one shard."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from hwsweep.errors import HwsweepError, Interrupted, StorageError
+from hwsweep.measure.modules import modules_loaded
+from hwsweep.project.manifest import read_manifest, write_manifest
+from hwsweep.project.study import Study
+from hwsweep.project.survey import pinned_folder, shard_pin, shard_state
+from hwsweep.store.lease import Lease, leased_rounds
+from hwsweep.store.pins import read_pin
+from hwsweep.study.grid import Shard
+from hwsweep.sweeps.collector import Stay
+
+log = logging.getLogger(__name__)
+
+
+def collect(study: Study, shard: Shard, round_: int | None = None) -> None:
+    """A shard that cannot be measured says why in its manifest, and the other shards go on.
+
+    A single round leaves the manifest to the dispatcher, which knows when all rounds have ended.
+    """
+    pin = read_pin(study.layout.store, shard.platform, shard.region)
+    if not pin:
+        from hwsweep.sweeps.probe import probe_platform
+
+        probe_platform(study, shard.platform)
+        pin = read_pin(study.layout.store, shard.platform, shard.region)
+    error, outcome = None, "nothing to measure"
+    if pin and not study.config.platforms[shard.platform].frozen:
+        with ExitStack() as leases:
+            try:
+                if stays := _stays(study, shard, round_, leases):
+                    with modules_loaded(study.config.platforms[shard.platform].modules):
+                        outcome = _measure(stays)
+            except (Interrupted, StorageError):
+                raise
+            except HwsweepError as failure:
+                if round_ is not None:
+                    raise
+                error = str(failure)
+                outcome = f"failed. {error}"
+    if round_ is not None:
+        log.info("%s round %d: %s", shard, round_, outcome)
+        return
+    write_manifest(study.layout, shard, shard_state(study, shard, pin) if pin else None, error)
+    shards = study.shards(shard.platform)
+    done = sum(study.layout.manifest(each).exists() for each in shards)
+    log.info("[%d/%d] %s: %s", done, len(shards), shard, outcome)
+
+
+def _stays(study: Study, shard: Shard, round_: int | None, leases: ExitStack) -> list[Stay]:
+    """On the shard and those measured with it that lack rows, or none if the shard lacks none."""
+    together, store = study.measured_together(shard), study.layout.store
+    pins = {each: pin for each in together if (pin := read_pin(store, *each[:2]))}
+    if len(pins) > 1 and shard in pins and not shard_state(study, shard, pins[shard]).missing:
+        return []
+    stays = {}
+    # Every collector takes the leases in this order, so no two wait for each other.
+    for each, pin in pins.items():
+        folder = pinned_folder(study, each, pin)
+        lease = leases.enter_context(_leased(folder, each, round_))
+        if (state := shard_state(study, each, pin)).missing:
+            own = shard_pin(study, each, pin)
+            stays[each] = Stay(study, each, own, folder, state.held, lease, round_)
+    if shard not in stays:
+        return []
+    if (first := next(iter(stays))) != shard:
+        # Its job ran before this one, and each of the others would pay for the same failure.
+        with suppress(FileNotFoundError):
+            if error := read_manifest(study.layout, first).error:
+                raise HwsweepError(error)
+    return [stays.pop(shard), *stays.values()]
+
+
+def _measure(stays: list[Stay]) -> str:
+    study, shard = stays[0].study, stays[0].shard
+    # Imported late, since loading what other kinds need would be much of a short shard's time.
+    if study.program_region(shard.platform, shard.region):
+        from hwsweep.sweeps.programs.collect import measure_program
+
+        return measure_program(stays)
+    if study.config.is_gpu(shard.platform):
+        from hwsweep.sweeps.kernels.collect import measure_kernel
+
+        return measure_kernel(stays[0])
+    from hwsweep.sweeps.openmp.collect import measure_region
+
+    return measure_region(stays[0])
+
+
+@contextmanager
+def _leased(folder: Path, shard: Shard, round_: int | None) -> Iterator[Lease]:
+    """Collectors of different rounds work side by side, and one of the whole shard alone."""
+    with ExitStack() as whole, ExitStack() as held:
+        lease = whole.enter_context(_acquired(Lease(folder), shard))
+        if round_ is None:
+            for other in leased_rounds(folder):
+                with _acquired(Lease(folder, round_=other), shard):
+                    pass
+        else:
+            lease = held.enter_context(_acquired(Lease(folder, round_=round_), shard))
+            whole.close()
+        yield lease
+
+
+@contextmanager
+def _acquired(lease: Lease, shard: Shard) -> Iterator[Lease]:
+    if not lease.acquire_within(2):
+        log.info("%s: waiting for the collector on %s", shard, lease.holder.get("node", "a node"))
+        lease.acquire_within(float("inf"))
+    try:
+        yield lease
+    finally:
+        lease.release()

@@ -1,0 +1,33 @@
+"""The seconds of a GPU shard's steps, as a pilot or a job's counter pass has measured them."""
+
+from pathlib import Path
+
+from hwsweep.files import digest, read_json, write_json
+from hwsweep.project.study import Study
+from hwsweep.store.provenance import Pin
+from hwsweep.study.grid import Shard
+
+
+def sample_key(study: Study, shard: Shard, counting: bool) -> str:
+    """A sample holds only while all this is the same."""
+    platform = study.config.gpu(shard.platform)
+    source = study.kernel(shard.platform, shard.region).source_digest
+    how = [source, platform.backend, platform.device, platform.flags, counting and platform.events]
+    return f"{shard.region} {shard.size} {'counting' if counting else 'timing'} {digest(how)}"
+
+
+def _passes_path(study: Study, shard: Shard, pin: Pin) -> Path:
+    return study.layout.work / "counter-passes" / f"{shard}-{pin.identity.name}.json"
+
+
+def counter_passes(study: Study, shard: Shard, pin: Pin) -> dict[str, tuple[float, int]]:
+    """By `sample_key`, their seconds and the executions that they counted."""
+    path = _passes_path(study, shard, pin)
+    return dict(read_json(path)) if path.exists() else {}
+
+
+def note_counter_pass(study: Study, shard: Shard, pin: Pin, seconds: float, rows: int) -> None:
+    """The store has only a job's seconds in all, of which this was a part."""
+    noted, key = counter_passes(study, shard, pin), sample_key(study, shard, counting=True)
+    spent, counted = noted.get(key, (0, 0))
+    write_json(_passes_path(study, shard, pin), noted | {key: (spent + seconds, counted + rows)})

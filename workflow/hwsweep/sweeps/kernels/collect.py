@@ -1,0 +1,123 @@
+"""Measuring one shard of a GPU platform, whole or as far as a search's budget goes."""
+
+import logging
+import time
+
+import hwsweep
+from hwsweep.measure.gpu.session import Session
+from hwsweep.measure.gpu.workers.serving import HOST, RUNS_ON
+from hwsweep.measure.kernel_sweep import KernelSweep
+from hwsweep.project.study import Study
+from hwsweep.project.survey import kernel_grid
+from hwsweep.regions.problems import Problem
+from hwsweep.store.pins import read_pin
+from hwsweep.store.shard import holdings, shard_folder
+from hwsweep.study.grid import Shard, Values, configuration_type
+from hwsweep.study.suite import in_suite
+from hwsweep.sweeps.collector import Stay
+from hwsweep.sweeps.costs.kernel_samples import note_counter_pass
+from hwsweep.sweeps.kernels.probe import identity_on, probed
+
+log = logging.getLogger(__name__)
+
+
+def measure_kernel(stay: Stay) -> str:
+    study, shard = stay.study, stay.shard
+    platform, kernel = study.config.gpu(shard.platform), study.kernel(shard.platform, shard.region)
+    probe = probed(study, shard.platform, counters=False)
+    stay.require_identity(identity_on(probe, platform, kernel))
+    problem = Problem(kernel, shard.size)
+    form = platform.form + " on host" * (probe.facts.get(RUNS_ON) == HOST)
+
+    def flush_if_due() -> None:
+        if stay.writer.flush_if_due():
+            stay.show_progress(sweep.grid)
+
+    def measure() -> None:
+        if sweep.grid.unchosen and platform.search == "placement":
+            _try_placements(stay, sweep)
+        elif sweep.grid.unchosen:
+            _search(stay, sweep)
+        sweep.time_all()
+        # The times are safe before the profiler starts.
+        stay.writer.flush()
+        _count(stay, sweep)
+
+    with Session(platform, problem, study.config.timeout_s, flush_if_due) as session:
+        sweep = KernelSweep(
+            config=study.config,
+            grid=kernel_grid(study, shard, stay.pin, stay.writer.coverage),
+            search=platform.search,
+            problem=problem,
+            session=session,
+            writer=stay.writer,
+            shuffler=stay.shuffler(shard),
+            retaker=stay.retaker(),
+            between=flush_if_due,
+            form=form if in_suite(shard.region) else None,
+        )
+        return stay.run(
+            sweep,
+            measure,
+            governor="",
+            wait_policy="",
+            warnings=(),
+            peak_ghz=probe.peak_ghz,
+            device_facts=probe.facts,
+        )
+
+
+def _count(stay: Stay, sweep: KernelSweep) -> None:
+    began, before = time.monotonic(), stay.writer.rows_added
+    try:
+        sweep.count_all()
+    finally:
+        if rows := stay.writer.rows_added - before:
+            note_counter_pass(stay.study, stay.shard, stay.pin, time.monotonic() - began, rows)
+
+
+def _try_placements(stay: Stay, sweep: KernelSweep) -> None:
+    # Imported late: every shard's job loads this module, and few need the cost model.
+    from hwsweep.sweeps.kernels.placement_choice import best_untried
+
+    study, shard, coverage = stay.study, stay.shard, stay.writer.coverage
+    for configuration in best_untried(study, shard, sweep.problem, coverage.tried):
+        sweep.try_out(configuration)
+        sweep.grid = kernel_grid(study, shard, stay.pin, coverage)
+
+
+def _search(stay: Stay, sweep: KernelSweep) -> None:
+    # Imported late: an exhaustive shard needs neither pandas nor the Tuner.
+    import pandas as pd
+
+    study, shard, coverage = stay.study, stay.shard, stay.writer.coverage
+    kernel = sweep.problem.kernel
+    names, make = list(kernel.parameters), configuration_type(kernel.parameters)
+    others = _others_times(study, shard)
+    log.info("%s: guided by %s", shard, ", ".join(others) or "its own results alone")
+    history = [(*each, name, t) for name, times in others.items() for each, t in times.items()]
+    tuner = hwsweep.Tuner(
+        pd.DataFrame(kernel.space(shard.size), columns=names),
+        pd.DataFrame(history, columns=[*names, "platform", "time_s"]) if history else None,
+        random_state=study.config.seed,
+    )
+    for each in sweep.grid.configurations:
+        tuner.tell(dict(zip(names, each, strict=True)), coverage.seconds.get(each))
+    for _ in range(sweep.grid.unchosen):
+        asked = tuner.ask()
+        tuner.tell(asked, sweep.try_out(make(asked[name] for name in names)))
+        sweep.grid = kernel_grid(study, shard, stay.pin, coverage)
+
+
+def _others_times(study: Study, shard: Shard) -> dict[str, dict[Values, float | None]]:
+    """By every other platform in the store, whether or not the config still lists it."""
+    store, found = study.layout.store, {}
+    parameters = study.kernel(shard.platform, shard.region).parameters
+    for name in sorted({path.name for path in store.glob("*/")} - {shard.platform}):
+        if pin := read_pin(store, name, shard.region):
+            there = shard._replace(platform=name)
+            coverage = holdings(shard_folder(store, there, pin.identity.name)).coverage
+            tried = [each for each in sorted(coverage.tried) if each._fields == parameters]
+            if any(each in coverage.seconds for each in tried):
+                found[name] = {each: coverage.seconds.get(each) for each in tried}
+    return found

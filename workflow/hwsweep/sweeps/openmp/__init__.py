@@ -1,0 +1,1 @@
+"""Sweeping OpenMP regions in the harness."""

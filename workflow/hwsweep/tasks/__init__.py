@@ -1,1 +1,0 @@
-"""What rules and commands call."""
