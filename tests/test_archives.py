@@ -19,9 +19,10 @@ import py7zr
 import pytest
 
 from hwsweep.errors import HwsweepError, StorageError
-from hwsweep.formats import archive_kinds, archive_limits
-from hwsweep.formats.archives import parts_of, unpack
-from hwsweep.formats.packing import pack
+from hwsweep.formats.archives import kinds as archive_kinds
+from hwsweep.formats.archives import limits as archive_limits
+from hwsweep.formats.archives.packing import pack
+from hwsweep.formats.archives.unpacking import parts_of, unpack
 
 NOISE = random.Random(0).randbytes(3000)
 FILES = {"a/x.csv": b"n\n1\n", "a-b.csv": NOISE, "empty.csv": b"", "é.json": b"{}"}

@@ -79,7 +79,7 @@ def test_an_edit_changes_the_digests_of_the_jobs_that_run_it_and_no_others(copy)
         ("project/study.py", STAGES),
         ("cli/job.py", STAGES),
         ("store/lease.py", {"report"}),
-        ("formats/perf.py", {"import"}),
+        ("formats/profilers/perf.py", {"import"}),
         ("analyses/ladder/features.py", {"ladder"}),
         ("placement/c/tracer.c", STAGES),
         # All that a new figure takes.

@@ -15,7 +15,7 @@ from hwsweep.analyses.training import strict_folds, training_set
 from hwsweep.commands.reproduce import reproduce
 from hwsweep.dataset.counters import is_rate
 from hwsweep.errors import HwsweepError
-from hwsweep.formats.bundle import seal
+from hwsweep.formats.export.bundle import seal
 from hwsweep.project.imports import summary_folders
 from imports import imported
 from studies import CHECKOUT, DYNAMIC, STATIC, Page, hwsweep, jobs_run, stamps

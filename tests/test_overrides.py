@@ -5,7 +5,7 @@ import pytest
 
 from hwsweep.analyses.tuning_set import TuningData
 from hwsweep.errors import HwsweepError
-from hwsweep.formats.bundle import STUDY
+from hwsweep.formats.export.bundle import STUDY
 from hwsweep.measure.overrides import observe
 from hwsweep.measure.probe import this_node
 from hwsweep.project.overrides import OVERRIDDEN

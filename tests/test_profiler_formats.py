@@ -10,7 +10,7 @@ from pytest import approx
 
 from capabilities import REAL_DATA, needs
 from hwsweep.errors import HwsweepError
-from hwsweep.formats import likwid, ncu, nvprof, papi_hl, perf
+from hwsweep.formats.profilers import likwid, ncu, nvprof, papi_hl, perf
 from hwsweep.formats.source import Source
 from imports import imported
 

@@ -15,7 +15,7 @@ from hwsweep.analyses.tuning_set import TuningData
 from hwsweep.commands.status import study_status
 from hwsweep.engine.pipeline import _require_regions
 from hwsweep.errors import HwsweepError
-from hwsweep.formats.bundle import STUDY
+from hwsweep.formats.export.bundle import STUDY
 from hwsweep.project.study import open_study
 from hwsweep.project.survey import survey
 from hwsweep.publish.pinned_study import pin_study

@@ -13,11 +13,11 @@ from hypothesis import strategies as st
 import synthetic
 from capabilities import REAL_DATA, needs
 from hwsweep.errors import HwsweepError
-from hwsweep.formats import chunks, header
 from hwsweep.formats.delimited import rows_of
 from hwsweep.formats.numbers import Numbers
 from hwsweep.formats.reading import import_files
 from hwsweep.formats.source import Source
+from hwsweep.formats.tables import chunks, header
 from hwsweep.formats.writing import write_csv
 from hwsweep.study.imports import ReadOptions
 from imports import imported

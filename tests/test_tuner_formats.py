@@ -8,9 +8,9 @@ import pytest
 
 from capabilities import REAL_DATA, needs
 from hwsweep.errors import HwsweepError
-from hwsweep.formats import kernel_tuner
 from hwsweep.formats.source import Source
-from hwsweep.formats.t4 import write_t4
+from hwsweep.formats.tuners import kernel_tuner
+from hwsweep.formats.tuners.t4 import write_t4
 from hwsweep.study.imports import ReadOptions
 from imports import imported
 

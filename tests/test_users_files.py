@@ -12,8 +12,8 @@ from hwsweep.commands.import_files import import_to
 from hwsweep.commands.reproduce import reproduce
 from hwsweep.errors import HwsweepError
 from hwsweep.files import write_bytes
-from hwsweep.formats.bundle import seal
-from hwsweep.formats.packing import pack
+from hwsweep.formats.archives.packing import pack
+from hwsweep.formats.export.bundle import seal
 from hwsweep.jobs import folders as derived
 from hwsweep.jobs.own_files import CHECKSUMS, Verifier
 from hwsweep.publish.figure_files import forget_damaged_figures, spare_users_files

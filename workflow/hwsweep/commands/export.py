@@ -18,10 +18,10 @@ from hwsweep.dataset.executions import Executions
 from hwsweep.dataset.quality import Quality
 from hwsweep.errors import HwsweepError
 from hwsweep.files import TEMPORARY_PREFIX, read_json, write_json, writing_to
-from hwsweep.formats import bundle
-from hwsweep.formats.dictionary import write_dictionary
-from hwsweep.formats.packing import pack
-from hwsweep.formats.t4 import write_t4
+from hwsweep.formats.archives.packing import pack
+from hwsweep.formats.export import bundle
+from hwsweep.formats.export.dictionary import write_dictionary
+from hwsweep.formats.tuners.t4 import write_t4
 from hwsweep.formats.writing import joined_schema, write_csv
 from hwsweep.jobs.own_files import make_way, remove_empty
 from hwsweep.jobs.versions import all_versions

@@ -10,8 +10,8 @@ import pyarrow.parquet as pq
 from pydantic import ValidationError
 
 from hwsweep.errors import HwsweepError, suggestion
-from hwsweep.formats import bundle
-from hwsweep.formats.archives import named_files
+from hwsweep.formats.archives.unpacking import named_files
+from hwsweep.formats.export import bundle
 from hwsweep.formats.reading import import_files
 from hwsweep.store.arrow_files import arrow_file
 from hwsweep.study.imports import Columns, ReadOptions

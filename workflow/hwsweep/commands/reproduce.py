@@ -10,8 +10,8 @@ from hwsweep.analyses.planning import Analyses
 from hwsweep.commands.run import run
 from hwsweep.errors import HwsweepError
 from hwsweep.files import TEMPORARY_PREFIX, read_json, write_json, writing_to
-from hwsweep.formats import bundle
-from hwsweep.formats.archives import unpack
+from hwsweep.formats.archives.unpacking import unpack
+from hwsweep.formats.export import bundle
 from hwsweep.formats.source import Source
 from hwsweep.jobs.versions import all_versions
 from hwsweep.project.study import Study, open_study

@@ -15,22 +15,13 @@ import pyarrow.parquet as pq
 
 from hwsweep.errors import HwsweepError
 from hwsweep.files import TEMPORARY_PREFIX, atomic_path, file_sha256, writing_to
-from hwsweep.formats import (
-    kernel_tuner,
-    ktt,
-    ktt_csv,
-    likwid,
-    ncu,
-    nvprof,
-    papi_hl,
-    perf,
-    t4,
-    table,
-)
-from hwsweep.formats.archives import unpack
-from hwsweep.formats.bundle import measurements_among
+from hwsweep.formats.archives.unpacking import unpack
 from hwsweep.formats.completion import Completer, Tally
+from hwsweep.formats.export.bundle import measurements_among
+from hwsweep.formats.profilers import likwid, ncu, nvprof, papi_hl, perf
 from hwsweep.formats.source import Source
+from hwsweep.formats.tables import table
+from hwsweep.formats.tuners import kernel_tuner, ktt, ktt_csv, t4
 from hwsweep.formats.writing import joined_schema, write_csv, write_parquet
 from hwsweep.store.arrow_files import arrow_file
 from hwsweep.store.schema import PARAM

@@ -11,7 +11,7 @@ from typing import Any
 from hwsweep.cluster.output import logged_error
 from hwsweep.errors import HwsweepError
 from hwsweep.files import digest, read_json
-from hwsweep.formats.archive_parts import parts_of
+from hwsweep.formats.archives.parts import parts_of
 from hwsweep.project.study import Study
 from hwsweep.study.imports import Import
 

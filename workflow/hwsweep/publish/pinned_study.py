@@ -11,8 +11,8 @@ import pyarrow.parquet as pq
 
 from hwsweep.analyses.planning import Analyses
 from hwsweep.files import digest, write_bytes, write_json, writing_to, yaml_files
-from hwsweep.formats import bundle
-from hwsweep.formats.archive_names import is_hidden
+from hwsweep.formats.archives.names import is_hidden
+from hwsweep.formats.export import bundle
 from hwsweep.formats.writing import write_parquet
 from hwsweep.jobs.folders import job_files
 from hwsweep.jobs.own_files import read_checksums

@@ -7,10 +7,16 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 
 from hwsweep.formats.numbers import Numbers
-from hwsweep.formats.perf_lines import GENERIC_EVENT, Count, count_in, is_damaged, separator_in
+from hwsweep.formats.profilers.perf_lines import (
+    GENERIC_EVENT,
+    Count,
+    count_in,
+    is_damaged,
+    separator_in,
+)
+from hwsweep.formats.profilers.units import in_base_units, in_seconds
 from hwsweep.formats.records import Execution, table_of
 from hwsweep.formats.source import Source
-from hwsweep.formats.units import in_base_units, in_seconds
 from hwsweep.study.imports import ReadOptions
 
 NAME = "perf stat -x"

@@ -7,9 +7,15 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from hwsweep.errors import HwsweepError, suggestion
-from hwsweep.formats.column_names import folded, papi_preset, prefix_of, role_of, time_unit_in
 from hwsweep.formats.numbers import is_missing, is_number
 from hwsweep.formats.source import Source
+from hwsweep.formats.tables.column_names import (
+    folded,
+    papi_preset,
+    prefix_of,
+    role_of,
+    time_unit_in,
+)
 from hwsweep.store.schema import COUNTER, OPTIONAL_COLUMNS, PARAM
 from hwsweep.study.durations import seconds_per
 from hwsweep.study.imports import ReadOptions

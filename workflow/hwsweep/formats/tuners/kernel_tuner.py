@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 
 from hwsweep.formats.json_text import load_json
 from hwsweep.formats.source import Source
-from hwsweep.formats.trials import (
+from hwsweep.formats.tuners.trials import (
     Duration,
     Trial,
     checked,

@@ -13,9 +13,9 @@ from pydantic import BaseModel
 
 from hwsweep.errors import suggestion
 from hwsweep.formats.json_text import load_json
-from hwsweep.formats.kernel_tuner import failure_among
 from hwsweep.formats.source import Source
-from hwsweep.formats.trials import (
+from hwsweep.formats.tuners.kernel_tuner import failure_among
+from hwsweep.formats.tuners.trials import (
     Duration,
     Trial,
     checked,

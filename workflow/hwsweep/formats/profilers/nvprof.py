@@ -8,10 +8,10 @@ import pyarrow as pa
 
 from hwsweep.formats.delimited import Row
 from hwsweep.formats.numbers import Numbers
-from hwsweep.formats.printout import Header, Printout, device_name, key_of, launch_size
+from hwsweep.formats.profilers.printout import Header, Printout, device_name, key_of, launch_size
+from hwsweep.formats.profilers.units import in_base_units, in_seconds
 from hwsweep.formats.records import Execution, table_of
 from hwsweep.formats.source import Source
-from hwsweep.formats.units import in_base_units, in_seconds
 from hwsweep.study.imports import ReadOptions
 
 NAME = "nvprof CSV"

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 import pyarrow as pa
 
 from hwsweep.formats.delimited import Row, rows_of
-from hwsweep.formats.ktt_columns import TIME, Layout, layout_of, plain
 from hwsweep.formats.numbers import Numbers, is_number
 from hwsweep.formats.source import WHOLE_TEXT_LIMIT, Source
-from hwsweep.formats.trials import Trial, seconds_per_unit, table_of_trials
+from hwsweep.formats.tuners.ktt_columns import TIME, Layout, layout_of, plain
+from hwsweep.formats.tuners.trials import Trial, seconds_per_unit, table_of_trials
 from hwsweep.study.imports import ReadOptions
 
 NAME = "KTT CSV"

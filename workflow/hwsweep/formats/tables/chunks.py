@@ -12,9 +12,9 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from hwsweep.formats.delimited import LINE_LIMIT, line_too_long, rows_in
-from hwsweep.formats.header import Header
 from hwsweep.formats.numbers import MARKS, MISSING
 from hwsweep.formats.source import Source
+from hwsweep.formats.tables.header import Header
 
 CHUNK_BYTES = 16 << 20
 _NULLS = sorted({form for word in MISSING for form in (word, word.upper(), word.title())} | {"NaN"})

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hwsweep.errors import HwsweepError, StorageError
-from hwsweep.formats import archive_names
+from hwsweep.formats.archives import names as archive_names
 from hwsweep.formats.source import Source
 
 TOTAL_BYTES = 32 << 30

@@ -7,7 +7,7 @@ from typing import Any
 
 from hwsweep.errors import HwsweepError
 from hwsweep.files import file_sha256, write_bytes, write_json
-from hwsweep.formats.archive_names import leads_out, shown
+from hwsweep.formats.archives.names import leads_out, shown
 from hwsweep.formats.source import Source
 
 EXECUTIONS = "executions.csv"

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from hwsweep.errors import suggestion
 from hwsweep.formats.delimited import Row
 from hwsweep.formats.source import Source
-from hwsweep.formats.trials import is_nvidia_counter
+from hwsweep.formats.tuners.trials import is_nvidia_counter
 from hwsweep.study.imports import ReadOptions
 
 TIME = re.compile(r"(computation|kernel)duration\w*")

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from hwsweep.formats.column_names import folded, role_of
 from hwsweep.formats.delimited import Row, rows_of, separator_of
 from hwsweep.formats.numbers import is_number
 from hwsweep.formats.source import Source
+from hwsweep.formats.tables.column_names import folded, role_of
 
 COLUMN_LIMIT = 10_000
 FIRST_ROWS = 2000

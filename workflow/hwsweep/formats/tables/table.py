@@ -9,12 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from hwsweep.formats.chunks import Chunk, Untidy, chunks_of
-from hwsweep.formats.conversion import BadCell, Converter
-from hwsweep.formats.header import check_width, first_rows, header_of, is_tabular
-from hwsweep.formats.roles import Roles
-from hwsweep.formats.row_checks import RowChecks
 from hwsweep.formats.source import Source
+from hwsweep.formats.tables.chunks import Chunk, Untidy, chunks_of
+from hwsweep.formats.tables.conversion import BadCell, Converter
+from hwsweep.formats.tables.header import check_width, first_rows, header_of, is_tabular
+from hwsweep.formats.tables.roles import Roles
+from hwsweep.formats.tables.row_checks import RowChecks
 from hwsweep.spreadsheets import as_written
 from hwsweep.store.arrow_files import arrow_file
 from hwsweep.study.imports import ReadOptions

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hwsweep.formats.conversion import BadCell, refuse
-from hwsweep.formats.roles import Column, Roles
+from hwsweep.formats.tables.conversion import BadCell, refuse
+from hwsweep.formats.tables.roles import Column, Roles
 
 _TOTAL = r"(?i)^\s*((grand |sub-?)?totals?|gesamt|summe)\s*:?\s*$"
 # Kernels have these names too.

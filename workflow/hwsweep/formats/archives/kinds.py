@@ -15,8 +15,8 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
-from hwsweep.formats.archive_limits import DEFLATE_RATIO, INDEX_BYTES, Extraction, past_limit
-from hwsweep.formats.archive_parts import Joined
+from hwsweep.formats.archives.limits import DEFLATE_RATIO, INDEX_BYTES, Extraction, past_limit
+from hwsweep.formats.archives.parts import Joined
 
 _CHUNK = 1 << 20
 # Windows leaves the type out, and a packer that read standard input records the pipe.

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from hwsweep.formats.delimited import Row
 from hwsweep.formats.numbers import Numbers
-from hwsweep.formats.printout import Header, Printout, key_of, without_padding
+from hwsweep.formats.profilers.printout import Header, Printout, key_of, without_padding
 from hwsweep.formats.records import Execution, table_of
 from hwsweep.formats.source import Source
 from hwsweep.study.imports import ReadOptions

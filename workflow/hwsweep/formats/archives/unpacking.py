@@ -6,16 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from hwsweep.errors import HwsweepError
-from hwsweep.formats.archive_kinds import Packed, extractor_of
-from hwsweep.formats.archive_limits import Extraction, Scratch
-from hwsweep.formats.archive_names import is_hidden, is_passed_over, order, shown
-from hwsweep.formats.archive_parts import (
-    Joined,
-    in_sequence,
-    parts_of,
-    whole_name,
-    why_incomplete,
-)
+from hwsweep.formats.archives.kinds import Packed, extractor_of
+from hwsweep.formats.archives.limits import Extraction, Scratch
+from hwsweep.formats.archives.names import is_hidden, is_passed_over, order, shown
+from hwsweep.formats.archives.parts import Joined, in_sequence, parts_of, whole_name, why_incomplete
 from hwsweep.formats.source import Source
 
 __all__ = ["named_files", "unpack"]

@@ -10,9 +10,15 @@ from pydantic.alias_generators import to_pascal
 
 from hwsweep.errors import suggestion
 from hwsweep.formats.json_text import load_json
-from hwsweep.formats.ktt_xml import load_as_json
 from hwsweep.formats.source import Source
-from hwsweep.formats.trials import Duration, Trial, checked, seconds_per_unit, table_of_trials
+from hwsweep.formats.tuners.ktt_xml import load_as_json
+from hwsweep.formats.tuners.trials import (
+    Duration,
+    Trial,
+    checked,
+    seconds_per_unit,
+    table_of_trials,
+)
 from hwsweep.study.imports import ReadOptions
 
 NAME = "KTT results"

@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hwsweep.formats.column_names import COUNTS, folded
 from hwsweep.formats.numbers import AMBIGUOUS, Numbers, is_number, shown_mark
-from hwsweep.formats.roles import JOINERS, Column, Roles
 from hwsweep.formats.source import Source
+from hwsweep.formats.tables.column_names import COUNTS, folded
+from hwsweep.formats.tables.roles import JOINERS, Column, Roles
 from hwsweep.store.schema import OPTIONAL_COLUMNS, STATUSES
 from hwsweep.study.imports import ReadOptions
 

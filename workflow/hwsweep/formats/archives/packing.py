@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 from hwsweep.errors import HwsweepError
 from hwsweep.files import TEMPORARY_PREFIX, atomic_path, writing_to
-from hwsweep.formats.archive_parts import existing_parts, part_name
+from hwsweep.formats.archives.parts import existing_parts, part_name
 
 # More is surely a size given in the wrong unit.
 MOST_PARTS = 9_999

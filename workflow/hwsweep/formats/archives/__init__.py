@@ -1,0 +1,1 @@
+"""Folders and archives, in and out."""

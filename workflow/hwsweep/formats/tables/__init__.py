@@ -1,0 +1,1 @@
+"""Wide tables of counters, as text or Parquet."""
