@@ -18,9 +18,8 @@ import pandas as pd
 from capabilities import REAL_DATA
 from common import report
 from hwsweep import Tuner
-from hwsweep.files import digest, file_sha256, read_json, write_json
-from hwsweep.learn import opentuner_search
-from hwsweep.learn.replay import (
+from hwsweep.analyses.search import opentuner_search
+from hwsweep.analyses.search.replay import (
     SEEDS,
     Needed,
     Recording,
@@ -32,6 +31,7 @@ from hwsweep.learn.replay import (
     replay,
     tuner_search,
 )
+from hwsweep.files import digest, file_sha256, read_json, write_json
 
 MOST_TRIES = 600
 # From an earlier replay of OpenTuner, which the target was set against. The last is a lower bound.

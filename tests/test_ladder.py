@@ -10,14 +10,14 @@ from pytest import approx
 
 import synthetic
 from capabilities import REAL_DATA, needs
+from hwsweep.analyses.ladder import rungs as ladder
 from hwsweep.analyses.ladder.features import metadata
 from hwsweep.analyses.ladder.job import climb_ladder
+from hwsweep.analyses.ladder.tables import errors, gain_table
 from hwsweep.analyses.planning import Analyses
 from hwsweep.dataset.clocks import named_as_clock
 from hwsweep.dataset.cycles import bounding_cycles
 from hwsweep.errors import HwsweepError
-from hwsweep.learn import ladder
-from hwsweep.learn.ladder_tables import errors, gain_table
 from hwsweep.measure.conditions import peak_ghz
 from hwsweep.measure.topology import CPU_FOLDER, Topology
 from hwsweep.project.manifest import write_manifest

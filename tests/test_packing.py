@@ -7,9 +7,9 @@ from functools import cache
 import pytest
 
 from hwsweep.errors import HwsweepError
-from hwsweep.measure.earlier_groups import EarlierGroups
-from hwsweep.measure.packing import pack
-from hwsweep.measure.papi import choose_events
+from hwsweep.measure.papi.earlier_groups import EarlierGroups
+from hwsweep.measure.papi.events import choose_events
+from hwsweep.measure.papi.packing import pack
 from hwsweep.measure.probe_clock import FIRST_PACKING_S, SCREENING_S, SEARCH_S, ProbeClock
 from hwsweep.store.uncounted import NOT_TRIED
 from hwsweep.study.config import Platform

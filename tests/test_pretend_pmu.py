@@ -10,8 +10,8 @@ import pytest
 from capabilities import needs
 from hwsweep.commands.doctor import examine
 from hwsweep.errors import HwsweepError
-from hwsweep.measure import native_events
 from hwsweep.measure.harness import Harness
+from hwsweep.measure.papi import native_events
 from hwsweep.measure.preload.recording import Recording
 from hwsweep.measure.probe import probe_counters, this_node
 from hwsweep.project.manifest import read_manifest
@@ -36,7 +36,7 @@ WIDEST = (CYCLES, "PAPI_FP_OPS", "PAPI_REF_CYC", "PAPI_TOT_INS")
 @pytest.fixture
 def on_cpu(monkeypatch):
     # These tests are not about the last group saved, and the full search takes seconds.
-    monkeypatch.setattr("hwsweep.measure.packing._PATIENCE", 2)
+    monkeypatch.setattr("hwsweep.measure.papi.packing._PATIENCE", 2)
 
     def switch(*model, **options):
         monkeypatch.delenv("PRETEND_WATCHDOG", raising=False)
@@ -236,7 +236,7 @@ def test_undoing_an_edit_of_the_events_measures_nothing(study, on_cpu, monkeypat
     for edit in edits:
         before = study.set(**edit).collect(remeasure=True)
     # A probe with less time packs otherwise.
-    monkeypatch.setattr("hwsweep.measure.packing.FIRST_PACKING_S", -1)
+    monkeypatch.setattr("hwsweep.measure.papi.packing.FIRST_PACKING_S", -1)
     assert len(study.set(counters="auto", **first).collect()) == len(before)
     assert sorted(study.read_json("probe/local.json")["groups"]) == sorted(groups)
 
@@ -244,7 +244,7 @@ def test_undoing_an_edit_of_the_events_measures_nothing(study, on_cpu, monkeypat
 def test_a_region_that_left_the_config_still_gives_the_groups(study, on_cpu, monkeypatch):
     on_cpu("sapphire-rapids")
     before = study.set(counters="auto").collect()
-    monkeypatch.setattr("hwsweep.measure.packing.FIRST_PACKING_S", -1)
+    monkeypatch.setattr("hwsweep.measure.papi.packing.FIRST_PACKING_S", -1)
     study.set(regions=["stream/copy"]).collect()
     after = study.set(regions=["stream/copy", "stream/triad"], repetitions=6).collect()
     assert all_kept(before, after) and set(after["group"]) == set(before["group"])

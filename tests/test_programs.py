@@ -202,7 +202,7 @@ def test_a_script_and_the_users_library_count_as_inputs(study):
 
 def test_rows_with_no_record_of_their_inputs_adopt_them_without_a_run(study, monkeypatch):
     with monkeypatch.context() as earlier:
-        earlier.setattr("hwsweep.measure.program_finding._enter_files", lambda *_: None)
+        earlier.setattr("hwsweep.measure.programs.finding._enter_files", lambda *_: None)
         earlier.setattr("hwsweep.sweeps.probe.adopt_dependencies", lambda *_: None)
         before = with_files(study).collect()
     runs(study)

@@ -18,11 +18,12 @@ from scipy.stats import multivariate_normal, spearmanr
 from sklearn import metrics
 
 from hwsweep import Tuner
+from hwsweep.analyses.search import opentuner_search, replay
 from hwsweep.analyses.search.job import replay_region
+from hwsweep.analyses.search.ranking import rank_held_out
+from hwsweep.analyses.search.replay import Needed, Recording
 from hwsweep.analyses.search_sweeps import history_for, recorded_sweeps
-from hwsweep.learn import opentuner_search, replay, surrogate
-from hwsweep.learn.ranking import rank_held_out
-from hwsweep.learn.replay import Needed, Recording
+from hwsweep.learn import surrogate
 from hwsweep.report import page
 from reports import numbers, report_of
 

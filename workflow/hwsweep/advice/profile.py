@@ -20,11 +20,11 @@ from hwsweep.dataset.signatures import INSTRUCTIONS
 from hwsweep.errors import HwsweepError, Interrupted
 from hwsweep.files import file_sha256
 from hwsweep.measure import callgrind
-from hwsweep.measure.earlier_groups import Groups
 from hwsweep.measure.harness import WAIT_POLICY
 from hwsweep.measure.modules import modules_loaded
-from hwsweep.measure.papi import choose_events
-from hwsweep.measure.papi_trial import papi_trial
+from hwsweep.measure.papi.earlier_groups import Groups
+from hwsweep.measure.papi.events import choose_events
+from hwsweep.measure.papi.trial import papi_trial
 from hwsweep.measure.preload.binaries import origins, traits
 from hwsweep.measure.preload.recording import Place, Recorded, Recording, Seen
 from hwsweep.measure.probe import Node, this_node

@@ -10,9 +10,9 @@ from hwsweep.errors import HwsweepError, StorageError
 from hwsweep.files import digest
 from hwsweep.measure import callgrind
 from hwsweep.measure.build import HARNESS_PROTOCOL, Builder
-from hwsweep.measure.earlier_groups import NO_EARLIER_GROUPS, EarlierGroups, Groups
-from hwsweep.measure.papi import choose_events
-from hwsweep.measure.papi_trial import papi_trial
+from hwsweep.measure.papi.earlier_groups import NO_EARLIER_GROUPS, EarlierGroups, Groups
+from hwsweep.measure.papi.events import choose_events
+from hwsweep.measure.papi.trial import papi_trial
 from hwsweep.measure.probe_clock import SCREENING_S, ProbeClock
 from hwsweep.measure.toolchain import find_compiler, find_papi, find_valgrind
 from hwsweep.measure.topology import Topology, read_topology

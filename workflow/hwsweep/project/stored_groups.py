@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from hwsweep.measure.earlier_groups import EarlierGroups, Groups, holds_only
+from hwsweep.measure.papi.earlier_groups import EarlierGroups, Groups, holds_only
 from hwsweep.project.study import Study
 from hwsweep.project.survey import RegionState, ShardState
 from hwsweep.store.pins import pinned_regions, read_pin

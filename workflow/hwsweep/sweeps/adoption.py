@@ -8,7 +8,7 @@ import logging
 from hwsweep.errors import HwsweepError, StorageError
 from hwsweep.measure.modules import modules_loaded
 from hwsweep.measure.probe import this_node
-from hwsweep.measure.program_inputs import with_adopted_inputs
+from hwsweep.measure.programs.inputs import with_adopted_inputs
 from hwsweep.project.overrides import observations
 from hwsweep.project.study import Study
 from hwsweep.project.survey import survey_region

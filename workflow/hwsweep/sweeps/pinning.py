@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from hwsweep.errors import HwsweepError
-from hwsweep.measure.earlier_groups import Groups
+from hwsweep.measure.papi.earlier_groups import Groups
 from hwsweep.project.stored_groups import RegionGroups, region_groups
 from hwsweep.project.study import Study
 from hwsweep.project.survey import RegionState, ShardState, shard_states, survey

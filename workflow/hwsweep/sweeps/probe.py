@@ -10,7 +10,7 @@ from hwsweep.measure.conditions import governor, node_warnings
 from hwsweep.measure.modules import modules_loaded
 from hwsweep.measure.probe import Node, Probe, probe_counters
 from hwsweep.measure.probe_clock import SCREENING_S
-from hwsweep.measure.program_finding import find_regions
+from hwsweep.measure.programs.finding import find_regions
 from hwsweep.measure.topology import in_slurm_job, node_name
 from hwsweep.project.overrides import overrides, refusal_message
 from hwsweep.project.stored_groups import earlier_groups

@@ -116,7 +116,8 @@ def _climb(
     study: Study, rows: pd.DataFrame, dataset: dict[str, Any], peak_hz: float | None, folder: Path
 ) -> dict[str, Any]:
     # Imported late: it takes seconds, which a platform without cycles need not spend.
-    from hwsweep.learn import ladder, ladder_tables
+    from hwsweep.analyses.ladder import rungs as ladder
+    from hwsweep.analyses.ladder import tables as ladder_tables
 
     counters, left_out = counter_features(rows, dataset["counters"])
     runs = ladder.Runs(

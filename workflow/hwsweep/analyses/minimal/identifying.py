@@ -9,10 +9,10 @@ import pandas as pd
 from sklearn.ensemble import RandomForestClassifier
 
 from hwsweep.analyses.counter_groups import CounterGroups
+from hwsweep.analyses.minimal.folds import FoldSelections, Predict
 from hwsweep.analyses.training import UNIT, TrainingSet, ensemble_maker, strict_folds
 from hwsweep.dataset.labels import THREADS
 from hwsweep.learn.scores import accuracy_interval, scores
-from hwsweep.learn.subset_folds import FoldSelections, Predict
 from hwsweep.learn.subsets import Columns, Selection, TooLittleData
 from hwsweep.learn.subsets_identifying import IdentifyingSearch, held_out_votes, macro_f1
 from hwsweep.learn.sweeps import Indices

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from hwsweep.analyses.counter_groups import CounterGroups
+from hwsweep.analyses.minimal.folds import FoldSelections, Predict
 from hwsweep.analyses.tuning_set import openmp_sweeps
 from hwsweep.files import read_json
 from hwsweep.learn.advisors import BestFixed, RegretModel
-from hwsweep.learn.subset_folds import FoldSelections, Predict
 from hwsweep.learn.subsets import Columns, Selection, TooLittleData
 from hwsweep.learn.subsets_tuning import (
     Advise,

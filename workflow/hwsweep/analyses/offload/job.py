@@ -7,13 +7,13 @@ import pandas as pd
 from hwsweep.analyses.checkpoints import CARD, new_card, save_checkpoint
 from hwsweep.analyses.counter_groups import CounterGroups
 from hwsweep.analyses.minimal.job import ADVISOR
+from hwsweep.analyses.offload import scores as offload_scores
 from hwsweep.analyses.offload.cases import paired_cases
+from hwsweep.analyses.offload.scores import MODEL, ROOFLINE, WITH, WITHOUT, break_even
 from hwsweep.analyses.planning import Analyses
 from hwsweep.dataset.labels import THREADS
 from hwsweep.files import read_json
-from hwsweep.learn import offload_scores
 from hwsweep.learn.offload import OffloadModel
-from hwsweep.learn.offload_scores import MODEL, ROOFLINE, WITH, WITHOUT, break_even
 from hwsweep.learn.roofline import Roofline
 from hwsweep.project.study import Study
 from hwsweep.store.counter_names import instructions_among

@@ -62,9 +62,9 @@ def _spread(sweeps: list[Sweep]) -> list[Sweep]:
 
 
 def _replayed(sweeps: list[Sweep], others: list[list[Sweep]], config: Config) -> dict[str, Any]:
-    from hwsweep.learn.opentuner_search import is_installed
-    from hwsweep.learn.ranking import FAST_SHARE
-    from hwsweep.learn.replay import SEEDS
+    from hwsweep.analyses.search.opentuner_search import is_installed
+    from hwsweep.analyses.search.ranking import FAST_SHARE
+    from hwsweep.analyses.search.replay import SEEDS
 
     if not is_installed():
         log.warning("OpenTuner is left out. To compare with it: pip install opentuner")
@@ -80,9 +80,9 @@ def _replayed(sweeps: list[Sweep], others: list[list[Sweep]], config: Config) ->
 
 
 def _one_size(sweep: Sweep, others: list[list[Sweep]], seeds: range, cap: int) -> dict[str, Any]:
-    from hwsweep.learn import replay
-    from hwsweep.learn.opentuner_search import is_installed, opentuner_search
-    from hwsweep.learn.ranking import rank_held_out
+    from hwsweep.analyses.search import replay
+    from hwsweep.analyses.search.opentuner_search import is_installed, opentuner_search
+    from hwsweep.analyses.search.ranking import rank_held_out
 
     recording = replay.Recording(sweep.configurations, sweep.costs)
     history, sources = history_for(sweep, others)

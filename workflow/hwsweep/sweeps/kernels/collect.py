@@ -5,8 +5,8 @@ import time
 
 import hwsweep
 from hwsweep.measure.gpu.session import Session
+from hwsweep.measure.gpu.sweep import KernelSweep
 from hwsweep.measure.gpu.workers.serving import HOST, RUNS_ON
-from hwsweep.measure.kernel_sweep import KernelSweep
 from hwsweep.project.study import Study
 from hwsweep.project.survey import kernel_grid
 from hwsweep.regions.problems import Problem

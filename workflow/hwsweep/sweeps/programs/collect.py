@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from hwsweep.errors import HwsweepError
 from hwsweep.measure.conditions import governor, node_warnings, peak_ghz
 from hwsweep.measure.harness import WAIT_POLICY
-from hwsweep.measure.program_runs import Runner
-from hwsweep.measure.program_sweep import Member, ProgramSweep
+from hwsweep.measure.programs.runs import Runner
+from hwsweep.measure.programs.sweep import Member, ProgramSweep
 from hwsweep.project.survey import pinned_grid, shard_pin
 from hwsweep.sweeps.collector import Stay
 from hwsweep.sweeps.node import fitting_node

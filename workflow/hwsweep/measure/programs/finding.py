@@ -14,8 +14,8 @@ from hwsweep.measure.harness import RegionFailure
 from hwsweep.measure.preload.binaries import find_program, origins, why_no_regions
 from hwsweep.measure.preload.recording import Recorded
 from hwsweep.measure.probe import Node
-from hwsweep.measure.program_inputs import Opened, hashed_inputs, watching_files
-from hwsweep.measure.program_runs import Runner, why_not_as_asked
+from hwsweep.measure.programs.inputs import Opened, hashed_inputs, watching_files
+from hwsweep.measure.programs.runs import Runner, why_not_as_asked
 from hwsweep.regions.own_files import content_hash
 from hwsweep.regions.programs import Inventory, Site, Source, Trial
 from hwsweep.study.grid import TIME_ONLY, Grid

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.stats import wilcoxon
 
+from hwsweep.analyses.ladder.rungs import Runs
 from hwsweep.dataset.statistics import Floats
-from hwsweep.learn.ladder import Runs
 
 Row = dict[str, Any]
 # Each rung's prediction, and what it needs.

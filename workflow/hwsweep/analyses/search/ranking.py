@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hwsweep.analyses.search.replay import Recording
 from hwsweep.dataset.statistics import Flags, Floats, Indices
-from hwsweep.learn.replay import Recording
 from hwsweep.learn.search_history import read_history
 from hwsweep.learn.search_space import SearchSpace
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hwsweep.errors import HwsweepError
-from hwsweep.measure import native_events
-from hwsweep.measure.earlier_groups import NO_EARLIER_GROUPS, EarlierGroups, Groups, holds_only
-from hwsweep.measure.packing import pack
-from hwsweep.measure.papi_trial import CYCLES_NAMES, Trial
+from hwsweep.measure.papi import native_events
+from hwsweep.measure.papi.earlier_groups import NO_EARLIER_GROUPS, EarlierGroups, Groups, holds_only
+from hwsweep.measure.papi.packing import pack
+from hwsweep.measure.papi.trial import CYCLES_NAMES, Trial
 from hwsweep.measure.probe_clock import SCREENING_S, ProbeClock
 from hwsweep.measure.topology import read_value
 from hwsweep.store import uncounted

@@ -13,7 +13,7 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 
-from hwsweep.learn.replay import Recording, Tries
+from hwsweep.analyses.search.replay import Recording, Tries
 
 # OpenTuner may go on for ever proposing what it has tried, or what lies outside the space.
 _MOST_FRUITLESS_ROUNDS = 500

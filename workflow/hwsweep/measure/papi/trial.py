@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Protocol
 
 from hwsweep.errors import HwsweepError
-from hwsweep.measure import native_events
+from hwsweep.measure.papi import native_events
 from hwsweep.store.schema import CYCLES
 
 # Every name under which cycles are tried, the preferred first.

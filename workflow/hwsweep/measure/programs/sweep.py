@@ -14,7 +14,7 @@ from hwsweep.errors import HwsweepError
 from hwsweep.measure.disturbance import Retaker
 from hwsweep.measure.harness import RegionFailure
 from hwsweep.measure.preload.recording import Recorded, Seen
-from hwsweep.measure.program_runs import Runner, why_not_as_asked
+from hwsweep.measure.programs.runs import Runner, why_not_as_asked
 from hwsweep.regions.programs import ProgramRegion, Source, content_hash
 from hwsweep.store.schema import Block
 from hwsweep.store.uncounted import NO_DESCRIPTORS

@@ -1,0 +1,1 @@
+"""Which PAPI events count on this node, and in which groups."""

@@ -1,0 +1,1 @@
+"""Finding and measuring the parallel regions of a user's program."""
