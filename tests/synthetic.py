@@ -6,7 +6,7 @@ from hwsweep.dataset.executions import Executions
 from hwsweep.store.coverage import Coverage
 from hwsweep.store.part import Footer, write_part
 from hwsweep.store.pins import write_pin
-from hwsweep.store.provenance import Identity, Pin, Request, Sitting
+from hwsweep.store.provenance import ActiveIdentity, CollectorRecord, Identity, Request
 from hwsweep.store.schema import Block, executions_table
 from hwsweep.store.shard import shard_folder
 from hwsweep.study.config import Platform
@@ -36,7 +36,7 @@ def pin(groups=(), platform=None, **identity):
         "flags": ("-O2",),
         "counter_source": "papi" if groups else "none",
     }
-    return Pin(
+    return ActiveIdentity(
         identity=Identity(**fields | identity),
         request=Request.of(platform or Platform()),
         event_groups=groups,
@@ -46,7 +46,7 @@ def pin(groups=(), platform=None, **identity):
 
 
 def sitting():
-    return Sitting(
+    return CollectorRecord(
         id="synthetic",
         node="synthetic",
         started="2000-01-01T00:00:00",

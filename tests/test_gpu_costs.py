@@ -10,7 +10,7 @@ from gpus import gpu_study
 from hwsweep.measure.gpu.session import Session
 from hwsweep.project.survey import survey
 from hwsweep.regions.computations import Computation, computation_paths
-from hwsweep.store.shard import Holdings
+from hwsweep.store.shard import StoredShard
 from hwsweep.sweeps.costs.kernel_samples import counter_passes, note_counter_pass, sample_key
 from hwsweep.sweeps.costs.kernels import missing_steps
 from hwsweep.sweeps.costs.samples import pilot_content
@@ -81,7 +81,7 @@ def test_stored_rows_price_timing_and_counting_apart(fake_gpu, tmp_path, monkeyp
 
     # As if the job had taken 10,020 s, and its counter pass 10,000 of them.
     job = state.shards[0].held.sittings[0].model_copy(update={"seconds": 10_020})
-    monkeypatch.setattr(Holdings, "sittings", [job])
+    monkeypatch.setattr(StoredShard, "sittings", [job])
     note_counter_pass(opened, shard, state.pin, 10_000 - spent, 0)
     assert seconds(study, counter_repetitions=2) == pytest.approx(10_000, rel=0.01)
     assert seconds(study, counter_repetitions=1, repetitions=8) == pytest.approx(20, rel=0.01)

@@ -18,7 +18,7 @@ from hwsweep.measure.topology import Topology
 from hwsweep.project.study import open_study
 from hwsweep.project.survey import pinned_folder
 from hwsweep.regions.programs import Inventory, Source
-from hwsweep.store.provenance import Pin, Request
+from hwsweep.store.provenance import ActiveIdentity, Request
 from hwsweep.study.figure_kinds import KINDS
 from hwsweep.study.grid import TIME_ONLY, Group
 from hwsweep.study.hardware import Device, Hardware
@@ -144,7 +144,7 @@ def pin_of(study, name):
     platform, region = study.config.platforms["p"], study.regions["p"][name]
     if not study.config.is_gpu("p"):
         return pin_for(CPU, platform, region)
-    return Pin(
+    return ActiveIdentity(
         identity=gpu_probe.identity_on(GPU, platform, region),
         request=Request.of(platform),
         event_groups=(),

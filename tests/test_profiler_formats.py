@@ -11,7 +11,7 @@ from pytest import approx
 from capabilities import REAL_DATA, needs
 from hwsweep.errors import HwsweepError
 from hwsweep.formats.profilers import likwid, ncu, nvprof, papi_hl, perf
-from hwsweep.formats.source import Source
+from hwsweep.formats.source import InputFile
 from imports import imported
 
 NCU_DETAILS = """\
@@ -435,7 +435,7 @@ def test_bad_input_names_its_cause(read, text, message):
 )
 def test_a_users_table_is_left_to_the_table_reader(tmp_path, text):
     (path := tmp_path / "mine.csv").write_text(text)
-    source = Source(path.name, path)
+    source = InputFile(path.name, path)
     assert not any(each.recognises(source) for each in (ncu, nvprof, papi_hl, likwid, perf))
 
 

@@ -20,7 +20,7 @@ from hwsweep.store.part import DamagedPart, open_part, read_rows
 from hwsweep.store.pins import read_pin
 from hwsweep.store.rows import read_executions
 from hwsweep.store.schema import Block
-from hwsweep.store.shard import Holdings, compact, holdings, part_paths
+from hwsweep.store.shard import StoredShard, compact, holdings, part_paths
 from hwsweep.store.writer import ShardWriter
 from hwsweep.study.config import Config
 from hwsweep.study.grid import Group, make_grid
@@ -156,7 +156,9 @@ def test_a_holder_on_another_node_is_replaced_only_once_it_falls_silent(tmp_path
 def test_a_collector_that_was_taken_over_writes_nothing(tmp_path):
     stalled = Lease(tmp_path)
     assert stalled.try_acquire()
-    writer = ShardWriter(tmp_path, SHARD, synthetic.pin(), Holdings(), stalled, synthetic.sitting)
+    writer = ShardWriter(
+        tmp_path, SHARD, synthetic.pin(), StoredShard(), stalled, synthetic.sitting
+    )
     writer.add(blocks([1])[0])
     successor = Lease(tmp_path, stale_s=0.1)
     assert acquired_within(successor, 5)
@@ -170,7 +172,7 @@ def test_a_collector_that_was_taken_over_writes_nothing(tmp_path):
 def test_rows_reach_the_disk_within_a_minute(tmp_path, monkeypatch):
     lease, now = Lease(tmp_path), time.monotonic()
     assert lease.try_acquire()
-    writer = ShardWriter(tmp_path, SHARD, synthetic.pin(), Holdings(), lease, synthetic.sitting)
+    writer = ShardWriter(tmp_path, SHARD, synthetic.pin(), StoredShard(), lease, synthetic.sitting)
     writer.add(blocks([1])[0])
     assert not writer.flush_if_due()
     # A collector looks at least once in WAKE_EVERY_S, even during a long execution.

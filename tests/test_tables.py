@@ -16,7 +16,7 @@ from hwsweep.errors import HwsweepError
 from hwsweep.formats.delimited import rows_of
 from hwsweep.formats.numbers import Numbers
 from hwsweep.formats.reading import import_files
-from hwsweep.formats.source import Source
+from hwsweep.formats.source import InputFile
 from hwsweep.formats.tables import chunks, header
 from hwsweep.formats.writing import write_csv
 from hwsweep.study.imports import ReadOptions
@@ -322,7 +322,7 @@ def test_a_part_of_the_store_comes_back(tmp_path):
 
 def test_rows_pass_chatter_and_keep_their_lines(tmp_path):
     (path := tmp_path / "out.txt").write_text('"hi\na; b\n\n"x\ny";1,5\nz;2\nbye"\n')
-    assert list(rows_of(Source("out.txt", path))) == [
+    assert list(rows_of(InputFile("out.txt", path))) == [
         (1, ["hi"]),
         (2, ["a", "b"]),
         (4, ["x\ny", "1,5"]),
@@ -336,7 +336,9 @@ def test_rows_pass_chatter_and_keep_their_lines(tmp_path):
     [(["0,5"], "point", 1.234), (["1,234,567"], "comma", 1234), (["12"], "point", 1234)],
 )
 def test_the_cells_come_before_a_formats_default(tmp_path, cells, default, value):
-    assert Numbers(Source("x", tmp_path), ReadOptions(), cells, default).parse("1,234", 1) == value
+    assert (
+        Numbers(InputFile("x", tmp_path), ReadOptions(), cells, default).parse("1,234", 1) == value
+    )
 
 
 @needs("real data")

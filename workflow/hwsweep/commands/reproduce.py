@@ -12,7 +12,7 @@ from hwsweep.errors import HwsweepError
 from hwsweep.files import TEMPORARY_PREFIX, read_json, write_json, writing_to
 from hwsweep.formats.archives.unpacking import unpack
 from hwsweep.formats.export import bundle
-from hwsweep.formats.source import Source
+from hwsweep.formats.source import InputFile
 from hwsweep.jobs.versions import all_versions
 from hwsweep.project.study import Study, open_study
 from hwsweep.publish.pinned_study import MODEL_RESULTS
@@ -91,7 +91,7 @@ def _unpack(export: Path, output: Path) -> tuple[dict[str, str], dict[str, bytes
         return read_json(files[bundle.PROVENANCE].path)["versions"], published
 
 
-def _require_sound_json(export: Path, files: dict[str, Source]) -> None:
+def _require_sound_json(export: Path, files: dict[str, InputFile]) -> None:
     """Earlier versions sealed whatever they found, so checksums do not show that it was whole."""
     if _CONFIG not in files:
         raise HwsweepError(f"The export {export} lacks its file {_CONFIG}. Export the study again.")

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from hwsweep.files import digest
-from hwsweep.formats.source import Source
+from hwsweep.formats.source import InputFile
 from hwsweep.store.schema import COUNTER, PARAM, in_contract_order
 from hwsweep.study.grid import TIME_ONLY
 from hwsweep.study.imports import ReadOptions
@@ -44,7 +44,7 @@ class Tally:
 class Completer:
     """For the tables of one source, in order."""
 
-    def __init__(self, source: Source, options: ReadOptions, tally: Tally) -> None:
+    def __init__(self, source: InputFile, options: ReadOptions, tally: Tally) -> None:
         self._source, self._options, self._tally = source, options, tally
         self._groups: dict[frozenset[str], str] = {}
 

@@ -9,7 +9,7 @@ from itertools import islice
 
 from hwsweep.errors import HwsweepError
 from hwsweep.formats.numbers import is_number
-from hwsweep.formats.source import Source
+from hwsweep.formats.source import InputFile
 
 Row = tuple[int, list[str]]
 
@@ -22,7 +22,7 @@ _DECLARED = re.compile(r'"?sep=([,;\t|])"?[,;\t| ]*$', re.IGNORECASE | re.MULTIL
 _BETWEEN_QUOTES = re.compile(r'"\w+"([,;\t|])"\w+"\1')
 
 
-def rows_of(source: Source) -> Iterator[Row]:
+def rows_of(source: InputFile) -> Iterator[Row]:
     """Each row's line number and stripped cells. Rows with nothing in them are left out."""
     with source.open() as file:
         lines = iter(lambda: file.readline(LINE_LIMIT + 1), "")
@@ -33,7 +33,7 @@ def rows_of(source: Source) -> Iterator[Row]:
 
 
 def rows_in(
-    source: Source, lines: Iterable[str], separator: str, first: int = 1, width: int = 0
+    source: InputFile, lines: Iterable[str], separator: str, first: int = 1, width: int = 0
 ) -> Iterator[Row]:
     """For lines from number `first` on, which follow a row of `width` cells."""
     numbered = enumerate(lines, first)
@@ -52,11 +52,11 @@ def rows_in(
             yield number, cells
 
 
-def line_too_long(source: Source, line: int) -> HwsweepError:
+def line_too_long(source: InputFile, line: int) -> HwsweepError:
     return source.error(f"the line is past the limit of {LINE_LIMIT >> 20} MiB.", line)
 
 
-def separator_of(source: Source) -> str:
+def separator_of(source: InputFile) -> str:
     shown = _DECLARED.match(source.head) or _BETWEEN_QUOTES.match(source.head)
     return shown[1] if shown else _likeliest_separator(source.head)
 

@@ -3,10 +3,10 @@
 import json
 from typing import Any
 
-from hwsweep.formats.source import Source
+from hwsweep.formats.source import InputFile
 
 
-def load_json(source: Source, text: str | None = None) -> Any:
+def load_json(source: InputFile, text: str | None = None) -> Any:
     """`text` stands in for the file's own, where a reader has had to mend it."""
     text = source.text() if text is None else text
     try:

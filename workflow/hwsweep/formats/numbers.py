@@ -8,7 +8,7 @@ from collections.abc import Iterable
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hwsweep.formats.source import Source
+from hwsweep.formats.source import InputFile
 from hwsweep.study.imports import ReadOptions
 
 # In lower case. A ratio that divided by zero was not measured either.
@@ -58,7 +58,11 @@ class Numbers:
     """The numbers of one file. `default` is "point" or "comma", for cells that show neither."""
 
     def __init__(
-        self, source: Source, options: ReadOptions, cells: Iterable[str], default: str | None = None
+        self,
+        source: InputFile,
+        options: ReadOptions,
+        cells: Iterable[str],
+        default: str | None = None,
     ) -> None:
         self._source = source
         self.mark: str | None = options.decimal or shown_mark(cells) or default

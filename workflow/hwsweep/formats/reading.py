@@ -19,7 +19,7 @@ from hwsweep.formats.archives.unpacking import unpack
 from hwsweep.formats.completion import Completer, Tally
 from hwsweep.formats.export.bundle import measurements_among
 from hwsweep.formats.profilers import likwid, ncu, nvprof, papi_hl, perf
-from hwsweep.formats.source import Source
+from hwsweep.formats.source import InputFile
 from hwsweep.formats.tables import table
 from hwsweep.formats.tuners import kernel_tuner, ktt, ktt_csv, t4
 from hwsweep.formats.writing import joined_schema, write_csv, write_parquet
@@ -83,8 +83,8 @@ def import_files(paths: Sequence[Path], options: ReadOptions, output: Path) -> l
     return imported
 
 
-def _distinct(sources: list[Source]) -> list[Source]:
-    kept: dict[int, list[Source]] = {}
+def _distinct(sources: list[InputFile]) -> list[InputFile]:
+    kept: dict[int, list[InputFile]] = {}
     distinct = []
     for source in sources:
         alike = kept.setdefault(source.path.stat().st_size, [])
@@ -96,7 +96,7 @@ def _distinct(sources: list[Source]) -> list[Source]:
     return distinct
 
 
-def _tell_namesakes_apart(sources: list[Source]) -> None:
+def _tell_namesakes_apart(sources: list[InputFile]) -> None:
     folders = defaultdict(list)
     for source in sources:
         folders[source.stem].append(Path(source.name).absolute().parent)
@@ -105,7 +105,7 @@ def _tell_namesakes_apart(sources: list[Source]) -> None:
         source.folder = "/".join(own.relative_to(common).parts)
 
 
-def _format_of(source: Source) -> ModuleType:
+def _format_of(source: InputFile) -> ModuleType:
     if not source.head.strip():
         raise source.error("the file is empty.")
     for module in FORMATS:
@@ -121,7 +121,7 @@ class _Parameters:
     def __init__(self) -> None:
         self._seen: dict[tuple[str, str], tuple[set[str], str]] = {}
 
-    def check(self, source: Source, rows: pa.Table) -> Counter[tuple[str, str]]:
+    def check(self, source: InputFile, rows: pa.Table) -> Counter[tuple[str, str]]:
         """Returns the rows of each platform and region."""
         sizes: Counter[tuple[str, str]] = Counter()
         names = [name for name in rows.column_names if name.startswith(PARAM)]
@@ -142,7 +142,7 @@ class _Parameters:
 
 
 def _import_one(
-    source: Source, options: ReadOptions, tally: Tally, parameters: _Parameters, piece: Path
+    source: InputFile, options: ReadOptions, tally: Tally, parameters: _Parameters, piece: Path
 ) -> Imported:
     module, completer = _format_of(source), Completer(source, options, tally)
     sizes: Counter[tuple[str, str]] = Counter()

@@ -15,7 +15,7 @@ WHOLE_TEXT_LIMIT = 512 << 20
 
 
 @dataclass
-class Source:
+class InputFile:
     # As the user knows it, such as runs.zip/a100.json.
     name: str
     path: Path

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from hwsweep.files import read_json, write_json
 from hwsweep.project.study import Study
 from hwsweep.store.measurement import Measurement
-from hwsweep.store.shard import Holdings
+from hwsweep.store.shard import StoredShard
 from hwsweep.study.grid import Shard
 from hwsweep.study.layout import Layout
 
@@ -36,8 +36,8 @@ def users_choice(study: Study, shard: Shard) -> str | None:
 
 
 def with_choice(
-    study: Study, shard: Shard, held: Holdings, missing: Callable[[Measurement], int]
-) -> Holdings:
+    study: Study, shard: Shard, held: StoredShard, missing: Callable[[Measurement], int]
+) -> StoredShard:
     """The newest complete one, or else the one that lacks least, unless the user chooses."""
     if not study.config.platforms[shard.platform].frozen and (
         request := read_request(study.layout, shard)

@@ -7,7 +7,7 @@ from hwsweep.files import digest
 from hwsweep.project.study import Study
 from hwsweep.store.builds import Observation, read_observations
 from hwsweep.store.coverage import Coverage
-from hwsweep.store.provenance import Identity, Pin
+from hwsweep.store.provenance import ActiveIdentity, Identity
 from hwsweep.store.schema import PARAMETERS
 from hwsweep.study.grid import OWN_SCHEDULE, Configuration, Grid, Shard, thread_counts
 
@@ -55,7 +55,7 @@ def observations(study: Study, platform: str, region: str, of: Identity) -> list
     ]
 
 
-def overrides(study: Study, shard: Shard, pin: Pin) -> Overrides:
+def overrides(study: Study, shard: Shard, pin: ActiveIdentity) -> Overrides:
     if study.config.is_gpu(shard.platform):
         return NO_OVERRIDES
     counts = thread_counts(study.config.cpu(shard.platform), pin.identity.cpu.cores)

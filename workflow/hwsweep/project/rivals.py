@@ -12,20 +12,20 @@ from typing import NamedTuple
 from hwsweep.project.measurement_choice import users_choice
 from hwsweep.project.study import Study
 from hwsweep.store.measurement import Measurement
-from hwsweep.store.provenance import Pin
-from hwsweep.store.shard import Holdings, holdings, part_paths, shard_folders
+from hwsweep.store.provenance import ActiveIdentity
+from hwsweep.store.shard import StoredShard, holdings, part_paths, shard_folders
 from hwsweep.study.grid import Shard
 
 
 class Candidate(NamedTuple):
-    pin: Pin
+    pin: ActiveIdentity
     is_complete: bool
     used: dict[Shard, Measurement]
 
 
 def rival_pins(
-    study: Study, platform: str, region: str, pin: Pin, read: Sequence[Holdings]
-) -> list[Pin]:
+    study: Study, platform: str, region: str, pin: ActiveIdentity, read: Sequence[StoredShard]
+) -> list[ActiveIdentity]:
     """Those of the region's other rows. `read` saves work."""
     known = {held.all_parts[0].path.parent: held for held in read if held.measurements}
     found: list[Measurement] = []
@@ -40,8 +40,8 @@ def rival_pins(
 
 
 def best_candidate(
-    study: Study, platform: str, candidates: Sequence[Candidate], own: Pin | None
-) -> Pin:
+    study: Study, platform: str, candidates: Sequence[Candidate], own: ActiveIdentity | None
+) -> ActiveIdentity:
     """They all fit the config. `own` is that of `_pin.json`, if this study may measure."""
 
     others = {each.pin.name for each in candidates if each.pin is not own}
@@ -60,7 +60,7 @@ def best_candidate(
     return max(candidates, key=rank).pin if candidates[1:] else candidates[0].pin
 
 
-def _dataset_of(pin: Pin) -> object:
+def _dataset_of(pin: ActiveIdentity) -> object:
     return pin.identity.hardware, pin.identity.counter_source
 
 

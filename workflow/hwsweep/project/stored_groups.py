@@ -7,7 +7,7 @@ from hwsweep.measure.papi.earlier_groups import EarlierGroups, Groups, holds_onl
 from hwsweep.project.study import Study
 from hwsweep.project.survey import RegionState, ShardState
 from hwsweep.store.pins import pinned_regions, read_pin
-from hwsweep.store.provenance import Pin, Request
+from hwsweep.store.provenance import ActiveIdentity, Request
 from hwsweep.store.shard import holdings, shard_folders
 from hwsweep.study.grid import Group
 from hwsweep.study.hardware import Device, Hardware
@@ -15,7 +15,7 @@ from hwsweep.study.hardware import Device, Hardware
 
 @dataclass(frozen=True)
 class RegionGroups:
-    pin: Pin
+    pin: ActiveIdentity
     # Those of its pinned and retired groups that have rows from this hardware.
     stored: Groups
 
@@ -29,7 +29,7 @@ class RegionGroups:
         same = (before.events, before.groups) == (request.events, request.groups)
         return same and bool(self.in_use)
 
-    def would_be_regrouped(self, new: Pin) -> bool:
+    def would_be_regrouped(self, new: ActiveIdentity) -> bool:
         """Whether the new pin counts again what it has, although the config allows its groups."""
         if self.is_settled(new.request):
             return not set(self.in_use) <= set(new.event_groups)
@@ -44,7 +44,7 @@ def region_groups(
     study: Study,
     name: str,
     region: str,
-    pin: Pin,
+    pin: ActiveIdentity,
     planned: list[ShardState],
     hardware: Hardware | Device,
 ) -> RegionGroups:
@@ -78,7 +78,7 @@ def earlier_groups(
     return EarlierGroups(pinned, tuple(ranked), bool(settled))
 
 
-def _pinned(pin: Pin) -> Groups:
+def _pinned(pin: ActiveIdentity) -> Groups:
     return pin.event_groups if pin.identity.counter_source == "papi" else ()
 
 

@@ -15,8 +15,8 @@ from hwsweep.regions.programs import ProgramRegion
 from hwsweep.store.coverage import Coverage, Failure
 from hwsweep.store.measurement import Measurement
 from hwsweep.store.pins import read_pin
-from hwsweep.store.provenance import Pin, Request
-from hwsweep.store.shard import Holdings, holdings, shard_folder
+from hwsweep.store.provenance import ActiveIdentity, Request
+from hwsweep.store.shard import StoredShard, holdings, shard_folder
 from hwsweep.study.config import GpuPlatform
 from hwsweep.study.grid import (
     Grid,
@@ -34,7 +34,7 @@ from hwsweep.study.hardware import Device
 class ShardState:
     shard: Shard
     grid: Grid
-    held: Holdings
+    held: StoredShard
     overrides: Overrides = NO_OVERRIDES
 
     @cached_property
@@ -60,14 +60,14 @@ class ShardState:
 @dataclass(frozen=True)
 class RegionState:
     region: Region
-    pin: Pin | None
+    pin: ActiveIdentity | None
     # Empty while there is no pin.
     shards: list[ShardState]
     # The config or the user's source asks for something that the pin was not made for.
     outdated: bool
     frozen: bool
     # Other identities that have rows and fit the config, and the measurements under those.
-    rivals: Sequence[Pin] = ()
+    rivals: Sequence[ActiveIdentity] = ()
     others: Mapping[Shard, list[Measurement]] = field(default_factory=dict)
 
     @property
@@ -92,12 +92,12 @@ def region_grid(
     return make_grid(study.config, platform, cores, groups)
 
 
-def pinned_grid(study: Study, platform: str, pin: Pin, region: str = "") -> Grid:
+def pinned_grid(study: Study, platform: str, pin: ActiveIdentity, region: str = "") -> Grid:
     grid = region_grid(study, platform, region, pin.identity.cpu.cores, pin.groups)
     return replace(grid, attempt=pin.attempt)
 
 
-def shard_pin(study: Study, shard: Shard, pin: Pin) -> Pin:
+def shard_pin(study: Study, shard: Shard, pin: ActiveIdentity) -> ActiveIdentity:
     """The region's pin. For a program, its identity also covers the size's arguments."""
     region = study.program_region(shard.platform, shard.region)
     if not region or shard.size not in region.source.trials:
@@ -107,11 +107,11 @@ def shard_pin(study: Study, shard: Shard, pin: Pin) -> Pin:
     return pin.model_copy(update={"identity": identity})
 
 
-def pinned_folder(study: Study, shard: Shard, pin: Pin) -> Path:
+def pinned_folder(study: Study, shard: Shard, pin: ActiveIdentity) -> Path:
     return shard_folder(study.layout.store, shard, shard_pin(study, shard, pin).identity.name)
 
 
-def kernel_grid(study: Study, shard: Shard, pin: Pin | None, coverage: Coverage) -> Grid:
+def kernel_grid(study: Study, shard: Shard, pin: ActiveIdentity | None, coverage: Coverage) -> Grid:
     kernel, groups = study.kernel(shard.platform, shard.region), pin.groups if pin else []
     space: Sequence[Values] = kernel.space(shard.size)
     platform = study.config.gpu(shard.platform)
@@ -124,7 +124,9 @@ def kernel_grid(study: Study, shard: Shard, pin: Pin | None, coverage: Coverage)
     return replace(grid, attempt=pin.attempt if pin else 1)
 
 
-def shard_state(study: Study, shard: Shard, pin: Pin, grid: Grid | None = None) -> ShardState:
+def shard_state(
+    study: Study, shard: Shard, pin: ActiveIdentity, grid: Grid | None = None
+) -> ShardState:
     fixed = overrides(study, shard, pin)
 
     def grid_for(coverage: Coverage) -> Grid:
@@ -140,7 +142,7 @@ def shard_state(study: Study, shard: Shard, pin: Pin, grid: Grid | None = None) 
     return ShardState(shard, grid_for(held.coverage), held, fixed)
 
 
-def shard_states(study: Study, platform: str, region: str, pin: Pin) -> list[ShardState]:
+def shard_states(study: Study, platform: str, region: str, pin: ActiveIdentity) -> list[ShardState]:
     grid = None if study.config.is_gpu(platform) else pinned_grid(study, platform, pin, region)
     return [shard_state(study, shard, pin, grid) for shard in study.shards(platform, region)]
 
@@ -167,7 +169,7 @@ def survey_region(study: Study, name: str, region: Region) -> RegionState:
 
 
 def _other_measurements(
-    study: Study, state: RegionState, rivals: list[Pin]
+    study: Study, state: RegionState, rivals: list[ActiveIdentity]
 ) -> dict[Shard, list[Measurement]]:
     """Of a program that this machine lacks, any build might be the one that is meant."""
     is_absent = isinstance(state.region, ProgramRegion) and not state.region.source.is_here
@@ -182,7 +184,7 @@ def _other_measurements(
     return found
 
 
-def _is_outdated(study: Study, name: str, region: Region, pin: Pin) -> bool:
+def _is_outdated(study: Study, name: str, region: Region, pin: ActiveIdentity) -> bool:
     platform, identity = study.config.platforms[name], pin.identity
     declared = {} if isinstance(platform, GpuPlatform) else platform.hardware.facts()
     return (
@@ -192,7 +194,7 @@ def _is_outdated(study: Study, name: str, region: Region, pin: Pin) -> bool:
     )
 
 
-def _region_state(study: Study, name: str, region: Region, pin: Pin) -> RegionState:
+def _region_state(study: Study, name: str, region: Region, pin: ActiveIdentity) -> RegionState:
     platform = study.config.platforms[name]
     if isinstance(pin.identity.hardware, Device) != isinstance(platform, GpuPlatform):
         raise HwsweepError(

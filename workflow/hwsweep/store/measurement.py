@@ -13,7 +13,7 @@ from pathlib import Path
 
 from hwsweep.store.coverage import Coverage
 from hwsweep.store.part import Footer, Part, read_rows
-from hwsweep.store.provenance import OTHER_LOAD, Sitting
+from hwsweep.store.provenance import OTHER_LOAD, CollectorRecord
 from hwsweep.store.schema import parameters_of
 
 
@@ -33,7 +33,7 @@ class Measurement:
             self.history[name] = max(seconds, self.history.get(name, 0))
 
     @property
-    def sittings(self) -> list[Sitting]:
+    def sittings(self) -> list[CollectorRecord]:
         every = [sitting for part in self.parts for sitting in part.footer.sittings]
         latest = {each.id: each for each in sorted(every, key=lambda each: each.seconds)}
         return sorted(latest.values(), key=lambda each: (each.started, each.id))
@@ -81,11 +81,11 @@ def measurements(parts: Sequence[Part]) -> list[Measurement]:
     return sorted(found, key=lambda each: each.newness, reverse=True)
 
 
-def _began(sitting: Sitting) -> float:
+def _began(sitting: CollectorRecord) -> float:
     return datetime.fromisoformat(sitting.started).replace(tzinfo=UTC).timestamp()
 
 
-def _ended(sitting: Sitting) -> float:
+def _ended(sitting: CollectorRecord) -> float:
     return _began(sitting) + sitting.seconds
 
 
@@ -102,7 +102,7 @@ def _are_rivals(one: Part, other: Part) -> bool:
     return None in leases[0] | leases[1] and one.footer.coverage.overlaps(other.footer.coverage)
 
 
-def _unseen(footer: Footer, by: Footer) -> list[Sitting]:
+def _unseen(footer: Footer, by: Footer) -> list[CollectorRecord]:
     seen = by.seen
     return [each for each in footer.sittings if seen.get(each.id, -1) < each.seconds]
 

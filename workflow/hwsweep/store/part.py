@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from hwsweep.errors import HwsweepError
 from hwsweep.files import write_bytes
 from hwsweep.store.coverage import Coverage
-from hwsweep.store.provenance import FORMAT_VERSION, Pin, Sitting
+from hwsweep.store.provenance import FORMAT_VERSION, ActiveIdentity, CollectorRecord
 from hwsweep.store.schema import COLLECTOR, COUNTER, NODE_SHARING, PARAMETERS
 
 _FOOTER_KEY = b"hwsweep"
@@ -44,9 +44,9 @@ class DamagedPart(HwsweepError):
 
 @dataclass
 class Footer:
-    pin: Pin
+    pin: ActiveIdentity
     coverage: Coverage
-    sittings: list[Sitting] = field(default_factory=list)
+    sittings: list[CollectorRecord] = field(default_factory=list)
     # Empty, or the request to measure the shard again that began its measurement.
     series: str = ""
     # The earlier sittings that its collector went on from, each as far as these seconds.
@@ -130,9 +130,9 @@ def open_part(path: Path) -> Part:
                 verified_bytes(path)
             check_format(path, version)
             footer = Footer(
-                Pin.model_validate(described["pin"]),
+                ActiveIdentity.model_validate(described["pin"]),
                 Coverage.from_json(described["coverage"]),
-                [Sitting.model_validate(each) for each in described["sittings"]],
+                [CollectorRecord.model_validate(each) for each in described["sittings"]],
                 described.get("series", ""),
                 described.get("history", {}),
             )

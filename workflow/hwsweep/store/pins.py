@@ -6,7 +6,7 @@ from pathlib import Path
 from hwsweep.errors import HwsweepError
 from hwsweep.files import read_json, write_json
 from hwsweep.store.part import Part, check_format
-from hwsweep.store.provenance import FORMAT_VERSION, Identity, Pin
+from hwsweep.store.provenance import FORMAT_VERSION, ActiveIdentity, Identity
 from hwsweep.store.shard import holdings, shard_folders
 
 
@@ -14,12 +14,12 @@ def _pin_path(store: Path, platform: str, region: str) -> Path:
     return store / platform / region / "_pin.json"
 
 
-def read_pin(store: Path, platform: str, region: str) -> Pin | None:
+def read_pin(store: Path, platform: str, region: str) -> ActiveIdentity | None:
     path = _pin_path(store, platform, region)
     try:
         stored = read_json(path)
         check_format(path, stored["format_version"])
-        return Pin.model_validate(stored)
+        return ActiveIdentity.model_validate(stored)
     except (FileNotFoundError, NotADirectoryError):
         return _pin_from_parts(store, platform, region)
     except (ValueError, KeyError, TypeError):
@@ -28,7 +28,7 @@ def read_pin(store: Path, platform: str, region: str) -> Pin | None:
         ) from None
 
 
-def _pin_from_parts(store: Path, platform: str, region: str) -> Pin | None:
+def _pin_from_parts(store: Path, platform: str, region: str) -> ActiveIdentity | None:
     """For a store of which only the Parquet files were copied."""
     parts = _parts(store, platform, region)
     rows: Counter[Identity] = Counter()
@@ -49,7 +49,7 @@ def pinned_regions(store: Path, platform: str) -> list[str]:
     return sorted(path.parent.relative_to(below).as_posix() for path in below.glob("*/*/_pin.json"))
 
 
-def write_pin(store: Path, platform: str, region: str, pin: Pin) -> None:
+def write_pin(store: Path, platform: str, region: str, pin: ActiveIdentity) -> None:
     """Until its rows are complete, it takes precedence over the pins of those that are stored."""
     others = {part.footer.pin.name for part in _parts(store, platform, region)} - {pin.name}
     pin = pin.model_copy(update={"supersedes": tuple(sorted(others))})

@@ -81,7 +81,7 @@ class Request(Record):
         return cls.model_validate(given)
 
 
-class Pin(Record):
+class ActiveIdentity(Record):
     """The identity and counter groups that a study uses for one region on one platform."""
 
     identity: Identity
@@ -101,7 +101,7 @@ class Pin(Record):
     supersedes: tuple[str, ...] = ()
 
     @property
-    def of_region(self) -> "Pin":
+    def of_region(self) -> "ActiveIdentity":
         """Without what one size of a program adds to its identity."""
         source = self.identity.region_source.partition("+")[0]
         identity = self.identity.model_copy(update={"region_source": source})
@@ -127,7 +127,7 @@ class Pin(Record):
         return [Group.of(self.counter_source, order(events)) for events in self.event_groups]
 
 
-class Sitting(Record):
+class CollectorRecord(Record):
     """One collector's stay on one shard."""
 
     id: str

@@ -11,7 +11,7 @@ from hwsweep.files import writing_to
 from hwsweep.store.coverage import Coverage
 from hwsweep.store.measurement import Measurement, measurements
 from hwsweep.store.part import DamagedPart, Footer, Part, open_part, write_part
-from hwsweep.store.provenance import Sitting
+from hwsweep.store.provenance import CollectorRecord
 from hwsweep.store.rows import read_executions
 from hwsweep.store.schema import COLLECTOR, RETAKE, parameters_of
 from hwsweep.study.grid import Shard
@@ -22,7 +22,7 @@ DAMAGED_PREFIX = "_damaged-"
 
 
 @dataclass
-class Holdings:
+class StoredShard:
     """What a shard's folder holds, going by the footers."""
 
     # The newest first.
@@ -40,7 +40,7 @@ class Holdings:
         return self.used.coverage
 
     @property
-    def sittings(self) -> list[Sitting]:
+    def sittings(self) -> list[CollectorRecord]:
         return self.used.sittings
 
     @property
@@ -73,7 +73,7 @@ def part_paths(folder: Path) -> list[Path]:
     return sorted(path for path in paths if path.suffix == ".parquet" and path.name[0] not in "._")
 
 
-def holdings(folder: Path) -> Holdings:
+def holdings(folder: Path) -> StoredShard:
     """With the newest measurement as the one that is used."""
     paths, parts, damaged = part_paths(folder), [], []
     try:
@@ -88,7 +88,7 @@ def holdings(folder: Path) -> Holdings:
             raise
         # A collector compacted it away just now, into a part that was not listed.
         return holdings(folder)
-    return Holdings(found, found[0] if found else Measurement(), damaged)
+    return StoredShard(found, found[0] if found else Measurement(), damaged)
 
 
 def set_aside(damage: DamagedPart) -> None:

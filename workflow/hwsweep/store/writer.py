@@ -14,9 +14,9 @@ from hwsweep.store.coverage import WHOLE_SHARD, Coverage
 from hwsweep.store.lease import Lease
 from hwsweep.store.measurement import Measurement
 from hwsweep.store.part import Footer, write_part
-from hwsweep.store.provenance import Pin, Sitting
+from hwsweep.store.provenance import ActiveIdentity, CollectorRecord
 from hwsweep.store.schema import COLLECTOR, NODE_SHARING, Block, executions_table
-from hwsweep.store.shard import Holdings, compact, holdings, part_paths, set_aside
+from hwsweep.store.shard import StoredShard, compact, holdings, part_paths, set_aside
 from hwsweep.study.grid import Configuration, Shard, Values
 
 # With the harness's 15 s between checks, a kill loses less than a minute.
@@ -38,10 +38,10 @@ class ShardWriter:
         self,
         folder: Path,
         shard: Shard,
-        pin: Pin,
-        held: Holdings,
+        pin: ActiveIdentity,
+        held: StoredShard,
         lease: Lease,
-        sitting: Callable[[], Sitting],
+        sitting: Callable[[], CollectorRecord],
         scope: int = WHOLE_SHARD,
     ) -> None:
         self._folder, self._shard, self._pin = folder, shard, pin

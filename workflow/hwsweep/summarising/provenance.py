@@ -5,7 +5,7 @@ from typing import Any
 
 from hwsweep.errors import HwsweepError
 from hwsweep.project.imports import ImportedPlatform
-from hwsweep.store.provenance import PREBUILT, Pin, Sitting
+from hwsweep.store.provenance import PREBUILT, ActiveIdentity, CollectorRecord
 from hwsweep.store.uncounted import explain_left_out
 
 
@@ -41,7 +41,7 @@ def imported_provenance(
 
 def measured_provenance(platform: str, summaries: list[dict[str, Any]]) -> dict[str, Any]:
     measured = [summary for summary in summaries if summary["sittings"]]
-    pins = [Pin.model_validate(summary["pin"]) for summary in measured]
+    pins = [ActiveIdentity.model_validate(summary["pin"]) for summary in measured]
     if not all(pin.identity.shares_dataset_with(pins[0].identity) for pin in pins):
         raise HwsweepError(
             f"The regions of platform {platform} were measured on different hardware or with "
@@ -49,7 +49,7 @@ def measured_provenance(platform: str, summaries: list[dict[str, Any]]) -> dict[
             "own platform name, or list only like regions under `regions:`."
         )
     sittings = [
-        Sitting.model_validate(each) for summary in measured for each in summary["sittings"]
+        CollectorRecord.model_validate(each) for summary in measured for each in summary["sittings"]
     ]
     compiled = [pin for pin in pins if not pin.identity.compiler.startswith(PREBUILT)] or pins
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from hwsweep.errors import HwsweepError
 from hwsweep.project.study import Study
 from hwsweep.project.survey import ShardState
-from hwsweep.store.shard import Holdings
+from hwsweep.store.shard import StoredShard
 from hwsweep.study.grid import Group, Shard, make_grid
 from hwsweep.study.hardware import Hardware
 from hwsweep.study.sizes import doubling_ladder, ladder_faults
@@ -38,7 +38,7 @@ def adaptation(
         tried = config.model_copy(update={"repetitions": repetitions, "timeout_s": keys.timeout_s})
         grid = make_grid(tried, name, hardware.cores, groups)
         shards = [
-            ShardState(Shard(name, r, s), grid, Holdings()) for r in regions for s in keys.sizes
+            ShardState(Shard(name, r, s), grid, StoredShard()) for r in regions for s in keys.sizes
         ]
         if (cost := estimate(tried, hardware, evidence, shards)).node_hours <= allowed:
             break

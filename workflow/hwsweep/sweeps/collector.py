@@ -20,8 +20,8 @@ from hwsweep.measure.topology import is_shared_node, node_name
 from hwsweep.project.study import Study
 from hwsweep.store.coverage import WHOLE_SHARD, round_mask
 from hwsweep.store.lease import Lease
-from hwsweep.store.provenance import Identity, Pin, Sitting
-from hwsweep.store.shard import Holdings
+from hwsweep.store.provenance import ActiveIdentity, CollectorRecord, Identity
+from hwsweep.store.shard import StoredShard
 from hwsweep.store.writer import ShardWriter
 from hwsweep.study.grid import Grid, Shard
 from hwsweep.sweeps.mismatch import mismatch
@@ -46,9 +46,9 @@ class Stay:
         self,
         study: Study,
         shard: Shard,
-        pin: Pin,
+        pin: ActiveIdentity,
         folder: Path,
-        held: Holdings,
+        held: StoredShard,
         lease: Lease,
         round_: int | None,
     ) -> None:
@@ -74,7 +74,7 @@ class Stay:
         if found != self.pin.identity:
             raise mismatch(self.shard.region, self.pin.identity, found)
 
-    def _sitting(self) -> Sitting:
+    def _sitting(self) -> CollectorRecord:
         shared = [SHARED_NODE] * bool(self._opening.shared_node)
         return self._opening.model_copy(
             update={
@@ -90,7 +90,7 @@ class Stay:
 
     def _open(self, sweep: Measuring, sharers: int, conditions: dict[str, Any]) -> None:
         self._sweep, self._sharers = sweep, sharers
-        self._opening = Sitting(
+        self._opening = CollectorRecord(
             id=uuid.uuid4().hex,
             node=node_name(),
             started=self._started.isoformat(timespec="milliseconds"),

@@ -15,7 +15,7 @@ from hwsweep.project.study import Study
 from hwsweep.project.survey import pinned_grid, survey
 from hwsweep.store.coverage import Coverage
 from hwsweep.store.part import Footer, encode_part
-from hwsweep.store.provenance import Pin
+from hwsweep.store.provenance import ActiveIdentity
 from hwsweep.store.schema import Block, executions_table
 from hwsweep.study.grid import Configuration, Grid, Shard
 from hwsweep.sweeps.costs.samples import PilotRecord
@@ -111,7 +111,7 @@ def _time_settings(node: Node, prepared: Instance, grid: Grid) -> dict[Configura
     return times
 
 
-def _bytes_per_row(node: Node, prepared: Instance, grid: Grid, pin: Pin) -> float:
+def _bytes_per_row(node: Node, prepared: Instance, grid: Grid, pin: ActiveIdentity) -> float:
     """What one more row adds to a part, found by encoding a sample and twice that sample."""
     configuration, blocks = grid.configurations[0], []
     with _start(node, prepared, configuration) as harness:

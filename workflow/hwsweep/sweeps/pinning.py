@@ -10,7 +10,7 @@ from hwsweep.project.study import Study
 from hwsweep.project.survey import RegionState, ShardState, shard_states, survey
 from hwsweep.regions.catalog import Region
 from hwsweep.store.pins import write_pin
-from hwsweep.store.provenance import Pin
+from hwsweep.store.provenance import ActiveIdentity
 from hwsweep.store.uncounted import FREE_THE_COUNTER
 from hwsweep.sweeps.costs.estimate import node_hours_text
 from hwsweep.sweeps.costs.pinned import estimate_pinned
@@ -21,7 +21,7 @@ class Change:
     """A region's move from its pin to the one that this node would give it."""
 
     state: RegionState
-    pin: Pin
+    pin: ActiveIdentity
     shards: list[ShardState]
     # Why stored counter groups would be given up, although the config allows them.
     regrouping: str | None
@@ -46,7 +46,9 @@ class Change:
         return found if is_free else found + before.differences(after)
 
 
-def _regrouping(region: str, own: RegionGroups | None, new: Pin, unfit: Groups) -> str | None:
+def _regrouping(
+    region: str, own: RegionGroups | None, new: ActiveIdentity, unfit: Groups
+) -> str | None:
     if unfit:
         return (
             f"{len(unfit)} stored counter group(s) no longer fit this node, most likely "
@@ -64,7 +66,7 @@ def changes(
     study: Study,
     name: str,
     states: list[RegionState],
-    pin_for: Callable[[Region], Pin],
+    pin_for: Callable[[Region], ActiveIdentity],
     unfit: Groups = (),
 ) -> list[Change]:
     """Complete regions keep their pins, unless they could not share a dataset with the rest."""

@@ -17,8 +17,8 @@ from hwsweep.project.overrides import overrides, refusal_message
 from hwsweep.project.study import Study, not_yet_known
 from hwsweep.project.survey import RegionState, ShardState, region_grid, shard_states, survey
 from hwsweep.regions.programs import ProgramRegion
-from hwsweep.store.provenance import Pin, Request
-from hwsweep.store.shard import Holdings
+from hwsweep.store.provenance import ActiveIdentity, Request
+from hwsweep.store.shard import StoredShard
 from hwsweep.study.config import GpuPlatform, Platform
 from hwsweep.study.grid import Grid, Group, make_grid, make_program_grid, thread_counts
 from hwsweep.study.hardware import Hardware
@@ -172,7 +172,7 @@ def local_obstacles(platform: Platform | GpuPlatform) -> list[str]:
 
 
 def _probe_if_it_is_this_node(
-    study: Study, name: str, states: list[RegionState], pin: Pin | None
+    study: Study, name: str, states: list[RegionState], pin: ActiveIdentity | None
 ) -> Probe | None:
     platform = study.config.cpu(name)
     described = platform.slurm.names_nodes or platform.hardware.counter_groups
@@ -190,17 +190,19 @@ def _probe_if_it_is_this_node(
     return None
 
 
-def _pilots_pin(study: Study, name: str) -> Pin | None:
+def _pilots_pin(study: Study, name: str) -> ActiveIdentity | None:
     """A pilot has seen the platform's node, which this machine may be nothing like."""
     seen = pilot_content(study, name).get("pin")
-    return Pin.model_validate(seen) if seen else None
+    return ActiveIdentity.model_validate(seen) if seen else None
 
 
 def _groups(source: str, event_groups: tuple[tuple[str, ...], ...]) -> list[Group]:
     return [Group.of(source, events) for events in event_groups]
 
 
-def _assumed_hardware(platform: Platform, pin: Pin | None, warnings: list[str]) -> Hardware:
+def _assumed_hardware(
+    platform: Platform, pin: ActiveIdentity | None, warnings: list[str]
+) -> Hardware:
     declared = platform.hardware.facts()
     if pin:
         return pin.identity.cpu.model_copy(update=declared)
@@ -220,7 +222,7 @@ def _assumed_hardware(platform: Platform, pin: Pin | None, warnings: list[str]) 
 
 
 def _assumed_groups(
-    platform: Platform, pin: Pin | None, warnings: list[str]
+    platform: Platform, pin: ActiveIdentity | None, warnings: list[str]
 ) -> tuple[str, list[Group]]:
     keys = {"counters", "events", "groups"}
     if pin and (
@@ -249,7 +251,7 @@ def _assumed_shards(study: Study, name: str, state: RegionState, grid: Grid) -> 
     """Under the identity that the config and the user's source would lead to."""
     if not state.pin:
         return [
-            ShardState(each, grid, Holdings()) for each in study.shards(name, state.region.name)
+            ShardState(each, grid, StoredShard()) for each in study.shards(name, state.region.name)
         ]
     if not state.outdated:
         return state.shards

@@ -19,7 +19,7 @@ from hwsweep.project.survey import RegionState, survey
 from hwsweep.regions.catalog import Region
 from hwsweep.regions.programs import ProgramRegion, Source
 from hwsweep.store.inventories import write_inventory
-from hwsweep.store.provenance import PREBUILT, Identity, Pin, Request
+from hwsweep.store.provenance import PREBUILT, ActiveIdentity, Identity, Request
 from hwsweep.store.uncounted import explain_left_out
 from hwsweep.study.config import Platform
 from hwsweep.study.grid import make_program_grid
@@ -68,8 +68,8 @@ def record_programs(study: Study, name: str, sources: list[Source]) -> None:
     study.set_programs(name, sources)
 
 
-def pin_for(probe: Probe, platform: Platform, region: Region) -> Pin:
-    return Pin(
+def pin_for(probe: Probe, platform: Platform, region: Region) -> ActiveIdentity:
+    return ActiveIdentity(
         identity=identity_on(probe.node, platform, region),
         request=Request.of(platform),
         event_groups=probe.groups,

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hwsweep.errors import HwsweepError, StorageError
 from hwsweep.formats.archives import names as archive_names
-from hwsweep.formats.source import Source
+from hwsweep.formats.source import InputFile
 
 TOTAL_BYTES = 32 << 30
 MEMBERS = 50_000
@@ -43,7 +43,7 @@ class Extraction:
         self.name = name
         self.size = size
         self.ratio = RATIO
-        self.sources: list[Source] = []
+        self.sources: list[InputFile] = []
         self._scratch = scratch
         self._names: set[str] = set()
         self._declared = 0
@@ -90,7 +90,7 @@ class Extraction:
                 path = Path(file.name)
         except OSError as error:
             raise self._unwritable(error) from error
-        self.sources.append(Source(self.name if member is None else self._name_of(member), path))
+        self.sources.append(InputFile(self.name if member is None else self._name_of(member), path))
         return path
 
     def append(self, path: Path, chunk: bytes, consumed: int | None = None) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from hwsweep.errors import HwsweepError
-from hwsweep.formats.source import Source
+from hwsweep.formats.source import InputFile
 
 _PART = re.compile(r"(.+\.(?:zip|7z))\.([0-9]{3,})", re.IGNORECASE)
 _FIX = "Put all the parts in one folder."
@@ -40,7 +40,7 @@ def _number(name: str) -> int:
     return int(name.rpartition(".")[2])
 
 
-def in_sequence(whole: str, parts: Sequence[Source]) -> list[Source]:
+def in_sequence(whole: str, parts: Sequence[InputFile]) -> list[InputFile]:
     """Refuses a gap. Only the archive's content can tell that the last part is missing."""
     parts = sorted(parts, key=lambda part: _number(part.name))
     # `split -d` counts from 000.
@@ -50,7 +50,7 @@ def in_sequence(whole: str, parts: Sequence[Source]) -> list[Source]:
     return parts
 
 
-def why_incomplete(whole: str, parts: Sequence[Source]) -> str:
+def why_incomplete(whole: str, parts: Sequence[InputFile]) -> str:
     """All the parts but the last have one size, so the sizes show where bytes were lost."""
     sizes = [part.path.stat().st_size for part in parts]
     full = max(sizes)

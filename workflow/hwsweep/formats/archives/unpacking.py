@@ -10,14 +10,14 @@ from hwsweep.formats.archives.kinds import Packed, extractor_of
 from hwsweep.formats.archives.limits import Extraction, Scratch
 from hwsweep.formats.archives.names import is_hidden, is_passed_over, order, shown
 from hwsweep.formats.archives.parts import Joined, in_sequence, parts_of, whole_name, why_incomplete
-from hwsweep.formats.source import Source
+from hwsweep.formats.source import InputFile
 
 __all__ = ["named_files", "unpack"]
 
 log = logging.getLogger(__name__)
 
 
-def unpack(paths: Sequence[Path], scratch: Path, verbatim: bool = False) -> list[Source]:
+def unpack(paths: Sequence[Path], scratch: Path, verbatim: bool = False) -> list[InputFile]:
     """The plain files: in the order of `paths`, and by name within a folder or an archive.
 
     `verbatim` passes nothing over, and opens no archive within a folder or another archive.
@@ -48,13 +48,13 @@ def named_files(path: Path) -> list[Path]:
     return [file.path for file in _files_at(path, Scratch(Path()))]
 
 
-def _files_at(path: Path, space: Scratch) -> Iterable[Source]:
+def _files_at(path: Path, space: Scratch) -> Iterable[InputFile]:
     if path.is_dir():
         return _walk(path, path, space, {path.resolve()})
     return [_regular(str(part), part) for part in parts_of(path)]
 
 
-def _walk(top: Path, folder: Path, space: Scratch, walked: set[Path]) -> Iterator[Source]:
+def _walk(top: Path, folder: Path, space: Scratch, walked: set[Path]) -> Iterator[InputFile]:
     """Links are followed, since the user made them."""
     for path in sorted(folder.iterdir()):
         name = str(top / shown(str(path.relative_to(top))))
@@ -68,14 +68,14 @@ def _walk(top: Path, folder: Path, space: Scratch, walked: set[Path]) -> Iterato
             yield from _walk(top, path, space, walked)
 
 
-def _regular(name: str, path: Path) -> Source:
+def _regular(name: str, path: Path) -> InputFile:
     if not stat.S_ISREG(path.stat().st_mode):
         raise HwsweepError(f"{name}: it is a pipe or a device. Save its content to a file.")
-    return Source(name, path)
+    return InputFile(name, path)
 
 
-def _plain(files: list[Source], space: Scratch, outer: Extraction | None) -> Iterator[Source]:
-    sets: dict[str, list[Source]] = {}
+def _plain(files: list[InputFile], space: Scratch, outer: Extraction | None) -> Iterator[InputFile]:
+    sets: dict[str, list[InputFile]] = {}
     wholes = []
     for file in files:
         if whole := whole_name(file.name):
@@ -95,7 +95,7 @@ def _plain(files: list[Source], space: Scratch, outer: Extraction | None) -> Ite
 
 
 def _extract(
-    name: str, parts: list[Source], space: Scratch, outer: Extraction | None
+    name: str, parts: list[InputFile], space: Scratch, outer: Extraction | None
 ) -> Extraction | None:
     is_split = name != parts[0].name
     joined = Joined([part.path for part in parts])

@@ -8,7 +8,7 @@ from typing import Any
 from hwsweep.errors import HwsweepError
 from hwsweep.files import file_sha256, write_bytes, write_json
 from hwsweep.formats.archives.names import leads_out, shown
-from hwsweep.formats.source import Source
+from hwsweep.formats.source import InputFile
 
 EXECUTIONS = "executions.csv"
 # No platform's folder starts with an underscore.
@@ -53,7 +53,7 @@ def _listed(text: str) -> dict[str, str]:
     return {name: checksum for checksum, name in _LINE.findall(text)}
 
 
-def _roots(sources: list[Source]) -> Iterator[str]:
+def _roots(sources: list[InputFile]) -> Iterator[str]:
     """Of each export, what its files' names start with."""
     for source in sources:
         if source.name.endswith(PROVENANCE):
@@ -64,7 +64,7 @@ def _roots(sources: list[Source]) -> Iterator[str]:
                 yield source.name.removesuffix(PROVENANCE)
 
 
-def measurements_among(sources: list[Source]) -> list[Source]:
+def measurements_among(sources: list[InputFile]) -> list[InputFile]:
     """Of an export only the executions, since all else in it is derived from them."""
     for root in list(_roots(sources)):
         advice = "If you changed it on purpose, import that file alone."
@@ -78,7 +78,7 @@ def measurements_among(sources: list[Source]) -> list[Source]:
     return [each for each in sources if not each.name.startswith(derived)]
 
 
-def pinned_files(export: Path, sources: list[Source]) -> dict[str, Source]:
+def pinned_files(export: Path, sources: list[InputFile]) -> dict[str, InputFile]:
     """Every file, checked, by its name in the export."""
     roots = list(_roots(sources))
     if len(roots) != 1:
@@ -90,8 +90,8 @@ def pinned_files(export: Path, sources: list[Source]) -> dict[str, Source]:
 
 
 def _verified(
-    root: str, sources: list[Source], is_needed: Callable[[str], bool], advice: str
-) -> dict[str, Source]:
+    root: str, sources: list[InputFile], is_needed: Callable[[str], bool], advice: str
+) -> dict[str, InputFile]:
     inside = {s.name.removeprefix(root): s for s in sources if s.name.startswith(root)}
     if CHECKSUMS not in inside:
         raise HwsweepError(

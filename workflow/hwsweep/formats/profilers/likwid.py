@@ -10,7 +10,7 @@ from hwsweep.formats.delimited import Row
 from hwsweep.formats.numbers import Numbers
 from hwsweep.formats.profilers.printout import Header, Printout, key_of, without_padding
 from hwsweep.formats.records import Execution, table_of
-from hwsweep.formats.source import Source
+from hwsweep.formats.source import InputFile
 from hwsweep.study.imports import ReadOptions
 
 NAME = "LIKWID CSV"
@@ -36,11 +36,11 @@ class _Group:
     derived: list[Row] = field(default_factory=list)
 
 
-def recognises(source: Source) -> bool:
+def recognises(source: InputFile) -> bool:
     return bool(_printout(source))
 
 
-def read(source: Source, options: ReadOptions) -> Iterator[pa.Table]:
+def read(source: InputFile, options: ReadOptions) -> Iterator[pa.Table]:
     printout = _printout(source)
     assert printout
     groups = _groups(printout)
@@ -51,7 +51,7 @@ def read(source: Source, options: ReadOptions) -> Iterator[pa.Table]:
     yield table_of([_execution(source, numbers, group) for group in groups])
 
 
-def _printout(source: Source) -> Printout | None:
+def _printout(source: InputFile) -> Printout | None:
     return Printout.find(source, r"^\W*table\W", lambda cells: bool(_title(cells)))
 
 
@@ -95,7 +95,7 @@ def _subject(title: re.Match[str]) -> tuple[str, ...]:
     return title.group("region", "group")
 
 
-def _execution(source: Source, numbers: Numbers, group: _Group) -> Execution:
+def _execution(source: InputFile, numbers: Numbers, group: _Group) -> Execution:
     times: list[float] = []
     for line, cells in group.raw + group.derived:
         label = key_of(cells[0])
@@ -118,7 +118,7 @@ def _execution(source: Source, numbers: Numbers, group: _Group) -> Execution:
     )
 
 
-def _events(source: Source, group: _Group) -> list[Row]:
+def _events(source: InputFile, group: _Group) -> list[Row]:
     labels = [key_of(cells[0]) for _, cells in group.raw]
     start = labels.index("event") if "event" in labels else len(labels)
     length = int(group.title["length"])
@@ -139,7 +139,7 @@ def _events(source: Source, group: _Group) -> list[Row]:
     return [row for row in rows if key_of(row[1][0]) not in _RUNTIMES]
 
 
-def _counters(source: Source, numbers: Numbers, events: list[Row]) -> dict[str, float | None]:
+def _counters(source: InputFile, numbers: Numbers, events: list[Row]) -> dict[str, float | None]:
     boxes: dict[str, dict[str, float]] = {}
     for line, (event, counter, *cells) in events:
         register, colon, settings = counter.partition(":")

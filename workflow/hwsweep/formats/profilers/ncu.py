@@ -13,7 +13,7 @@ from hwsweep.formats.numbers import Numbers, is_missing, is_number
 from hwsweep.formats.profilers.printout import Header, Printout, device_name, launch_size, too_long
 from hwsweep.formats.profilers.units import in_base_units, in_seconds
 from hwsweep.formats.records import Execution, table_of
-from hwsweep.formats.source import Source
+from hwsweep.formats.source import InputFile
 from hwsweep.study.imports import ReadOptions
 
 NAME = "Nsight Compute CSV"
@@ -38,7 +38,7 @@ class _Launch:
     metrics: list[_Metric] = field(default_factory=list)
 
 
-def recognises(source: Source) -> bool:
+def recognises(source: InputFile) -> bool:
     printout = _printout(source)
     if not printout:
         return False
@@ -52,7 +52,7 @@ def recognises(source: Source) -> bool:
     )
 
 
-def read(source: Source, options: ReadOptions) -> Iterator[pa.Table]:
+def read(source: InputFile, options: ReadOptions) -> Iterator[pa.Table]:
     printout = _printout(source)
     assert printout
     texts = (metric.text for launch in _launches(printout) for metric in launch.metrics)
@@ -62,7 +62,7 @@ def read(source: Source, options: ReadOptions) -> Iterator[pa.Table]:
     yield table_of(executions)
 
 
-def _printout(source: Source) -> Printout | None:
+def _printout(source: InputFile) -> Printout | None:
     return Printout.find(source, r"kernel[\s_]*name", _is_header)
 
 
@@ -86,7 +86,7 @@ def _launches(printout: Printout) -> Iterator[_Launch]:
     yield from _page(source, header, rows)
 
 
-def _page(source: Source, header: Header | None, rows: list[Row]) -> Iterable[_Launch]:
+def _page(source: InputFile, header: Header | None, rows: list[Row]) -> Iterable[_Launch]:
     if not header:
         return []
     if header.has("average"):
@@ -94,7 +94,7 @@ def _page(source: Source, header: Header | None, rows: list[Row]) -> Iterable[_L
     return (_long_page if header.has("metricname") else _wide_page)(source, header, rows)
 
 
-def _long_page(source: Source, header: Header, rows: list[Row]) -> Iterable[_Launch]:
+def _long_page(source: InputFile, header: Header, rows: list[Row]) -> Iterable[_Launch]:
     launches: dict[tuple[str, ...], _Launch] = {}
     value_at = next(header.places[key] for key in _VALUE if header.has(key))
     process = None
@@ -115,7 +115,7 @@ def _long_page(source: Source, header: Header, rows: list[Row]) -> Iterable[_Lau
     return launches.values()
 
 
-def _wide_page(source: Source, header: Header, rows: list[Row]) -> Iterator[_Launch]:
+def _wide_page(source: InputFile, header: Header, rows: list[Row]) -> Iterator[_Launch]:
     names = {
         at: name.lower() if name.isupper() or name.istitle() else name
         for at, name in enumerate(header.names)
@@ -136,7 +136,7 @@ def _wide_page(source: Source, header: Header, rows: list[Row]) -> Iterator[_Lau
             yield _Launch(_launch_columns(source, header, (line, cells)), metrics)
 
 
-def _launch_columns(source: Source, header: Header, row: Row) -> dict[str, str]:
+def _launch_columns(source: InputFile, header: Header, row: Row) -> dict[str, str]:
     line, cells = row
     if not header.cell(cells, "kernelname"):
         raise source.error("the row names no kernel. Fill the name in, or delete the row.", line)
@@ -152,7 +152,7 @@ def _bare(text: str) -> str:
 
 
 class _Converter:
-    def __init__(self, source: Source, options: ReadOptions, numbers: Numbers) -> None:
+    def __init__(self, source: InputFile, options: ReadOptions, numbers: Numbers) -> None:
         self._source, self._options, self._numbers = source, options, numbers
         self._sections: dict[str, str] = {}
         self._texts: dict[str, None] = {}

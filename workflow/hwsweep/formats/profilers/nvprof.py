@@ -11,7 +11,7 @@ from hwsweep.formats.numbers import Numbers
 from hwsweep.formats.profilers.printout import Header, Printout, device_name, key_of, launch_size
 from hwsweep.formats.profilers.units import in_base_units, in_seconds
 from hwsweep.formats.records import Execution, table_of
-from hwsweep.formats.source import Source
+from hwsweep.formats.source import InputFile
 from hwsweep.study.imports import ReadOptions
 
 NAME = "nvprof CSV"
@@ -43,7 +43,7 @@ class _Table:
     rows: list[Row] = field(default_factory=list)
 
 
-def recognises(source: Source) -> bool:
+def recognises(source: InputFile) -> bool:
     printout = _printout(source)
     if not printout:
         return False
@@ -57,7 +57,7 @@ def recognises(source: Source) -> bool:
     )
 
 
-def read(source: Source, options: ReadOptions) -> Iterator[pa.Table]:
+def read(source: InputFile, options: ReadOptions) -> Iterator[pa.Table]:
     printout = _printout(source)
     assert printout
     tables = _tables(printout)
@@ -68,7 +68,7 @@ def read(source: Source, options: ReadOptions) -> Iterator[pa.Table]:
     yield table_of(converter.executions)
 
 
-def _printout(source: Source) -> Printout | None:
+def _printout(source: InputFile) -> Printout | None:
     hint = r"invocations|time ?\(%\)|grid[\s_]*x|context\W+stream"
     return Printout.find(source, hint, lambda cells: bool(_kind_of(cells)))
 
@@ -111,7 +111,7 @@ def _split(cell: str) -> tuple[str, str]:
 
 
 class _Converter:
-    def __init__(self, source: Source, options: ReadOptions, numbers: Numbers) -> None:
+    def __init__(self, source: InputFile, options: ReadOptions, numbers: Numbers) -> None:
         self._source, self._options, self._numbers = source, options, numbers
         self.executions: list[Execution] = []
         # By run, device and kernel: the counters so far, and the rows that gave them.

@@ -13,7 +13,7 @@ import pyarrow as pa
 from hwsweep.formats.json_text import load_json
 from hwsweep.formats.numbers import is_missing
 from hwsweep.formats.records import Execution, table_of
-from hwsweep.formats.source import Source
+from hwsweep.formats.source import InputFile
 from hwsweep.study.imports import ReadOptions
 
 NAME = "PAPI high-level JSON"
@@ -25,12 +25,12 @@ _NOT_EVENTS = {"name", "parent_region_id", "region_count", "cycles", "real_time_
 Record = dict[str, Any]
 
 
-def recognises(source: Source) -> bool:
+def recognises(source: InputFile) -> bool:
     head = source.head.lstrip()
     return head.startswith("{") and '"threads"' in head and bool(_MARKS.search(head))
 
 
-def read(source: Source, options: ReadOptions) -> Iterator[pa.Table]:
+def read(source: InputFile, options: ReadOptions) -> Iterator[pa.Table]:
     document = load_json(source)
     # A region's nth call in each thread is one execution.
     calls: dict[tuple[str, int], list[Record]] = {}
@@ -42,7 +42,7 @@ def read(source: Source, options: ReadOptions) -> Iterator[pa.Table]:
     yield table_of([_execution(source, document, name, each) for (name, _), each in calls.items()])
 
 
-def _members(source: Source, value: Any, what: str) -> list[tuple[str, Record]]:
+def _members(source: InputFile, value: Any, what: str) -> list[tuple[str, Record]]:
     """PAPI 6.0.0 has lists where later versions have objects."""
     if isinstance(value, list):
         value = dict(enumerate(value))
@@ -51,7 +51,7 @@ def _members(source: Source, value: Any, what: str) -> list[tuple[str, Record]]:
     return list(value.items())
 
 
-def _regions(source: Source, thread: Record) -> Iterator[tuple[str, Record]]:
+def _regions(source: InputFile, thread: Record) -> Iterator[tuple[str, Record]]:
     regions = thread.get("regions")
     for wrapper in regions if isinstance(regions, list) else [regions]:
         for key, record in _members(source, wrapper, "regions"):
@@ -67,7 +67,9 @@ def _regions(source: Source, thread: Record) -> Iterator[tuple[str, Record]]:
             yield str(name), record
 
 
-def _execution(source: Source, document: Record, region: str, threads: list[Record]) -> Execution:
+def _execution(
+    source: InputFile, document: Record, region: str, threads: list[Record]
+) -> Execution:
     def known(name: str) -> list[float]:
         """Empty unless every thread has it, since a part would pass for the whole."""
         values = [_number(source, each.get(name), f"{name} of '{region}'") for each in threads]
@@ -103,7 +105,7 @@ def _adds_up(document: Record, event: str) -> bool:
     return (kind.get("type") if isinstance(kind, dict) else kind) in (None, "delta")
 
 
-def _number(source: Source, value: Any, what: str) -> float | None:
+def _number(source: InputFile, value: Any, what: str) -> float | None:
     # With PAPI_hl_read, the readings on the way stand beside the region's own value.
     if isinstance(value, dict):
         value = next(

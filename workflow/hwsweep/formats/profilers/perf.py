@@ -16,7 +16,7 @@ from hwsweep.formats.profilers.perf_lines import (
 )
 from hwsweep.formats.profilers.units import in_base_units, in_seconds
 from hwsweep.formats.records import Execution, table_of
-from hwsweep.formats.source import Source
+from hwsweep.formats.source import InputFile
 from hwsweep.study.imports import ReadOptions
 
 NAME = "perf stat -x"
@@ -38,7 +38,7 @@ class _Span:
     seen: set[tuple[str, str]] = field(default_factory=set)
 
 
-def recognises(source: Source) -> bool:
+def recognises(source: InputFile) -> bool:
     lines = _sample(source)
     if not (separator := separator_in(lines)):
         return bool(_OTHER_STYLES.search("\n".join(lines)))
@@ -52,7 +52,7 @@ def recognises(source: Source) -> bool:
     return bool(first.running or GENERIC_EVENT.fullmatch(first.event) or _STARTED.match(lines[0]))
 
 
-def read(source: Source, options: ReadOptions) -> Iterator[pa.Table]:
+def read(source: InputFile, options: ReadOptions) -> Iterator[pa.Table]:
     if not (separator := separator_in(_sample(source))):
         raise source.error("perf stat wrote this without -x. Measure again with: perf stat -x,")
     spans = _spans(source, separator)
@@ -66,12 +66,12 @@ def read(source: Source, options: ReadOptions) -> Iterator[pa.Table]:
     yield table_of(executions)
 
 
-def _sample(source: Source) -> list[str]:
+def _sample(source: InputFile) -> list[str]:
     lines = [line for line in source.head.split("\n") if line.strip()]
     return lines[:_SAMPLE_LINES] + lines[_SAMPLE_LINES:][-_SAMPLE_LINES:]
 
 
-def _counts(source: Source, separator: str) -> Iterator[tuple[int, Count | None]]:
+def _counts(source: InputFile, separator: str) -> Iterator[tuple[int, Count | None]]:
     """None where a run begins."""
     timed = False
     for line, text in enumerate(source.text().split("\n"), 1):
@@ -89,7 +89,7 @@ def _counts(source: Source, separator: str) -> Iterator[tuple[int, Count | None]
             )
 
 
-def _spans(source: Source, separator: str) -> list[_Span]:
+def _spans(source: InputFile, separator: str) -> list[_Span]:
     spans: list[_Span] = []
     span, marked = None, False
     for line, count in _counts(source, separator):
@@ -125,7 +125,7 @@ def _decimal(text: str) -> float:
     return float(text.replace(",", ".") or 0)
 
 
-def _execution(source: Source, options: ReadOptions, numbers: Numbers, span: _Span) -> Execution:
+def _execution(source: InputFile, options: ReadOptions, numbers: Numbers, span: _Span) -> Execution:
     time_s = round(_decimal(span.stamp) - span.began_s, 9) or None
     counters: dict[str, float | None] = {}
     for line, count in span.counts:
@@ -144,7 +144,7 @@ def _execution(source: Source, options: ReadOptions, numbers: Numbers, span: _Sp
     return Execution(time_s=time_s, counters=counters, counter_source="perf")
 
 
-def _note_what_the_counts_are(source: Source, counts: list[Count]) -> None:
+def _note_what_the_counts_are(source: InputFile, counts: list[Count]) -> None:
     counted = [count for count in counts if count.running and count.value[0].isdigit()]
     if scaled := dict.fromkeys(c.event for c in counted if _decimal(c.running) < 100):
         source.note(f"counted for part of the time and scaled up by perf: {', '.join(scaled)}")

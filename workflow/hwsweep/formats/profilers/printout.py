@@ -8,7 +8,7 @@ from itertools import islice
 
 from hwsweep.formats.delimited import LINE_LIMIT, SEPARATORS, Row, rows_in
 from hwsweep.formats.numbers import Numbers
-from hwsweep.formats.source import Source
+from hwsweep.formats.source import InputFile
 from hwsweep.study.imports import ReadOptions
 
 _CANDIDATE_LINES = 100
@@ -24,12 +24,12 @@ def key_of(name: str) -> str:
 
 @dataclass(frozen=True)
 class Printout:
-    source: Source
+    source: InputFile
     separator: str
 
     @classmethod
     def find(
-        cls, source: Source, hint: str, is_header: Callable[[list[str]], bool]
+        cls, source: InputFile, hint: str, is_header: Callable[[list[str]], bool]
     ) -> "Printout | None":
         """The header shows the separator, however much chatter there is. `hint` matches in it."""
         pattern = re.compile(hint)
@@ -72,7 +72,7 @@ class Header:
         at = next((self.places[key] for key in keys if key in self.places), len(cells))
         return cells[at] if at < len(cells) else ""
 
-    def check(self, source: Source, row: Row, needed: int) -> None:
+    def check(self, source: InputFile, row: Row, needed: int) -> None:
         """That the row has its first `needed` cells, and none has slipped to the right."""
         line, cells = row
         if len(cells) < needed:
@@ -86,11 +86,11 @@ def without_padding(cells: list[str]) -> list[str]:
     return cells[: max((at + 1 for at, cell in enumerate(cells) if cell), default=0)]
 
 
-def cut_off(source: Source, line: int) -> Exception:
+def cut_off(source: InputFile, line: int) -> Exception:
     return source.error("the row is cut off. Copy the file again, or delete the row.", line)
 
 
-def too_long(source: Source, line: int) -> Exception:
+def too_long(source: InputFile, line: int) -> Exception:
     return source.error(
         "the row has more values than the header allows. Quote any cell that holds the separator.",
         line,

@@ -5,7 +5,7 @@ from decimal import Decimal
 from fractions import Fraction
 from functools import lru_cache
 
-from hwsweep.formats.source import Source
+from hwsweep.formats.source import InputFile
 from hwsweep.study.durations import seconds_per
 from hwsweep.study.imports import ReadOptions
 
@@ -20,7 +20,7 @@ _MAY_BE_SCALED = re.compile(r"[kKMGTPEmuµμnp]")
 
 
 def in_base_units(
-    source: Source, name: str, value: float | None, unit: str, kilo: int = 1000
+    source: InputFile, name: str, value: float | None, unit: str, kilo: int = 1000
 ) -> tuple[str, float | None]:
     """A counter's name and value. An unknown unit goes into the name, so that scales never mix."""
     factor = _factor(unit, kilo)
@@ -31,7 +31,7 @@ def in_base_units(
 
 
 def in_seconds(
-    source: Source, options: ReadOptions, value: float | None, unit: str, line: int
+    source: InputFile, options: ReadOptions, value: float | None, unit: str, line: int
 ) -> float | None:
     if value is None:
         return None

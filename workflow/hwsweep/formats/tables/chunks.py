@@ -13,7 +13,7 @@ import pyarrow.csv
 
 from hwsweep.formats.delimited import LINE_LIMIT, line_too_long, rows_in
 from hwsweep.formats.numbers import MARKS, MISSING
-from hwsweep.formats.source import Source
+from hwsweep.formats.source import InputFile
 from hwsweep.formats.tables.header import Header
 
 CHUNK_BYTES = 16 << 20
@@ -28,7 +28,7 @@ class Untidy(Exception):
 class Chunk:
     """Whole rows, in UTF-8. Columns are named by their positions."""
 
-    source: Source
+    source: InputFile
     header: Header
     data: bytes
     first_line: int
@@ -107,7 +107,7 @@ class Chunk:
         return table.select(range(columns))
 
 
-def chunks_of(source: Source, header: Header) -> Iterator[Chunk]:
+def chunks_of(source: InputFile, header: Header) -> Iterator[Chunk]:
     line = header.line + 1
     with _below(source, header.line) as file:
 
@@ -129,7 +129,7 @@ def chunks_of(source: Source, header: Header) -> Iterator[Chunk]:
             line += lines
 
 
-def _below(source: Source, lines: int) -> IO[Any]:
+def _below(source: InputFile, lines: int) -> IO[Any]:
     """Bytes where pyarrow can take them as they are, and else text."""
     if source.encoding != "utf-8-sig" or b"\n" not in source.head_bytes:
         text = source.open()

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hwsweep.formats.numbers import AMBIGUOUS, Numbers, is_number, shown_mark
-from hwsweep.formats.source import Source
+from hwsweep.formats.source import InputFile
 from hwsweep.formats.tables.column_names import COUNTS, folded
 from hwsweep.formats.tables.roles import JOINERS, Column, Roles
 from hwsweep.store.schema import OPTIONAL_COLUMNS, STATUSES
@@ -48,7 +48,7 @@ def refuse(bad: pa.Array, cause: Callable[[int], str]) -> None:
 class Converter:
     """For the pieces of one table, in order. Their columns are text, or numbers already."""
 
-    def __init__(self, source: Source, options: ReadOptions, roles: Roles, commas: bool) -> None:
+    def __init__(self, source: InputFile, options: ReadOptions, roles: Roles, commas: bool) -> None:
         """Between `commas`, 1.234 is no thousand unless other cells say so."""
         self._options, self._roles, self._commas = options, roles, commas
         self.numbers = Numbers(source, options, ())

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from hwsweep.formats.delimited import Row, rows_of, separator_of
 from hwsweep.formats.numbers import is_number
-from hwsweep.formats.source import Source
+from hwsweep.formats.source import InputFile
 from hwsweep.formats.tables.column_names import folded, role_of
 
 COLUMN_LIMIT = 10_000
@@ -43,12 +43,12 @@ class Header:
     first_rows: list[list[str]]
 
 
-def check_width(source: Source, columns: int, line: int | None = None) -> None:
+def check_width(source: InputFile, columns: int, line: int | None = None) -> None:
     if columns > COLUMN_LIMIT:
         raise source.error(f"its {columns:,} columns are past the limit of {COLUMN_LIMIT:,}.", line)
 
 
-def first_rows(source: Source) -> list[Row]:
+def first_rows(source: InputFile) -> list[Row]:
     rows, cells = [], 0
     for line, row in rows_of(source):
         check_width(source, len(row), line)
@@ -63,7 +63,7 @@ def is_tabular(cells: list[str]) -> bool:
     return _filled(cells) > 1 and (any(map(is_number, cells)) or _known(cells) > 1)
 
 
-def header_of(source: Source) -> Header:
+def header_of(source: InputFile) -> Header:
     rows = first_rows(source)
     at = _position(rows)
     if at is None:

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from hwsweep.errors import HwsweepError, suggestion
 from hwsweep.formats.numbers import is_missing, is_number
-from hwsweep.formats.source import Source
+from hwsweep.formats.source import InputFile
 from hwsweep.formats.tables.column_names import (
     folded,
     papi_preset,
@@ -66,7 +66,7 @@ class Column:
 class Roles:
     def __init__(
         self,
-        source: Source,
+        source: InputFile,
         options: ReadOptions,
         names: Sequence[str],
         cells: Sequence[Sequence[str]],

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from hwsweep.formats.source import Source
+from hwsweep.formats.source import InputFile
 from hwsweep.formats.tables.chunks import Chunk, Untidy, chunks_of
 from hwsweep.formats.tables.conversion import BadCell, Converter
 from hwsweep.formats.tables.header import check_width, first_rows, header_of, is_tabular
@@ -35,7 +35,7 @@ _BATCH_CELLS = 4 << 20
 _AS_WRITTEN = re.compile(r'"platform","region",.*"\n"(?s:.*?)",\d+,"[a-z_]+",')
 
 
-def recognises(source: Source) -> bool:
+def recognises(source: InputFile) -> bool:
     """Also other binary files, so that `read` can say what to do with them."""
     if source.head_bytes.startswith(_PARQUET) or _binary_kind(source):
         return True
@@ -44,7 +44,7 @@ def recognises(source: Source) -> bool:
     return any(is_tabular(cells) for _, cells in first_rows(source))
 
 
-def read(source: Source, options: ReadOptions) -> Iterator[pa.Table]:
+def read(source: InputFile, options: ReadOptions) -> Iterator[pa.Table]:
     if source.head_bytes.startswith(_PARQUET):
         return _read_parquet(source, options)
     if kind := _binary_kind(source):
@@ -52,13 +52,13 @@ def read(source: Source, options: ReadOptions) -> Iterator[pa.Table]:
     return _TextTable(source, options).read()
 
 
-def _binary_kind(source: Source) -> str | None:
+def _binary_kind(source: InputFile) -> str | None:
     known = (kind for start, kind in _BINARIES.items() if source.head_bytes.startswith(start))
     return next(known, "a binary file" if "\0" in source.head[:4096] else None)
 
 
 class _TextTable:
-    def __init__(self, source: Source, options: ReadOptions) -> None:
+    def __init__(self, source: InputFile, options: ReadOptions) -> None:
         self._source, self._header = source, (header := header_of(source))
         cells = [[row[at] for row in header.first_rows] for at in range(len(header.names))]
         self._roles = Roles(source, options, header.names, cells, header.line)
@@ -112,7 +112,7 @@ def _checked(
     return executions
 
 
-def _read_parquet(source: Source, options: ReadOptions) -> Iterator[pa.Table]:
+def _read_parquet(source: InputFile, options: ReadOptions) -> Iterator[pa.Table]:
     done = 0
     try:
         file = pq.ParquetFile(

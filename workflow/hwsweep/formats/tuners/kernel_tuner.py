@@ -9,7 +9,7 @@ import pyarrow as pa
 from pydantic import BaseModel, Field
 
 from hwsweep.formats.json_text import load_json
-from hwsweep.formats.source import Source
+from hwsweep.formats.source import InputFile
 from hwsweep.formats.tuners.trials import (
     Duration,
     Trial,
@@ -53,14 +53,14 @@ class _Times(BaseModel, defer_build=True):
     times: list[Duration] = []
 
 
-def recognises(source: Source) -> bool:
+def recognises(source: InputFile) -> bool:
     # With sorted keys, the cache comes first and the header may lie beyond the head.
     head = source.head.lstrip()
     is_sorted = re.match(r'\{\s*"cache"\s*:', head) and '"time"' in head
     return head.startswith("{") and ('"tune_params_keys"' in head or bool(is_sorted))
 
 
-def read(source: Source, options: ReadOptions) -> Iterator[pa.Table]:
+def read(source: InputFile, options: ReadOptions) -> Iterator[pa.Table]:
     # A file system pads with zeros what a crashed node had not yet written.
     text = source.text().rstrip("\0 \t\n")
     cache = _CACHE.search(text)
@@ -103,7 +103,7 @@ def _is_cut_off(text: str) -> bool:
 
 
 def _entries(
-    source: Source, text: str, at: int, parameter: str, is_cut: bool
+    source: InputFile, text: str, at: int, parameter: str, is_cut: bool
 ) -> Iterator[tuple[str, Any]]:
     """One by one, which also keeps both of two entries that have the same key."""
     decoder, whole = json.JSONDecoder(), 0
@@ -131,7 +131,7 @@ def _entries(
         source.note(f"it was cut off, as by a killed job; whole entries read: {whole:,}{lost}")
 
 
-def _trial(source: Source, header: _Header, key: str, entry: Any, unit: float) -> Trial:
+def _trial(source: InputFile, header: _Header, key: str, entry: Any, unit: float) -> Trial:
     names = header.tune_params_keys
     if missing := [name for name in names if not isinstance(entry, dict) or name not in entry]:
         raise source.error(f"entry {key} lacks the parameter '{missing[0]}'. Mend or remove it.")

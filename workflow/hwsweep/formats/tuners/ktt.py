@@ -10,7 +10,7 @@ from pydantic.alias_generators import to_pascal
 
 from hwsweep.errors import suggestion
 from hwsweep.formats.json_text import load_json
-from hwsweep.formats.source import Source
+from hwsweep.formats.source import InputFile
 from hwsweep.formats.tuners.ktt_xml import load_as_json
 from hwsweep.formats.tuners.trials import (
     Duration,
@@ -70,14 +70,14 @@ class _File(_Part):
     results: list[Any]
 
 
-def recognises(source: Source) -> bool:
+def recognises(source: InputFile) -> bool:
     if _is_xml(source):
         return "<TuningData" in source.head
     keys = re.search(r'"(KttVersion|ComputationResults)"\s*:', source.head)
     return source.head.lstrip().startswith("{") and bool(keys)
 
 
-def read(source: Source, options: ReadOptions) -> Iterator[pa.Table]:
+def read(source: InputFile, options: ReadOptions) -> Iterator[pa.Table]:
     file = checked(source, _File, (load_as_json if _is_xml(source) else load_json)(source), "it")
     unit = seconds_per_unit(source, options, file.metadata.time_unit)
     trials = (
@@ -87,11 +87,11 @@ def read(source: Source, options: ReadOptions) -> Iterator[pa.Table]:
     yield table_of_trials(source, options, trials)
 
 
-def _is_xml(source: Source) -> bool:
+def _is_xml(source: InputFile) -> bool:
     return source.head.lstrip().startswith("<")
 
 
-def _trial(source: Source, data: object, place: str, device: str | None, unit: float) -> Trial:
+def _trial(source: InputFile, data: object, place: str, device: str | None, unit: float) -> Trial:
     result = checked(source, _Result, data, place)
     if result.status not in _STATUSES:
         advice = suggestion(result.status, _STATUSES)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from hwsweep.errors import suggestion
 from hwsweep.formats.delimited import Row
-from hwsweep.formats.source import Source
+from hwsweep.formats.source import InputFile
 from hwsweep.formats.tuners.trials import is_nvidia_counter
 from hwsweep.study.imports import ReadOptions
 
@@ -35,7 +35,7 @@ def plain(name: str) -> str:
     return re.sub(r"[\W_]", "", name.lower())
 
 
-def layout_of(source: Source, options: ReadOptions, header: Row, rows: list[Row]) -> Layout:
+def layout_of(source: InputFile, options: ReadOptions, header: Row, rows: list[Row]) -> Layout:
     line, names = header[0], _names(source, header)
     is_failures = not any(TIME.fullmatch(plain(name)) for name in names)
     chosen = {
@@ -73,7 +73,7 @@ def layout_of(source: Source, options: ReadOptions, header: Row, rows: list[Row]
     return Layout(names, roles, profiled)
 
 
-def _names(source: Source, header: Row) -> list[str]:
+def _names(source: InputFile, header: Row) -> list[str]:
     line, cells = header
     filled = max(at for at, cell in enumerate(cells, 1) if cell)
     # A header in capitals still means CUPTI's counters, whose names have none.
@@ -102,7 +102,7 @@ def _looks_measured(rows: list[Row], at: int) -> bool:
     )
 
 
-def _describe(source: Source, roles: dict[str, list[str]]) -> None:
+def _describe(source: InputFile, roles: dict[str, list[str]]) -> None:
     counters = roles["counter"]
     source.note(f"parameters: {', '.join(roles['param']) or 'none'}")
     source.note(f"counters: {len(counters)}, from {counters[0]} on" if counters else "no counters")

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from hwsweep.formats.delimited import Row, rows_of
 from hwsweep.formats.numbers import Numbers, is_number
-from hwsweep.formats.source import WHOLE_TEXT_LIMIT, Source
+from hwsweep.formats.source import WHOLE_TEXT_LIMIT, InputFile
 from hwsweep.formats.tuners.ktt_columns import TIME, Layout, layout_of, plain
 from hwsweep.formats.tuners.trials import Trial, seconds_per_unit, table_of_trials
 from hwsweep.study.imports import ReadOptions
@@ -18,14 +18,14 @@ NAME = "KTT CSV"
 _SUMMARY = re.compile(r"(Grand )?(Total|TOTAL|Average|AVERAGE)s?:?")
 
 
-def recognises(source: Source) -> bool:
+def recognises(source: InputFile) -> bool:
     lines = map(plain, source.head.split("\n", 200)[:200])
     return any(
         "kernelname" in line and "globalsize" in line and TIME.search(line) for line in lines
     )
 
 
-def read(source: Source, options: ReadOptions) -> Iterator[pa.Table]:
+def read(source: InputFile, options: ReadOptions) -> Iterator[pa.Table]:
     if source.path.stat().st_size > WHOLE_TEXT_LIMIT:
         raise source.error(f"it is past this format's limit of {WHOLE_TEXT_LIMIT >> 20} MiB.")
     sections = _sections(source)
@@ -38,7 +38,7 @@ def read(source: Source, options: ReadOptions) -> Iterator[pa.Table]:
     yield table_of_trials(source, options, trials)
 
 
-def _sections(source: Source) -> list[tuple[Row, list[Row]]]:
+def _sections(source: InputFile) -> list[tuple[Row, list[Row]]]:
     """KTT 1 lists failed configurations below the others, under a header of their own."""
     sections: list[tuple[Row, list[Row]]] = []
     for line, cells in rows_of(source):
@@ -51,7 +51,7 @@ def _sections(source: Source) -> list[tuple[Row, list[Row]]]:
     return [(header, rows) for header, rows in sections if rows]
 
 
-def _by_name(source: Source, layout: Layout, row: Row) -> dict[str, str]:
+def _by_name(source: InputFile, layout: Layout, row: Row) -> dict[str, str]:
     line, cells = row
     names = layout.header
     filled = max(at for at, cell in enumerate(cells, 1) if cell)
@@ -67,7 +67,7 @@ def _by_name(source: Source, layout: Layout, row: Row) -> dict[str, str]:
 
 
 def _trial(
-    source: Source, options: ReadOptions, numbers: Numbers, layout: Layout, row: Row
+    source: InputFile, options: ReadOptions, numbers: Numbers, layout: Layout, row: Row
 ) -> Trial:
     line, cells = row[0], _by_name(source, layout, row)
 

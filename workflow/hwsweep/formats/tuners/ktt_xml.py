@@ -5,16 +5,16 @@ from typing import Any
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
-from hwsweep.formats.source import Source
+from hwsweep.formats.source import InputFile
 
 
-def load_as_json(source: Source) -> dict[str, Any]:
+def load_as_json(source: InputFile) -> dict[str, Any]:
     root = _parse(source)
     metadata = next((each.attrib for each in root.iter("Metadata")), {})
     return {"Metadata": metadata, "Results": [_result(each) for each in root.iter("KernelResult")]}
 
 
-def _parse(source: Source) -> Element:
+def _parse(source: InputFile) -> Element:
     parser, builder = expat.ParserCreate(), TreeBuilder()
 
     # Entities can be declared nowhere else, so nothing can expand or name another file.

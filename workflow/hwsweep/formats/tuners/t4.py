@@ -13,7 +13,7 @@ from pydantic import BaseModel
 
 from hwsweep.errors import suggestion
 from hwsweep.formats.json_text import load_json
-from hwsweep.formats.source import Source
+from hwsweep.formats.source import InputFile
 from hwsweep.formats.tuners.kernel_tuner import failure_among
 from hwsweep.formats.tuners.trials import (
     Duration,
@@ -82,12 +82,12 @@ class _File(_Part):
     results: list[Any]
 
 
-def recognises(source: Source) -> bool:
+def recognises(source: InputFile) -> bool:
     keys = (r'"results"\s*:\s*\[', r'"(invalidity|runtimes|schema_version)"\s*:')
     return source.head.lstrip().startswith("{") and all(re.search(k, source.head) for k in keys)
 
 
-def read(source: Source, options: ReadOptions) -> Iterator[pa.Table]:
+def read(source: InputFile, options: ReadOptions) -> Iterator[pa.Table]:
     file = checked(source, _File, load_json(source), "it")
     trials = (
         _trial(source, options, file.metadata, result, f"result {number}")
@@ -96,7 +96,9 @@ def read(source: Source, options: ReadOptions) -> Iterator[pa.Table]:
     yield table_of_trials(source, options, trials)
 
 
-def _trial(source: Source, options: ReadOptions, about: _Metadata, data: Any, place: str) -> Trial:
+def _trial(
+    source: InputFile, options: ReadOptions, about: _Metadata, data: Any, place: str
+) -> Trial:
     result = checked(source, _Result, data, place)
     if result.invalidity not in _STATUSES:
         advice = suggestion(result.invalidity, _STATUSES)
@@ -126,7 +128,7 @@ def _trial(source: Source, options: ReadOptions, about: _Metadata, data: Any, pl
 
 
 def _seconds(
-    source: Source,
+    source: InputFile,
     options: ReadOptions,
     times: _Times,
     own_unit: str | None,

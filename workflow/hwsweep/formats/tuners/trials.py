@@ -13,7 +13,7 @@ import pyarrow as pa
 from pydantic import BaseModel, Field, ValidationError
 
 from hwsweep.formats.records import Execution, Value, table_of
-from hwsweep.formats.source import Source
+from hwsweep.formats.source import InputFile
 from hwsweep.store.schema import COUNTER
 from hwsweep.study.durations import seconds_per
 from hwsweep.study.imports import ReadOptions
@@ -56,7 +56,7 @@ def is_nvidia_counter(name: str, since_volta: bool = False) -> bool:
     return bool(_SINCE_VOLTA.fullmatch(name) or (not since_volta and _BEFORE_VOLTA.fullmatch(name)))
 
 
-def checked(source: Source, model: type[Model], data: object, place: str) -> Model:
+def checked(source: InputFile, model: type[Model], data: object, place: str) -> Model:
     try:
         return model.model_validate(data)
     except ValidationError as error:
@@ -70,7 +70,7 @@ def checked(source: Source, model: type[Model], data: object, place: str) -> Mod
         ) from None
 
 
-def seconds_per_unit(source: Source, options: ReadOptions, stated: str | None) -> float:
+def seconds_per_unit(source: InputFile, options: ReadOptions, stated: str | None) -> float:
     seconds, chosen = seconds_per(stated or ""), seconds_per(options.time_unit or "")
     if seconds and chosen and seconds != chosen:
         source.note(f"times are in {stated}, as the file states; --time-unit does not apply")
@@ -85,7 +85,7 @@ def size_name(problem_size: object) -> str:
     return "x".join(str(_parameter(side)) for side in sides if side is not None)
 
 
-def table_of_trials(source: Source, options: ReadOptions, trials: Iterable[Trial]) -> pa.Table:
+def table_of_trials(source: InputFile, options: ReadOptions, trials: Iterable[Trial]) -> pa.Table:
     ignored, wanted = options.columns.ignore, options.columns.counter
     executions, runs, left_out = [], [], set[str]()
     for trial in trials:
@@ -141,7 +141,7 @@ def _parameter(value: object) -> Value:
     return json.dumps(value)
 
 
-def _count(source: Source, name: str, value: Any) -> float | None:
+def _count(source: InputFile, name: str, value: Any) -> float | None:
     try:
         number = math.nan if value is None else float(value)
     except (TypeError, ValueError, OverflowError):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from hwsweep.files import digest, read_json, write_json
 from hwsweep.project.study import Study
-from hwsweep.store.provenance import Pin
+from hwsweep.store.provenance import ActiveIdentity
 from hwsweep.study.grid import Shard
 
 
@@ -16,17 +16,19 @@ def sample_key(study: Study, shard: Shard, counting: bool) -> str:
     return f"{shard.region} {shard.size} {'counting' if counting else 'timing'} {digest(how)}"
 
 
-def _passes_path(study: Study, shard: Shard, pin: Pin) -> Path:
+def _passes_path(study: Study, shard: Shard, pin: ActiveIdentity) -> Path:
     return study.layout.work / "counter-passes" / f"{shard}-{pin.identity.name}.json"
 
 
-def counter_passes(study: Study, shard: Shard, pin: Pin) -> dict[str, tuple[float, int]]:
+def counter_passes(study: Study, shard: Shard, pin: ActiveIdentity) -> dict[str, tuple[float, int]]:
     """By `sample_key`, their seconds and the executions that they counted."""
     path = _passes_path(study, shard, pin)
     return dict(read_json(path)) if path.exists() else {}
 
 
-def note_counter_pass(study: Study, shard: Shard, pin: Pin, seconds: float, rows: int) -> None:
+def note_counter_pass(
+    study: Study, shard: Shard, pin: ActiveIdentity, seconds: float, rows: int
+) -> None:
     """The store has only a job's seconds in all, of which this was a part."""
     noted, key = counter_passes(study, shard, pin), sample_key(study, shard, counting=True)
     spent, counted = noted.get(key, (0, 0))

@@ -8,7 +8,7 @@ from statistics import fmean, median
 from hwsweep.project.study import Study
 from hwsweep.project.survey import RegionState, ShardState
 from hwsweep.store.coverage import repetitions_in
-from hwsweep.store.provenance import Pin
+from hwsweep.store.provenance import ActiveIdentity
 from hwsweep.study.config import Config
 from hwsweep.study.grid import TIME_ONLY, Shard
 from hwsweep.study.hardware import Device
@@ -148,7 +148,7 @@ class _Prices:
         own = bytes_at(shard.size)
         return errors[min(sizes, key=lambda each: abs(math.log(bytes_at(each.size) / own)))]
 
-    def _learn(self, state: ShardState, pin: Pin) -> None:
+    def _learn(self, state: ShardState, pin: ActiveIdentity) -> None:
         """What the executions and the counter passes leave of the jobs' seconds is overhead."""
         shard, done = state.shard, _stored_steps(self._study.config, state)
         own = self._measured.setdefault(shard, {})

@@ -6,8 +6,8 @@ from hwsweep.measure.gpu.events import wanted_events
 from hwsweep.project.study import Study
 from hwsweep.project.survey import RegionState, ShardState, kernel_grid, survey
 from hwsweep.store.pins import read_pin
-from hwsweep.store.provenance import Pin, Request
-from hwsweep.store.shard import Holdings
+from hwsweep.store.provenance import ActiveIdentity, Request
+from hwsweep.store.shard import StoredShard
 from hwsweep.study.grid import CUPTI, Group
 from hwsweep.sweeps.costs.kernels import estimate_kernels
 from hwsweep.sweeps.platform_plan import PlatformPlan, progress
@@ -77,7 +77,7 @@ def _other_versions(study: Study, name: str) -> list[str]:
     ]
 
 
-def _counter_group(study: Study, name: str, pin: Pin | None) -> Group | None:
+def _counter_group(study: Study, name: str, pin: ActiveIdentity | None) -> Group | None:
     platform = study.config.gpu(name)
     if pin and (platform.frozen or pin.request == Request.of(platform)):
         return next(iter(pin.groups), None)
@@ -103,7 +103,7 @@ def _assumed_shards(
     held = {each.shard: each.held for each in kept}
     assumed = []
     for shard in study.shards(name, state.region.name):
-        holdings = held.get(shard, Holdings())
+        holdings = held.get(shard, StoredShard())
         grid = kernel_grid(study, shard, state.pin, holdings.coverage)
         assumed.append(ShardState(shard, replace(grid, untimed=counting), holdings))
     return assumed

@@ -13,7 +13,7 @@ from hwsweep.regions.catalog import Region, bare_code
 from hwsweep.regions.dependencies import is_watched
 from hwsweep.regions.kernel_sources import prelude_for
 from hwsweep.regions.kernels import Kernel
-from hwsweep.store.provenance import Identity, Pin, Request
+from hwsweep.store.provenance import ActiveIdentity, Identity, Request
 from hwsweep.study.config import GpuPlatform
 from hwsweep.study.grid import TIME_ONLY
 from hwsweep.sweeps.builds import record_kernel
@@ -95,8 +95,8 @@ def pin_device(study: Study, name: str, states: list[RegionState], remeasure: bo
     probe = probed(study, name, platform.counters != "none")
     groups, reason = counter_plan(probe, platform, states)
 
-    def pin_for(kernel: Region) -> Pin:
-        return Pin(
+    def pin_for(kernel: Region) -> ActiveIdentity:
+        return ActiveIdentity(
             identity=identity_on(probe, platform, kernel),
             request=Request.of(platform),
             event_groups=groups,
