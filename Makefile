@@ -35,7 +35,7 @@ lint: $(READY)
 
 # One of them: make bench ONLY=overhead
 bench: $(READY)
-	$(BIN)/python benchmarks/run.py $(ONLY)
+	$(BIN)/python -m benchmarks $(ONLY)
 
 install: $(READY)
 

@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from common import reference_study, report
+from benchmarks.common import reference_study, report
 from hwsweep.dataset.executions import Executions
 from hwsweep.dataset.labels import label
 from hwsweep.dataset.summary import summarise_shard
 from hwsweep.measure import adaptive
 from hwsweep.study.config import Cleaning
 from hwsweep.study.grid import Configuration
-from studies import PARAMETERS
+from testbed.studies import PARAMETERS
 
 REGIONS = ["stream/triad", "custom/*", "polybench/[aj]*", "polybench/gemm", "nas/cg-*"]
 SIZES = ["L1x0.5", "L1x2", "L1x6", "L1x12"]

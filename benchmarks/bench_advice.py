@@ -14,14 +14,14 @@ from tempfile import mkdtemp
 
 import pandas as pd
 
-from common import report
+from benchmarks.common import report
 from hwsweep.advice.document import Advice, read_advice
 from hwsweep.measure.preload.recording import Place, Recording, Steering
 from hwsweep.measure.probe import Node, this_node
 from hwsweep.project.study import open_study
 from hwsweep.study.config import Platform
-from own_programs import built, example
-from studies import BIN, hwsweep
+from testbed.own_programs import built, example
+from testbed.studies import BIN, hwsweep
 
 _CALLS, _ROUNDS = 500_000, 9
 _EMPTY = f'int main(void) {{ for (int i = 0; i < {_CALLS}; i++) _Pragma("omp parallel") asm(""); }}'

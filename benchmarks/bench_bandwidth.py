@@ -4,10 +4,10 @@ import subprocess
 from pathlib import Path
 from statistics import median
 
-from common import SOFTWARE_GROUPS, cores, report
+from benchmarks.common import SOFTWARE_GROUPS, cores, report
 from hwsweep.measure.harness import WAIT_POLICY, environment
 from hwsweep.measure.topology import read_topology
-from studies import StudyFolder, on_grid
+from testbed.studies import StudyFolder, on_grid
 
 PAIRS, REPETITIONS = 15, 20
 

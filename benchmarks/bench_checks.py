@@ -4,7 +4,7 @@ import time
 from pathlib import Path
 from statistics import median
 
-from common import cores, report
+from benchmarks.common import cores, report
 from hwsweep.measure.harness import WAIT_POLICY, Harness, environment
 from hwsweep.measure.probe import this_node
 from hwsweep.regions.catalog import all_regions

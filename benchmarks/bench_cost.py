@@ -5,7 +5,7 @@ from pathlib import Path
 
 import yaml
 
-from common import report, timed
+from benchmarks.common import report, timed
 from hwsweep.commands.init import init_study
 from hwsweep.project.study import open_study
 from hwsweep.sweeps.plan import plan_platform

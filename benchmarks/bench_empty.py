@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from capabilities import why_missing
-from common import cores, report
-from studies import StudyFolder, on_grid
+from benchmarks.common import cores, report
+from testbed.capabilities import why_missing
+from testbed.studies import StudyFolder, on_grid
 
 # The empty statement keeps the compiler from removing the region.
 SOURCE = """#include "hwsweep.h"

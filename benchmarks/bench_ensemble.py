@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 import hwsweep
-from common import report
+from benchmarks.common import report
 
 _REGIONS, _COUNTERS = 12, 50
 

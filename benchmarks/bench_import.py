@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from bench_scale import seconds_and_gigabytes
-from common import report
-from studies import BIN
+from benchmarks.bench_scale import seconds_and_gigabytes
+from benchmarks.common import report
+from testbed.studies import BIN
 
 BYTES = float(os.environ.get("HWSWEEP_BENCH_BYTES", 1e9))
 ROWS = 50_000

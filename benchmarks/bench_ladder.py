@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from capabilities import REAL_DATA
-from common import report
+from benchmarks.common import report
 from hwsweep.analyses.ladder.job import climb_ladder
 from hwsweep.files import write_json
 from hwsweep.store.schema import COUNTER, CYCLES
-from studies import CHECKOUT, StudyFolder
+from testbed.capabilities import REAL_DATA
+from testbed.studies import CHECKOUT, StudyFolder
 
 COUNTERS = [f"SYNTHETIC_{number}" for number in range(49)]
 

@@ -10,11 +10,11 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import f1_score
 from sklearn.model_selection import GroupKFold
 
-from capabilities import REAL_DATA
-from common import report
+from benchmarks.common import report
 from hwsweep import Ensemble, MinimalCounterSet
 from hwsweep.analyses.minimal.job import choose_counters
-from studies import CHECKOUT, StudyFolder
+from testbed.capabilities import REAL_DATA
+from testbed.studies import CHECKOUT, StudyFolder
 
 KEYS = ["region", "ranks", "rank"]
 F1, MOST_COUNTERS, SECONDS = 0.98, 5, 30

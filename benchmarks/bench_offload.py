@@ -4,9 +4,9 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from common import report
+from benchmarks.common import report
 from hwsweep.files import read_json
-from studies import BIN, CHECKOUT
+from testbed.studies import BIN, CHECKOUT
 
 
 def main(scratch: Path) -> None:

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from common import SOFTWARE_GROUPS, collect_job, cores, reference_study, report
-from studies import StudyFolder, on_grid
+from benchmarks.common import SOFTWARE_GROUPS, collect_job, cores, reference_study, report
+from testbed.studies import StudyFolder, on_grid
 
 REGIONS = ("stream/triad", "polybench/gemm", "nas/bt-add")
 

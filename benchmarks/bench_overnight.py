@@ -6,16 +6,16 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from bench_adaptive import ROUNDS, regret, summarised
-from capabilities import REAL_DATA
-from common import PAPER, SOFTWARE_GROUPS, reference_study, report
+from benchmarks.bench_adaptive import ROUNDS, regret, summarised
+from benchmarks.common import PAPER, SOFTWARE_GROUPS, reference_study, report
 from hwsweep.commands.init import init_study
 from hwsweep.measure import adaptive
 from hwsweep.project.study import open_study
 from hwsweep.study.config import Platform
 from hwsweep.study.grid import Configuration, Grid, Group, make_grid, thread_counts
 from hwsweep.sweeps.plan import plan_platform
-from studies import PARAMETERS
+from testbed.capabilities import REAL_DATA
+from testbed.studies import PARAMETERS
 
 REGIONS = ["stream/*", "polybench/*", "custom/*", "nas/*"]
 SIZES = ["L1x0.5", "L1x4"]

@@ -8,11 +8,11 @@ from pathlib import Path
 import pandas as pd
 import yaml
 
-from capabilities import REAL_DATA
-from common import report
+from benchmarks.common import report
 from hwsweep.files import read_json
 from hwsweep.placement.scores import FIXED, MODEL, regrets
-from studies import BIN, CHECKOUT
+from testbed.capabilities import REAL_DATA
+from testbed.studies import BIN, CHECKOUT
 
 GPUS = ("A100", "A4000")
 AIM = 1.05

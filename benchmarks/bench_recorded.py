@@ -5,11 +5,11 @@ from typing import Any
 
 import yaml
 
-from capabilities import REAL_DATA
-from common import report
+from benchmarks.common import report
 from hwsweep.analyses.across.job import hold_out_platform
 from hwsweep.analyses.identify.job import identify
-from studies import CHECKOUT, StudyFolder
+from testbed.capabilities import REAL_DATA
+from testbed.studies import CHECKOUT, StudyFolder
 
 
 def _example(scratch: Path, name: str) -> StudyFolder:

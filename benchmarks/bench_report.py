@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from common import report
+from benchmarks.common import report
 from hwsweep.project.study import open_study
 from hwsweep.study.sizes import size_bytes
-from reports import in_browser, report_of
-from studies import CHECKOUT, StudyFolder
-from synthetic import HARDWARE
+from testbed.reports import in_browser, report_of
+from testbed.studies import CHECKOUT, StudyFolder
+from testbed.synthetic import HARDWARE
 
 _ROUNDS, _GPU_COUNTERS, _CPU_COUNTERS = 2, 167, 50
 _generator = np.random.default_rng(0)

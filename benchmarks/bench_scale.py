@@ -12,12 +12,12 @@ import numpy as np
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-import synthetic
-from common import PAPER, cores, report, timed
+from benchmarks.common import PAPER, cores, report, timed
 from hwsweep.project.survey import pinned_grid
 from hwsweep.store.schema import CYCLES
 from hwsweep.store.shard import compact
-from studies import BIN, PARAMETERS, StudyFolder
+from testbed import synthetic
+from testbed.studies import BIN, PARAMETERS, StudyFolder
 
 PLATFORM = {key: value for key, value in PAPER["platforms"]["e5-4620"].items() if key != "slurm"}
 EVENTS = [f"SYNTHETIC_{number}" for number in range(49)]

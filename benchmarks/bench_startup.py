@@ -4,8 +4,8 @@ import sys
 from pathlib import Path
 from statistics import median
 
-from common import report, timed
-from studies import BIN
+from benchmarks.common import report, timed
+from testbed.studies import BIN
 
 PAIRS = 21
 

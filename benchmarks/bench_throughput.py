@@ -3,11 +3,11 @@
 from pathlib import Path
 from statistics import mean, median
 
-from common import SOFTWARE_GROUPS, collect_job, reference_study, report, timed
+from benchmarks.common import SOFTWARE_GROUPS, collect_job, reference_study, report, timed
 from hwsweep.measure.harness import WAIT_POLICY, environment
 from hwsweep.measure.probe import this_node
 from hwsweep.study.sizes import size_bytes
-from studies import StudyFolder, on_grid
+from testbed.studies import StudyFolder, on_grid
 
 REQUESTS = "schedule {} {}\nrun 0 1 0 {}\n"
 

@@ -15,8 +15,7 @@ from statistics import geometric_mean
 import numpy as np
 import pandas as pd
 
-from capabilities import REAL_DATA
-from common import report
+from benchmarks.common import report
 from hwsweep import Tuner
 from hwsweep.analyses.search import opentuner_search
 from hwsweep.analyses.search.replay import (
@@ -32,6 +31,7 @@ from hwsweep.analyses.search.replay import (
     tuner_search,
 )
 from hwsweep.files import digest, file_sha256, read_json, write_json
+from testbed.capabilities import REAL_DATA
 
 MOST_TRIES = 600
 # From an earlier replay of OpenTuner, which the target was set against. The last is a lower bound.

@@ -11,7 +11,7 @@ import yaml
 from hwsweep.measure.topology import read_topology
 from hwsweep.store.part import open_part
 from hwsweep.sweeps.probe import probe_platform
-from studies import CHECKOUT, StudyFolder
+from testbed.studies import CHECKOUT, StudyFolder
 
 PAPER = yaml.safe_load((CHECKOUT / "workflow/hwsweep/study/presets/paper.yaml").read_text())
 REFERENCE_SETTINGS = PAPER["platforms"]["e5-4620"]["openmp"]

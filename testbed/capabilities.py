@@ -10,11 +10,11 @@ from tempfile import TemporaryDirectory
 
 import pytest
 
-from cluster import DAEMONS, find_program
 from hwsweep.errors import HwsweepError
 from hwsweep.measure.probe import probe_source, this_node
 from hwsweep.measure.topology import read_topology
 from hwsweep.study.config import Platform
+from testbed.cluster import DAEMONS, find_program
 
 needs = pytest.mark.needs
 

@@ -8,9 +8,10 @@ from pathlib import Path
 import pytest
 import yaml
 
-from studies import StudyFolder
+from testbed.studies import StudyFolder
 
 FAKES = Path(__file__).with_name("fake_nvidia")
+FAKE_KTT = Path(__file__).with_name("fake_ktt")
 SOURCE = """
 KERNEL void scale(GLOBAL const float *x, GLOBAL float *y) {
 #if STEP == 3

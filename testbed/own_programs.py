@@ -3,7 +3,7 @@
 import subprocess
 from tempfile import mkdtemp
 
-from studies import CHECKOUT
+from testbed.studies import CHECKOUT
 
 _HEADERS = "".join(f"#include <{name}.h>\n" for name in ("omp", "stdio", "stdlib", "unistd"))
 

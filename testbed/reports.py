@@ -14,7 +14,7 @@ from hwsweep.commands.export import export
 from hwsweep.publish.figures import write_figures
 from hwsweep.publish.report import write_report
 from hwsweep.study.figure_kinds import choices
-from studies import Page
+from testbed.studies import Page
 
 _PROBE = """<!doctype html><body><script>
 const found = {};

@@ -4,8 +4,8 @@ import os
 import pytest
 from hypothesis import settings
 
-from capabilities import CANNOT_BE_INSTALLED, why_missing
-from studies import StudyFolder
+from testbed.capabilities import CANNOT_BE_INSTALLED, why_missing
+from testbed.studies import StudyFolder
 
 # The tests already fill the cores, and idle BLAS threads spin.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

@@ -8,7 +8,6 @@ from tempfile import mkdtemp
 
 import pytest
 
-from capabilities import needs
 from hwsweep.advice import trials, verifying
 from hwsweep.advice.applying import decide, environment_for, local_node
 from hwsweep.advice.document import Advice, Applied, Verification, read_advice
@@ -18,8 +17,9 @@ from hwsweep.cli.applied_text import verification_text
 from hwsweep.errors import HwsweepError
 from hwsweep.measure.user_runs.file_use import FileWatch, watching_library
 from hwsweep.measure.user_runs.running import Runner
-from own_programs import built
-from studies import hwsweep
+from testbed.capabilities import needs
+from testbed.own_programs import built
+from testbed.studies import hwsweep
 
 pytestmark = needs("compiler", "two cores")
 # `shares` divides its work by the most threads, and `loop` is right on any team.

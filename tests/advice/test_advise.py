@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from capabilities import needs
 from hwsweep.advice.advise import advise_on_files, advise_on_program
 from hwsweep.advice.choosing import Room, add_advice
 from hwsweep.advice.document import Advice, Region, read_advice
@@ -22,8 +21,9 @@ from hwsweep.analyses.minimal.advisor import for_advice
 from hwsweep.errors import HwsweepError
 from hwsweep.measure.topology import read_topology
 from hwsweep.study.imports import ReadOptions
-from own_programs import built
-from studies import BIN, StudyFolder, hwsweep
+from testbed.capabilities import needs
+from testbed.own_programs import built
+from testbed.studies import BIN, StudyFolder, hwsweep
 
 pytestmark = needs("compiler", "two cores")
 CLOCK = "perf::TASK-CLOCK"

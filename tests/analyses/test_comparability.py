@@ -2,11 +2,11 @@
 
 import pytest
 
-import synthetic
 from hwsweep.analyses.across import job as across
 from hwsweep.analyses.search import job as search
 from hwsweep.study.grid import Group, Shard
-from synthetic import SERIAL
+from testbed import synthetic
+from testbed.synthetic import SERIAL
 
 EVENTS = ("PAPI_TOT_CYC", "PAPI_LD_INS")
 REGIONS = ["stream/triad", "stream/copy", "stream/sum"]

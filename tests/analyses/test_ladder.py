@@ -8,8 +8,6 @@ import pytest
 import yaml
 from pytest import approx
 
-import synthetic
-from capabilities import REAL_DATA, needs
 from hwsweep.analyses.ladder import rungs as ladder
 from hwsweep.analyses.ladder.features import metadata
 from hwsweep.analyses.ladder.job import climb_ladder
@@ -25,8 +23,10 @@ from hwsweep.store.schema import CYCLES
 from hwsweep.study.grid import Group, Shard
 from hwsweep.summarising.dataset import build_dataset
 from hwsweep.summarising.summarise_imports import summarise_imports
-from reports import numbers, report_of
-from studies import CHECKOUT, STATIC
+from testbed import synthetic
+from testbed.capabilities import REAL_DATA, needs
+from testbed.reports import numbers, report_of
+from testbed.studies import CHECKOUT, STATIC
 
 MARKUP = "=<script>alert(1)</script>"
 # At 2 GHz, each region's eta is the same throughout: 0.5, 0.8 and 1.

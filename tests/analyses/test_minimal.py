@@ -15,7 +15,6 @@ from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
-from capabilities import needs
 from hwsweep import MinimalCounterSet
 from hwsweep.analyses.checkpoints import load_model
 from hwsweep.analyses.counter_groups import CounterGroups
@@ -23,8 +22,9 @@ from hwsweep.analyses.minimal.job import choose_counters
 from hwsweep.learn import gaussians
 from hwsweep.learn.subset_rows import even_sample
 from hwsweep.learn.subsets import SubsetSearch
-from reports import report_of
-from studies import StudyFolder, on_grid
+from testbed.capabilities import needs
+from testbed.reports import report_of
+from testbed.studies import StudyFolder, on_grid
 
 CYCLES, INSTRUCTIONS = "PAPI_TOT_CYC", "PAPI_TOT_INS"
 LOADS, STORES, MISSES, LEAK = "PAPI_LD_INS", "PAPI_SR_INS", "<b>misses</b>", "PAPI_TLB_DM"

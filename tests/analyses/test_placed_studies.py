@@ -8,7 +8,6 @@ import pandas as pd
 import pytest
 import yaml
 
-from capabilities import needs
 from hwsweep.analyses.placement.job import compare_placements
 from hwsweep.analyses.planning import Analyses
 from hwsweep.commands.place import calibrate, place
@@ -24,7 +23,8 @@ from hwsweep.regions.kernels import Kernel
 from hwsweep.regions.problems import Problem
 from hwsweep.study.config import GpuPlatform
 from hwsweep.sweeps.plan import plan_platform
-from studies import CHECKOUT, Page, StudyFolder
+from testbed.capabilities import needs
+from testbed.studies import CHECKOUT, Page, StudyFolder
 
 # The manual's own example.
 MANUAL = (CHECKOUT / "docs/placement.md").read_text()

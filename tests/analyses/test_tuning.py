@@ -28,8 +28,8 @@ from hwsweep.learn.regret import DEFAULT, FIXED, HINDSIGHT, Trial, judged, publi
 from hwsweep.learn.scaling import CounterScaler
 from hwsweep.learn.sweeps import Sweeps
 from hwsweep.regions.catalog import family
-from reports import report_of
-from studies import StudyFolder
+from testbed.reports import report_of
+from testbed.studies import StudyFolder
 
 # Loads per cycle that only the NAS region has.
 NAS_LOADS = 0.777

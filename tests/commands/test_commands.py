@@ -5,10 +5,10 @@ import os
 
 import pytest
 
-from capabilities import needs
 from hwsweep.measure.topology import read_topology
 from hwsweep.sweeps.plan import plan_platform
-from studies import hwsweep
+from testbed.capabilities import needs
+from testbed.studies import hwsweep
 
 
 def one_message(done, *phrases):

@@ -6,13 +6,13 @@ import shutil
 import pandas as pd
 import pytest
 
-import gpus
-from capabilities import needs
 from hwsweep.commands.checks import saved_study, saving
 from hwsweep.commands.checks.outcome import sweep_findings
 from hwsweep.commands.checks.process import Order, PartProcess
-from pretend_pmu import pretend
-from studies import ANY_LOAD, Page, hwsweep, stamps
+from testbed import gpus
+from testbed.capabilities import needs
+from testbed.pretend_pmu import pretend
+from testbed.studies import ANY_LOAD, Page, hwsweep, stamps
 
 fake_gpu = gpus.fake_gpu
 HEAVY = ("snakemake", "sklearn", "torch", "xgboost", "matplotlib", "scipy", "opentuner")

@@ -24,7 +24,7 @@ from hwsweep.study.grid import TIME_ONLY, Group
 from hwsweep.study.hardware import Device, Hardware
 from hwsweep.sweeps.kernels import probe as gpu_probe
 from hwsweep.sweeps.probe import pin_for
-from studies import CHECKOUT
+from testbed.studies import CHECKOUT
 
 HARDWARE = Hardware(
     model="made up", cores=2, cpus=4, sockets=1, l1=32768, l2=262144, l3=8388608, l3_total=8388608

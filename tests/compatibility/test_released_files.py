@@ -15,9 +15,9 @@ import yaml
 from pandas.testing import assert_frame_equal
 
 import hwsweep
-from capabilities import needs
-from studies import CHECKOUT, PARAMETERS, StudyFolder
-from studies import hwsweep as command
+from testbed.capabilities import needs
+from testbed.studies import CHECKOUT, PARAMETERS, StudyFolder
+from testbed.studies import hwsweep as command
 
 # Two regions, two sizes; four timed and one simulated for each of two teams, and four by default.
 ROWS = 2 * 2 * (2 * (4 + 1) + 4)

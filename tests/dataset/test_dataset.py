@@ -14,7 +14,7 @@ from hwsweep.dataset.statistics import Samples, medians, variation
 from hwsweep.dataset.summary import summarise_shard
 from hwsweep.study.config import Cleaning
 from hwsweep.study.grid import Configuration, Group
-from synthetic import SERIAL, SHARD, blocks, executions, failure
+from testbed.synthetic import SERIAL, SHARD, blocks, executions, failure
 
 CYCLES = "PAPI_TOT_CYC"
 DEFAULT = Configuration(32, "unbound", "static", 0)

@@ -11,11 +11,11 @@ import pandas as pd
 import psutil
 import pytest
 
-from capabilities import IN_OWN_MOUNTS, needs
 from hwsweep.commands.status import study_status
 from hwsweep.store.lease import is_running
 from hwsweep.sweeps.probe import probe_platform
-from studies import BIN, DYNAMIC, GUIDED, KEY, STATIC, all_kept
+from testbed.capabilities import IN_OWN_MOUNTS, needs
+from testbed.studies import BIN, DYNAMIC, GUIDED, KEY, STATIC, all_kept
 
 pytestmark = needs("compiler")
 COLLECT = [sys.executable, "-m", "hwsweep.cli.job", "collect"]

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from capabilities import REAL_DATA, needs
 from hwsweep.analyses.across.job import hold_out_platform
 from hwsweep.analyses.training import strict_folds, training_set
 from hwsweep.commands.reproduce import reproduce
@@ -17,8 +16,9 @@ from hwsweep.dataset.counters import is_rate
 from hwsweep.errors import HwsweepError
 from hwsweep.formats.export.bundle import seal
 from hwsweep.project.imports import summary_folders
-from imports import imported
-from studies import CHECKOUT, DYNAMIC, STATIC, Page, hwsweep, jobs_run, stamps
+from testbed.capabilities import REAL_DATA, needs
+from testbed.imports import imported
+from testbed.studies import CHECKOUT, DYNAMIC, STATIC, Page, hwsweep, jobs_run, stamps
 
 MARKUP = "=<script>$\\alert(1)$</script>"
 

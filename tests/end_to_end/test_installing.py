@@ -14,8 +14,8 @@ from zipfile import ZipFile
 import pytest
 from hatchling.builders.wheel import WheelBuilder
 
-from capabilities import needs
-from studies import CHECKOUT, Page, hwsweep
+from testbed.capabilities import needs
+from testbed.studies import CHECKOUT, Page, hwsweep
 
 PROJECT = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]
 # Modules whose distribution has another name.

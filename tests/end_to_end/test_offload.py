@@ -7,14 +7,14 @@ import pandas as pd
 import pytest
 import yaml
 
-from capabilities import SEPARATE_DEVICE, needs
 from hwsweep.advice.arrays import RegionArrays, read_arrays
 from hwsweep.advice.directives import directive_for
 from hwsweep.advice.document import Region
 from hwsweep.errors import HwsweepError
-from own_programs import built
-from reports import numbers
-from studies import Page, StudyFolder
+from testbed.capabilities import SEPARATE_DEVICE, needs
+from testbed.own_programs import built
+from testbed.reports import numbers
+from testbed.studies import Page, StudyFolder
 
 REGIONS = [f"polybench-gpu/{name}" for name in ("2dconv", "gemm", "gesummv")]
 PROGRAM = r"""

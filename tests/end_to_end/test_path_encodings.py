@@ -2,11 +2,11 @@
 
 import os
 
-from capabilities import needs
 from hwsweep.advice.document import read_advice
 from hwsweep.files import write_json
-from own_programs import built
-from studies import StudyFolder, hwsweep
+from testbed.capabilities import needs
+from testbed.own_programs import built
+from testbed.studies import StudyFolder, hwsweep
 
 pytestmark = needs("compiler")
 # As under Latin-1, which few machines have installed, paths are then not UTF-8.

@@ -10,13 +10,13 @@ import subprocess
 import psutil
 import pytest
 
-from capabilities import needs, why_missing
-from cluster import CPUS, eventually, running_cluster
-from gpus import declare
 from hwsweep import load_model
 from hwsweep.files import write_json
-from pretend_pmu import pretend
-from studies import (
+from testbed.capabilities import needs, why_missing
+from testbed.cluster import CPUS, eventually, running_cluster
+from testbed.gpus import declare
+from testbed.pretend_pmu import pretend
+from testbed.studies import (
     BIN,
     CHECKOUT,
     GUIDED,

@@ -11,14 +11,14 @@ import pandas as pd
 import pytest
 
 import hwsweep
-from capabilities import needs
 from hwsweep.jobs.code import job_code
 from hwsweep.jobs.folders import job_folders
 from hwsweep.jobs.freshness import stage_modules
 from hwsweep.jobs.own_files import read_checksums
-from reports import in_browser, numbers
-from studies import BIN, CHECKOUT, DYNAMIC, KEY, STATIC, Page, StudyFolder, jobs_run, stamps
-from studies import hwsweep as command
+from testbed.capabilities import needs
+from testbed.reports import in_browser, numbers
+from testbed.studies import BIN, CHECKOUT, DYNAMIC, KEY, STATIC, Page, StudyFolder, jobs_run, stamps
+from testbed.studies import hwsweep as command
 
 pytestmark = needs("compiler")
 MARKUP = "<script>alert(1)</script>"

@@ -7,16 +7,16 @@ from contextlib import nullcontext
 import pandas as pd
 import pytest
 
-import synthetic
-from capabilities import needs
-from cluster import eventually
 from hwsweep.commands.init import init_study
 from hwsweep.engine.batch.needs import analysis_need
 from hwsweep.errors import HwsweepError
 from hwsweep.project.here import require_wish_to_measure_here
 from hwsweep.project.study import open_study
 from hwsweep.study.durations import as_minutes
-from studies import BIN, CHECKOUT, hwsweep
+from testbed import synthetic
+from testbed.capabilities import needs
+from testbed.cluster import eventually
+from testbed.studies import BIN, CHECKOUT, hwsweep
 
 
 @pytest.mark.parametrize(

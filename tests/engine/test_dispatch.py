@@ -8,7 +8,6 @@ import re
 
 import pytest
 
-from capabilities import needs
 from hwsweep.cluster.queue import SlurmError
 from hwsweep.cluster.requests import Need, analysis, is_exclusive, measuring
 from hwsweep.cluster.slurm import parse_jobs, parse_node_kinds
@@ -21,7 +20,8 @@ from hwsweep.study.config import GpuPlatform, Platform
 from hwsweep.study.slurm import JobSettings
 from hwsweep.sweeps.collect import collect
 from hwsweep.sweeps.probe import probe_platform
-from studies import KEY
+from testbed.capabilities import needs
+from testbed.studies import KEY
 
 SINFO = """\
 cpu*|256000|1-00:00:00|64|(null)|NO|icelake,ib

@@ -8,11 +8,11 @@ import re
 import pytest
 from pytest import approx
 
-from capabilities import REAL_DATA, needs
 from hwsweep.errors import HwsweepError
 from hwsweep.formats.profilers import likwid, ncu, nvprof, papi_hl, perf
 from hwsweep.formats.source import InputFile
-from imports import imported
+from testbed.capabilities import REAL_DATA, needs
+from testbed.imports import imported
 
 NCU_DETAILS = """\
 ==PROF== Connected to process 71 (/home/ada/blur)

@@ -10,8 +10,6 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-import synthetic
-from capabilities import REAL_DATA, needs
 from hwsweep.errors import HwsweepError
 from hwsweep.formats.delimited import rows_of
 from hwsweep.formats.numbers import Numbers
@@ -20,7 +18,9 @@ from hwsweep.formats.source import InputFile
 from hwsweep.formats.tables import chunks, header
 from hwsweep.formats.writing import write_csv
 from hwsweep.study.imports import ReadOptions
-from imports import imported
+from testbed import synthetic
+from testbed.capabilities import REAL_DATA, needs
+from testbed.imports import imported
 
 ROWS = [
     ["kernel", "size", "threads", "schedule", "time_ms", "PAPI_TOT_CYC", "misses"],

@@ -6,13 +6,13 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from capabilities import REAL_DATA, needs
 from hwsweep.errors import HwsweepError
 from hwsweep.formats.source import InputFile
 from hwsweep.formats.tuners import kernel_tuner
 from hwsweep.formats.tuners.t4 import write_t4
 from hwsweep.study.imports import ReadOptions
-from imports import imported
+from testbed.capabilities import REAL_DATA, needs
+from testbed.imports import imported
 
 READS = "dram__sectors_read.sum"
 

@@ -10,12 +10,12 @@ import sys
 import grimp
 import pytest
 
-from capabilities import needs
 from hwsweep.deferred import Deferred
 from hwsweep.jobs.code import imported_by, job_code
 from hwsweep.jobs.freshness import stage_modules
 from hwsweep.jobs.stages import MODEL_STAGES
-from studies import CHECKOUT, jobs_run
+from testbed.capabilities import needs
+from testbed.studies import CHECKOUT, jobs_run
 
 PACKAGE = CHECKOUT / "workflow/hwsweep"
 STAGES = {"import", "summarise", "dataset", *MODEL_STAGES, "report"}

@@ -18,9 +18,9 @@ from hwsweep.jobs import folders as derived
 from hwsweep.jobs.own_files import CHECKSUMS, Verifier
 from hwsweep.publish.figure_files import forget_damaged_figures, spare_users_files
 from hwsweep.study.imports import ReadOptions
-from imports import imported
-from reports import report_of, write_export
-from studies import BIN, CHECKOUT, StudyFolder, jobs_run
+from testbed.imports import imported
+from testbed.reports import report_of, write_export
+from testbed.studies import BIN, CHECKOUT, StudyFolder, jobs_run
 
 RUNS = "platform,region,param.tile,time_s\ng,k,1,2\ng,k,2,1\n"
 MINE = b"mine"

@@ -25,7 +25,7 @@ from hwsweep.analyses.search.replay import Needed, Recording
 from hwsweep.analyses.search_sweeps import history_for, recorded_sweeps
 from hwsweep.learn import surrogate
 from hwsweep.report import page
-from reports import numbers, report_of
+from testbed.reports import numbers, report_of
 
 
 def grid(**values):

@@ -5,13 +5,13 @@ import subprocess
 
 import pytest
 
-from capabilities import needs, why_missing
 from hwsweep.errors import HwsweepError
 from hwsweep.measure.callgrind import cache_geometry
 from hwsweep.measure.probe import probe_counters, this_node
 from hwsweep.measure.toolchain import find_papi
 from hwsweep.study.config import Platform
-from studies import on_grid
+from testbed.capabilities import needs, why_missing
+from testbed.studies import on_grid
 
 FAULTS, CLOCK = "perf::PAGE-FAULTS", "perf::TASK-CLOCK"
 # One load or store for each element, with any version of GCC.

@@ -17,9 +17,6 @@ import psutil
 import pytest
 import yaml
 
-import gpus
-from capabilities import REAL_DATA, needs
-from gpus import FAKES
 from hwsweep.commands.selfcheck import check_gpu, describe_gpu
 from hwsweep.dataset.nvidia import SHARED_NAMES
 from hwsweep.errors import HwsweepError, Interrupted
@@ -32,6 +29,9 @@ from hwsweep.regions.catalog import KERNELS
 from hwsweep.regions.kernels import Kernel
 from hwsweep.regions.problems import Problem
 from hwsweep.study.config import GpuPlatform
+from testbed import gpus
+from testbed.capabilities import REAL_DATA, needs
+from testbed.gpus import FAKES
 
 fake_gpu = gpus.fake_gpu
 OPENCL, CUDA = GpuPlatform(backend="opencl"), GpuPlatform(backend="cuda")

@@ -7,8 +7,6 @@ from pathlib import Path
 import pytest
 import yaml
 
-import gpus
-from gpus import gpu_study
 from hwsweep.measure.gpu.events import REFERENCE, combine
 from hwsweep.measure.gpu.session import Session
 from hwsweep.project.study import all_kernels
@@ -17,6 +15,8 @@ from hwsweep.regions.kernel_sources import has_own_state
 from hwsweep.regions.kernels import Kernel
 from hwsweep.regions.problems import Problem
 from hwsweep.study.config import GpuPlatform
+from testbed import gpus
+from testbed.gpus import FAKE_KTT, gpu_study
 
 fake_gpu = gpus.fake_gpu
 INSTRUCTIONS = "smsp__inst_executed.sum"
@@ -47,7 +47,7 @@ class Profiler:
         if name != "ncu":
             self.event = "inst_executed" if name == "legacy" else INSTRUCTIONS
             monkeypatch.setenv("FAKE_KTT", json.dumps({"cupti": name, "log": str(self._log)}))
-            ktt = {"python": sys.executable, "path": str(Path(__file__).with_name("fake_ktt"))}
+            ktt = {"python": sys.executable, "path": str(FAKE_KTT)}
             self.platform = GpuPlatform(backend="ktt", ktt=ktt)
 
     def count(self, problem):

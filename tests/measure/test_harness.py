@@ -4,14 +4,14 @@ import subprocess
 
 import pytest
 
-from capabilities import needs
 from hwsweep.measure.build import HARNESS_PROTOCOL, SOURCES
 from hwsweep.measure.probe import this_node
 from hwsweep.measure.toolchain import find_papi, find_valgrind
 from hwsweep.measure.topology import read_topology
 from hwsweep.regions.catalog import BUILT_IN, all_regions
 from hwsweep.study.config import Platform
-from studies import CHECKOUT, DYNAMIC, GUIDED, STATIC, on_grid
+from testbed.capabilities import needs
+from testbed.studies import CHECKOUT, DYNAMIC, GUIDED, STATIC, on_grid
 
 pytestmark = needs("compiler")
 

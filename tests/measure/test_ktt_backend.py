@@ -11,7 +11,6 @@ import psutil
 import pytest
 import yaml
 
-from capabilities import KTT_PATH, KTT_PYTHON, needs
 from hwsweep.dataset.counters import is_rate, reference_among
 from hwsweep.dataset.nvidia import SHARED_NAMES
 from hwsweep.errors import HwsweepError
@@ -24,8 +23,9 @@ from hwsweep.regions.kernels import Kernel
 from hwsweep.regions.problems import Problem
 from hwsweep.regions.sampling import covering_sample
 from hwsweep.study.config import GpuPlatform
+from testbed.capabilities import KTT_PATH, KTT_PYTHON, needs
+from testbed.gpus import FAKE_KTT
 
-FAKE = Path(__file__).with_name("fake_ktt")
 CYCLES, INSTRUCTIONS = "sm__cycles_elapsed.sum", "smsp__inst_executed.sum"
 L1_HITS, L2_HITS = "l1tex__t_sector_hit_rate.pct", "lts__t_sector_hit_rate.pct"
 RIGHT, UNCOMPILED, CRASHES, WRONG, IDLE, HANGS, SPOILS = 1, 3, 4, 5, 6, 7, 8
@@ -179,7 +179,7 @@ def fake(monkeypatch):
     def platform(cupti="new", errors=None, taken=(), api="cuda", **keys):
         settings = {"cupti": cupti, "errors": errors or {}, "taken": taken}
         monkeypatch.setenv("FAKE_KTT", json.dumps(settings))
-        ktt = {"python": sys.executable, "path": str(FAKE), "api": api}
+        ktt = {"python": sys.executable, "path": str(FAKE_KTT), "api": api}
         return GpuPlatform(backend="ktt", ktt=ktt, **keys)
 
     return platform

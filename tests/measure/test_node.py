@@ -5,11 +5,11 @@ import time
 
 import pytest
 
-from capabilities import needs
 from hwsweep.errors import HwsweepError
 from hwsweep.measure.conditions import LOAD_WINDOW_S, LoadMeter, governor, node_warnings
 from hwsweep.measure.topology import CPU_FOLDER, read_topology
-from studies import other_load
+from testbed.capabilities import needs
+from testbed.studies import other_load
 
 
 def write(root, name, value):

@@ -11,7 +11,6 @@ from tempfile import mkdtemp
 
 import pytest
 
-from capabilities import needs
 from hwsweep.advice.directives import static_chunk
 from hwsweep.advice.document import Region
 from hwsweep.errors import HwsweepError
@@ -21,7 +20,8 @@ from hwsweep.measure.preload.names import short_name
 from hwsweep.measure.preload.recording import Recording, Steering
 from hwsweep.measure.probe import this_node
 from hwsweep.study.config import Platform
-from own_programs import built, example
+from testbed.capabilities import needs
+from testbed.own_programs import built, example
 
 pytestmark = needs("compiler")
 EVERY_KIND = r"""

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import pytest
 
-from capabilities import needs
 from hwsweep.measure.preload.recording import Recording, Steering
 from hwsweep.measure.probe import this_node
 from hwsweep.study.config import Platform
-from own_programs import built
+from testbed.capabilities import needs
+from testbed.own_programs import built
 
 pytestmark = needs("compiler")
 # Each argument is a step: open a library (g: globally, l: locally; in capitals, lazily), run its

@@ -7,7 +7,6 @@ from tempfile import mkdtemp
 
 import pytest
 
-from capabilities import needs
 from hwsweep.commands.doctor import examine
 from hwsweep.errors import HwsweepError
 from hwsweep.measure.harness import Harness
@@ -20,10 +19,11 @@ from hwsweep.store.uncounted import COUNTER_HELD, NO_CYCLES, NO_DESCRIPTORS, NOT
 from hwsweep.study.config import Platform
 from hwsweep.sweeps.collect import collect
 from hwsweep.sweeps.probe import probe_platform
-from own_programs import built
-from pretend_pmu import pretend
-from reports import report_of
-from studies import all_kept, on_grid
+from testbed.capabilities import needs
+from testbed.own_programs import built
+from testbed.pretend_pmu import pretend
+from testbed.reports import report_of
+from testbed.studies import all_kept, on_grid
 
 pytestmark = needs("pretend pmu")
 CYCLES, NATIVE_CYCLES = "PAPI_TOT_CYC", "CPU_CLK_UNHALTED:THREAD_P"

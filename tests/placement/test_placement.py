@@ -24,7 +24,7 @@ from hwsweep.placement.specification import (
 )
 from hwsweep.placement.transactions import count
 from hwsweep.study.loading import load_section
-from studies import CHECKOUT, hwsweep
+from testbed.studies import CHECKOUT, hwsweep
 
 GPUS = sorted(path.stem for path in SHIPPED.glob("*.yaml"))
 LANES = np.arange(32)

@@ -14,7 +14,7 @@ from hwsweep.project.survey import survey
 from hwsweep.publish.pinned_study import pin_study
 from hwsweep.study.config import Platform
 from hwsweep.sweeps.plan import plan_platform
-from studies import DYNAMIC, STATIC, all_kept
+from testbed.studies import DYNAMIC, STATIC, all_kept
 
 pytestmark = pytest.mark.needs("compiler", "two cores")
 

@@ -2,8 +2,8 @@
 
 import json
 
-from capabilities import needs
-from studies import Page
+from testbed.capabilities import needs
+from testbed.studies import Page
 
 
 @needs("compiler")

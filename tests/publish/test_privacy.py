@@ -7,17 +7,17 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
-from capabilities import needs
-from gpus import gpu_study
 from hwsweep.engine.prepare import prepare_run
 from hwsweep.project.study import open_study
 from hwsweep.publish.privacy import Anonymiser
 from hwsweep.summarising.dataset import build_dataset
 from hwsweep.summarising.summarise import summarise
-from imports import imported
-from own_programs import built
-from reports import report_of, write_export
-from studies import DYNAMIC, STATIC
+from testbed.capabilities import needs
+from testbed.gpus import gpu_study
+from testbed.imports import imported
+from testbed.own_programs import built
+from testbed.reports import report_of, write_export
+from testbed.studies import DYNAMIC, STATIC
 
 TOKEN, NODE, ACCOUNT, USER = "tok3n-9f2c", "cn0417.hpc.example", "grant-77123", "jdoe42"
 

@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 import yaml
 
-from capabilities import SEPARATE_DEVICE, needs
 from hwsweep.analyses.planning import Analyses
 from hwsweep.errors import HwsweepError
 from hwsweep.measure.gpu.probe import probe_gpu
@@ -24,7 +23,8 @@ from hwsweep.regions.sampling import covering_sample
 from hwsweep.study.config import GpuPlatform, Platform
 from hwsweep.study.grid import Configuration
 from hwsweep.sweeps.plan import plan_platform
-from studies import CHECKOUT
+from testbed.capabilities import SEPARATE_DEVICE, needs
+from testbed.studies import CHECKOUT
 
 NAMES = [
     *("2dconv", "2mm", "3dconv", "3mm", "atax", "bicg", "correlation", "covariance", "fdtd-2d"),

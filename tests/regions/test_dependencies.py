@@ -12,7 +12,7 @@ from hwsweep.regions import own_files
 from hwsweep.sweeps.collect import collect
 from hwsweep.sweeps.plan import plan_platform
 from hwsweep.sweeps.probe import probe_platform
-from studies import StudyFolder, all_kept
+from testbed.studies import StudyFolder, all_kept
 
 pytestmark = pytest.mark.needs("compiler")
 

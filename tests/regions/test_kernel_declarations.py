@@ -2,13 +2,10 @@
 
 import re
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
 
-from capabilities import needs
-from gpus import gpu_study
 from hwsweep.errors import HwsweepError
 from hwsweep.measure.gpu.session import Session
 from hwsweep.project.manifest import read_manifest
@@ -20,8 +17,11 @@ from hwsweep.regions.problems import Problem
 from hwsweep.study.config import GpuPlatform
 from hwsweep.sweeps.collect import collect
 from hwsweep.sweeps.probe import probe_platform
+from testbed.capabilities import needs
+from testbed.gpus import gpu_study
+from testbed.studies import CHECKOUT
 
-GUIDE = (Path(__file__).parents[1] / "docs/own-kernels.md").read_text()
+GUIDE = (CHECKOUT / "docs/own-kernels.md").read_text()
 EXAMPLE = dict(re.findall(r"```(\w+)\n(.*?)```", GUIDE, re.DOTALL))
 NO_EXPECTED = ("expected:\n  y: 2 * x + y\n", "")
 PLAIN = """

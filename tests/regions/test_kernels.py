@@ -9,7 +9,6 @@ from typing import get_args
 import numpy as np
 import pytest
 
-from capabilities import needs
 from hwsweep.measure.gpu.session import KernelFailure, Session
 from hwsweep.regions.catalog import KERNELS
 from hwsweep.regions.declaration import Kind
@@ -18,6 +17,7 @@ from hwsweep.regions.kernels import Kernel
 from hwsweep.regions.problems import Problem
 from hwsweep.regions.sampling import covering_sample
 from hwsweep.study.config import GpuPlatform
+from testbed.capabilities import needs
 
 PLACED = ["convolution", "coulomb", "nbody", "spmv"]
 NAMES = sorted(["bicg", "gemm", "hotspot", "reduction", "transpose", *PLACED])

@@ -5,13 +5,13 @@ import re
 
 import pytest
 
-from capabilities import needs
 from hwsweep.measure.harness import Harness, RegionFailure, environment
 from hwsweep.measure.probe import this_node
 from hwsweep.regions.catalog import BUILT_IN, Region, all_regions
 from hwsweep.study.config import Platform
 from hwsweep.study.grid import Configuration
-from studies import CHECKOUT, hwsweep
+from testbed.capabilities import needs
+from testbed.studies import CHECKOUT, hwsweep
 
 pytestmark = needs("compiler")
 REGIONS = all_regions(CHECKOUT / "no own regions")

@@ -9,8 +9,6 @@ import pytest
 from PIL import Image
 from pytest import approx
 
-import synthetic
-from capabilities import needs
 from hwsweep.dataset.size_order import sizes_in_order
 from hwsweep.errors import HwsweepError
 from hwsweep.project.manifest import write_manifest
@@ -19,8 +17,10 @@ from hwsweep.report.exhibits import SUBJECTS
 from hwsweep.report.latex import as_latex
 from hwsweep.study.figure_kinds import KINDS
 from hwsweep.study.grid import Configuration, Shard
-from reports import in_browser, numbers, report_of
-from studies import DYNAMIC, STATIC, StudyFolder, stamps
+from testbed import synthetic
+from testbed.capabilities import needs
+from testbed.reports import in_browser, numbers, report_of
+from testbed.studies import DYNAMIC, STATIC, StudyFolder, stamps
 
 NAME = "=<img src=x onerror=alert(1)>$\\k_1&"
 # By tile, with `unroll` 1. Unrolling doubles a time. On c, the tile of 16 fails.

@@ -11,8 +11,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-import synthetic
-from capabilities import needs
 from hwsweep.commands.again import measuring_again
 from hwsweep.errors import HwsweepError
 from hwsweep.project.measurement_choice import AgainRequest, write_request
@@ -27,9 +25,11 @@ from hwsweep.store.schema import Block, executions_table
 from hwsweep.store.shard import compact, holdings, read_measurement, shard_folder
 from hwsweep.store.writer import ShardWriter
 from hwsweep.sweeps.collect import collect
-from own_programs import built
-from studies import StudyFolder, all_kept
-from synthetic import SERIAL, SHARD
+from testbed import synthetic
+from testbed.capabilities import needs
+from testbed.own_programs import built
+from testbed.studies import StudyFolder, all_kept
+from testbed.synthetic import SERIAL, SHARD
 
 PIN = synthetic.pin()
 

@@ -11,7 +11,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-import synthetic
 from hwsweep.errors import HwsweepError, Interrupted
 from hwsweep.measure.harness import WAKE_EVERY_S
 from hwsweep.store.coverage import Coverage, repetitions_in
@@ -24,8 +23,9 @@ from hwsweep.store.shard import StoredShard, compact, holdings, part_paths
 from hwsweep.store.writer import ShardWriter
 from hwsweep.study.config import Config
 from hwsweep.study.grid import Group, make_grid
-from studies import CHECKOUT
-from synthetic import SERIAL, SHARD, blocks, store_blocks
+from testbed import synthetic
+from testbed.studies import CHECKOUT
+from testbed.synthetic import SERIAL, SHARD, blocks, store_blocks
 
 GROUPS = [Group.of("papi", ["PAPI_TOT_CYC", event]) for event in ("A", "B")]
 GRID = make_grid(Config(repetitions=6, platforms={"p": {"threads": [1, 2]}}), "p", 2, GROUPS)

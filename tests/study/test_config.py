@@ -10,8 +10,8 @@ from hwsweep.errors import HwsweepError
 from hwsweep.study.grid import make_grid, thread_counts
 from hwsweep.study.loading import load_config
 from hwsweep.study.sizes import canonical_size, fitting_ladder, ladder_faults, size_bytes
-from studies import CHECKOUT
-from synthetic import HARDWARE
+from testbed.studies import CHECKOUT
+from testbed.synthetic import HARDWARE
 
 CLEAN = """\
 repetitions: 100  # für alle

@@ -5,12 +5,12 @@ import sys
 
 import numpy as np
 
-from capabilities import needs
 from hwsweep.measure.adaptive import finished, stages
 from hwsweep.study.grid import Configuration
 from hwsweep.sweeps.plan import plan_platform
 from hwsweep.sweeps.probe import probe_platform
-from studies import DYNAMIC, GUIDED, KEY, STATIC, all_kept, on_grid
+from testbed.capabilities import needs
+from testbed.studies import DYNAMIC, GUIDED, KEY, STATIC, all_kept, on_grid
 
 NOISY, STEADY = np.linspace(0.7, 1.3, 10), np.linspace(0.99, 1.01, 10)
 

@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 import yaml
 
-from capabilities import needs
 from hwsweep.commands.init import init_study
 from hwsweep.errors import Interrupted
 from hwsweep.project.study import open_study
@@ -16,7 +15,8 @@ from hwsweep.study.grid import thread_counts
 from hwsweep.sweeps import pilot
 from hwsweep.sweeps.costs.work import work_of
 from hwsweep.sweeps.plan import plan_platform
-from studies import hwsweep
+from testbed.capabilities import needs
+from testbed.studies import hwsweep
 
 REFERENCE = {"cores": 32, "sockets": 4, "l1": "32KiB", "l2": "256KiB", "l3": "16MiB"}
 

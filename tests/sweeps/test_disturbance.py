@@ -11,14 +11,14 @@ import sys
 import pandas as pd
 import pytest
 
-import synthetic
-from capabilities import needs
 from hwsweep.commands.again import measuring_again
 from hwsweep.commands.reproduce import keep_earlier_cleaning
 from hwsweep.measure.conditions import LoadMeter
 from hwsweep.store.part import open_part, read_rows, write_part
 from hwsweep.store.provenance import OTHER_LOAD
-from studies import DYNAMIC, STATIC, Page, all_kept, other_load
+from testbed import synthetic
+from testbed.capabilities import needs
+from testbed.studies import DYNAMIC, STATIC, Page, all_kept, other_load
 
 pytestmark = needs("compiler")
 DEFAULTS = {"max_other_load": 0.25, "max_round_ratio": 10}

@@ -5,10 +5,10 @@ import shutil
 import pandas as pd
 import pytest
 
-from capabilities import needs
 from hwsweep.errors import HwsweepError
 from hwsweep.sweeps.plan import plan_platform
-from studies import DYNAMIC, KEY, STATIC, StudyFolder, all_kept, on_grid
+from testbed.capabilities import needs
+from testbed.studies import DYNAMIC, KEY, STATIC, StudyFolder, all_kept, on_grid
 
 pytestmark = needs("compiler")
 

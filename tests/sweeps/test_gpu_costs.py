@@ -5,8 +5,6 @@ import shutil
 
 import pytest
 
-import gpus
-from gpus import gpu_study
 from hwsweep.measure.gpu.session import Session
 from hwsweep.project.survey import survey
 from hwsweep.regions.computations import Computation, computation_paths
@@ -17,6 +15,8 @@ from hwsweep.sweeps.costs.samples import pilot_content
 from hwsweep.sweeps.kernels import pilot as gpu_pilot
 from hwsweep.sweeps.pilot import run_pilot
 from hwsweep.sweeps.plan import plan_platform
+from testbed import gpus
+from testbed.gpus import gpu_study
 
 fake_gpu = gpus.fake_gpu
 EVENTS = ["smsp__inst_executed.sum"]

@@ -7,8 +7,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from capabilities import needs
-from gpus import declare, gpu_study
 from hwsweep.errors import HwsweepError
 from hwsweep.measure.gpu.session import CountersUnavailable, KernelFailure, Session
 from hwsweep.project.manifest import read_manifest
@@ -18,7 +16,9 @@ from hwsweep.study.config import GpuPlatform
 from hwsweep.sweeps.kernels import probe as gpu_probe
 from hwsweep.sweeps.pinning import reopen_failures
 from hwsweep.sweeps.plan import plan_platform
-from studies import StudyFolder, hwsweep
+from testbed.capabilities import needs
+from testbed.gpus import declare, gpu_study
+from testbed.studies import StudyFolder, hwsweep
 
 KEY = ["param.STEP", "param.BLOCK", "group", "repetition", "time_s"]
 

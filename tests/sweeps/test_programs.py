@@ -25,7 +25,7 @@ from hwsweep.study.loading import load_config
 from hwsweep.sweeps.collect import collect
 from hwsweep.sweeps.plan import plan_platform
 from hwsweep.sweeps.probe import probe_platform
-from studies import DYNAMIC, KEY, STATIC, StudyFolder, all_kept, on_grid
+from testbed.studies import DYNAMIC, KEY, STATIC, StudyFolder, all_kept, on_grid
 
 pytestmark = pytest.mark.needs("compiler", "two cores")
 

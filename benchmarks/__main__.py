@@ -9,8 +9,6 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-
 NAMES = (
     *("overhead", "throughput", "bandwidth", "empty", "checks", "adaptive", "cost", "overnight"),
     *("scale", "import"),
@@ -23,7 +21,7 @@ if __name__ == "__main__":
         sys.exit(f"There is no benchmark {', '.join(unknown)}. Choose from: {', '.join(NAMES)}.")
     logging.getLogger("hwsweep").setLevel(logging.ERROR)
     for name in sys.argv[1:] or NAMES:
-        module = importlib.import_module(f"bench_{name}")
+        module = importlib.import_module(f"benchmarks.bench_{name}")
         print(f"\n{name}: {module.__doc__}", flush=True)
         with TemporaryDirectory(prefix="hwsweep-bench-") as scratch:
             module.main(Path(scratch))

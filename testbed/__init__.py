@@ -1,0 +1,1 @@
+"""What the tests and the benchmarks share: study folders, made-up rows and fake hardware."""
