@@ -1,6 +1,7 @@
 from snakemake.utils import min_version
 
 from hwsweep.jobs.folders import stamp
+from hwsweep.analyses.registry import ANALYSES
 from hwsweep.engine.pipeline import load_pipeline
 
 min_version("9.27")
@@ -31,7 +32,7 @@ onerror:
 include: "workflow/rules/measure.smk"
 include: "workflow/rules/imports.smk"
 include: "workflow/rules/dataset.smk"
-include: "workflow/rules/learn.smk"
+include: "workflow/rules/analyses.smk"
 include: "workflow/rules/report.smk"
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import pandas as pd
 import yaml
 
-from hwsweep.jobs.stages import MODEL_STAGES
+from hwsweep.analyses.registry import ANALYSES
 from hwsweep.project.imports import entries, imported_platforms
 from hwsweep.project.study import open_study
 from hwsweep.study.config import Config
@@ -169,7 +169,7 @@ class Page(HTMLParser):
 
 def jobs_run(done):
     """The stages that announced themselves."""
-    stages = {"import", "summarise", "dataset", *MODEL_STAGES, "figures", "report"}
+    stages = {"import", "summarise", "dataset", *ANALYSES, "figures", "report"}
     words = [line.split()[0] for line in done.stderr.splitlines() if line.strip()]
     return {"collect" if word[0] == "[" else word for word in words} & {"collect", *stages}
 

@@ -12,11 +12,11 @@ from hwsweep.advice.model import Model
 from hwsweep.advice.offload import _advice
 from hwsweep.advice.profile import Profile
 from hwsweep.analyses.offload import scores as offload_scores
+from hwsweep.analyses.offload.figures import break_even_text
 from hwsweep.analyses.offload.scores import MODEL, ROOFLINE, WITH, WITHOUT, break_even
 from hwsweep.cli.offload_text import offload_text
 from hwsweep.learn.offload import OffloadModel
 from hwsweep.learn.roofline import Roofline
-from hwsweep.report.figures.offload import break_even_text
 from hwsweep.study.hardware import Device
 
 COUNTERS = ["counter.branches"]

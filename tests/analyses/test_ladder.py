@@ -12,7 +12,8 @@ from hwsweep.analyses.ladder import rungs as ladder
 from hwsweep.analyses.ladder.features import metadata
 from hwsweep.analyses.ladder.job import climb_ladder
 from hwsweep.analyses.ladder.tables import errors, gain_table
-from hwsweep.analyses.planning import Analyses
+from hwsweep.analyses.platforms import Platforms
+from hwsweep.analyses.registry import ANALYSES
 from hwsweep.dataset.clocks import named_as_clock
 from hwsweep.dataset.cycles import bounding_cycles
 from hwsweep.errors import HwsweepError
@@ -122,13 +123,13 @@ def test_summed_cycles_climb_without_rung_2_until_the_multiprocessors_are_given(
 
     study.set(models={"peak": {"box": {"ghz": 2, "multiprocessors": 8}}})
     assert medians(climbed(study))[2:4] == approx([1.25, 1 / 0.65])
-    Analyses(study.open()).check_peaks()
+    ANALYSES["ladder"].check(Platforms(study.open()))
 
     study.set(models={"peak": {"boxx": 2}})
     assert "neither known nor configured" in (reason := climbed(study)["rungs_left_out"]["2"])
     assert "names only boxx" in reason
     with pytest.raises(HwsweepError, match=r"'boxx' is no platform.*Did you mean 'box'"):
-        Analyses(study.open()).check_peaks()
+        ANALYSES["ladder"].check(Platforms(study.open()))
 
 
 @pytest.mark.parametrize(

@@ -8,11 +8,12 @@ import pandas as pd
 import pytest
 import yaml
 
+from hwsweep.analyses.placement import placed_regions
 from hwsweep.analyses.placement.job import compare_placements
-from hwsweep.analyses.planning import Analyses
+from hwsweep.analyses.platforms import Platforms
 from hwsweep.commands.place import calibrate, place
 from hwsweep.errors import HwsweepError
-from hwsweep.jobs.freshness import stage_digest
+from hwsweep.freshness import stage_digest
 from hwsweep.placement import calibration
 from hwsweep.placement.accesses import IDLE
 from hwsweep.placement.costs import CostModel
@@ -183,7 +184,7 @@ def test_recorded_times_meet_a_declared_pattern(tmp_path):
     study.build_imports()
 
     def card(name):
-        assert Analyses(study.open()).placed(name) == ["convolution"]
+        assert placed_regions(Platforms(study.open()), name) == ["convolution"]
         compare_placements(study.open(), name)
         return study.read_json(f"models/{name}/placement/card.json")
 

@@ -11,13 +11,9 @@ import pandas as pd
 import pytest
 
 import hwsweep
-from hwsweep.analyses.identify.job import identify
-from hwsweep.analyses.ladder.job import climb_ladder
-from hwsweep.analyses.minimal.job import choose_counters
-from hwsweep.analyses.planning import Analyses
-from hwsweep.analyses.search.job import replay_region
-from hwsweep.analyses.settings.job import tune_region
-from hwsweep.analyses.tune.job import tune
+from hwsweep.analyses.planning import remove_unplanned
+from hwsweep.analyses.platforms import Platforms
+from hwsweep.analyses.registry import ANALYSES
 from hwsweep.analyses.tuning_set import TuningData
 from hwsweep.errors import HwsweepError
 from hwsweep.files import write_json
@@ -73,11 +69,9 @@ def imported(root, rows, parameters):
 
 def train(study, stages):
     opened = study.open()
-    functions = {"identify": identify, "settings": tune_region, "tune": tune}
-    functions |= {"minimal": choose_counters, "ladder": climb_ladder, "search": replay_region}
-    for stage, platform, *region in Analyses(opened).jobs("made-up"):
-        if stage in stages:
-            functions[stage](opened, platform, *filter(None, region))
+    for analysis in (each for each in ANALYSES.values() if each.name in stages):
+        for given in analysis.jobs(Platforms(opened), "made-up").values():
+            analysis.run(opened, *given)
 
 
 @pytest.fixture(scope="module")
@@ -221,7 +215,7 @@ def test_models_that_the_config_no_longer_has_are_removed(study):
         with building(stamp(models / name)):
             write_json(models / name / ("tuning/" * (name == "minimal") + "card.json"), {})
     write_json(models / "my copy/card.json", {})
-    Analyses(study.open()).remove_unplanned()
+    remove_unplanned(Platforms(study.open()))
     left = {path.parent.name for path in models.rglob("card.json")}
     assert left == {"copy", "tuning", "my copy"}
 

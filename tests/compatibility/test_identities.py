@@ -4,7 +4,7 @@ A changed identity sets every stored row of its region aside, and the region is 
 Change a value here only if the measurement itself has changed, and say so in CHANGELOG.md.
 """
 
-import re
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -17,14 +17,14 @@ from hwsweep.measure.toolchain import Compiler
 from hwsweep.measure.topology import Topology
 from hwsweep.project.study import open_study
 from hwsweep.project.survey import pinned_folder
+from hwsweep.publish.figure_kinds import KINDS
 from hwsweep.regions.programs import Inventory, Source
 from hwsweep.store.provenance import ActiveIdentity, Request
-from hwsweep.study.figure_kinds import KINDS
 from hwsweep.study.grid import TIME_ONLY, Group
 from hwsweep.study.hardware import Device, Hardware
 from hwsweep.sweeps.kernels import probe as gpu_probe
 from hwsweep.sweeps.probe import pin_for
-from testbed.studies import CHECKOUT
+from testbed.studies import BIN, CHECKOUT
 
 HARDWARE = Hardware(
     model="made up", cores=2, cpus=4, sockets=1, l1=32768, l2=262144, l3=8388608, l3_total=8388608
@@ -248,15 +248,13 @@ def test_counter_groups_keep_their_names():
     )
 
 
-def test_rules_keep_their_names():
+def test_rules_keep_their_names(study):
     """Profiles set resources by these, and `hwsweep run` takes some as targets."""
-    files = [CHECKOUT / "Snakefile", *CHECKOUT.glob("workflow/rules/*.smk")]
-    declared = re.compile(r"^\s*(?:rule|checkpoint|use rule \w+ as) (\w+)(?: with)?:", re.MULTILINE)
-    assert {name for path in files for name in declared.findall(path.read_text())} == set(
-        RULES.split()
-    )
+    command = [BIN / "snakemake", "--list-rules", "--directory", study.root]
+    listed = subprocess.run(command, cwd=CHECKOUT, capture_output=True, text=True, check=True)
+    assert set(listed.stdout.split()) == set(RULES.split())
 
 
 def test_figures_and_tables_keep_their_names():
-    assert {name for name, kind in KINDS.items() if not kind.is_table} == set(FIGURES.split())
-    assert {name for name, kind in KINDS.items() if kind.is_table} == set(TABLES.split())
+    assert {name for name, kind in KINDS.items() if not kind.spec.is_table} == set(FIGURES.split())
+    assert {name for name, kind in KINDS.items() if kind.spec.is_table} == set(TABLES.split())

@@ -11,9 +11,9 @@ import pandas as pd
 import pytest
 
 import hwsweep
+from hwsweep.freshness import stage_modules
 from hwsweep.jobs.code import job_code
 from hwsweep.jobs.folders import job_folders
-from hwsweep.jobs.freshness import stage_modules
 from hwsweep.jobs.own_files import read_checksums
 from testbed.capabilities import needs
 from testbed.reports import in_browser, numbers

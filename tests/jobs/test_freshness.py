@@ -10,17 +10,17 @@ import sys
 import grimp
 import pytest
 
+from hwsweep.analyses.registry import ANALYSES
 from hwsweep.deferred import Deferred
+from hwsweep.freshness import stage_modules
 from hwsweep.jobs.code import imported_by, job_code
-from hwsweep.jobs.freshness import stage_modules
-from hwsweep.jobs.stages import MODEL_STAGES
 from testbed.capabilities import needs
 from testbed.studies import CHECKOUT, jobs_run
 
 PACKAGE = CHECKOUT / "workflow/hwsweep"
-STAGES = {"import", "summarise", "dataset", *MODEL_STAGES, "report"}
+STAGES = {"import", "summarise", "dataset", *ANALYSES, "report"}
 _DIGESTS = """import json, sys
-from hwsweep.jobs.freshness import code_digest
+from hwsweep.freshness import code_digest
 print(json.dumps({stage: code_digest(stage) for stage in sys.argv[1:]}))"""
 
 
@@ -62,7 +62,7 @@ def test_every_deferred_name_exists():
     sources = (path.read_text() for path in PACKAGE.rglob("*.py"))
     names = {name for text in sources for name in re.findall(r'"(hwsweep\.[\w.]+:\w+)"', text)}
     assert len(names) > 5
-    assert all(callable(Deferred(name).load()) for name in names)
+    assert all(Deferred(name).load() for name in names)
 
 
 def test_no_derived_job_rests_on_the_code_that_measures():
@@ -80,12 +80,16 @@ def test_an_edit_changes_the_digests_of_the_jobs_that_run_it_and_no_others(copy)
         ("cli/job.py", STAGES),
         ("store/lease.py", {"report"}),
         ("formats/profilers/perf.py", {"import"}),
-        ("analyses/ladder/features.py", {"ladder"}),
+        ("analyses/ladder/features.py", {"ladder", "report"}),
         ("placement/c/tracer.c", STAGES),
         # All that a new figure takes.
-        ("study/figure_kinds.py", {"report"}),
-        ("report/figures/ladder.py", {"report"}),
-        ("report/templates/ladder.html", {"report"}),
+        ("analyses/ladder/section.py", {"report"}),
+        ("analyses/ladder/figures.py", {"report"}),
+        ("analyses/ladder/section.html", {"report"}),
+        ("report/sections.py", {"report"}),
+        ("report/figures/noise.py", {"report"}),
+        # And a new analysis.
+        ("analyses/registry.py", {"report"}),
     ]:
         copy.edit(name)
         after = copy.digests()

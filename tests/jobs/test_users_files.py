@@ -7,7 +7,8 @@ import subprocess
 
 import pytest
 
-from hwsweep.analyses.planning import Analyses
+from hwsweep.analyses.planning import remove_unplanned
+from hwsweep.analyses.platforms import Platforms
 from hwsweep.commands.import_files import import_to
 from hwsweep.commands.reproduce import reproduce
 from hwsweep.errors import HwsweepError
@@ -130,7 +131,7 @@ def test_a_model_that_is_no_longer_planned_goes_and_a_users_copies_of_it_stay(st
     copies = [folder.with_name("copy.before"), study.results / "models/local/before/stream/copy"]
     for copy in copies:
         shutil.copytree(folder, copy)
-    Analyses(study.open()).remove_unplanned()
+    remove_unplanned(Platforms(study.open()))
     assert not folder.exists() and all((copy / "search.json").exists() for copy in copies)
 
 

@@ -22,9 +22,10 @@ from hwsweep.analyses.search import opentuner_search, replay
 from hwsweep.analyses.search.job import replay_region
 from hwsweep.analyses.search.ranking import rank_held_out
 from hwsweep.analyses.search.replay import Needed, Recording
+from hwsweep.analyses.search.section import SECTION
 from hwsweep.analyses.search_sweeps import history_for, recorded_sweeps
 from hwsweep.learn import surrogate
-from hwsweep.report import page
+from hwsweep.publish import page
 from testbed.reports import numbers, report_of
 
 
@@ -270,8 +271,10 @@ class TestTheJob:
         return json.loads(path.read_text()), path.parent
 
     def section(self, *searches):
-        module = page.environment().get_template("search.html").make_module({"index": []})
-        return " ".join(module.section(SimpleNamespace(name="a", searches=searches)).split())
+        module = page.environment().get_template(str(SECTION.template)).make_module({"index": []})
+        return " ".join(
+            module.section(SimpleNamespace(name="a", all_of=lambda _: searches)).split()
+        )
 
     def test_history_is_the_other_platforms_at_the_nearest_size(self, study, monkeypatch):
         monkeypatch.setattr(opentuner_search, "is_installed", lambda: False)

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 import yaml
 
-from hwsweep.analyses.planning import Analyses
+from hwsweep.analyses.offload import hosts
+from hwsweep.analyses.platforms import Platforms
 from hwsweep.errors import HwsweepError
 from hwsweep.measure.gpu.probe import probe_gpu
 from hwsweep.measure.gpu.session import KernelFailure, Session
@@ -163,9 +164,9 @@ def test_platforms_share_their_sizes_and_only_like_forms_are_compared(study):
     assert [name for name in opened.regions["local"] if "-gpu/" in name] == [GEMM]
     assert opened.sizes("local", GEMM) == ["37-float", "50-float"]
     assert plan_platform(opened, "local").computations == {GEMM: ["37-float", "50-float"]}
-    analyses = Analyses(opened)
-    assert analyses.hosts("card") == analyses.hosts("directives") == ["local"]
-    assert analyses.platforms_with(GEMM, like="card") == ["card"]
+    platforms = Platforms(opened)
+    assert hosts(platforms, "card") == hosts(platforms, "directives") == ["local"]
+    assert platforms.platforms_with(GEMM, like="card") == ["card"]
     opened = with_platforms(study, sizes={"default": ["large"], "GEMM": ["Small", 9]}).open()
     for name in opened.config.platforms:
         assert opened.sizes(name, GEMM) == ["120-float", "120-double", "9-float", "9-double"]

@@ -10,12 +10,12 @@ from PIL import Image
 from pytest import approx
 
 from hwsweep.dataset.size_order import sizes_in_order
+from hwsweep.deferred import Deferred
 from hwsweep.errors import HwsweepError
 from hwsweep.project.manifest import write_manifest
+from hwsweep.publish.figure_kinds import KINDS
 from hwsweep.publish.figures import write_figure
-from hwsweep.report.exhibits import SUBJECTS
 from hwsweep.report.latex import as_latex
-from hwsweep.study.figure_kinds import KINDS
 from hwsweep.study.grid import Configuration, Shard
 from testbed import synthetic
 from testbed.capabilities import needs
@@ -71,10 +71,12 @@ def cpu(study):
     return study
 
 
-def test_every_kind_that_the_config_knows_can_be_drawn():
-    assert {n: not each.draw for n, each in SUBJECTS.items()} == {
-        n: each.is_table for n, each in KINDS.items()
-    }
+def test_every_declaration_names_code_that_exists():
+    sections = {kind.section.anchor: kind.section for kind in KINDS.values()}
+    named = [each for k in KINDS.values() for each in (k.spec.numbers, k.spec.draw)]
+    named += [each for s in sections.values() for each in (s.findings, s.caveats)]
+    deferred = [d for each in named if isinstance(d := getattr(each, "func", each), Deferred)]
+    assert len(deferred) > len(KINDS) and all(callable(each.load()) for each in deferred)
 
 
 @pytest.mark.parametrize(
@@ -108,7 +110,7 @@ def test_no_curve_by_size_joins_two_precisions():
     times = dict.fromkeys(("time_s", "low", "high"), (1.0, 4.0, 2.0, 5.0))
     table = pd.DataFrame({"size": sizes, "working_set_bytes": [18e3, 32e3, 36e3, 65e3]} | times)
     table = table.assign(region="atax", size_rank=range(4), threads=1, is_label=True, disturbed=0)
-    panels = SUBJECTS["time"].draw(table, None).axes
+    panels = KINDS["time"].spec.draw(table, None).axes
     curves = {panel.get_title(): list(panel.lines[0].get_ydata()) for panel in panels}
     assert curves == {"atax, float": [1, 4], "atax, double": [2, 5]}
 

@@ -1,5 +1,6 @@
 """Naming code without loading it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import Any
@@ -24,3 +25,7 @@ class Deferred:
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         return self.load()(*arguments, **keywords)
+
+
+def deferred_in(module: str) -> Callable[[str], Deferred]:
+    return lambda name: Deferred(f"{module}:{name}")

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from hwsweep.advice.launch import cpu_name
-from hwsweep.analyses.checkpoints import CARD, load_model
-from hwsweep.analyses.minimal.job import ADVISOR
+from hwsweep.analyses.analysis import CARD
+from hwsweep.analyses.checkpoints import load_model
+from hwsweep.analyses.minimal import ADVISOR
 from hwsweep.errors import HwsweepError, suggestion
 from hwsweep.files import read_json
 from hwsweep.project.study import Study, open_study

@@ -6,13 +6,13 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
+from hwsweep.analyses.analysis import CARD, MODEL
 from hwsweep.errors import HwsweepError
 from hwsweep.files import read_json, write_bytes, write_json
-from hwsweep.jobs.versions import versions
+from hwsweep.jobs.versions import LEARNING, versions
 from hwsweep.project.study import Study
 
 FORMAT_VERSION = 1
-CARD, MODEL = "card.json", "model.pkl"
 # Their pickles are not promised to open, or to predict the same, in another release.
 _PICKLED_LIBRARIES = ("scikit-learn", "xgboost", "xgboost-cpu", "pytorch-tabnet")
 _RETRAIN = "`hwsweep run models` in its study trains it again, and measures nothing anew."
@@ -25,7 +25,7 @@ def new_card(study: Study, platform: str, job: str) -> dict[str, Any]:
         "job": job,
         **{key: dataset[key] for key in ("platform", "hardware", "counter_source")},
         "seed": study.config.seed,
-        "versions": versions("identify"),
+        "versions": versions(LEARNING),
     }
 
 
@@ -85,7 +85,7 @@ def _read_card(folder: Path) -> dict[str, Any]:
 
 
 def _check_versions(folder: Path, trained_with: dict[str, str]) -> None:
-    installed = versions("identify")
+    installed = versions(LEARNING)
     for library in set(_PICKLED_LIBRARIES) & set(trained_with) & set(installed):
         then, now = str(trained_with[library]), installed[library]
         if then.split(".")[:2] != now.split(".")[:2]:

@@ -11,19 +11,19 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hwsweep.cli.guard import guarded
 from hwsweep.jobs.lifetime import end_with_parent, spare_the_collector
 from hwsweep.jobs.messages import show_messages
-from hwsweep.jobs.stages import JOBS, MODEL_STAGES
+from hwsweep.jobs.stages import ANALYSIS_JOB, JOBS
 
 if TYPE_CHECKING:
     from hwsweep.project.study import Study
 
 _MEASURING = ("probe", "pilot", "collect")
-_THREADED = ("identify", "minimal")
 
 
 class _Without:
@@ -81,37 +81,27 @@ def _collect(arguments: argparse.Namespace) -> None:
     collect(study, shard, arguments.round)
 
 
-def _region_in(study: "Study", platform: str, folder: str) -> str:
-    from hwsweep.analyses.planning import Analyses
-
-    return Analyses(study).region_in(platform, folder)
-
-
 def _run(arguments: argparse.Namespace) -> None:
     show_messages(arguments.log)
-    if not arguments.output:
-        _run_stage(arguments)
-        return
-    from hwsweep.jobs.folders import building
-
-    with building(arguments.output):
-        _run_stage(arguments)
-
-
-def _run_stage(arguments: argparse.Namespace) -> None:
-    if not (job := JOBS.get((arguments.stage, len(arguments.names)))):
-        sys.exit(f"There is no job '{' '.join([arguments.stage, *arguments.names])}'.")
-    if arguments.stage == "collect":
+    stage, names = arguments.stage, arguments.names
+    job = JOBS.get((stage, len(names)))
+    if not job and not (len(names) in (1, 2) and find_spec(f"hwsweep.analyses.{stage}")):
+        sys.exit(f"There is no job '{' '.join([stage, *names])}'.")
+    if stage == "collect":
         _collect(arguments)
         return
     study = _open_study(arguments)
-    if arguments.stage not in _MEASURING:
-        logging.getLogger("hwsweep").info("%s", " ".join([arguments.stage, *arguments.names]))
-    options = {"probe": [arguments.remeasure]} | {n: [arguments.threads] for n in _THREADED}
-    names = arguments.names
-    if arguments.stage in MODEL_STAGES and len(names) == 2:
-        names = [names[0], _region_in(study, *names)]
-    job(study, *names, *options.get(arguments.stage, ()))
+    if stage not in _MEASURING:
+        logging.getLogger("hwsweep").info("%s", " ".join([stage, *names]))
+    if not job:
+        ANALYSIS_JOB(study, stage, *names)
+    elif arguments.output:
+        from hwsweep.jobs.folders import building
+
+        with building(arguments.output):
+            job(study, *names)
+    else:
+        job(study, *names, *([arguments.remeasure] if stage == "probe" else []))
 
 
 def main() -> int:
@@ -123,16 +113,12 @@ def main() -> int:
     parser.add_argument("--partial", action="store_true")
     parser.add_argument("--log", type=Path)
     parser.add_argument("--output", type=Path, help="the stamp of the folder that the job fills")
-    parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--remeasure", action="store_true")
     parser.add_argument("--round", type=int, help="collect only this round of the shard")
     arguments = parser.parse_args()
     spare_the_collector()
     if arguments.parent:
         end_with_parent(arguments.parent, signal.SIGTERM)
-    # A node may give the job fewer CPUs than the rule would like.
-    if arguments.batch and sys.platform == "linux":
-        arguments.threads = min(arguments.threads, len(os.sched_getaffinity(0)))
     code = guarded(lambda: _run(arguments))
     if arguments.batch and not code:
         from hwsweep.cluster.output import FINISHED

@@ -23,8 +23,8 @@ from hwsweep.formats.export import bundle
 from hwsweep.formats.export.dictionary import write_dictionary
 from hwsweep.formats.tuners.t4 import write_t4
 from hwsweep.formats.writing import joined_schema, write_csv
+from hwsweep.freshness import all_versions
 from hwsweep.jobs.own_files import make_way, remove_empty
-from hwsweep.jobs.versions import all_versions
 from hwsweep.project.imports import (
     ImportedPlatform,
     folder_name,

@@ -6,17 +6,18 @@ import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from hwsweep.analyses.planning import Analyses
+from hwsweep.analyses.planning import planned_jobs
+from hwsweep.analyses.platforms import Platforms
 from hwsweep.commands.run import run
 from hwsweep.errors import HwsweepError
 from hwsweep.files import TEMPORARY_PREFIX, read_json, write_json, writing_to
 from hwsweep.formats.archives.unpacking import unpack
 from hwsweep.formats.export import bundle
 from hwsweep.formats.source import InputFile
-from hwsweep.jobs.versions import all_versions
+from hwsweep.freshness import all_versions
 from hwsweep.project.study import Study, open_study
+from hwsweep.publish.figure_kinds import choices
 from hwsweep.publish.pinned_study import MODEL_RESULTS
-from hwsweep.study.figure_kinds import choices
 
 log = logging.getLogger(__name__)
 _CONFIG = f"{bundle.STUDY}/config/config.json"
@@ -104,8 +105,8 @@ def _require_sound_json(export: Path, files: dict[str, InputFile]) -> None:
 
 
 def _require_model_results(study: Study, export: Path) -> None:
-    analyses, layout = Analyses(study), study.layout
-    for folder in (each for name in analyses.platforms for each in analyses.outputs(name)):
+    layout = study.layout
+    for _, folder in planned_jobs(Platforms(study)):
         name = MODEL_RESULTS / folder.relative_to(layout.models)
         if not any((layout.root / name).glob("*.json")):
             raise HwsweepError(

@@ -24,7 +24,7 @@ from hwsweep.project.manifest import read_manifest
 from hwsweep.project.running import heed_stop_requests, take_leases
 from hwsweep.project.study import Study, open_study
 from hwsweep.project.survey import survey
-from hwsweep.publish.figure_files import as_targets, drawn
+from hwsweep.publish.figure_files import as_targets, drawn, require_no_faults
 from hwsweep.study.figures import TARGETS
 from hwsweep.study.layout import Layout
 from hwsweep.summarising.notices import dataset_notices
@@ -101,7 +101,7 @@ def _with_figures_as_files(
         if target not in (*TARGETS, "probes", "pilots") and "/" not in target:
             files[target] = as_targets(study, target)
             if not files[target]:
-                names = [*TARGETS, *(entry["name"] for entry in drawn(study.layout))]
+                names = [*TARGETS, *(entry.name for entry in drawn(study.layout))]
                 raise HwsweepError(f"Unknown target '{target}'. {suggestion(target, names)}")
 
     def replaced(words: Sequence[str]) -> list[str]:
@@ -184,3 +184,5 @@ def _conclude(study: Study, intent: Intent) -> None:
             f"{len(errors)} shard(s) could not be measured, so the results are partial. "
             f"The next run tries them again. {shard}: {error}"
         )
+    if not intent.targets or {"figures", "report"} & {*intent.targets}:
+        require_no_faults(study.layout)

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
+from hwsweep.analyses.registry import ANALYSES
 from hwsweep.cluster.ledger import node_hours_used
 from hwsweep.cluster.output import logged_error
 from hwsweep.cluster.pending import harmless_because, is_blocking
 from hwsweep.cluster.queue import QueuedJob, SlurmError
 from hwsweep.cluster.slurm import SlurmQueue, live_jobs
 from hwsweep.errors import HwsweepError
-from hwsweep.jobs.stages import MODEL_STAGES
 from hwsweep.project.imports import ImportState, import_states
 from hwsweep.project.manifest import read_manifest
 from hwsweep.project.running import is_being_run
@@ -148,7 +148,7 @@ def _failed_jobs(study: Study) -> list[FailedJob]:
     logs = study.layout.run_log.parent
     return [
         FailedJob(" ".join(path.relative_to(logs).with_suffix("").parts), cause, str(path))
-        for stage in ("pilot", "summarise", "dataset", *MODEL_STAGES, "report")
+        for stage in ("pilot", "summarise", "dataset", *ANALYSES, "report")
         for path in sorted((logs / stage).rglob("*.log"))
         if (cause := logged_error(path))
     ]

@@ -7,11 +7,10 @@ import pandas as pd
 
 from hwsweep.dataset.imported import CONFIGURATION, PARTIAL
 from hwsweep.dataset.labels import AFFINITY, CHUNK, SCHEDULE, THREADS, UNKNOWN
+from hwsweep.dataset.near_best import NEAR_BEST
 from hwsweep.dataset.significance import tied_with
 from hwsweep.store.schema import PARAM
 
-# Imported repetitions seldom come in independent rounds, which a test for ties needs.
-NEAR_BEST = 1.05
 FASTEST_COLUMNS = [
     *("platform", "region", "size", CONFIGURATION, "time_s", "executions", "gain_over_median"),
     *("configurations", "near_best", "failed_configurations", "tied", PARTIAL),

@@ -12,22 +12,25 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hwsweep.analyses.planning import Analyses
+from hwsweep.analyses.analysis import Analysis
+from hwsweep.analyses.planning import planned_jobs, remove_unplanned
+from hwsweep.analyses.platforms import Platforms
+from hwsweep.analyses.registry import ANALYSES
 from hwsweep.cluster.queue import NODE_RULES
 from hwsweep.cluster.slurm import known_live_jobs
 from hwsweep.engine.detach import STARTED
 from hwsweep.engine.prepare import prepare_run
 from hwsweep.errors import HwsweepError, suggestion
 from hwsweep.files import write_json
+from hwsweep.freshness import stage_digest
 from hwsweep.jobs.folders import stamp
-from hwsweep.jobs.freshness import stage_digest
 from hwsweep.jobs.messages import shorten_snakemake_messages, show_messages
 from hwsweep.project.here import require_wish_to_measure_here
 from hwsweep.project.imports import ImportedPlatform, entries, imported_platforms
 from hwsweep.project.study import Study, not_yet_known, open_study
 from hwsweep.project.survey import survey
 from hwsweep.publish.figure_files import files_of, named, spare_users_files
-from hwsweep.study.figure_kinds import KINDS
+from hwsweep.publish.figure_kinds import KINDS
 from hwsweep.study.grid import Shard
 from hwsweep.study.layout import Layout
 from hwsweep.sweeps.plan import local_obstacles
@@ -74,7 +77,7 @@ class Pipeline:
     def finish(self) -> None:
         # Unless the run stopped short of reading the imports, which name some of the platforms.
         with suppress(FileNotFoundError, ValueError, HwsweepError):
-            Analyses(self.study).remove_unplanned()
+            remove_unplanned(Platforms(self.study))
 
     def fail(self) -> None:
         log.error("The run did not finish. `hwsweep status` lists the jobs that failed.")
@@ -157,7 +160,9 @@ class Pipeline:
         """With a list of them, which changes when one is taken away."""
         listing = self.layout.settings(kind, platform)
         if not (self.workflow.dryrun and listing.exists()):
-            write_json(listing, [folder.name for folder in folders])
+            write_json(
+                listing, [str(folder.relative_to(self.layout.results)) for folder in folders]
+            )
         return [*map(stamp, folders), listing]
 
     def summaries(self, platform: str) -> list[Path]:
@@ -170,23 +175,28 @@ class Pipeline:
         return [*self.summaries(platform), stamp(self.layout.dataset(platform))]
 
     @property
-    def _analyses(self) -> Analyses:
+    def _platforms(self) -> Platforms:
         self._await_imports()
-        return Analyses(self.study)
+        return Platforms(self.study)
 
     def datasets(self, _: object = None) -> list[Path]:
         names = [*self.study.config.platforms, *self._imported_platforms()]
         return [path for name in names for path in self._dataset(name)]
 
     def models(self, _: object = None) -> list[Path]:
-        analyses = self._analyses
+        platforms = self._platforms
         with _plain_errors():
-            analyses.check_peaks()
-            return [path for name in analyses.platforms for path in _models(analyses, name)]
+            for analysis in ANALYSES.values():
+                analysis.check(platforms)
+            return [stamp(folder) for _, folder in planned_jobs(platforms)]
 
-    def training_input(self, platform: str, stage: str) -> list[Path]:
+    def analysis_input(self, analysis: Analysis, platform: str) -> list[Path]:
         """A dataset is rebuilt whenever one of its summaries is, so it stands for them."""
-        return [stamp(self.layout.dataset(platform)), self.settings(stage, platform)]
+        paths = [stamp(self.layout.dataset(platform)), self.settings(analysis.name, platform)]
+        if analysis.inputs:
+            folders = list(analysis.inputs(self._platforms, platform))
+            paths += self._listed(f"{analysis.name}-inputs", platform, folders)
+        return paths
 
     def figure_input(self, name: str, is_table: bool) -> list[Path]:
         """Only what it shows, so that a figure of times does not wait for the models."""
@@ -194,37 +204,23 @@ class Pipeline:
         if found and self.pending is not None and not self.workflow.dryrun:
             with _plain_errors():
                 spare_users_files(files_of(self.layout, name, str(found[0].kind)))
-        analyses = self._analyses
+        platforms = self._platforms
         with _plain_errors():
-            if not found or found[1].is_table != is_table:
-                kinds = [n for n, kind in KINDS.items() if kind.is_table == is_table]
+            if not found or found[1].spec.is_table != is_table:
+                kinds = [n for n, kind in KINDS.items() if kind.spec.is_table == is_table]
                 raise HwsweepError(f"There is no {name}. {suggestion(name, kinds)}")
             _, kind, platform = found
-            known = [""] if kind.compares_platforms else analyses.platforms
+            known = [""] if kind.spec.compares_platforms else platforms.names
             if platform not in known:
                 names = [f"{name.partition('-')[0]}-{each}".rstrip("-") for each in known]
                 raise HwsweepError(f"There is no {name}. {suggestion(name, names)}")
         paths = [*self.imports(), self.layout.settings("report", None)]
-        for each in [platform] if platform else analyses.platforms:
+        for each in [platform] if platform else platforms.names:
             paths += self.manifests(each) if each in self.study.config.platforms else []
-            paths += _models(analyses, each, kind.stage) if kind.stage else []
+            if kind.analysis:
+                paths += map(stamp, ANALYSES[kind.analysis].jobs(platforms, each))
             paths += self._dataset(each)
         return paths
-
-    def region_settings(self, platform: str) -> list[Path]:
-        return _models(self._analyses, platform, "settings")
-
-    def peers(self, platform: str) -> list[Path]:
-        """The datasets of the platforms that share a region with it."""
-        names = self._analyses.peers(platform, regions=1)
-        return self._listed("peers", platform, [self.layout.dataset(name) for name in names])
-
-    def hosts(self, platform: str) -> list[Path]:
-        """The CPU platforms' datasets, and their minimal counter sets."""
-        analyses = self._analyses
-        names = analyses.hosts(platform)
-        listed = self._listed("hosts", platform, [self.layout.dataset(name) for name in names])
-        return listed + [p for name in names for p in _models(analyses, name, "minimal")]
 
     def _subject(self, stage: str, name: str | None) -> str | None:
         return name if stage == "import" or name in self.study.config.platforms else None
@@ -234,10 +230,6 @@ class Pipeline:
 
     def digest(self, stage: str, name: str | None = None) -> str:
         return stage_digest(self.study, stage, self._subject(stage, name))
-
-
-def _models(analyses: Analyses, platform: str, stage: str | None = None) -> list[Path]:
-    return [stamp(folder) for folder in analyses.outputs(platform, stage)]
 
 
 def _any_of(names: Sequence[str]) -> str:

@@ -8,8 +8,8 @@ from contextlib import suppress
 
 from hwsweep.errors import HwsweepError, StorageError
 from hwsweep.files import check_writable, read_json, write_json, writing_to
+from hwsweep.freshness import record_digests
 from hwsweep.jobs.folders import clear, forget_damaged_folders, job_folders
-from hwsweep.jobs.freshness import record_digests
 from hwsweep.jobs.own_files import verifying
 from hwsweep.project.imports import entries
 from hwsweep.project.manifest import write_manifest

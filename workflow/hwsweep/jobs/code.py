@@ -78,3 +78,9 @@ def _checksum(path: Path) -> bytes:
 def code_checksum(modules: Iterable[str]) -> str:
     """Of the contents alone, so it is the same wherever the package is installed."""
     return hashlib.sha256(b"".join(sorted(map(_checksum, job_code(modules))))).hexdigest()
+
+
+def modules_in(package: str) -> list[str]:
+    """Also those of its packages."""
+    paths = _PACKAGE.joinpath(*package.split(".")[1:]).rglob("[!_.]*.py")
+    return [".".join(path.relative_to(_PACKAGE.parent).with_suffix("").parts) for path in paths]

@@ -6,7 +6,7 @@ miss no file of it. So the output is a stamp in the folder, which stays while it
 
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -28,35 +28,29 @@ _STAMP = "_complete"
 _BEGUN = "_begun"
 # Stands in for checksums in the results of a version that kept none.
 _SNAKEMAKES_STAMP = ".snakemake_timestamp"
-_MODEL_FILES = r"card\.json|model\.pkl|events\.yaml"
-# What jobs write. Any other file is a user's.
-_NAMES = re.compile(
-    r"(index|regions|dataset|search|ladder)\.json"
+# What import, summarise and dataset jobs write. Any other file is a user's.
+_DATA_FILES = re.compile(
+    r"(index|regions|dataset)\.json|(labels|scaling)\.csv"
     r"|(file-\d+|openmp|fastest|scaling)\.parquet"
     r"|([^/]+-[0-9a-f]{6}/)?(summary\.json|signatures\.parquet|configurations\.parquet)"
-    r"|(labels|scaling|tries|progress|ranking|rungs|gains|applications|cycles|predictions)\.csv"
-    rf"|(tuning/|advisor/)?({_MODEL_FILES})"
 )
-# That job has a folder for each CPU platform.
-_OFFLOAD_NAMES = re.compile(rf"([^/]+/)?({_MODEL_FILES})")
 
 
 def stamp(folder: Path) -> Path:
     return folder / _STAMP
 
 
-def job_files(folder: Path) -> list[str]:
-    """By their names in the folder."""
-    is_offload = folder.name == "offload" and folder.parent.parent.name == "models"
-    paths = (path for pattern in ("*", "*/*") for path in folder.glob(pattern))
+def job_files(folder: Path, patterns: Sequence[str] = ()) -> list[str]:
+    """By their names in the folder. An analysis gives the patterns of its files."""
+    paths = {path for pattern in patterns or ("*", "*/*") for path in folder.glob(pattern)}
     names = (path.relative_to(folder).as_posix() for path in paths)
-    return sorted(filter((_OFFLOAD_NAMES if is_offload else _NAMES).fullmatch, names))
+    return sorted(names if patterns else filter(_DATA_FILES.fullmatch, names))
 
 
-def clear(folder: Path) -> None:
+def clear(folder: Path, patterns: Sequence[str] = ()) -> None:
     """Removes what a job wrote there, and the folder if that is all."""
     stamp(folder).unlink(missing_ok=True)
-    recorded, names = read_checksums(folder) or {}, job_files(folder)
+    recorded, names = read_checksums(folder) or {}, job_files(folder, patterns)
     for name in names:
         if (folder / _BEGUN).exists() or is_no_newer(folder / name, folder / _SNAKEMAKES_STAMP):
             (folder / name).unlink()
@@ -73,18 +67,20 @@ def clear(folder: Path) -> None:
 
 
 @contextmanager
-def building(output: Path) -> Iterator[None]:
+def building(output: Path, patterns: Sequence[str] = ()) -> Iterator[None]:
     """Around a job. `output` is its folder's stamp."""
     folder = output.parent
     with writing_to(folder):
-        clear(folder)
+        clear(folder, patterns)
     write_bytes(folder / _BEGUN, b"")
     try:
         yield
     except BaseException:
-        clear(folder)
+        clear(folder, patterns)
         raise
-    write_checksums(folder, {name: file_sha256(folder / name) for name in job_files(folder)})
+    write_checksums(
+        folder, {name: file_sha256(folder / name) for name in job_files(folder, patterns)}
+    )
     (folder / _BEGUN).unlink()
     # Never the same twice: Snakemake takes a small input with the same content to be unchanged.
     write_bytes(output, f"{_place(folder)}\n{datetime.now(UTC).isoformat()}\n".encode())

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hwsweep.dataset.fastest import NEAR_BEST
+from hwsweep.dataset.near_best import NEAR_BEST
 from hwsweep.learn.advisors import Advice, Advisor, BestFixed, joined_votes
 from hwsweep.learn.scores import mean_interval, scores_by_model
 from hwsweep.learn.splits import FEWEST_ROWS_PER_CLASS, published_splits

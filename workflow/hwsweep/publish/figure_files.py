@@ -4,10 +4,11 @@ import os
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+
+from pydantic import BaseModel, TypeAdapter
 
 from hwsweep.errors import HwsweepError
-from hwsweep.files import file_sha256, read_json
+from hwsweep.files import file_sha256
 from hwsweep.jobs.own_files import (
     Verifier,
     has_checksum,
@@ -19,12 +20,34 @@ from hwsweep.jobs.own_files import (
 )
 from hwsweep.project.imports import all_platforms
 from hwsweep.project.study import Study
-from hwsweep.study.figure_kinds import KINDS, Kind, choices
+from hwsweep.publish.figure_kinds import KINDS, Kind, choices
 from hwsweep.study.figures import Choice
 from hwsweep.study.layout import Layout
 
 FIGURE_SUFFIXES, TABLE_SUFFIXES = (".pdf", ".png", ".csv"), (".tex", ".csv")
 _REPORTS_TITLE = b"<title>hwsweep report</title>"
+
+
+class FigureFault(HwsweepError):
+    pass
+
+
+class IndexEntry(BaseModel, frozen=True):
+    name: str
+    kind: str
+    # None if it compares platforms.
+    platform: str | None
+    title: str
+    caption: str
+    selected: dict[str, list[str | int]]
+    # Why it has no files.
+    lacking: str | None
+    # The user's file that has its name.
+    taken: str | None = None
+    is_our_fault: bool = False
+
+
+INDEX = TypeAdapter(list[IndexEntry])
 
 
 def named(study: Study, name: str) -> tuple[Choice, Kind, str] | None:
@@ -35,27 +58,35 @@ def named(study: Study, name: str) -> tuple[Choice, Kind, str] | None:
 
 
 def files_of(layout: Layout, name: str, kind: str) -> list[Path]:
-    if KINDS[kind].is_table:
+    if KINDS[kind].spec.is_table:
         return [layout.tables / (name + suffix) for suffix in TABLE_SUFFIXES]
     return [layout.figures / (name + suffix) for suffix in FIGURE_SUFFIXES]
 
 
-def _index(layout: Layout) -> list[dict[str, Any]]:
+def _index(layout: Layout) -> list[IndexEntry]:
     """Empty if it is damaged, or a user's file of that name."""
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        index = list(read_json(layout.figure_index))
-        if all({"name", "lacking"} <= set(each) and each["kind"] in KINDS for each in index):
+    with suppress(OSError, ValueError):
+        index = INDEX.validate_json(layout.figure_index.read_bytes())
+        if all(each.kind in KINDS for each in index):
             return index
     return []
 
 
-def drawn(layout: Layout) -> list[dict[str, Any]]:
+def drawn(layout: Layout) -> list[IndexEntry]:
     """The index's entries that have files."""
-    return [entry for entry in _index(layout) if not entry["lacking"]]
+    return [entry for entry in _index(layout) if not entry.lacking]
+
+
+def require_no_faults(layout: Layout) -> None:
+    if names := [entry.name for entry in _index(layout) if entry.is_our_fault]:
+        raise FigureFault(
+            f"{', '.join(names)} could not be drawn, by a fault of hwsweep's. The other figures "
+            f"are there, and {layout.log('report', 'figures')} has the cause."
+        )
 
 
 def drawn_files(layout: Layout) -> list[Path]:
-    return [path for each in drawn(layout) for path in files_of(layout, each["name"], each["kind"])]
+    return [path for each in drawn(layout) for path in files_of(layout, each.name, each.kind)]
 
 
 def is_a_users(path: Path) -> bool:
@@ -123,7 +154,7 @@ def forget_damaged_figures(layout: Layout, verifier: Verifier) -> None:
 
     files = [layout.figure_index, *drawn_files(layout)]
     intact = [verifier.is_intact(path, checksum(path)) for path in files]
-    taken = [layout.results / entry["taken"] for entry in _index(layout) if "taken" in entry]
+    taken = [layout.results / entry.taken for entry in _index(layout) if entry.taken]
     if not all([*intact, *map(os.path.lexists, taken)]):
         make_way(layout.figure_index, checksum(layout.figure_index))
     if not verifier.is_intact(layout.report, checksum(layout.report)):
@@ -136,7 +167,7 @@ def as_targets(study: Study, name: str) -> list[str]:
         return []
     choice, kind, platform = found
     names = [name]
-    if not (platform or kind.compares_platforms):
+    if not (platform or kind.spec.compares_platforms):
         names = _on_every_platform(study, name)
     layout = Layout(Path(), study.layout.partial)
     return [str(files_of(layout, each, str(choice.kind))[0]) for each in names]
@@ -144,8 +175,8 @@ def as_targets(study: Study, name: str) -> list[str]:
 
 def _on_every_platform(study: Study, name: str) -> list[str]:
     """Which platforms have data for it is known only once all figures have been drawn."""
-    known = [entry for entry in _index(study.layout) if entry["name"].partition("-")[0] == name]
-    if names := [entry["name"] for entry in known if not entry["lacking"]]:
+    known = [entry for entry in _index(study.layout) if entry.name.partition("-")[0] == name]
+    if names := [entry.name for entry in known if not entry.lacking]:
         return names
     platforms = []
     # Until the imports are read, their platforms have no names.
@@ -154,7 +185,7 @@ def _on_every_platform(study: Study, name: str) -> list[str]:
     if len(platforms) == 1:
         return [f"{name}-{platforms[0]}"]
     if known:
-        raise HwsweepError(f"No platform had a {name} to draw. {known[0]['lacking']}")
+        raise HwsweepError(f"No platform had a {name} to draw. {known[0].lacking}")
     examples = ", ".join(f"{name}-{each}" for each in platforms or ["PLATFORM"])
     raise HwsweepError(
         f"Name its platform too ({examples}), or draw all with `hwsweep run figures`."

@@ -5,29 +5,39 @@ import logging
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 from hwsweep.errors import HwsweepError, suggestion
 from hwsweep.files import digest, read_json, write_json
-from hwsweep.jobs.freshness import code_digest
+from hwsweep.freshness import code_digest
 from hwsweep.jobs.own_files import has_checksum, read_checksums, write_own
 from hwsweep.project.imports import all_platforms
 from hwsweep.project.study import Study
-from hwsweep.publish.figure_files import files_of, is_a_users, name_is_taken, named, remove_all_but
+from hwsweep.publish.figure_files import (
+    INDEX,
+    FigureFault,
+    IndexEntry,
+    files_of,
+    is_a_users,
+    name_is_taken,
+    named,
+    remove_all_but,
+    require_no_faults,
+)
+from hwsweep.publish.figure_kinds import KINDS, choices
 from hwsweep.publish.results import read_results
-from hwsweep.report.exhibits import Exhibit
+from hwsweep.report.rendering import RenderedFigure
 from hwsweep.report.results import PlatformResults
-from hwsweep.report.subjects import Lacking
+from hwsweep.report.selection import NothingToShow
 from hwsweep.store.lease import Lease
-from hwsweep.study.figure_kinds import KINDS, choices
 from hwsweep.study.figures import SELECTORS, Choice, matching
 
 log = logging.getLogger(__name__)
 _NOT_SELECTED = "It needs this platform among the `platforms` that `figures:` selects."
 
 
-class _NameTaken(Lacking):
+class _NameTaken(NothingToShow):
     def __init__(self, path: Path) -> None:
         super().__init__(name_is_taken(path))
         self.path = path
@@ -46,26 +56,35 @@ def write_figures(study: Study) -> None:
         known = read_json(record)
     # If this job is cut short, no digest may vouch for a file that it has replaced.
     record.unlink(missing_ok=True)
-    for exhibit, platform in _exhibits(study, platforms):
-        entry = _described(exhibit, platform)
+    digests = {}
+    for figure, platform in _figures(study, platforms):
+        entry = partial(_entry, figure, platform)
         try:
-            entry["digest"] = _write(study, exhibit, known.get(exhibit.name))
+            digests[figure.name] = _write(study, figure, known.get(figure.name))
+            index.append(entry(None))
         except _NameTaken as taken:
-            log.warning("%s is not drawn. %s", exhibit.name, taken)
-            entry |= {"lacking": str(taken), "taken": str(taken.path.relative_to(layout.results))}
-        except Lacking as lacking:
-            entry["lacking"] = str(lacking)
+            log.warning("%s is not drawn. %s", figure.name, taken)
+            index.append(entry(str(taken), taken=str(taken.path.relative_to(layout.results))))
+        except NothingToShow as lacking:
+            index.append(entry(str(lacking)))
         except HwsweepError:
             raise
-        # Data that one figure cannot cope with should not cost the whole report.
         except Exception as error:
-            log.warning("%s could not be drawn.", exhibit.name, exc_info=True)
-            entry["lacking"] = f"It could not be drawn, which is a fault of hwsweep's: {error!r}"
-        index.append(entry)
-    done = (entry for entry in index if not entry["lacking"])
-    remove_all_but(layout, [path for e in done for path in files_of(layout, e["name"], e["kind"])])
-    write_json(record, {entry["name"]: entry.pop("digest", None) for entry in index})
-    write_own(layout.figures, {layout.figure_index.name: json.dumps(index, indent=1).encode()})
+            log.warning("%s could not be drawn.", figure.name, exc_info=True)
+            reason = f"It could not be drawn, which is a fault of hwsweep's: {error!r}"
+            index.append(entry(reason, is_our_fault=True))
+    done = (each for each in index if not each.lacking)
+    remove_all_but(layout, [path for e in done for path in files_of(layout, e.name, e.kind)])
+    write_json(record, digests)
+    listing = json.dumps(INDEX.dump_python(index, exclude_defaults=True), indent=1)
+    write_own(layout.figures, {layout.figure_index.name: listing.encode()})
+    require_no_faults(layout)
+
+
+def write_sound_figures(study: Study) -> None:
+    """One figure's fault should not cost the whole report. The run fails once that is written."""
+    with suppress(FigureFault):
+        write_figures(study)
 
 
 def write_figure(study: Study, name: str) -> None:
@@ -73,62 +92,74 @@ def write_figure(study: Study, name: str) -> None:
     assert found
     _, kind, platform = found
     names = [platform] if platform else all_platforms(study)
-    platforms = [read_results(study, each, [kind.stage]) for each in names]
-    exhibit = next((each for each, _ in _exhibits(study, platforms) if each.name == name), None)
-    if not exhibit:
+    platforms = [read_results(study, each, [kind.analysis]) for each in names]
+    figure = next((each for each, _ in _figures(study, platforms) if each.name == name), None)
+    if not figure:
         raise HwsweepError(f"There is no {name} to draw. {_NOT_SELECTED}")
-    own = {name.partition("-")[0]: exhibit.choice.model_copy(update={"platforms": None})}
+    own = {name.partition("-")[0]: figure.choice.model_copy(update={"platforms": None})}
     for problem in _idle_patterns(own, platforms):
         log.warning("%s", problem)
     (study.layout.work / "figures.json").unlink(missing_ok=True)
     try:
-        _write(study, exhibit, None)
-    except Lacking as lacking:
+        _write(study, figure, None)
+    except NothingToShow as lacking:
         raise HwsweepError(f"There is no {name} to draw. {lacking}") from None
 
 
-def _exhibits(
+def _figures(
     study: Study, platforms: Sequence[PlatformResults]
-) -> Iterator[tuple[Exhibit, str | None]]:
+) -> Iterator[tuple[RenderedFigure, str | None]]:
     """Each with its platform, or with None if it compares them. A platform's come together."""
     entries = choices(study.config.figures)
     for one in (*platforms, None):
         for name, choice in entries.items():
-            if KINDS[str(choice.kind)].compares_platforms == (one is None):
+            spec, section, _ = KINDS[str(choice.kind)]
+            if spec.compares_platforms == (one is None):
                 some = [one] if one else platforms
                 chosen = [
                     each for each in some if choice.admits("platforms", each.name, each.title)
                 ]
                 if chosen or name == choice.kind:
                     full_name = f"{name}-{one.name}" if one else name
-                    yield Exhibit(full_name, choice, chosen), one.name if one else None
+                    yield (
+                        RenderedFigure(full_name, spec, section, choice, chosen),
+                        one.name if one else None,
+                    )
 
 
-def _described(exhibit: Exhibit, platform: str | None) -> dict[str, Any]:
-    return {
-        "name": exhibit.name,
-        "kind": exhibit.choice.kind,
-        "platform": platform,
-        "title": exhibit.subject.title,
-        "caption": exhibit.subject.caption,
-        "selected": exhibit.choice.model_dump(include=set(SELECTORS), exclude_none=True),
-        "lacking": None,
-    }
+def _entry(
+    figure: RenderedFigure,
+    platform: str | None,
+    lacking: str | None,
+    taken: str | None = None,
+    is_our_fault: bool = False,
+) -> IndexEntry:
+    return IndexEntry(
+        name=figure.name,
+        kind=figure.spec.name,
+        platform=platform,
+        title=figure.spec.title,
+        caption=figure.spec.caption,
+        selected=figure.choice.model_dump(include=set(SELECTORS), exclude_none=True),
+        lacking=lacking,
+        taken=taken,
+        is_our_fault=is_our_fault,
+    )
 
 
-def _write(study: Study, exhibit: Exhibit, known: str | None) -> str:
+def _write(study: Study, figure: RenderedFigure, known: str | None) -> str:
     """Returns a digest of all that decides the files. If it is the known one, they stay."""
-    if not exhibit.platforms:
-        raise Lacking(_NOT_SELECTED)
-    numbers, paths = exhibit.csv(), files_of(study.layout, exhibit.name, str(exhibit.choice.kind))
-    decisive = [code_digest("report"), exhibit.choice.kind, exhibit.choice.width, numbers.decode()]
+    if not figure.platforms:
+        raise NothingToShow(_NOT_SELECTED)
+    numbers, paths = figure.csv(), files_of(study.layout, figure.name, figure.spec.name)
+    decisive = [code_digest("report"), figure.choice.kind, figure.choice.width, numbers.decode()]
     folder = paths[0].parent
     recorded = read_checksums(folder) or {}
     intact = (has_checksum(path, recorded.get(path.name)) for path in paths)
     if (found := digest(decisive)) != known or not all(intact):
-        if exhibit.subject.draw:
-            log.info("  drawing %s", exhibit.name)
-        contents = exhibit.rendered() | {".csv": numbers}
+        if figure.spec.draw:
+            log.info("  drawing %s", figure.name)
+        contents = figure.rendered() | {".csv": numbers}
         for path in filter(is_a_users, paths):
             if not (path.is_file() and path.read_bytes() == contents[path.suffix]):
                 raise _NameTaken(path)

@@ -9,14 +9,14 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from hwsweep.analyses.planning import Analyses
+from hwsweep.analyses.planning import planned_jobs
+from hwsweep.analyses.platforms import Platforms
 from hwsweep.files import digest, write_bytes, write_json, writing_to, yaml_files
 from hwsweep.formats.archives.names import is_hidden
 from hwsweep.formats.export import bundle
 from hwsweep.formats.writing import write_parquet
-from hwsweep.jobs.folders import job_files
+from hwsweep.freshness import all_versions
 from hwsweep.jobs.own_files import read_checksums
-from hwsweep.jobs.versions import all_versions
 from hwsweep.project.imports import PINNED_INDEX, entries, read_index
 from hwsweep.project.method import config_as_measured
 from hwsweep.project.overrides import observations
@@ -131,15 +131,9 @@ def _pin_entry(study: Study, key: str, folder: Path, anonymiser: Anonymiser) -> 
 
 
 def _pin_figures(study: Study, export: Path) -> None:
-    layout, analyses = study.layout, Analyses(study)
-    folders = [folder for name in analyses.platforms for folder in analyses.outputs(name)]
+    layout = study.layout
     # No pickle: whoever opens an export should not have to trust it.
-    cards = (
-        folder / name
-        for folder in folders
-        for name in job_files(folder)
-        if name.endswith(".json") and "/" not in name
-    )
+    cards = (folder / each.result_file for each, folder in planned_jobs(Platforms(study)))
     _copy(cards, layout.models, export / bundle.STUDY / MODEL_RESULTS)
     paths = drawn_files(layout)
     for source, name in ((layout.figures, bundle.FIGURES), (layout.tables, bundle.TABLES)):

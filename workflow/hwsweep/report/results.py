@@ -1,5 +1,6 @@
 """What the report knows of one platform."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ import pandas as pd
 import pyarrow.parquet as pq
 
 from hwsweep.dataset.comparability import regions_unlike
+from hwsweep.report.selection import NO_COUNTERS
 from hwsweep.store.arrow_files import arrow_file
 
 
@@ -20,21 +22,22 @@ class PlatformResults:
     labels: pd.DataFrame
     fastest: pd.DataFrame
     scaling: pd.DataFrame
-    # What the model jobs wrote. `card` is identification's.
-    card: dict[str, Any]
-    across: dict[str, Any] | None = None
-    minimal: dict[str, Any] | None = None
-    tuning: dict[str, Any] | None = None
-    region_settings: list[dict[str, Any]] = field(default_factory=list)
-    searches: list[dict[str, Any]] = field(default_factory=list)
-    ladder: dict[str, Any] | None = None
-    # Of a GPU platform, with each CPU platform.
-    offload: list[dict[str, Any]] = field(default_factory=list)
-    placement: dict[str, Any] | None = None
+    # What each analysis's jobs wrote, by its name.
+    analysed: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     # Too large to hold for every platform at once.
     configurations_file: Path | None = None
     signature_files: dict[str, Path] = field(default_factory=dict)
     seed: int = 0
+
+    def all_of(self, analysis: str) -> Sequence[Any]:
+        return self.analysed.get(analysis, ())
+
+    def of(self, analysis: str) -> Any:
+        return next(iter(self.all_of(analysis)), None)
+
+    @property
+    def card(self) -> Any:
+        return self.of("identify") or {"unavailable": NO_COUNTERS, "counters": [], "left_out": []}
 
     def configurations(self, *prefixes: str) -> pd.DataFrame:
         """Each one's region and size, and the columns whose names start so."""

@@ -352,7 +352,7 @@ class Models(Section):
 
 
 # It can only refuse, so a new kind of figure need not rebuild every job that reads the config.
-_CHECK_FIGURES = Deferred("hwsweep.study.figure_kinds:checked")
+_CHECK_FIGURES = Deferred("hwsweep.publish.figure_kinds:checked")
 
 
 class Config(Section):

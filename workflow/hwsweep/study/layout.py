@@ -118,6 +118,3 @@ class Layout:
 
     def model(self, platform: str, job: str) -> Path:
         return self.models / platform / job
-
-    def region_model(self, platform: str, job: str, region_folder: str) -> Path:
-        return self.model(platform, job) / region_folder

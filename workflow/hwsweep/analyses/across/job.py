@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hwsweep.analyses.checkpoints import new_card, save_checkpoint
-from hwsweep.analyses.planning import Analyses
+from hwsweep.analyses.platforms import Platforms
 from hwsweep.analyses.search_sweeps import other_code
 from hwsweep.analyses.training import UNIT, TrainingSet, ensemble_maker, training_set
 from hwsweep.files import read_json
@@ -16,7 +16,7 @@ from hwsweep.store.schema import COUNTER
 
 
 def hold_out_platform(study: Study, platform: str) -> None:
-    names = [platform, *Analyses(study).peers(platform)]
+    names = [platform, *Platforms(study).peers(platform)]
     datasets = {name: read_json(study.layout.dataset(name) / "dataset.json") for name in names}
     sets = {
         name: _signatures(study, name, each, datasets[platform]) for name, each in datasets.items()

@@ -1,1 +1,11 @@
 """Identifying a region from its counters."""
+
+from hwsweep.analyses.analysis import TRAINING, Analysis
+from hwsweep.deferred import Deferred
+
+ANALYSIS = Analysis(
+    name="identify",
+    run=Deferred("hwsweep.analyses.identify.job:identify"),
+    section=Deferred("hwsweep.analyses.identify.section:SECTION"),
+    model_settings=TRAINING,
+)

@@ -5,13 +5,11 @@ from typing import Any
 
 from hwsweep.analyses.checkpoints import new_card, save_checkpoint
 from hwsweep.analyses.counter_groups import CounterGroups
+from hwsweep.analyses.minimal import ADVISOR, EVENTS, TUNING
 from hwsweep.analyses.training import training_set
 from hwsweep.files import read_json, write_bytes
 from hwsweep.project.study import Study
 from hwsweep.regions.catalog import VALIDATION_SUITE
-
-EVENTS = "events.yaml"
-TUNING, ADVISOR = "tuning", "advisor"
 
 
 def choose_counters(study: Study, platform: str, threads: int = 1) -> None:

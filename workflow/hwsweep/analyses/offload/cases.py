@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from hwsweep.analyses.planning import shared_computations
+from hwsweep.analyses.offload import shared_computations
 from hwsweep.dataset.imported import PARTIAL
 from hwsweep.dataset.labels import THREADS
 from hwsweep.dataset.signatures import INSTRUCTIONS

@@ -4,13 +4,15 @@ from typing import Any
 
 import pandas as pd
 
-from hwsweep.analyses.checkpoints import CARD, new_card, save_checkpoint
+from hwsweep.analyses.analysis import CARD
+from hwsweep.analyses.checkpoints import new_card, save_checkpoint
 from hwsweep.analyses.counter_groups import CounterGroups
-from hwsweep.analyses.minimal.job import ADVISOR
+from hwsweep.analyses.minimal import ADVISOR
+from hwsweep.analyses.offload import hosts
 from hwsweep.analyses.offload import scores as offload_scores
 from hwsweep.analyses.offload.cases import paired_cases
 from hwsweep.analyses.offload.scores import MODEL, ROOFLINE, WITH, WITHOUT, break_even
-from hwsweep.analyses.planning import Analyses
+from hwsweep.analyses.platforms import Platforms
 from hwsweep.dataset.labels import THREADS
 from hwsweep.files import read_json
 from hwsweep.learn.offload import OffloadModel
@@ -23,7 +25,7 @@ from hwsweep.store.schema import COUNTER
 def learn_offload(study: Study, gpu: str) -> None:
     """A model for each CPU lies in a folder of its name. The card above them serves the report."""
     folder, pairs = study.layout.model(gpu, "offload"), []
-    for cpu in Analyses(study).hosts(gpu):
+    for cpu in hosts(Platforms(study), gpu):
         card, models = _for_pair(study, cpu, gpu)
         save_checkpoint(folder / cpu, card, models)
         pairs.append(card)

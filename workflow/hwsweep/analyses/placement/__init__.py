@@ -1,1 +1,32 @@
 """The placement model beside measured times."""
+
+from hwsweep.analyses.analysis import Analysis
+from hwsweep.analyses.platforms import Platforms
+from hwsweep.deferred import Deferred
+from hwsweep.files import file_sha256, yaml_files
+from hwsweep.project.study import Study
+
+
+def placed_regions(platforms: Platforms, platform: str) -> list[str]:
+    """Its kernels that have placed arrays, or its imported regions that have a pattern."""
+    study, regions = platforms.study, platforms.regions(platform)
+    if study.config.is_gpu(platform):
+        return [name for name in regions if study.kernel(platform, name).declaration.placed]
+    declared = yaml_files(study.layout.patterns) if platform in platforms.imported else {}
+    return [name for name in regions if name in declared]
+
+
+def _patterns_and_memory(study: Study, platform: str | None) -> object:
+    folders = (study.layout.specifications, study.layout.patterns)
+    paths = [path for folder in folders for path in yaml_files(folder).values()]
+    files = [[path.parent.name, path.name, file_sha256(path)] for path in paths]
+    return [files, getattr(study.config.platforms.get(platform or ""), "memory", None)]
+
+
+ANALYSIS = Analysis(
+    name="placement",
+    run=Deferred("hwsweep.analyses.placement.job:compare_placements"),
+    section=Deferred("hwsweep.analyses.placement.section:SECTION"),
+    applies=placed_regions,
+    context=_patterns_and_memory,
+)

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from hwsweep.analyses.checkpoints import new_card, save_checkpoint
-from hwsweep.analyses.planning import Analyses
+from hwsweep.analyses.placement import placed_regions
+from hwsweep.analyses.platforms import Platforms
 from hwsweep.analyses.search_sweeps import Sweep, recorded_sweeps
 from hwsweep.errors import HwsweepError
 from hwsweep.placement import scores
@@ -54,7 +55,7 @@ def compare_placements(study: Study, platform: str) -> None:
     units = (card["hardware"] or {}).get("multiprocessors")
     if name := named or specification_for(device, folder, units):
         gpu, spaces = load_specification(name, folder), []
-        for region in Analyses(study).placed(platform):
+        for region in placed_regions(Platforms(study), platform):
             sweeps = recorded_sweeps(study, platform, region)
             spaces += [_compare(study, platform, region, s, gpu, len(sweeps)) for s in sweeps]
         card |= {"specification": gpu.model, "spaces": spaces}

@@ -1,1 +1,24 @@
 """Searches, replayed on a finished sweep."""
+
+from hwsweep.analyses.analysis import Analysis
+from hwsweep.analyses.platforms import Platforms
+from hwsweep.cluster.requests import Need
+from hwsweep.deferred import Deferred
+from hwsweep.jobs.versions import LEARNING
+
+# A search through fewer configurations says nothing about the searcher.
+SMALLEST_SPACE = 8
+ANALYSIS = Analysis(
+    name="search",
+    run=Deferred("hwsweep.analyses.search.job:replay_region"),
+    section=Deferred("hwsweep.analyses.search.section:SECTION"),
+    result_file="search.json",
+    files=("tries.csv", "progress.csv", "ranking.csv"),
+    applies=lambda *_: True,
+    regions=lambda platforms, name: platforms.swept_regions(name, SMALLEST_SPACE),
+    inputs=Platforms.peer_datasets,
+    settings={"objective"},
+    model_settings={"max_tries"},
+    libraries=(*LEARNING, "opentuner"),
+    need=Need(3000, 60),
+)

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from hwsweep.analyses.planning import SMALLEST_SPACE, Analyses, region_folder
+from hwsweep.analyses.platforms import Platforms
+from hwsweep.analyses.search import ANALYSIS, SMALLEST_SPACE
 from hwsweep.analyses.search_sweeps import Sweep, history_for, other_code, recorded_sweeps
-from hwsweep.dataset.fastest import NEAR_BEST
+from hwsweep.dataset.near_best import NEAR_BEST
 from hwsweep.files import atomic_path, write_json
 from hwsweep.project.study import Study
 from hwsweep.spreadsheets import kept_as_text
@@ -30,7 +31,7 @@ def replay_region(study: Study, platform: str, region: str) -> None:
     if usable:
         others = [
             recorded_sweeps(study, name, region)
-            for name in Analyses(study).platforms_with(region, like=platform)
+            for name in Platforms(study).platforms_with(region, like=platform)
             if name != platform and region not in other_code(study, platform, name)
         ]
         result |= _replayed(_spread(usable), others, study.config)
@@ -39,7 +40,7 @@ def replay_region(study: Study, platform: str, region: str) -> None:
         result["unavailable"] = (
             _objection(largest) if largest else "No sweep of its parameters is stored."
         )
-    output = study.layout.region_model(platform, "search", region_folder(study, platform, region))
+    output = ANALYSIS.folder(study, platform, region)
     _write_tables(output, result)
     write_json(output / "search.json", result)
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from hwsweep.dataset.fastest import NEAR_BEST
+from hwsweep.dataset.near_best import NEAR_BEST
 from hwsweep.dataset.statistics import Floats
 from hwsweep.learn.tuner import Tuner
 

@@ -1,1 +1,18 @@
 """Classifiers for one region's best settings."""
+
+from hwsweep.analyses.analysis import TRAINING, Analysis
+from hwsweep.analyses.platforms import Platforms
+from hwsweep.deferred import Deferred
+from hwsweep.regions.catalog import is_validation
+
+
+def _trained_on(platforms: Platforms, platform: str) -> list[str]:
+    return [each for each in platforms.swept_regions(platform) if not is_validation(each)]
+
+
+ANALYSIS = Analysis(
+    name="settings",
+    run=Deferred("hwsweep.analyses.settings.job:tune_region"),
+    regions=_trained_on,
+    model_settings=TRAINING,
+)

@@ -4,7 +4,7 @@ import logging
 from typing import TYPE_CHECKING, Any
 
 from hwsweep.analyses.checkpoints import new_card, save_checkpoint
-from hwsweep.analyses.planning import region_folder
+from hwsweep.analyses.settings import ANALYSIS
 from hwsweep.analyses.training import ensemble_maker
 from hwsweep.analyses.tuning_set import TuningData
 from hwsweep.learn.sweeps import Sweeps
@@ -31,7 +31,7 @@ def tune_region(study: Study, platform: str, region: str) -> None:
     else:
         scored, model = _train(study, sweeps, openmp)
         card |= data.described(sweeps) | scored
-    folder = study.layout.region_model(platform, "settings", region_folder(study, platform, region))
+    folder = ANALYSIS.folder(study, platform, region)
     save_checkpoint(folder, card, model)
 
 

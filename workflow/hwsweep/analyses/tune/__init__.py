@@ -1,1 +1,21 @@
 """Advice for regions that the model has never seen."""
+
+from hwsweep.analyses import settings
+from hwsweep.analyses.analysis import TRAINING, Analysis
+from hwsweep.analyses.platforms import Platforms
+from hwsweep.deferred import Deferred
+
+
+def _has_openmp_sweeps(platforms: Platforms, platform: str) -> bool:
+    swept = platforms.may_have_counters(platform) and platforms.swept_regions(platform)
+    return bool(swept) and not platforms.study.config.is_gpu(platform)
+
+
+ANALYSIS = Analysis(
+    name="tune",
+    run=Deferred("hwsweep.analyses.tune.job:tune"),
+    section=Deferred("hwsweep.analyses.tune.section:SECTION"),
+    applies=_has_openmp_sweeps,
+    inputs=lambda platforms, name: list(settings.ANALYSIS.jobs(platforms, name)),
+    model_settings=TRAINING,
+)

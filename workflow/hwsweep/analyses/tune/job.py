@@ -4,8 +4,9 @@ import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hwsweep.analyses.checkpoints import CARD, load_model, new_card, save_checkpoint
-from hwsweep.analyses.planning import Analyses, Job
+from hwsweep.analyses import settings
+from hwsweep.analyses.analysis import CARD
+from hwsweep.analyses.checkpoints import load_model, new_card, save_checkpoint
 from hwsweep.analyses.settings.job import least_regret
 from hwsweep.analyses.training import ensemble_maker
 from hwsweep.analyses.tuning_set import TuningData
@@ -44,9 +45,9 @@ def _train(
     from hwsweep.learn.classifiers import ByResemblance
     from hwsweep.learn.regret import Trial, judged, published, tried_on
 
-    seed, make, analyses = study.config.seed, ensemble_maker(study), Analyses(study)
+    seed, make = study.config.seed, ensemble_maker(study)
     regions = list(sweeps.shards["region"].unique())
-    folders = {each: analyses.output(Job("settings", platform, each)) for each in regions}
+    folders = {each: settings.ANALYSIS.folder(study, platform, each) for each in regions}
     # Each saw its own region alone, so it serves in every fold that does not hold that one out.
     known = {region: load_model(folder) for region, folder in folders.items()}
     identified_by = [name for name in sweeps.features if name != LOG_INSTRUCTIONS]

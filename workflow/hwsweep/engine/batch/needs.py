@@ -7,8 +7,8 @@ with twice as much.
 from collections.abc import Iterable
 from pathlib import Path
 
+from hwsweep.analyses.registry import ANALYSES
 from hwsweep.cluster.requests import Need
-from hwsweep.jobs.stages import MODEL_STAGES
 from hwsweep.project.imports import all_platforms, entries, file_stamps, imported_platforms
 from hwsweep.project.study import Study
 from hwsweep.project.survey import survey_region
@@ -42,9 +42,9 @@ def analysis_need(study: Study, rule: str, subject: str, cpus: int) -> Need:
     if rule == "label":
         size = sum(_megabytes(summaries.rglob("configurations.parquet")))
         return Need(1000 + 20 * size, 5 + size / 20)
-    if rule == "search":
-        return Need(3000, 60)
-    if rule in MODEL_STAGES:
+    if analysis := ANALYSES.get(rule):
+        if analysis.need:
+            return analysis.need
         sizes = _megabytes(summaries.rglob("signatures.parquet"))
         rows_used = study.config.models.max_rows
         memory = 3000 + 5 * max(sizes, default=0) + rows_used / 20

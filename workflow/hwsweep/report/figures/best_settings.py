@@ -1,6 +1,5 @@
 """Maps of the best thread count, affinity and schedule, by region and size."""
 
-from functools import partial
 from string import ascii_uppercase
 
 import numpy as np
@@ -14,9 +13,8 @@ from hwsweep.dataset.fastest import openmp_name
 from hwsweep.dataset.labels import AFFINITY, SCHEDULE, setting_name
 from hwsweep.report.figures import style
 from hwsweep.report.results import PlatformResults
-from hwsweep.report.subjects import (
-    Lacking,
-    Subject,
+from hwsweep.report.selection import (
+    NothingToShow,
     at_most,
     chosen_rows,
     ranked_sizes,
@@ -40,7 +38,7 @@ def _was_varied(results: PlatformResults, parameter: str) -> bool:
     return any(rows[name].nunique() > 1 for name in given)
 
 
-def _numbers(results: PlatformResults, choice: Choice, parameter: str) -> pd.DataFrame:
+def numbers(results: PlatformResults, choice: Choice, parameter: str) -> pd.DataFrame:
     needs = f"It needs a sweep of an OpenMP region over two or more {_PLURALS[parameter]}."
     labels = results.labels
     if parameter == "schedule" and not labels.empty:
@@ -48,7 +46,7 @@ def _numbers(results: PlatformResults, choice: Choice, parameter: str) -> pd.Dat
         labels = labels[labels["schedule"] != OWN_SCHEDULE]
     labels = chosen_rows(labels, choice, needs)
     if not _was_varied(results, parameter):
-        raise Lacking(needs)
+        raise NothingToShow(needs)
     at_most(60, labels["region"].nunique(), "regions")
     at_most(40, labels["size"].nunique(), "sizes", "sizes")
     rows = []
@@ -67,7 +65,7 @@ def _numbers(results: PlatformResults, choice: Choice, parameter: str) -> pd.Dat
     return with_size_ranks(labels)[["region", "size", "size_rank"]].join(found)
 
 
-def _draw(table: pd.DataFrame, width: float | None, parameter: str) -> Figure:
+def draw(table: pd.DataFrame, width: float | None, parameter: str) -> Figure:
     regions, sizes = list(table["region"].unique()), ranked_sizes(table)
     names, columns = style.distinct(regions, 24), style.distinct(sizes, 14)
     values = sorted(table[parameter].unique())
@@ -123,20 +121,3 @@ def _draw(table: pd.DataFrame, width: float | None, parameter: str) -> Figure:
         panel.figure.suptitle(title, size=7)
         figure.set_figheight(figure.get_figheight() + 0.15)
     return figure
-
-
-SUBJECTS = {
-    f"best_{parameter}": Subject(
-        f"Best {parameter}",
-        f"{meaning} A cut corner means that another value is not significantly worse, so the data "
-        "cannot tell them apart. A question mark means that the shard was disturbed, capped, "
-        "unfinished or of one round.",
-        partial(_numbers, parameter=parameter),
-        partial(_draw, parameter=parameter),
-    )
-    for parameter, meaning in (
-        ("threads", "The thread count that is best by the study's objective."),
-        ("affinity", "The affinity of the fastest setting at the best thread count."),
-        ("schedule", "The schedule and chunk of the fastest setting at the best thread count."),
-    )
-}

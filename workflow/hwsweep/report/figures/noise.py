@@ -10,27 +10,27 @@ from hwsweep.dataset.noise import PUBLISHED_COUNTER_CV
 from hwsweep.dataset.summary import CV
 from hwsweep.report.figures import style
 from hwsweep.report.results import PlatformResults
-from hwsweep.report.subjects import Lacking, Subject, at_most, chosen_rows
+from hwsweep.report.selection import NothingToShow, at_most, chosen_rows
 from hwsweep.study.figures import Choice
 
 _NEEDS = "It needs counters, each read two or more times in one configuration."
 _TICKS = {0: "0", 1e-4: "0.01", 1e-3: "0.1", 1e-2: "1", 0.1: "10", 1: "100"}
 
 
-def _numbers(results: PlatformResults, choice: Choice) -> pd.DataFrame:
+def numbers(results: PlatformResults, choice: Choice) -> pd.DataFrame:
     rows = chosen_rows(results.configurations(CV), choice, _NEEDS)
     spreads = rows.drop(columns=["region", "size"]).rename(columns=lambda n: n.removeprefix(CV))
     wanted = [name for name in spreads if name == TIME or choice.admits("counters", name)]
     spreads = spreads[wanted].dropna(axis=1, how="all")
     if not set(spreads) - {TIME}:
-        raise Lacking(_NEEDS)
+        raise NothingToShow(_NEEDS)
     at_most(200, spreads.shape[1], "counters", "counters")
     table = spreads.quantile([0.5, 0.1, 0.9]).T.set_axis(["cv_median", "cv_p10", "cv_p90"], axis=1)
     table = (table.round(7) + 0.0).assign(configurations=spreads.count())
     return table.rename_axis("counter").reset_index().sort_values(["cv_median", "counter"])
 
 
-def _draw(table: pd.DataFrame, width: float | None) -> Figure:
+def draw(table: pd.DataFrame, width: float | None) -> Figure:
     names = style.distinct(table["counter"])
     figure, panels = style.listing(names, width, "variation, CV (%)")
     table = table.assign(place=np.arange(len(table)))
@@ -45,16 +45,3 @@ def _draw(table: pd.DataFrame, width: float | None) -> Figure:
         panel.xaxis.set_minor_locator(NullLocator())
     style.legend(figure, [(f"Weaver and McKee's {PUBLISHED_COUNTER_CV:.2%}", style.rule_key())])
     return figure
-
-
-SUBJECTS = {
-    "noise": Subject(
-        "Noise per counter",
-        "The coefficient of variation of a configuration's repetitions, without outliers: the "
-        "median over the configurations, and the 10th to the 90th percentile. The square is the "
-        "run time's.",
-        _numbers,
-        _draw,
-        from_counters=True,
-    )
-}

@@ -11,12 +11,12 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
-from hwsweep.dataset.fastest import NEAR_BEST
 from hwsweep.dataset.imported import PARTIAL
+from hwsweep.dataset.near_best import NEAR_BEST
 from hwsweep.report.figures import style
 from hwsweep.report.figures.spaces import SWEEP, swept
 from hwsweep.report.results import PlatformResults
-from hwsweep.report.subjects import Subject, at_largest_size, at_most, chosen_rows
+from hwsweep.report.selection import at_largest_size, at_most, chosen_rows
 from hwsweep.store.schema import PARAM
 from hwsweep.study.figures import COLUMN_INCHES, Choice
 
@@ -24,7 +24,7 @@ _NEEDS = "It needs whole sweeps of one kernel at one size on two or more GPUs, o
 _TIMED, _TARGET = "timed", " (target)"
 
 
-def _numbers(platforms: Sequence[PlatformResults], choice: Choice) -> pd.DataFrame:
+def numbers(platforms: Sequence[PlatformResults], choice: Choice) -> pd.DataFrame:
     sweeps = [(each, rows) for each in platforms if len(rows := swept(each))]
     whole = [
         rows.assign(
@@ -86,7 +86,7 @@ def _carried(source: pd.DataFrame, target: pd.DataFrame) -> dict[str, Any]:
     }
 
 
-def _draw(table: pd.DataFrame, width: float | None) -> Figure:
+def draw(table: pd.DataFrame, width: float | None) -> Figure:
     sweeps = list(table.groupby(SWEEP, sort=False))
     names = _short_names(list(table["tuned_on"].unique()))
     count = max(rows["run_on"].nunique() for _, rows in sweeps)
@@ -132,15 +132,3 @@ def _matrix(panel: Axes, cells: pd.DataFrame, names: dict[str, str], shades: Log
     panel.tick_params(axis="y", labelrotation=0)
     panel.set(xlabel="run on", ylabel="tuned on")
     panel.grid(False)
-
-
-SUBJECTS = {
-    "portability": Subject(
-        "One platform's best configuration on the others",
-        "Its time there over that of the best configuration there, at each kernel's largest shared "
-        f"size. The range below is of all configurations within {NEAR_BEST - 1:.0%} of the best "
-        "where it was tuned, any of which a tuner might have picked. Partial sweeps are left out.",
-        _numbers,
-        _draw,
-    )
-}

@@ -1,6 +1,5 @@
 """Time, speed-up and Pi, by working set and by threads."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,9 +14,8 @@ from hwsweep.dataset.counters import TIME
 from hwsweep.dataset.summary import CV
 from hwsweep.report.figures import style
 from hwsweep.report.results import PlatformResults
-from hwsweep.report.subjects import (
-    Lacking,
-    Subject,
+from hwsweep.report.selection import (
+    NothingToShow,
     at_most,
     chosen_rows,
     ranked_sizes,
@@ -34,15 +32,17 @@ _AXES = {"time_s": "time", "speedup": "speed-up, T(1) / T(X)", "pi": "Pi(X) / Pi
 _NEEDS = "It needs times of an OpenMP region."
 
 
-def _numbers(results: PlatformResults, choice: Choice, quantity: str, along: str) -> pd.DataFrame:
+def numbers(results: PlatformResults, choice: Choice, quantity: str, along: str) -> pd.DataFrame:
     curves = results.scaling.reset_index(drop=True)
     if not curves.empty:
         curves = _with_ranges(_with_spreads(with_size_ranks(curves), results), quantity)
     rows = chosen_rows(curves, choice, _NEEDS).dropna(subset=quantity)
     if quantity != "time_s" and not (rows["threads"] > 1).any():
-        raise Lacking("It needs times on one thread and on at least one other thread count.")
+        raise NothingToShow("It needs times on one thread and on at least one other thread count.")
     if rows.groupby(_titles(rows, along))[along].nunique().max() < 2:
-        raise Lacking(f"It needs two or more {'sizes' if along == 'size' else 'thread counts'}.")
+        raise NothingToShow(
+            f"It needs two or more {'sizes' if along == 'size' else 'thread counts'}."
+        )
     at_most(40, rows["region"].nunique(), "regions")
     at_most(40, rows["size"].nunique(), "sizes", "sizes")
     labels = results.labels[["region", "size", "threads", "disturbed"]]
@@ -119,7 +119,7 @@ def _titles(table: pd.DataFrame, along: str) -> pd.Series:
     )
 
 
-def _draw(table: pd.DataFrame, width: float | None, quantity: str, along: str) -> Figure:
+def draw(table: pd.DataFrame, width: float | None, quantity: str, along: str) -> Figure:
     # A region with no known working set, such as a program's, costs the others nothing.
     measurable = table["working_set_bytes"].gt(0).groupby(table["region"]).transform("all")
     sizes, in_bytes = ranked_sizes(table), bool(measurable.any())
@@ -249,37 +249,3 @@ def _byte_axis(panel: Axes, table: pd.DataFrame) -> None:
             size=style.SMALL,
             color="0.25",
         )
-
-
-_HOW = (
-    "T(X) is the median time on X threads under close affinity and the static schedule (a "
-    "program keeps its own), or under the fastest setting where those were not measured. "
-    "Bands span the fastest to the slowest "
-    "round, or one standard deviation where there is one round. A ring marks the thread count of "
-    "each size's label, and a cross a disturbed shard."
-)
-_CACHE_LINES = " Dashed lines mark one core's L1 and L2, and one L3, where they are known."
-
-
-def _subjects(name: str, title: str, quantity: str, meaning: str) -> dict[str, Subject]:
-    return {
-        name + suffix: Subject(
-            f"{title} by {along}",
-            f"{meaning}{_HOW}{note}",
-            partial(_numbers, quantity=quantity, along=along),
-            partial(_draw, quantity=quantity, along=along),
-        )
-        for suffix, along, note in (
-            ("", "size", _CACHE_LINES),
-            ("_by_threads", "threads", " The dotted line is ideal." * (quantity == "speedup")),
-        )
-    }
-
-
-SUBJECTS = (
-    _subjects("time", "Time", "time_s", "")
-    | _subjects("speedup", "Speed-up", "speedup", "Higher is better. ")
-    | _subjects(
-        "pi", "Pi", "pi", "Pi(X) = X · T(X)² / T(1) weighs speed against cores; lower is better. "
-    )
-)

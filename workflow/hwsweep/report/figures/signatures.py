@@ -13,12 +13,13 @@ from threadpoolctl import threadpool_limits
 from hwsweep.learn.scaling import CounterScaler, Floats
 from hwsweep.report.figures import style
 from hwsweep.report.results import PlatformResults
-from hwsweep.report.subjects import Lacking, Subject, at_most
+from hwsweep.report.sections import MOST_COUNTERS, MOST_ROWS
+from hwsweep.report.selection import NothingToShow, at_most
 from hwsweep.store.arrow_files import arrow_file
 from hwsweep.store.schema import COUNTER, PARAM
 from hwsweep.study.figures import COLUMN_INCHES, Choice
 
-_MOST_ROWS, _MOST_COUNTERS, _COMPONENTS, _RESAMPLES = 3000, 50, 8, 200
+_COMPONENTS, _RESAMPLES = 8, 200
 # Fixed decimals, so that the last bits of another CPU's arithmetic do not show.
 _DECIMALS = 3
 _NEEDS = "It needs ten signatures, and two counters that vary and that all their regions have."
@@ -34,7 +35,7 @@ def _sample(
         rows = pd.read_parquet(arrow_file(results.signature_files[region]))
         wanted = [s for s in rows["size"].unique() if Choice(sizes=sizes).admits("sizes", s)]
         rows = rows[rows["size"].isin(wanted)]
-        count = min(len(rows), max(_MOST_ROWS // len(regions), 1))
+        count = min(len(rows), max(MOST_ROWS // len(regions), 1))
         rows = rows.iloc[np.linspace(0, len(rows) - 1, count).round().astype(int)]
         keys = ["size", *(n for n in rows if n.startswith(PARAM) and len(wanted) == 1)]
         if count:
@@ -53,12 +54,12 @@ def _signatures(results: PlatformResults, choice: Choice) -> tuple[pd.DataFrame,
     ]
     regions = tuple(each for each in results.signature_files if choice.admits("regions", each))
     if len(names) < 2 or len(rows := _sample(results, regions, choice.sizes)) < 10:
-        raise Lacking(_NEEDS)
+        raise NothingToShow(_NEEDS)
     counters = rows.reindex(columns=names).astype(float)
     everywhere = counters.groupby(rows["region"]).count().all()
     counters = counters.loc[:, everywhere & (counters.nunique() > 1)]
     if counters.shape[1] < 2:
-        raise Lacking(_NEEDS)
+        raise NothingToShow(_NEEDS)
     return rows[["region", "size", "unit"]], counters.rename(columns=lambda n: n[len(COUNTER) :])
 
 
@@ -77,7 +78,7 @@ def _rounded(values: Floats) -> Floats:
     return np.round(values, _DECIMALS) + 0.0
 
 
-def _correlations(results: PlatformResults, choice: Choice) -> pd.DataFrame:
+def correlation_numbers(results: PlatformResults, choice: Choice) -> pd.DataFrame:
     rows, counters = _signatures(results, choice)
     ranks = counters.rank()
     ranks = (ranks - ranks.mean()).fillna(0) / len(ranks)
@@ -96,15 +97,15 @@ def _alike_together(rho: Floats) -> list[int]:
     """An order of the counters. Of too many, the most central of each cluster stands for it."""
     tree = linkage((1 - np.abs(rho))[np.triu_indices(len(rho), 1)], "average")
     order = [int(leaf) for leaf in leaves_list(tree)]
-    if len(order) <= _MOST_COUNTERS:
+    if len(order) <= MOST_COUNTERS:
         return order
-    clusters = fcluster(tree, _MOST_COUNTERS, "maxclust")
+    clusters = fcluster(tree, MOST_COUNTERS, "maxclust")
     closeness = np.round((np.abs(rho) * (clusters == clusters[:, None])).sum(axis=1), _DECIMALS)
     central = set(pd.Series(closeness).groupby(clusters).idxmax())
     return [leaf for leaf in order if leaf in central]
 
 
-def _draw_correlations(table: pd.DataFrame, width: float | None) -> Figure:
+def draw_correlations(table: pd.DataFrame, width: float | None) -> Figure:
     names = style.distinct(table["counter"].unique(), 34)
     count, margin = len(names), style.inches_for(names) * 0.95
     width = style.fitting(width, crowded=margin + 0.55 + 0.095 * count > COLUMN_INCHES)
@@ -130,7 +131,7 @@ def _draw_correlations(table: pd.DataFrame, width: float | None) -> Figure:
     return figure
 
 
-def _components(results: PlatformResults, choice: Choice) -> pd.DataFrame:
+def component_numbers(results: PlatformResults, choice: Choice) -> pd.DataFrame:
     rows, counters = _signatures(results, choice)
     at_most(40, rows["region"].nunique(), "regions")
     values = counters.to_numpy()
@@ -150,7 +151,7 @@ def _components(results: PlatformResults, choice: Choice) -> pd.DataFrame:
     return pd.concat([explained, points], ignore_index=True).astype({"component": "Int64"})
 
 
-def _draw_components(table: pd.DataFrame, width: float | None) -> Figure:
+def draw_components(table: pd.DataFrame, width: float | None) -> Figure:
     points, explained = table.dropna(subset="pc1"), table.dropna(subset="component")
     regions = list(points["region"].unique())
     width = style.fitting(width, crowded=len(regions) > 14)
@@ -186,26 +187,3 @@ def _draw_components(table: pd.DataFrame, width: float | None) -> Figure:
     bars.grid(False, axis="x")
     style.legend(figure, list(keys.items()))
     return figure
-
-
-_SAMPLE = f"over up to {_MOST_ROWS:,} signatures, shared equally among the regions"
-_RESAMPLED = "95% interval, from resampling whole sizes or configurations"
-SUBJECTS = {
-    "correlation": Subject(
-        "Counter correlation",
-        f"Rank correlation of the normalised counters {_SAMPLE}. Like counters stand together. A "
-        f"dot means that the {_RESAMPLED}, includes 0. Of more than {_MOST_COUNTERS} counters, one "
-        "stands for each cluster.",
-        _correlations,
-        _draw_correlations,
-        from_counters=True,
-    ),
-    "pca": Subject(
-        "Principal components of the signatures",
-        f"Counters are scaled as for the models, {_SAMPLE}. Regions that lie apart are easy to "
-        f"recognise. Each component's share of the variance has a {_RESAMPLED}.",
-        _components,
-        _draw_components,
-        from_counters=True,
-    ),
-}

@@ -10,7 +10,7 @@ from hwsweep.dataset.imported import CONFIGURATION, PARTIAL
 from hwsweep.dataset.size_order import sizes_in_order
 from hwsweep.report.figures import style
 from hwsweep.report.results import PlatformResults
-from hwsweep.report.subjects import Subject, at_largest_size, at_most, chosen_rows
+from hwsweep.report.selection import at_largest_size, at_most, chosen_rows
 from hwsweep.store.schema import PARAM
 from hwsweep.study.figures import Choice
 
@@ -35,7 +35,7 @@ def _names(table: pd.DataFrame) -> list[str]:
     return [name + " (part)" * is_part for name, is_part in zip(names, partial, strict=True)]
 
 
-def _spread(results: PlatformResults, choice: Choice) -> pd.DataFrame:
+def spreads(results: PlatformResults, choice: Choice) -> pd.DataFrame:
     rows, tables = chosen_rows(swept(results), choice, _NEEDS), []
     at_most(100, rows.groupby(SWEEP).ngroups, "sweeps")
     for region, of_region in rows.groupby("region", sort=False):
@@ -50,7 +50,7 @@ def _spread(results: PlatformResults, choice: Choice) -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True)
 
 
-def _draw_spread(table: pd.DataFrame, width: float | None) -> Figure:
+def draw_spreads(table: pd.DataFrame, width: float | None) -> Figure:
     table = table.assign(place=table.groupby(SWEEP, sort=False).ngroup())
     wide = table.pivot(index="place", columns="percentile", values="ratio")
     names = _names(table)
@@ -74,7 +74,7 @@ def _draw_spread(table: pd.DataFrame, width: float | None) -> Figure:
     return figure
 
 
-def _effects(results: PlatformResults, choice: Choice) -> pd.DataFrame:
+def parameter_effects(results: PlatformResults, choice: Choice) -> pd.DataFrame:
     rows = at_largest_size(chosen_rows(swept(results), choice, _NEEDS), choice)
     found = []
     for (region, size), sweep in rows.dropna(subset="ratio").groupby(SWEEP, sort=False):
@@ -92,7 +92,7 @@ def _effects(results: PlatformResults, choice: Choice) -> pd.DataFrame:
     return table
 
 
-def _draw_effects(table: pd.DataFrame, width: float | None) -> Figure:
+def draw_effects(table: pd.DataFrame, width: float | None) -> Figure:
     names: list[str] = []
     headings, parameters = [], {}
     for title, (_, sweep) in zip(_names(table), table.groupby(SWEEP, sort=False), strict=True):
@@ -124,23 +124,3 @@ def _draw_effects(table: pd.DataFrame, width: float | None) -> Figure:
         figure, [("best value", style.key(0)), ("worst value", style.key(1)), ("others", others)]
     )
     return figure
-
-
-_PART = " “Part” marks a sweep of only a part of the space."
-SUBJECTS = {
-    "spread": Subject(
-        "The spread of times",
-        "The median times of the configurations that worked. The further the median lies from 1, "
-        f"the more tuning gains.{_PART}",
-        _spread,
-        _draw_spread,
-    ),
-    "effects": Subject(
-        "Each parameter's effect",
-        "The median and quartiles of all configurations that have a value, at each region's "
-        "largest size. Labels name the best and worst value. Constraints tie some parameters "
-        f"together, so an effect may be another's.{_PART}",
-        _effects,
-        _draw_effects,
-    ),
-}

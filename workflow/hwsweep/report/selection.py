@@ -1,7 +1,5 @@
-"""What a figure or a table is, and the rows that the config chose for it."""
+"""The rows that the config chose for a figure or a table, and why there may be none."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
@@ -13,37 +11,26 @@ NO_COUNTERS = "It needs counters, which neither `counters: none` nor OpenCL give
 _COLUMNS = {"regions": "region", "sizes": "size", "threads": "threads"}
 
 
-class Lacking(Exception):
+class NothingToShow(Exception):
     """There is nothing to show. The message says what it would need."""
-
-
-@dataclass(frozen=True)
-class Subject:
-    title: str
-    caption: str
-    # From a platform's results, or from a list of them where the kind compares platforms.
-    numbers: Callable[[Any, Choice], pd.DataFrame]
-    # From those numbers and a width in inches, or None for any that fits. A table has none.
-    draw: Callable[[pd.DataFrame, float | None], Any] | None = None
-    from_counters: bool = False
 
 
 def chosen_rows(table: pd.DataFrame, choice: Choice, needs: str) -> pd.DataFrame:
     """`needs` says what is lacking if the table is empty to begin with."""
     if table.empty:
-        raise Lacking(needs)
+        raise NothingToShow(needs)
     for selector, column in _COLUMNS.items():
         if column in table and getattr(choice, selector):
             kept = [name for name in table[column].unique() if choice.admits(selector, name)]
             table = table[table[column].isin(kept)]
             if table.empty:
-                raise Lacking(f"It needs data for the {selector} that `figures:` selects.")
+                raise NothingToShow(f"It needs data for the {selector} that `figures:` selects.")
     return table
 
 
 def at_most(limit: int, count: int, things: str, selector: str = "regions") -> None:
     if count > limit:
-        raise Lacking(
+        raise NothingToShow(
             f"It needs at most {limit} {things} to be readable, and there are {count}. Select "
             f"some with `{selector}` under `figures:`."
         )
@@ -52,7 +39,7 @@ def at_most(limit: int, count: int, things: str, selector: str = "regions") -> N
 def available(card: dict[str, Any] | None, needs: str) -> dict[str, Any]:
     """A model job's results, or its own account of why it has none."""
     if not card or "unavailable" in card:
-        raise Lacking(card["unavailable"] if card else needs)
+        raise NothingToShow(card["unavailable"] if card else needs)
     return card
 
 
@@ -71,3 +58,7 @@ def at_largest_size(table: pd.DataFrame, choice: Choice) -> pd.DataFrame:
         return table
     regions = table.groupby("region", sort=False)
     return pd.concat(rows[rows["size"] == sizes_in_order(rows)[-1]] for _, rows in regions)
+
+
+def headed(table: pd.DataFrame, **headings: str) -> pd.DataFrame:
+    return table[list(headings)].rename(columns=headings)

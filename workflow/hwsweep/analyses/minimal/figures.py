@@ -1,7 +1,5 @@
 """The held-out score against the number of counters."""
 
-from functools import partial
-
 import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
@@ -9,18 +7,18 @@ from matplotlib.ticker import MaxNLocator
 
 from hwsweep.report.figures import style
 from hwsweep.report.results import PlatformResults
-from hwsweep.report.subjects import NO_COUNTERS, Subject, available
+from hwsweep.report.selection import NO_COUNTERS, NothingToShow, available
 from hwsweep.study.figures import Choice
 
 _AXES = {"f1": "held-out macro-F1", "regret": "held-out regret (× the best)"}
 
 
-def _numbers(results: PlatformResults, _: Choice, score: str) -> pd.DataFrame:
+def numbers(results: PlatformResults, _: Choice, score: str) -> pd.DataFrame:
     if score == "f1":
-        found = available(results.minimal, NO_COUNTERS)
+        found = available(results.of("minimal"), NO_COUNTERS)
     else:
         needs = "It needs a sweep of OpenMP regions with counters."
-        found = available((results.minimal or {}).get("tuning"), needs)
+        found = available((results.of("minimal") or {}).get("tuning"), needs)
     strict = available(found["strict"], NO_COUNTERS)
     table = pd.DataFrame(
         {
@@ -35,7 +33,7 @@ def _numbers(results: PlatformResults, _: Choice, score: str) -> pd.DataFrame:
     return table.assign(**baselines, out_of=found["out_of"], chosen_size=len(found["counters"]))
 
 
-def _draw(table: pd.DataFrame, width: float | None, score: str) -> Figure:
+def draw(table: pd.DataFrame, width: float | None, score: str) -> Figure:
     figure, panel = style.one_panel(width, 1.9)
     first, colour = table.iloc[0], style.COLOURS[0]
     sns.lineplot(table, x="counters", y=score, marker="o", color=colour, ax=panel)
@@ -64,17 +62,15 @@ def _draw(table: pd.DataFrame, width: float | None, score: str) -> Figure:
     return figure
 
 
-SUBJECTS = {
-    name: Subject(
-        f"Score against the number of counters, for {use}",
-        f"Each fold chooses its best set of each size without its held-out {unit}, on which a "
-        "forest is then scored. Bars span the folds.",
-        partial(_numbers, score=score),
-        partial(_draw, score=score),
-        from_counters=True,
-    )
-    for name, use, score, unit in (
-        ("counters", "identification", "f1", "rows"),
-        ("counters_for_tuning", "tuning", "regret", "family of regions"),
-    )
-}
+def set_table(results: PlatformResults, _: Choice) -> pd.DataFrame:
+    card = results.of("minimal") or {}
+    uses = {"identification": card, "tuning": card.get("tuning") or {}}
+    rows = [
+        {"For": use, "Size": len(each["counters"]), "Out of": each["out_of"]}
+        | {"Counters": ", ".join(each["counters"])}
+        for use, each in uses.items()
+        if "out_of" in each
+    ]
+    if not rows:
+        raise NothingToShow(card.get("unavailable", NO_COUNTERS))
+    return pd.DataFrame(rows)

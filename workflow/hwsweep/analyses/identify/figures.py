@@ -1,6 +1,5 @@
 """Recognising regions: the members' scores, ROC curves and confusion matrices."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from matplotlib.figure import Figure
 from hwsweep.learn.voting import ENSEMBLE
 from hwsweep.report.figures import style
 from hwsweep.report.results import PlatformResults
-from hwsweep.report.subjects import NO_COUNTERS, Subject, at_most, available, chosen_rows
+from hwsweep.report.selection import NO_COUNTERS, at_most, available, chosen_rows, headed
 from hwsweep.study.figures import COLUMN_INCHES, Choice
 
 
@@ -31,7 +30,7 @@ def member_scores(results: PlatformResults, _: Choice) -> pd.DataFrame:
     )
 
 
-def _draw_members(table: pd.DataFrame, width: float | None) -> Figure:
+def draw_members(table: pd.DataFrame, width: float | None) -> Figure:
     models = list(table["model"].unique())
     figure, ((panel, _),) = style.listing(models, width, "accuracy, with 95% interval", 0.22)
     keys = []
@@ -47,7 +46,7 @@ def _draw_members(table: pd.DataFrame, width: float | None) -> Figure:
     return figure
 
 
-def _roc(results: PlatformResults, _: Choice) -> pd.DataFrame:
+def roc(results: PlatformResults, _: Choice) -> pd.DataFrame:
     return pd.concat(
         pd.DataFrame(
             {
@@ -65,7 +64,7 @@ def _roc(results: PlatformResults, _: Choice) -> pd.DataFrame:
     )
 
 
-def _draw_roc(table: pd.DataFrame, width: float | None) -> Figure:
+def draw_roc(table: pd.DataFrame, width: float | None) -> Figure:
     protocols, models = list(table["protocol"].unique()), list(table["model"].unique())
     titles = [f"{name} protocol" for name in protocols]
     figure, panels = style.panel_grid(titles, width, "false positive rate", "true positive rate")
@@ -94,7 +93,7 @@ def _draw_roc(table: pd.DataFrame, width: float | None) -> Figure:
     return figure
 
 
-def _confusion(results: PlatformResults, choice: Choice, protocol: str) -> pd.DataFrame:
+def confusion(results: PlatformResults, choice: Choice, protocol: str) -> pd.DataFrame:
     card = available(results.card, NO_COUNTERS)
     counts = np.array(available(card["protocols"][protocol], NO_COUNTERS)["confusion"])
     pairs = pd.MultiIndex.from_product([card["regions"]] * 2, names=["region", "predicted"])
@@ -107,7 +106,7 @@ def _confusion(results: PlatformResults, choice: Choice, protocol: str) -> pd.Da
     return table[table["predicted"].isin(shown)].assign(protocol=protocol)
 
 
-def _draw_confusion(table: pd.DataFrame, width: float | None) -> Figure:
+def draw_confusion(table: pd.DataFrame, width: float | None) -> Figure:
     every = table["predicted"].unique()
     names = dict(zip(every, style.distinct(every, 24), strict=True))
     true, predicted = [names[each] for each in table["region"].unique()], list(names.values())
@@ -149,32 +148,9 @@ def _draw_confusion(table: pd.DataFrame, width: float | None) -> Figure:
     return figure
 
 
-_CONFUSION = "What the ensemble took each region's held-out signatures for, under the {} protocol."
-SUBJECTS = {
-    "members": Subject(
-        "Members against the ensemble",
-        "Accuracy on held-out signatures. Intervals resample regions and sizes, not rows. The gap "
-        "between the protocols is how much shuffling flatters.",
-        member_scores,
-        _draw_members,
-        from_counters=True,
-    ),
-    "roc": Subject(
-        "ROC curves",
-        "Each region against the rest, averaged over the regions. The band spans the ensemble's "
-        "worst to its best region, and the AUC is the ensemble's.",
-        _roc,
-        _draw_roc,
-        from_counters=True,
-    ),
-    **{
-        name: Subject(
-            f"Confusion matrix, {protocol}",
-            _CONFUSION.format(protocol),
-            partial(_confusion, protocol=protocol),
-            _draw_confusion,
-            from_counters=True,
-        )
-        for name, protocol in (("confusion", "strict"), ("confusion_published", "published"))
-    },
-}
+def score_table(results: PlatformResults, choice: Choice) -> pd.DataFrame:
+    names = {
+        name: name.capitalize()
+        for name in ("protocol", "model", "accuracy", "precision", "recall", "f1")
+    }
+    return headed(member_scores(results, choice), **names, roc_auc="ROC AUC")

@@ -8,39 +8,53 @@ Snakemake remembers them in a hidden folder, which a copy of the study may lack.
 from functools import cache
 from typing import Any
 
-from hwsweep.files import digest, file_sha256, write_json, yaml_files
-from hwsweep.jobs.code import code_checksum
-from hwsweep.jobs.stages import JOBS
+from hwsweep.analyses.registry import ANALYSES
+from hwsweep.files import digest, write_json, yaml_files
+from hwsweep.jobs.code import code_checksum, modules_in
+from hwsweep.jobs.stages import ANALYSIS_JOB, JOBS
 from hwsweep.jobs.versions import versions
 from hwsweep.project.imports import entries, file_stamps
 from hwsweep.project.study import Study
 from hwsweep.study.suite import in_suite
 
+_LIBRARIES = {
+    "import": ("pyarrow",),
+    "summarise": ("numpy", "pandas", "pyarrow"),
+    "dataset": ("scipy",),
+    **{name: analysis.libraries for name, analysis in ANALYSES.items()},
+    "report": ("matplotlib", "seaborn"),
+}
 _SETTINGS: dict[str, Any] = {
     "summarise": {"repetitions", "simulated_repetitions", "timeout_s", "cleaning"},
     "dataset": {"objective", "significance"},
     **{
-        stage: {"seed": True, "models": {"max_rows", "cross_validation"}}
-        for stage in ("identify", "across", "settings", "tune")
+        name: {**dict.fromkeys(("seed", *each.settings), True), "models": each.model_settings}
+        for name, each in ANALYSES.items()
     },
-    "minimal": {"seed": True, "models": {"max_rows", "tolerance", "n_counters"}},
-    "search": {"seed": True, "objective": True, "models": {"max_tries"}},
-    "ladder": {"seed": True, "models": {"max_rows", "peak"}},
-    "offload": {"seed"},
-    "placement": {"seed"},
     "report": {"objective", "significance", "rounds", "warmup", "cleaning", "seed", "figures"},
 }
 
 
+def all_versions() -> dict[str, str]:
+    """Of everything that a result rests on."""
+    return versions(name for libraries in _LIBRARIES.values() for name in libraries)
+
+
 def stage_modules(stage: str) -> list[str]:
     """Where its jobs start. The figures and the page share a digest."""
+    if analysis := ANALYSES.get(stage):
+        return ["hwsweep.cli.job", ANALYSIS_JOB.module, analysis.run.module]
     stages = ("figures", "report") if stage == "report" else (stage,)
-    return ["hwsweep.cli.job", *(job.module for (name, _), job in JOBS.items() if name in stages)]
+    modules = [job.module for (name, _), job in JOBS.items() if name in stages]
+    if stage == "report":
+        # Their sections name the code that draws, and do not import it.
+        modules += [*modules_in("hwsweep.report"), *modules_in("hwsweep.analyses")]
+    return ["hwsweep.cli.job", *modules]
 
 
 @cache
 def code_digest(stage: str) -> str:
-    return digest([code_checksum(stage_modules(stage)), versions(stage)])
+    return digest([code_checksum(stage_modules(stage)), versions(_LIBRARIES[stage])])
 
 
 def stage_digest(study: Study, stage: str, subject: str | None = None) -> str:
@@ -48,11 +62,8 @@ def stage_digest(study: Study, stage: str, subject: str | None = None) -> str:
     if subject and stage == "import":
         return digest([code_digest(stage), file_stamps(study, entries(study)[subject])])
     settings = study.config.model_dump(mode="json", include=_SETTINGS[stage])
-    if stage == "placement":
-        folders = (study.layout.specifications, study.layout.patterns)
-        paths = [path for folder in folders for path in yaml_files(folder).values()]
-        settings["files"] = [[path.parent.name, path.name, file_sha256(path)] for path in paths]
-        settings["memory"] = getattr(study.config.platforms.get(subject or ""), "memory", None)
+    if analysis := ANALYSES.get(stage):
+        settings["context"] = analysis.context(study, subject)
     if subject and stage == "summarise":
         grid = {"threads", "sizes", "openmp", "events", "groups", "programs"}
         grid |= {"measurement", "search", "budget", "counter_repetitions"}

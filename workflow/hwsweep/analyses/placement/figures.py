@@ -6,27 +6,24 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
 
+from hwsweep.analyses.placement.section import NEEDS
 from hwsweep.placement.scores import METHODS
+from hwsweep.report.declarations import Caveats
 from hwsweep.report.figures import style
 from hwsweep.report.results import PlatformResults
-from hwsweep.report.subjects import Lacking, Subject, at_most, available, chosen_rows
+from hwsweep.report.selection import NothingToShow, at_most, available, chosen_rows
 from hwsweep.study.figures import Choice
 
-NEEDS = "It needs a GPU's times of a kernel with placed arrays, or of one that has a pattern file."
 _NO_CHOICE = "It needs two or more timed placements under one launch shape."
 
 
 def _rows(results: PlatformResults, key: str, choice: Choice, needs: str) -> pd.DataFrame:
-    spaces = available(results.placement, NEEDS)["spaces"]
+    spaces = available(results.of("placement"), NEEDS)["spaces"]
     if spaces and all("unavailable" in each for each in spaces):
-        raise Lacking(spaces[0]["unavailable"])
+        raise NothingToShow(spaces[0]["unavailable"])
     named = ("region", "size", "partial")
     rows = [{k: each[k] for k in named} | row for each in spaces for row in each.get(key, ())]
     return chosen_rows(pd.DataFrame(rows), choice, needs)
-
-
-def is_partial(results: PlatformResults, choice: Choice) -> bool:
-    return bool(_rows(results, "points", choice, NEEDS)["partial"].any())
 
 
 def _titles(table: pd.DataFrame) -> pd.Series:
@@ -40,7 +37,7 @@ def _panelled(results: PlatformResults, key: str, choice: Choice, needs: str) ->
     return rows
 
 
-def _draw_times(table: pd.DataFrame, width: float | None) -> Figure:
+def draw_times(table: pd.DataFrame, width: float | None) -> Figure:
     groups = dict(list(table.groupby(_titles(table), sort=False)))
     figure, panels = style.panel_grid(list(groups), width, "measured (ms)", "predicted (ms)")
     figure.set_figheight(1.25 * figure.get_figheight())
@@ -65,7 +62,7 @@ def _draw_times(table: pd.DataFrame, width: float | None) -> Figure:
     return figure
 
 
-def _draw_regrets(table: pd.DataFrame, width: float | None) -> Figure:
+def draw_regrets(table: pd.DataFrame, width: float | None) -> Figure:
     groups = dict(list(table.groupby(_titles(table), sort=False)))
     figure, panels = style.panel_grid(list(groups), width, "time over the best", "share of shapes")
     methods = [(look, name) for look, name in enumerate(METHODS) if name in table]
@@ -80,31 +77,20 @@ def _draw_regrets(table: pd.DataFrame, width: float | None) -> Figure:
     return figure
 
 
-def _scores(results: PlatformResults, choice: Choice) -> pd.DataFrame:
+def score_table(results: PlatformResults, choice: Choice) -> pd.DataFrame:
     headings = {name: name.capitalize() for name in ("region", "size", "method", "mean", "median")}
     headings |= {"p90": "90th percentile", "worst": "Worst"}
     rows = _rows(results, "scores", choice, _NO_CHOICE)
     return rows[list(headings)].rename(columns=headings)
 
 
-SUBJECTS = {
-    "placement": Subject(
-        "Predicted and measured times of placements",
-        "Each point is one placement under one launch shape. The model is meant to order a "
-        "shape's placements, and leaves out much of what sets the time itself.",
-        lambda results, choice: _panelled(results, "points", choice, NEEDS),
-        _draw_times,
-    ),
-    "placement_regret": Subject(
-        "What a choice of placement costs",
-        "The share of launch shapes under which a method's choice stays within a factor of the "
-        "best timed placement. Higher is better.",
-        lambda results, choice: _panelled(results, "regrets", choice, _NO_CHOICE),
-        _draw_regrets,
-    ),
-    "placement_scores": Subject(
-        "Choosing placements",
-        "A method's time over that of the best timed placement, across the launch shapes.",
-        _scores,
-    ),
-}
+def times_by_placement(results: PlatformResults, choice: Choice) -> pd.DataFrame:
+    return _panelled(results, "points", choice, NEEDS)
+
+
+def regrets(results: PlatformResults, choice: Choice) -> pd.DataFrame:
+    return _panelled(results, "regrets", choice, _NO_CHOICE)
+
+
+def caveats(results: PlatformResults, choice: Choice) -> Caveats:
+    return Caveats(partial=bool(_rows(results, "points", choice, NEEDS)["partial"].any()))

@@ -6,14 +6,14 @@ from matplotlib.figure import Figure
 
 from hwsweep.report.figures import style
 from hwsweep.report.results import PlatformResults
-from hwsweep.report.subjects import Subject, at_most, available, chosen_rows
+from hwsweep.report.selection import NothingToShow, at_most, available, chosen_rows
 from hwsweep.study.figures import Choice
 
 NEEDS = "It needs counters, and OpenMP sweeps of two or more families of regions."
 
 
-def _numbers(results: PlatformResults, choice: Choice) -> pd.DataFrame:
-    card = available(results.tuning, NEEDS)
+def numbers(results: PlatformResults, choice: Choice) -> pd.DataFrame:
+    card = available(results.of("tune"), NEEDS)
     shards = pd.DataFrame(
         {"protocol": name, **shard}
         for name in ("strict", "validation")
@@ -29,7 +29,7 @@ def _numbers(results: PlatformResults, choice: Choice) -> pd.DataFrame:
     return table.reset_index().assign(objective=card["objective"])
 
 
-def _draw(table: pd.DataFrame, width: float | None) -> Figure:
+def draw(table: pd.DataFrame, width: float | None) -> Figure:
     regions, methods = list(table["region"].unique()), list(table["chosen_by"].unique())
     objective = "Pi" if table["objective"].iloc[0] == "pi" else "time"
     names = style.distinct(regions, 24)
@@ -50,14 +50,12 @@ def _draw(table: pd.DataFrame, width: float | None) -> Figure:
     return figure
 
 
-SUBJECTS = {
-    "regret": Subject(
-        "Regret on unseen regions",
-        "The objective at the chosen setting over that at the best one: the geometric mean over "
-        "the sizes, and their range. Each region's whole family was held out, and nas/* are never "
-        "trained on.",
-        _numbers,
-        _draw,
-        from_counters=True,
-    )
-}
+def regret_table(results: PlatformResults, _: Choice) -> pd.DataFrame:
+    rows = [
+        (name, method, each["mean"], *(each["interval"] or (None, None)), each["worst"])
+        for name, result in available(results.of("tune"), NEEDS)["protocols"].items()
+        for method, each in result.get("regret", {}).items()
+    ]
+    if not rows:
+        raise NothingToShow(NEEDS)
+    return pd.DataFrame(rows, columns=["Protocol", "Chosen by", "Regret", "2.5%", "97.5%", "Worst"])

@@ -9,7 +9,7 @@ from matplotlib.ticker import NullLocator
 
 from hwsweep.report.figures import style
 from hwsweep.report.results import PlatformResults
-from hwsweep.report.subjects import Subject, available
+from hwsweep.report.selection import available, headed
 from hwsweep.report.wording import duration
 from hwsweep.study.figures import Choice
 
@@ -19,8 +19,8 @@ _ERROR_TICKS = (1, 1.01, 1.1, 2, *(10**power for power in range(1, 13)))
 _SUMMARIES = {"median_error": "median", "p90_error": "90th percentile"}
 
 
-def _errors(results: PlatformResults, _: Choice) -> pd.DataFrame:
-    ladder, rows = available(results.ladder, NEEDS), []
+def error_numbers(results: PlatformResults, _: Choice) -> pd.DataFrame:
+    ladder, rows = available(results.of("ladder"), NEEDS), []
     for rung in (each for each in ladder["rungs"] if each["median_error"] is not None):
         number = rung["rung"]
         rows += [(number, label, "", rung[key]) for key, label in _SUMMARIES.items()]
@@ -31,7 +31,7 @@ def _errors(results: PlatformResults, _: Choice) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["rung", "statistic", "application", "error"])
 
 
-def _draw_errors(table: pd.DataFrame, width: float | None) -> Figure:
+def draw_errors(table: pd.DataFrame, width: float | None) -> Figure:
     """Drawn as the excess over 1, so that 1.02 and 1.06 stay apart beside 300."""
     figure, panel = style.one_panel(width, 2.3)
     table = table.assign(excess=table["error"] - 1)
@@ -58,8 +58,8 @@ def _draw_errors(table: pd.DataFrame, width: float | None) -> Figure:
     return figure
 
 
-def _cycles(results: PlatformResults, _: Choice) -> pd.DataFrame:
-    ladder = available(results.ladder, NEEDS)
+def cycle_numbers(results: PlatformResults, _: Choice) -> pd.DataFrame:
+    ladder = available(results.of("ladder"), NEEDS)
     return pd.DataFrame(ladder["points"]).assign(
         cycles_of="all multiprocessors"
         if ladder["cycles_summed"]
@@ -69,7 +69,7 @@ def _cycles(results: PlatformResults, _: Choice) -> pd.DataFrame:
     )
 
 
-def _draw_cycles(table: pd.DataFrame, width: float | None) -> Figure:
+def draw_cycles(table: pd.DataFrame, width: float | None) -> Figure:
     figure, panel = style.one_panel(width)
     first, look = table.iloc[0], {"s": 7, "alpha": 0.5, "linewidth": 0, "color": style.COLOURS[0]}
     sns.scatterplot(table, x="cycles", y="time_s", ax=panel, **look)
@@ -88,21 +88,12 @@ def _draw_cycles(table: pd.DataFrame, width: float | None) -> Figure:
     return figure
 
 
-SUBJECTS = {
-    "ladder": Subject(
-        "The baseline ladder",
-        "Each rung's error in predicting run time, with the application left out: over all "
-        "configurations, and each application's median. Rungs 2 to 4 need a run of the target "
-        "itself.",
-        _errors,
-        _draw_errors,
-        from_counters=True,
-    ),
-    "cycles": Subject(
-        "Run time against cycles",
-        "The distance above the line, drawn where the peak frequency is known, is 1 / η.",
-        _cycles,
-        _draw_cycles,
-        from_counters=True,
-    ),
-}
+def rung_table(results: PlatformResults, _: Choice) -> pd.DataFrame:
+    rows = pd.DataFrame(available(results.of("ladder"), NEEDS)["rungs"])
+    return headed(
+        rows,
+        rung="Rung",
+        prediction="Prediction",
+        median_error="Median error",
+        p90_error="90th percentile",
+    )

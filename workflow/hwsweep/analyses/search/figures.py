@@ -8,10 +8,10 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from hwsweep.dataset.fastest import NEAR_BEST
+from hwsweep.dataset.near_best import NEAR_BEST
 from hwsweep.report.figures import style
 from hwsweep.report.results import PlatformResults
-from hwsweep.report.subjects import Subject, at_most, chosen_rows
+from hwsweep.report.selection import at_most, chosen_rows
 from hwsweep.study.figures import Choice
 
 METHODS = {
@@ -26,14 +26,14 @@ def replays(results: PlatformResults, choice: Choice) -> pd.DataFrame:
     """A row for each region and size, from small to large, with each method's results."""
     rows = [
         {"region": search["region"], "objective": search["objective"], **size}
-        for search in results.searches
+        for search in results.all_of("search")
         for size in search["sizes"]
     ]
     needs = "It needs a whole sweep of a region, with 8 configurations or more at one size."
     return chosen_rows(pd.DataFrame(rows), choice, needs)
 
 
-def _numbers(results: PlatformResults, choice: Choice) -> pd.DataFrame:
+def numbers(results: PlatformResults, choice: Choice) -> pd.DataFrame:
     rows = replays(results, choice)
     rows = rows if choice.sizes else rows.drop_duplicates("region", keep="last")
     at_most(40, len(rows), "sweeps")
@@ -51,7 +51,7 @@ def _numbers(results: PlatformResults, choice: Choice) -> pd.DataFrame:
     )
 
 
-def _draw(table: pd.DataFrame, width: float | None) -> Figure:
+def draw(table: pd.DataFrame, width: float | None) -> Figure:
     sweeps = list(table.groupby(["region", "size"], sort=False))
     objectives = " or ".join("Pi" if each == "pi" else each for each in table["objective"].unique())
     titles = [f"{region} {size}".strip() for (region, size), _ in sweeps]
@@ -98,12 +98,13 @@ def _progress(panel: Axes, rows: pd.DataFrame) -> None:
     style.log_ticks(panel.yaxis)
 
 
-SUBJECTS = {
-    "search": Subject(
-        "Search progress",
-        "Medians and quartiles over the seeds, at each region's largest replayed size. A run ends "
-        "once it is near the best, and keeps that value. A marker shows when the median does.",
-        _numbers,
-        _draw,
+def tries_table(results: PlatformResults, choice: Choice) -> pd.DataFrame:
+    return pd.DataFrame(
+        {"Region": row.region, "Size": row.size, "Configurations": row.configurations}
+        | {
+            label: f"{'' if found['reached'] else '> '}{found['tries']}"
+            for name, label in METHODS.items()
+            if (found := row.methods.get(name))
+        }
+        for row in replays(results, choice).itertuples()
     )
-}

@@ -5,20 +5,17 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
+from hwsweep.analyses.offload.section import NEEDS
+from hwsweep.report.declarations import Caveats
 from hwsweep.report.figures import style
 from hwsweep.report.results import PlatformResults
-from hwsweep.report.subjects import Lacking, Subject, at_most, chosen_rows
+from hwsweep.report.selection import NothingToShow, at_most, chosen_rows
 from hwsweep.study.figures import Choice
 from hwsweep.study.suite import SUITE
 
-NEEDS = f"It needs a GPU platform and a CPU platform that have measured the same {SUITE} regions."
 _UNSCORED = "It needs two or more computations, to hold one out."
 _PRECISIONS, _METHODS = ("double", "float"), ("model", "roofline")
 _TRANSFERS = ("with transfers", "without transfers")
-
-
-def is_partial(pair: dict[str, Any]) -> bool:
-    return any(each["partial"] for each in pair.get("measured", ()))
 
 
 def break_even_text(found: dict[str, Any]) -> str:
@@ -34,9 +31,10 @@ def break_even_text(found: dict[str, Any]) -> str:
 
 
 def _rows(results: PlatformResults, key: str, choice: Choice) -> pd.DataFrame:
-    pairs = [pair for pair in results.offload if key in pair]
+    every = (results.of("offload") or {}).get("pairs", [])
+    pairs = [pair for pair in every if key in pair]
     if not pairs:
-        raise Lacking(next((pair["unavailable"] for pair in results.offload), NEEDS))
+        raise NothingToShow(next((pair["unavailable"] for pair in every), NEEDS))
     rows = pd.DataFrame({"cpu": pair["platform"]} | row for pair in pairs for row in pair[key])
     return chosen_rows(rows, choice, _UNSCORED)
 
@@ -46,13 +44,13 @@ def _titles(table: pd.DataFrame, column: str) -> pd.Series:
     return titles + ", " + table["cpu"] if table["cpu"].nunique() > 1 else titles
 
 
-def _measured(results: PlatformResults, choice: Choice) -> pd.DataFrame:
+def measured(results: PlatformResults, choice: Choice) -> pd.DataFrame:
     rows = _rows(results, "measured", choice)
     at_most(60, _titles(rows, "region").nunique(), "panels")
     return rows
 
 
-def _draw_measured(table: pd.DataFrame, width: float | None) -> Figure:
+def draw_measured(table: pd.DataFrame, width: float | None) -> Figure:
     groups = dict(list(table.groupby(_titles(table, "region"), sort=False)))
     figure, panels = style.panel_grid(list(groups), width, "side N", "speed-up over the CPU")
     keys = {}
@@ -78,12 +76,12 @@ def _draw_measured(table: pd.DataFrame, width: float | None) -> Figure:
     return figure
 
 
-def _predicted(results: PlatformResults, choice: Choice) -> pd.DataFrame:
+def predicted(results: PlatformResults, choice: Choice) -> pd.DataFrame:
     rows = _rows(results, "predictions", choice)
     return rows[rows["method"].isin(_METHODS)].drop(columns="cpu_s")
 
 
-def _draw_predicted(table: pd.DataFrame, width: float | None) -> Figure:
+def draw_predicted(table: pd.DataFrame, width: float | None) -> Figure:
     groups = dict(list(table.groupby(_titles(table, "transfers"), sort=False)))
     figure, panels = style.panel_grid(list(groups), width, "measured speed-up", "predicted")
     figure.set_figheight(1.25 * figure.get_figheight())
@@ -110,44 +108,24 @@ def _headed(rows: pd.DataFrame, headings: dict[str, str]) -> pd.DataFrame:
     return rows[list(headings)].rename(columns=headings)
 
 
-def _break_even(results: PlatformResults, choice: Choice) -> pd.DataFrame:
+def break_even_table(results: PlatformResults, choice: Choice) -> pd.DataFrame:
     rows = _rows(results, "break_even", choice)
     rows = rows.assign(**{name: rows[name].map(break_even_text) for name in _TRANSFERS})
     return _headed(rows, {name: name.capitalize() for name in ("region", "precision", *_TRANSFERS)})
 
 
-def _scores(results: PlatformResults, choice: Choice) -> pd.DataFrame:
+def score_table(results: PlatformResults, choice: Choice) -> pd.DataFrame:
     rows = _rows(results, "scores", choice).astype({"f1": float})
     headings = {"transfers": "Transfers", "method": "Method", "error": "Error factor", "f1": "F1"}
     rows["transfers"] = rows["transfers"].str.removesuffix(" transfers")
     return _headed(rows, headings | {"time_over_perfect": "Time over perfect"})
 
 
-SUBJECTS = {
-    "offload": Subject(
-        "Speed-up from offloading",
-        "The CPU's fastest time over this platform's. Above the line, offloading pays. A bar spans "
-        "what the rounds of the two would give.",
-        _measured,
-        _draw_measured,
-    ),
-    "offload_predicted": Subject(
-        "Speed-ups of unseen computations",
-        "Each point is a computation at one size, foreseen from its run on the CPU. The upper left "
-        "and lower right quarters are wrong decisions.",
-        _predicted,
-        _draw_predicted,
-        from_counters=True,
-    ),
-    "break_even": Subject(
-        "Break-even sizes",
-        "The side N from which offloading pays, with the measured sides around it.",
-        _break_even,
-    ),
-    "offload_scores": Subject(
-        "Foreseeing the gain from offloading",
-        "Geometric means over held-out computations and their sizes.",
-        _scores,
-        from_counters=True,
-    ),
-}
+def caveats(results: PlatformResults, _: Choice) -> Caveats:
+    pairs = (results.of("offload") or {}).get("pairs", [])
+    measured = [row for pair in pairs for row in pair.get("measured", ())]
+    return Caveats(
+        simulated=any(pair["counter_source"] == "simulated" for pair in pairs),
+        partial=any(row["partial"] for row in measured),
+        disturbed=any(row["disturbed"] for row in measured),
+    )

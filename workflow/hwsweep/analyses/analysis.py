@@ -1,0 +1,83 @@
+"""What an analysis is. Its package declares one as ANALYSIS, and registry.py lists it.
+
+Loading the workflow reads every declaration, so they name their heavy code with `Deferred`.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from hwsweep.analyses.platforms import Platforms, region_folder
+from hwsweep.cluster.requests import Need
+from hwsweep.deferred import Deferred
+from hwsweep.errors import HwsweepError
+from hwsweep.jobs.folders import building, stamp
+from hwsweep.jobs.versions import LEARNING
+from hwsweep.project.study import Study
+
+CARD, MODEL = "card.json", "model.pkl"
+TRAINING = {"max_rows", "cross_validation"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Analysis:
+    # Of its package, its rule, its job, and its folders of results and logs.
+    name: str
+    # Takes the study, the platform, and the region if it has `regions`.
+    run: Deferred
+    # The type of what `result_file` holds.
+    result: Deferred | None = None
+    result_file: str = CARD
+    # Patterns for all else that it writes. Any other file in its folder is a user's.
+    files: Sequence[str] = (MODEL,)
+    # Its part of the page, with its figures and findings.
+    section: Deferred | None = None
+
+    # A job waits in a cluster's queue, so there is none that could have nothing to do.
+    applies: Callable[[Platforms, str], object] = Platforms.may_have_counters
+    # With this it has a job for each of these regions, and else one for the platform.
+    regions: Callable[[Platforms, str], Sequence[str]] | None = None
+    # The folders of the other jobs that it reads, beside its platform's dataset.
+    inputs: Callable[[Platforms, str], Sequence[Path]] | None = None
+
+    # What it is run again for, beside its inputs and code: the seed, these keys of the config and
+    # of its `models:`, what `context` returns, and the versions of these libraries.
+    settings: set[str] = field(default_factory=set)
+    model_settings: set[str] = field(default_factory=set)
+    context: Callable[[Study, str | None], object] = lambda *_: None
+    libraries: Sequence[str] = LEARNING
+
+    # Refuses settings that can be checked only once the imports are read.
+    check: Callable[[Platforms], None] = lambda _: None
+    # What it asks of a cluster, if that does not grow with the signatures.
+    need: Need | None = None
+
+    @property
+    def file_names(self) -> list[str]:
+        return [self.result_file, *self.files]
+
+    def folder(self, study: Study, platform: str, region: str | None = None) -> Path:
+        folder = study.layout.model(platform, self.name)
+        return folder if region is None else folder / region_folder(study, platform, region)
+
+    def jobs(self, platforms: Platforms, platform: str) -> dict[Path, tuple[str, ...]]:
+        """By its folder, what each job is given beside the study."""
+        if not self.applies(platforms, platform):
+            return {}
+        regions = [(r,) for r in self.regions(platforms, platform)] if self.regions else [()]
+        return {self.folder(platforms.study, platform, *r): (platform, *r) for r in regions}
+
+
+def analysis_named(name: str) -> Analysis:
+    """Without the registry, so that a new analysis is no part of the other jobs' code."""
+    found: Analysis = Deferred(f"hwsweep.analyses.{name}:ANALYSIS").load()
+    return found
+
+
+def run_job(study: Study, name: str, platform: str, region_folder: str = "") -> None:
+    analysis = analysis_named(name)
+    folder = study.layout.model(platform, name) / region_folder
+    if not (given := analysis.jobs(Platforms(study), platform).get(folder)):
+        raise HwsweepError(f"This study has no job '{name} {platform} {region_folder}'.")
+    with building(stamp(folder), analysis.file_names):
+        analysis.run(study, *given)

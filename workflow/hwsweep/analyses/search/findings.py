@@ -1,0 +1,45 @@
+"""How many tries each search needs, in plain sentences."""
+
+from collections.abc import Iterator
+from statistics import geometric_mean
+
+import pandas as pd
+
+from hwsweep.report.findings import (
+    Finding,
+    holding,
+    time_doubts,
+)
+from hwsweep.report.results import PlatformResults
+from hwsweep.report.wording import counted
+
+_SMALL_SPACE = 32
+
+
+def findings(results: PlatformResults) -> Iterator[Finding]:
+    sweeps = [size for search in results.all_of("search") for size in search["sizes"]]
+    if not sweeps:
+        return
+    runs = pd.DataFrame(
+        {"method": name, **found} for each in sweeps for name, found in each["methods"].items()
+    )
+    # Means compare only over the same sweeps.
+    tries = {
+        name: f"{'' if each['reached'].all() else 'over '}{geometric_mean(each['tries']):.3g}"
+        for name, each in runs.groupby("method")
+        if len(each) == len(sweeps)
+    }
+    helped = tries.get("tuner_with_history")
+    rival = (
+        f"OpenTuner needs {tries['opentuner']}, and random" if "opentuner" in tries else "Random"
+    )
+    sentence = (
+        f"The Tuner comes within 5% of the best in {tries['tuner']} tries"
+        + (f", or {helped} with the other platforms as history" if helped else "")
+        + f". {rival} search{' needs' * ('opentuner' not in tries)} {tries['random']}."
+    )
+    seeds = next(each["seeds"] for each in results.all_of("search") if each["sizes"])
+    basis = f"Medians of {seeds} seeds, as a geometric mean over {counted(len(sweeps), 'sweep')}."
+    small = max(each["configurations"] for each in sweeps) < _SMALL_SPACE
+    doubts = holding((small, "These spaces are too small to tell the searches apart."))
+    yield Finding(sentence, basis, doubts + time_doubts(results))
