@@ -14,5 +14,6 @@ for analysis in ANALYSES.values():
             layout.log(analysis.name, Path("{platform}", region)),
         params:
             depends_on=lambda wildcards, a=analysis: pipeline.digest(a.name, wildcards.platform),
+            region=region,
         shell:
-            "{pipeline.job} {rule} {wildcards} --log {log}"
+            "{pipeline.job} {rule} {wildcards.platform} {params.region} --log {log}"
