@@ -9,9 +9,10 @@ import yaml
 
 from benchmarks.common import report
 from hwsweep.analyses.ladder.job import climb_ladder
-from hwsweep.files import write_json
+from hwsweep.dataset.description import write_dataset as write_description
 from hwsweep.store.schema import COUNTER, CYCLES
 from testbed.capabilities import REAL_DATA
+from testbed.datasets import described_dataset
 from testbed.studies import CHECKOUT, StudyFolder
 
 COUNTERS = [f"SYNTHETIC_{number}" for number in range(49)]
@@ -49,9 +50,9 @@ def write_dataset(study: StudyFolder, regions: list[str], sizes: int, settings: 
     columns |= {COUNTER + name: cycles * rate for name, rate in zip(COUNTERS, rates.T, strict=True)}
     time_s = cycles / threads / 2e9 * (1 + rates[:, 0]) * generator.lognormal(0, 0.02, len(rows))
     folder = study.open().layout.dataset("local")
-    counters = {name: {"normalised_by": CYCLES} for name in COUNTERS}
-    dataset = {"platform": "local", "counter_source": "papi", "counters": counters}
-    write_json(folder / "dataset.json", dataset)
+    counters = {name: {"normalised_by": CYCLES, "dropped": None} for name in COUNTERS}
+    dataset = described_dataset(counter_source="papi", counters=counters)
+    write_description(study.open().layout, "local", dataset)
     rows = rows.assign(**columns, time_s=time_s, status="ok", working_set_bytes=0)
     rows.to_parquet(folder / "configurations.parquet")
     return len(rows)

@@ -65,7 +65,7 @@ def test_every_row_and_value_is_accounted_for():
         [*blocks(times, SERIAL, group, counts), *broken, failure("wrong_result", static(2), 2)]
     )
 
-    quality = result.quality.to_json()
+    quality = result.quality.totals().model_dump()
     assert quality["rows"] == {
         "kept": 26,
         "zero, negative or no time": 1,
@@ -102,7 +102,7 @@ def test_every_row_and_value_is_accounted_for():
 )
 def test_misses_may_pass_accesses_only_where_some_cpu_counts_so(misses, accesses, kept):
     some = blocks([1] * 6, SERIAL, papi(CYCLES, misses, accesses), [[9000, 1600, 1000]] * 6)
-    reasons = summary(some).quality.to_json()["values"][misses]
+    reasons = summary(some).quality.totals().model_dump()["values"][misses]
     assert reasons == {"kept" if kept else "more misses than accesses": 6}
 
 
@@ -163,7 +163,7 @@ def test_a_gap_in_a_signature_is_filled_and_marked():
 def test_a_whole_slow_round_shows_as_disagreement():
     table = configurations({SERIAL: [1, 1, 1, 1, 3]})
     assert table["time_s"].item() == 1
-    assert round_agreement(table) == {"median": 3, "p90": 3, "share_disagreeing": 1}
+    assert dict(round_agreement(table)) == {"median": 3, "p90": 3, "share_disagreeing": 1}
 
 
 @pytest.mark.parametrize("serial_share", [0.5, 0.2, 0.1, 0.05, 0.04])

@@ -7,12 +7,14 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
+from hwsweep.dataset.description import SeveralMeasurements, StoredMeasurement, write_dataset
 from hwsweep.engine.prepare import prepare_run
 from hwsweep.project.study import open_study
 from hwsweep.publish.privacy import Anonymiser
 from hwsweep.summarising.dataset import build_dataset
 from hwsweep.summarising.summarise import summarise
 from testbed.capabilities import needs
+from testbed.datasets import described_dataset
 from testbed.gpus import gpu_study
 from testbed.imports import imported
 from testbed.own_programs import built
@@ -116,10 +118,9 @@ def test_what_is_private_gets_a_label_and_the_method_stays(study, key, given, ke
 
 
 def test_nodes_are_numbered_in_the_order_of_their_names(study):
-    folder = study.results / "dataset/local"
-    folder.mkdir(parents=True)
-    dataset = {"nodes": ["n10", "n9"], "measurements": [{"nodes": ["n11"]}]}
-    (folder / "dataset.json").write_text(json.dumps(dataset))
+    unused = SeveralMeasurements("a/b", "L2", [StoredMeasurement("2026", ["n11"], 1, "0", False)])
+    dataset = described_dataset(nodes=["n10", "n9"], measurements=[unused])
+    write_dataset(study.open().layout, "local", dataset)
     labelled = Anonymiser(study.open()).json({"node": "n11", "nodes": ["n9", "n10"]})
     assert labelled == {"node": "node-3", "nodes": ["node-1", "node-2"]}
     chosen = Anonymiser(study.open()).json({"a/*": "n1*", "b/*": "2026-03"}, "measurement")

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from hwsweep.analyses.analysis import CARD, MODEL
+from hwsweep.dataset.description import read_dataset
 from hwsweep.errors import HwsweepError
 from hwsweep.files import read_json, write_bytes, write_json
 from hwsweep.jobs.versions import LEARNING, versions
@@ -19,11 +20,13 @@ _RETRAIN = "`hwsweep run models` in its study trains it again, and measures noth
 
 
 def new_card(study: Study, platform: str, job: str) -> dict[str, Any]:
-    dataset = read_json(study.layout.dataset(platform) / "dataset.json")
+    dataset = read_dataset(study.layout, platform)
     return {
         "format_version": FORMAT_VERSION,
         "job": job,
-        **{key: dataset[key] for key in ("platform", "hardware", "counter_source")},
+        "platform": dataset.platform,
+        "hardware": dataset.hardware.model_dump() if dataset.hardware else None,
+        "counter_source": dataset.counter_source,
         "seed": study.config.seed,
         "versions": versions(LEARNING),
     }

@@ -4,8 +4,8 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
+from hwsweep.dataset.description import read_dataset
 from hwsweep.dataset.nvidia import SHARED_NAMES, under_shared_names
-from hwsweep.files import read_json
 from hwsweep.project.imports import imported_platforms
 from hwsweep.project.study import Study
 from hwsweep.store.pins import read_pin
@@ -23,21 +23,17 @@ class CounterGroups:
 
     @classmethod
     def of(cls, study: Study, platform: str) -> "CounterGroups":
-        dataset = read_json(study.layout.dataset(platform) / "dataset.json")
-        counters = dataset["counters"]
-        if dataset["imported"]:
-            groups = _recorded_together(study, platform, set(dataset["groups"]))
+        dataset = read_dataset(study.layout, platform)
+        counters = dataset.counters
+        if dataset.imported:
+            groups = _recorded_together(study, platform, set(dataset.groups))
         elif study.config.is_gpu(platform):
             # The profiler replays a launch until it has them all.
             groups = [set(counters)]
         else:
-            groups = [{n for n in counters if f"+{n}+" in f"+{g}+"} for g in dataset["groups"]]
-        references = {
-            name: each["normalised_by"]
-            for name, each in counters.items()
-            if each["normalised_by"] in counters
-        }
-        spellings: dict[str, str] | None = {} if dataset["counter_source"] == "papi" else None
+            groups = [{n for n in counters if f"+{n}+" in f"+{g}+"} for g in dataset.groups]
+        references = {name: by for name, by in dataset.references.items() if by and by in counters}
+        spellings: dict[str, str] | None = {} if dataset.counter_source == "papi" else None
         if study.config.is_gpu(platform):
             pins = (read_pin(study.layout.store, platform, r) for r in study.regions[platform])
             read = {name for pin in pins if pin for name in pin.counters}

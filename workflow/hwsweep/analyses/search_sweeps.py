@@ -8,13 +8,12 @@ import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 
-from hwsweep.dataset.comparability import regions_unlike
+from hwsweep.dataset.description import read_dataset
 from hwsweep.dataset.fastest import as_openmp
 from hwsweep.dataset.imported import PARTIAL
 from hwsweep.dataset.labels import AFFINITY, THREADS
 from hwsweep.dataset.size_order import sizes_in_order
 from hwsweep.dataset.statistics import Floats
-from hwsweep.files import read_json
 from hwsweep.project.study import Study
 from hwsweep.store.schema import PARAM
 from hwsweep.study.grid import UNBOUND
@@ -59,10 +58,8 @@ def recorded_sweeps(study: Study, platform: str, region: str) -> list[Sweep]:
 
 def other_code(study: Study, platform: str, other: str) -> list[str]:
     """A program is no such region: each platform has a build of its own."""
-    ours, theirs = (read_json(study.layout.dataset(e) / "dataset.json") for e in (platform, other))
-    return [
-        name for name in regions_unlike(ours, theirs) if not study.program_region(platform, name)
-    ]
+    unlike = read_dataset(study.layout, platform).regions_unlike(read_dataset(study.layout, other))
+    return [name for name in unlike if not study.program_region(platform, name)]
 
 
 def _sweep(shard: pd.DataFrame, objective: str) -> Sweep:

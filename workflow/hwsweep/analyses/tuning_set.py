@@ -10,12 +10,12 @@ import pandas as pd
 
 from hwsweep.analyses.training import dealt_into_folds, sample_by_size
 from hwsweep.analyses.tuning_grid import SHARD, on_one_grid
+from hwsweep.dataset.description import Dataset, read_dataset
 from hwsweep.dataset.fastest import as_openmp
 from hwsweep.dataset.imported import PARTIAL
 from hwsweep.dataset.labels import AFFINITY, SCHEDULE, THREADS, cost
 from hwsweep.dataset.programs import program_regions, swept_settings, under_schedules
 from hwsweep.dataset.signatures import INSTRUCTIONS
-from hwsweep.files import read_json
 from hwsweep.learn.sweeps import Sweeps
 from hwsweep.project.imports import summary_folders
 from hwsweep.project.study import Study
@@ -36,8 +36,8 @@ class TuningData:
     left_out: Counter[str] = field(default_factory=Counter)
 
     @cached_property
-    def _dataset(self) -> dict[str, Any]:
-        return dict(read_json(self.study.layout.dataset(self.platform) / "dataset.json"))
+    def _dataset(self) -> Dataset:
+        return read_dataset(self.study.layout, self.platform)
 
     def _labels(self, name: str) -> pd.DataFrame:
         return pd.read_parquet(self.study.layout.dataset(self.platform) / f"{name}.parquet")
@@ -51,11 +51,11 @@ class TuningData:
 
     @property
     def openmp_regions(self) -> list[str]:
-        return list(self._dataset["openmp_regions"])
+        return self._dataset.openmp_regions
 
     @cached_property
     def counters(self) -> list[str]:
-        return [name for name, each in self._dataset["counters"].items() if not each["dropped"]]
+        return self._dataset.usable_counters
 
     @cached_property
     def _shared_counters(self) -> list[str]:
@@ -124,9 +124,9 @@ class TuningData:
 
     def described(self, sweeps: Sweeps) -> dict[str, Any]:
         """For a card. Its counters include what the features are made with."""
-        features, known = list(sweeps.features), self._dataset["counters"]
+        features, known = list(sweeps.features), self._dataset.references
         counters = [name.removeprefix(COUNTER) for name in features if name.startswith(COUNTER)]
-        needed = [*(known[name]["normalised_by"] for name in counters), instructions_among(known)]
+        needed = [*(known[name] for name in counters), instructions_among(known)]
         return {
             "counters": [*dict.fromkeys([*counters, *(name for name in needed if name in known)])],
             "features": features,

@@ -7,20 +7,19 @@ from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from hwsweep.commands.run import run
+from hwsweep.dataset.description import read_dataset
 from hwsweep.dataset.executions import Executions
 from hwsweep.dataset.quality import Quality
 from hwsweep.errors import HwsweepError
-from hwsweep.files import TEMPORARY_PREFIX, read_json, write_json, writing_to
+from hwsweep.files import TEMPORARY_PREFIX, write_json, writing_to
 from hwsweep.formats.archives.packing import pack
 from hwsweep.formats.export import bundle
-from hwsweep.formats.export.dictionary import write_dictionary
 from hwsweep.formats.tuners.t4 import write_t4
 from hwsweep.formats.writing import joined_schema, write_csv
 from hwsweep.freshness import all_versions
@@ -35,9 +34,11 @@ from hwsweep.project.method import config_as_measured
 from hwsweep.project.shard_rows import rows_in_use
 from hwsweep.project.study import Study, not_yet_known, open_study
 from hwsweep.project.survey import pending_shards, survey
+from hwsweep.publish.dictionary import write_dictionary
 from hwsweep.publish.pinned_study import has_figures, pin_study
 from hwsweep.publish.privacy import Anonymiser
 from hwsweep.store.arrow_files import arrow_file
+from hwsweep.store.provenance import Identity
 from hwsweep.store.schema import PARAM
 from hwsweep.summarising.summarise_imports import region_rows
 
@@ -116,20 +117,19 @@ def _update_results(study: Study) -> None:
 
 
 def _write_export(study: Study, folder: Path) -> None:
-    imported, datasets = imported_platforms(study), {}
+    imported, datasets, described = imported_platforms(study), {}, {}
     anonymiser = Anonymiser(study)
     pinned = pin_study(study, folder, anonymiser)
     for name in [*study.config.platforms, *imported]:
         log.info("export %s", name)
-        described = read_json(study.layout.dataset(name) / "dataset.json")
-        dataset = datasets[name] = anonymiser.json(described)
+        dataset = datasets[name] = anonymiser.record(read_dataset(study.layout, name))
+        described[name] = dataset.model_dump()
         with writing_to(folder / name):
             if name in imported:
-                _write_imported(
-                    imported[name], folder / name, dataset["openmp_regions"], anonymiser
-                )
+                _write_imported(imported[name], folder / name, dataset.openmp_regions, anonymiser)
             else:
-                dataset["identities"] = _write_measured(pinned, name, folder / name)
+                identities = _write_measured(pinned, name, folder / name).items()
+                described[name]["identities"] = {r: each.model_dump() for r, each in identities}
             paths = [each / "signatures.parquet" for each in summary_folders(study, name).values()]
             _write_rows(folder / name / "signatures.csv", [each for each in paths if each.exists()])
             shutil.copyfile(study.layout.dataset(name) / "labels.csv", folder / name / "labels.csv")
@@ -141,11 +141,11 @@ def _write_export(study: Study, folder: Path) -> None:
     )
     provenance = {
         "exported": datetime.now(UTC).isoformat(timespec="seconds"),
-        "partial": any(dataset["incomplete"] for dataset in datasets.values()),
+        "partial": any(dataset.incomplete for dataset in datasets.values()),
         "versions": all_versions(),
-        "platforms": datasets,
+        "platforms": described,
     }
-    write_dictionary(folder, provenance)
+    write_dictionary(folder, datasets, all_versions()["hwsweep"])
     bundle.seal(folder, provenance)
 
 
@@ -163,7 +163,7 @@ def _write_rows(
         write_csv(tables() if tables else batches, output, schema)
 
 
-def _write_measured(study: Study, name: str, folder: Path) -> dict[str, Any]:
+def _write_measured(study: Study, name: str, folder: Path) -> dict[str, Identity]:
     """The rows that the dataset is made from. Returns each region's identity."""
     states = survey(study, name)
     shards = [shard for state in states for shard in state.shards if shard.held.parts]
@@ -181,7 +181,7 @@ def _write_measured(study: Study, name: str, folder: Path) -> dict[str, Any]:
 
     paths = [part.path for shard in shards for part in shard.held.parts]
     _write_rows(folder / bundle.EXECUTIONS, paths, tables)
-    return {s.region.name: s.pin.identity.model_dump(mode="json") for s in states if s.pin}
+    return {s.region.name: s.pin.identity for s in states if s.pin}
 
 
 def _write_imported(

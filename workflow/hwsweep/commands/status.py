@@ -10,11 +10,12 @@ from hwsweep.cluster.output import logged_error
 from hwsweep.cluster.pending import harmless_because, is_blocking
 from hwsweep.cluster.queue import QueuedJob, SlurmError
 from hwsweep.cluster.slurm import SlurmQueue, live_jobs
+from hwsweep.dataset.description import SeveralMeasurements
 from hwsweep.errors import HwsweepError
 from hwsweep.project.imports import ImportState, import_states
 from hwsweep.project.manifest import read_manifest
 from hwsweep.project.running import is_being_run
-from hwsweep.project.several import Several, several_measurements
+from hwsweep.project.several import several_measurements
 from hwsweep.project.study import Study
 from hwsweep.project.survey import RegionState, ShardState, pinned_folder, survey
 from hwsweep.store.lease import is_in_use
@@ -57,7 +58,7 @@ class PlatformStatus:
     # Their regions are not yet known, so `regions` may lack some.
     unknown_programs: list[str] = field(default_factory=list)
     # Of the shards that have several.
-    measurements: list[Several] = field(default_factory=list)
+    measurements: list[SeveralMeasurements] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from hwsweep.dataset.description import Noise, RoundAgreement
 from hwsweep.dataset.summary import CV
 
 # Weaver and McKee's coefficient of variation for hardware counters, to compare with.
@@ -10,20 +11,22 @@ PUBLISHED_COUNTER_CV = 0.0107
 AGREEMENT = 1.1
 
 
-def noise_table(configurations: pd.DataFrame) -> pd.DataFrame:
-    """Over the configurations: the median and 90th percentile of each quantity's variation."""
+def noise(configurations: pd.DataFrame) -> dict[str, Noise]:
+    """Of the time, and of each counter."""
     columns = configurations[[name for name in configurations if name.startswith(CV)]]
-    table = pd.DataFrame({"cv_median": columns.median(), "cv_p90": columns.quantile(0.9)})
-    return table.rename(index=lambda name: name.removeprefix(CV))
+    return {
+        name.removeprefix(CV): Noise() if pd.isna(median) else Noise(cv_median=median, cv_p90=p90)
+        for name, median, p90 in zip(columns, columns.median(), columns.quantile(0.9), strict=True)
+    }
 
 
-def round_agreement(configurations: pd.DataFrame) -> dict[str, float] | None:
-    """Of the ratio between a configuration's slowest and fastest round. None with one round."""
+def round_agreement(configurations: pd.DataFrame) -> RoundAgreement | None:
+    """None with one round."""
     spread = configurations["round_spread"].dropna()
     if spread.empty:
         return None
-    return {
-        "median": float(spread.median()),
-        "p90": float(spread.quantile(0.9)),
-        "share_disagreeing": float((spread > AGREEMENT).mean()),
-    }
+    return RoundAgreement(
+        median=spread.median(),
+        p90=spread.quantile(0.9),
+        share_disagreeing=(spread > AGREEMENT).mean(),
+    )

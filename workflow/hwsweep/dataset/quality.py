@@ -2,7 +2,8 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from typing import Any
+
+from hwsweep.dataset.description import QualityTotals
 
 KEPT = "kept"
 
@@ -19,29 +20,17 @@ class Quality:
     # Of one region: the sizes that are kept out whole. It is not summed over regions.
     disturbed_sizes: set[str] = field(default_factory=set)
 
-    def update(self, other: "Quality") -> None:
+    def update(self, other: "Quality | QualityTotals") -> None:
         self.rows.update(other.rows)
         for counter, reasons in other.values.items():
             self.values[counter].update(reasons)
         self.filled += other.filled
-        self.disturbed_sizes |= other.disturbed_sizes
         self.negative.update(other.negative)
+        if isinstance(other, Quality):
+            self.disturbed_sizes |= other.disturbed_sizes
 
-    def to_json(self) -> dict[str, Any]:
-        values = {counter: dict(+reasons) for counter, reasons in sorted(self.values.items())}
-        return {
-            "rows": dict(+self.rows),
-            "values": values,
-            "filled": self.filled,
-            "negative": dict(+self.negative),
-        }
-
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Quality":
-        values = {counter: Counter(reasons) for counter, reasons in stored["values"].items()}
-        return cls(
-            Counter(stored["rows"]),
-            defaultdict(Counter, values),
-            stored["filled"],
-            Counter(stored["negative"]),
+    def totals(self) -> QualityTotals:
+        values = {counter: +reasons for counter, reasons in sorted(self.values.items())}
+        return QualityTotals(
+            rows=+self.rows, values=values, filled=self.filled, negative=+self.negative
         )

@@ -4,7 +4,7 @@ import filecmp
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from os.path import commonpath
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,6 +18,7 @@ from hwsweep.files import TEMPORARY_PREFIX, atomic_path, file_sha256, writing_to
 from hwsweep.formats.archives.unpacking import unpack
 from hwsweep.formats.completion import Completer, Tally
 from hwsweep.formats.export.bundle import measurements_among
+from hwsweep.formats.index import Imported
 from hwsweep.formats.profilers import likwid, ncu, nvprof, papi_hl, perf
 from hwsweep.formats.source import InputFile
 from hwsweep.formats.tables import table
@@ -31,26 +32,6 @@ log = logging.getLogger(__name__)
 
 # The first that recognises a file reads it. A plain table comes last, since most of these are one.
 FORMATS = (ktt, t4, kernel_tuner, papi_hl, ktt_csv, ncu, nvprof, likwid, perf, table)
-
-
-@dataclass(frozen=True)
-class Imported:
-    """What became of one file."""
-
-    name: str
-    format: str
-    notes: list[str]
-    # The Parquet file with its executions.
-    piece: str
-    # Each platform and region in it, with their rows.
-    regions: list[tuple[str, str, int]]
-    names_its_regions: bool
-    parameters: list[str]
-    sha256: str | None = None
-
-    @property
-    def rows(self) -> int:
-        return sum(rows for _, _, rows in self.regions)
 
 
 def read_files(

@@ -6,12 +6,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from hwsweep.cluster.output import logged_error
+from hwsweep.dataset.description import ImportedFile
 from hwsweep.errors import HwsweepError
 from hwsweep.files import digest, read_json
 from hwsweep.formats.archives.parts import parts_of
+from hwsweep.formats.index import Imported, read_index
 from hwsweep.project.study import Study
 from hwsweep.study.imports import Import
 
@@ -56,10 +57,6 @@ def file_stamps(study: Study, entry: Import) -> list[tuple[str, int, int]]:
     return [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in sorted(files)]
 
 
-def read_index(study: Study, key: str) -> list[dict[str, Any]]:
-    return list(read_json(study.layout.imported(key) / INDEX))
-
-
 @dataclass
 class ImportState:
     files: tuple[str, ...]
@@ -75,7 +72,7 @@ def import_states(study: Study) -> list[ImportState]:
         states.append(state := ImportState(entry.files))
         index, log = study.layout.imported(key) / INDEX, study.layout.log("import", key)
         try:
-            regions = [region for file in read_json(index) for region in file["regions"]]
+            regions = [region for file in read_index(index) for region in file.regions]
             state.executions = sum(rows for _, _, rows in regions)
             state.platforms = sorted({name for name, _, _ in regions})
         except (FileNotFoundError, ValueError):
@@ -101,8 +98,7 @@ class ImportedPlatform:
     name: str
     # The Parquet files that hold each region's executions.
     regions: dict[str, list[Path]] = field(default_factory=lambda: defaultdict(list))
-    # What the index says of each file that was read.
-    files: list[dict[str, Any]] = field(default_factory=list)
+    files: list[ImportedFile] = field(default_factory=list)
     largest_region_rows: int = 0
     # The regions whose executions give parameters.
     tunable: set[str] = field(default_factory=set)
@@ -116,51 +112,50 @@ class ImportedPlatform:
         return sorted({path.parent for path in self.pieces})
 
 
-def _indexed(study: Study) -> Iterator[tuple[Import, Path, dict[str, Any]]]:
+def _indexed(study: Study) -> Iterator[tuple[Import, Path, Imported]]:
     for key, entry in entries(study).items():
         folder = study.layout.imported(key)
-        for file in read_index(study, key):
-            yield entry, folder / file["piece"], file
+        for file in read_index(folder / INDEX):
+            yield entry, folder / file.piece, file
 
 
 def imported_platforms(study: Study) -> dict[str, ImportedPlatform]:
     """By the names of their folders. A file that two entries name counts once."""
     platforms: dict[str, ImportedPlatform] = {}
     seen: dict[tuple[object, ...], Import] = {}
-    named_after: dict[tuple[str, str], dict[str, Any]] = {}
+    named_after: dict[tuple[str, str], Imported] = {}
     for entry, piece, file in _indexed(study):
-        described = {key: file[key] for key in ("name", "format", "sha256", "notes")}
-        for name, region, rows in file["regions"]:
+        described = ImportedFile(
+            name=file.name, format=file.format, sha256=file.sha256, notes=file.notes
+        )
+        for name, region, rows in file.regions:
             platform = platforms.setdefault(folder_name(name), ImportedPlatform(name))
             if platform.name != name or folder_name(name) in study.config.platforms:
                 raise HwsweepError(
-                    f"{file['name']} is of platform '{name}', and another platform of this study "
+                    f"{file.name} is of platform '{name}', and another platform of this study "
                     "has that name or one too like it. Give the import a `platform:` of its own."
                 )
-            if not file["names_its_regions"]:
+            if not file.names_its_regions:
                 _refuse_namesake(named_after.setdefault((name, region), file), file, region)
-            if earlier := seen.get(key := (file["sha256"], name, region, entry.size)):
+            if earlier := seen.get(key := (file.sha256, name, region, entry.size)):
                 if earlier.model_dump(exclude={"files"}) != entry.model_dump(exclude={"files"}):
                     raise HwsweepError(
-                        f"Two entries of `imports` read {file['name']} with different settings. "
+                        f"Two entries of `imports` read {file.name} with different settings. "
                         "Keep it in one."
                     )
             else:
                 seen[key] = entry
                 platform.regions[region].append(piece)
-                platform.tunable |= {region} if file.get("parameters") else set()
+                platform.tunable |= {region} if file.parameters else set()
                 platform.largest_region_rows = max(platform.largest_region_rows, rows)
                 platform.files += [] if described in platform.files else [described]
     return platforms
 
 
-def _refuse_namesake(first: dict[str, Any], second: dict[str, Any], region: str) -> None:
-    if (
-        first["sha256"] != second["sha256"]
-        and Path(first["name"]).parent != Path(second["name"]).parent
-    ):
+def _refuse_namesake(first: Imported, second: Imported, region: str) -> None:
+    if first.sha256 != second.sha256 and Path(first.name).parent != Path(second.name).parent:
         raise HwsweepError(
-            f"{first['name']} and {second['name']} name no region, and would both become "
+            f"{first.name} and {second.name} name no region, and would both become "
             f"'{region}'. Give each a `region:`."
         )
 

@@ -1,8 +1,8 @@
 """Telling the user that shards have several measurements, and which one is used."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
+from hwsweep.dataset.description import SeveralMeasurements, StoredMeasurement
 from hwsweep.errors import HwsweepError
 from hwsweep.project.measurement_choice import read_request, users_choice
 from hwsweep.project.study import Study
@@ -11,29 +11,11 @@ from hwsweep.store.measurement import Measurement
 from hwsweep.study.grid import Shard
 
 
-@dataclass(frozen=True)
-class Described:
-    # When its first collector began, in UTC.
-    started: str
-    nodes: list[str]
-    rows: int
-    identity: str
-    used: bool
-
-    def __str__(self) -> str:
-        return f"{self.started} on {', '.join(self.nodes[:3])}{' (used)' * self.used}"
-
-
-@dataclass(frozen=True)
-class Several:
-    region: str
-    size: str
-    measurements: list[Described]
-
-
-def several_measurements(states: Sequence[RegionState]) -> list[Several]:
+def several_measurements(states: Sequence[RegionState]) -> list[SeveralMeasurements]:
     return [
-        Several(shard.region, shard.size, [_described(each, each is used) for each in found])
+        SeveralMeasurements(
+            shard.region, shard.size, [_described(each, each is used) for each in found]
+        )
         for shard, used, found in _with_several(states)
     ]
 
@@ -50,7 +32,7 @@ def require_choices(study: Study, states: Sequence[RegionState]) -> None:
             )
 
 
-def announcement(platform: str, several: Sequence[Several]) -> str:
+def announcement(platform: str, several: Sequence[SeveralMeasurements]) -> str:
     first = several[0]
     return (
         f"Platform {platform}: {len(several)} shard(s) have several measurements, and the dataset "
@@ -70,9 +52,9 @@ def _with_several(
                 yield each.shard, each.held.used, sorted(found, key=lambda m: m.newness)[::-1]
 
 
-def _described(measurement: Measurement, used: bool) -> Described:
+def _described(measurement: Measurement, used: bool) -> StoredMeasurement:
     sittings = measurement.sittings
-    return Described(
+    return StoredMeasurement(
         started=sittings[0].started[:19],
         nodes=list(dict.fromkeys(each.node for each in sittings)),
         rows=sum(part.rows for part in measurement.parts),

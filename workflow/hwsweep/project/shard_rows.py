@@ -1,10 +1,9 @@
 """The rows of a shard that its dataset is made from, and how they were measured."""
 
-from typing import Any
-
 import numpy as np
 import pyarrow as pa
 
+from hwsweep.dataset.description import Method
 from hwsweep.dataset.disturbance import SHARD_DISTURBED
 from hwsweep.dataset.quality import Quality
 from hwsweep.dataset.statistics import Flags
@@ -41,15 +40,14 @@ def rows_in_use(
     return table
 
 
-def method(state: ShardState, table: pa.Table, planned: Flags) -> dict[str, Any]:
+def method(state: ShardState, table: pa.Table, planned: Flags) -> Method:
     """As the planned rows and their collectors show it, whatever the config says by now."""
     timed = table["time_s"].is_valid().to_numpy() & planned
     sittings = state.held.sittings
-    return {
-        "warmup": sorted({each.warmup for each in sittings}),
-        "rounds": [len(np.unique(table["round"].to_numpy()[timed]))] * bool(timed.any()),
-        "repetitions": [int(table["repetition"].to_numpy()[timed].max()) + 1]
-        if timed.any()
-        else [],
-        "seed": sorted({each.seed for each in sittings}),
-    }
+    rounds, repetitions = (table[name].to_numpy()[timed] for name in ("round", "repetition"))
+    return Method(
+        warmup=sorted({each.warmup for each in sittings}),
+        rounds=[len(np.unique(rounds))] if timed.any() else [],
+        repetitions=[int(repetitions.max()) + 1] if timed.any() else [],
+        seed=sorted({each.seed for each in sittings}),
+    )

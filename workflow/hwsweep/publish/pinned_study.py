@@ -3,7 +3,7 @@
 import logging
 import shutil
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import pyarrow as pa
@@ -14,10 +14,11 @@ from hwsweep.analyses.platforms import Platforms
 from hwsweep.files import digest, write_bytes, write_json, writing_to, yaml_files
 from hwsweep.formats.archives.names import is_hidden
 from hwsweep.formats.export import bundle
+from hwsweep.formats.index import read_index
 from hwsweep.formats.writing import write_parquet
 from hwsweep.freshness import all_versions
 from hwsweep.jobs.own_files import read_checksums
-from hwsweep.project.imports import PINNED_INDEX, entries, read_index
+from hwsweep.project.imports import INDEX, PINNED_INDEX, entries
 from hwsweep.project.method import config_as_measured
 from hwsweep.project.overrides import observations
 from hwsweep.project.study import Study, open_study
@@ -123,9 +124,9 @@ def _pin_region(
 
 def _pin_entry(study: Study, key: str, folder: Path, anonymiser: Anonymiser) -> None:
     """As a folder that an entry can name, and that gives the same rows whatever the readers do."""
-    index = read_index(study, key)
-    write_json(folder / PINNED_INDEX, anonymiser.json(index, "imported"))
-    for name in (file["piece"] for file in index):
+    index = read_index(study.layout.imported(key) / INDEX)
+    write_json(folder / PINNED_INDEX, anonymiser.json(list(map(asdict, index)), "imported"))
+    for name in (file.piece for file in index):
         batches = pq.ParquetFile(arrow_file(study.layout.imported(key) / name)).iter_batches()
         write_parquet((anonymiser.rows(pa.table(each)) for each in batches), folder / name)
 

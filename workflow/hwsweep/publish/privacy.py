@@ -19,7 +19,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import BaseModel
 
-from hwsweep.files import read_json
+from hwsweep.dataset.description import read_dataset
 from hwsweep.project.imports import all_platforms
 from hwsweep.project.study import Study
 from hwsweep.store.part import Footer
@@ -74,9 +74,8 @@ class Anonymiser:
     def __init__(self, study: Study) -> None:
         self._labels: dict[str, dict[str, str]] = defaultdict(dict)
         self._folders = [study.layout.root.absolute(), study.layout.root.resolve(), Path.home()]
-        paths = (study.layout.dataset(name) / "dataset.json" for name in all_platforms(study))
         # From the datasets, so that the report and the export give a node the same label.
-        nodes = set(_under([read_json(path) for path in paths if path.exists()], _NODES))
+        nodes = {node for name in all_platforms(study) for node in _nodes(study, name)}
         self._words = {node: self._label("node", node) for node in sorted(nodes, key=_naturally)}
         self._words |= {node.partition(".")[0]: label for node, label in self._words.items()}
         config = study.config.model_dump(mode="json")
@@ -219,6 +218,14 @@ def _mapped(table: pa.Table, name: str, change: Callable[[str], str]) -> pa.Tabl
     texts = pc.unique(table[name]).drop_null()
     changed = pa.array(map(change, texts.to_pylist()), "string")
     return with_column(table, name, changed.take(pc.index_in(table[name], texts)))
+
+
+def _nodes(study: Study, platform: str) -> Iterator[str]:
+    with suppress(FileNotFoundError):
+        dataset = read_dataset(study.layout, platform)
+        yield from dataset.nodes
+        for shard in dataset.measurements:
+            yield from (node for each in shard.measurements for node in each.nodes)
 
 
 def _under(value: Any, keys: set[str], key: str = "") -> Iterator[str]:

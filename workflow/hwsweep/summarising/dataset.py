@@ -2,8 +2,8 @@
 
 import logging
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -11,6 +11,16 @@ import pyarrow.parquet as pq
 
 from hwsweep.dataset.cleaning import NOT_READ, OUTSIDE_GRID
 from hwsweep.dataset.counters import TIME
+from hwsweep.dataset.description import (
+    CounterUse,
+    Dataset,
+    Dropped,
+    IncompleteShard,
+    Noise,
+    Provenance,
+    ShardName,
+    write_dataset,
+)
 from hwsweep.dataset.fastest import FASTEST_COLUMNS, as_openmp, fastest
 from hwsweep.dataset.imported import PARTIAL
 from hwsweep.dataset.labels import (
@@ -21,10 +31,10 @@ from hwsweep.dataset.labels import (
     label,
     scaling,
 )
-from hwsweep.dataset.noise import noise_table, round_agreement
+from hwsweep.dataset.noise import noise, round_agreement
 from hwsweep.dataset.quality import Quality
 from hwsweep.dataset.summary import CV
-from hwsweep.files import atomic_path, read_json, write_json
+from hwsweep.files import atomic_path
 from hwsweep.project.imports import imported_platforms, summary_folders
 from hwsweep.project.study import Study
 from hwsweep.spreadsheets import kept_as_text
@@ -36,38 +46,43 @@ from hwsweep.store.uncounted import NO_CYCLES
 from hwsweep.study.config import Config
 from hwsweep.study.grid import OWN_SCHEDULE, UNBOUND
 from hwsweep.summarising.provenance import imported_provenance, measured_provenance
+from hwsweep.summarising.region_summary import ImportedSummary, MeasuredSummary, RegionSummary
 
 log = logging.getLogger(__name__)
 
 
 def build_dataset(study: Study, platform: str) -> None:
     folders = list(summary_folders(study, platform).values())
-    summaries = [read_json(folder / "summary.json") for folder in folders]
     paths = [path for folder in folders if (path := folder / "configurations.parquet").exists()]
     regions = [pd.read_parquet(path) for path in paths]
     configurations = _joined(regions)
+    summaries: Sequence[RegionSummary]
     quality = Quality()
-    for summary in summaries:
-        quality.update(Quality.from_json(summary["quality"]))
-
     if platform in study.config.platforms:
-        provenance = measured_provenance(platform, summaries)
-        quality.rows[OUTSIDE_GRID] += _rows_of_unlisted_regions(study, platform)
-        _explain_missing_counts(platform, provenance, quality)
+        summaries = measured = [MeasuredSummary.read(folder) for folder in folders]
+        provenance = measured_provenance(platform, measured)
     else:
-        provenance = imported_provenance(imported_platforms(study)[platform], summaries)
+        summaries = imported = [ImportedSummary.read(folder) for folder in folders]
+        provenance = imported_provenance(imported_platforms(study)[platform], imported)
+    for summary in summaries:
+        quality.update(summary.quality)
+    if not provenance.imported:
+        quality.rows[OUTSIDE_GRID] += _rows_of_unlisted_regions(study, platform)
+        provenance = _with_missing_counts_explained(provenance, quality)
+    incomplete = [shard for summary in summaries for shard in summary.incomplete]
+    partial = {(shard.region, shard.size) for shard in incomplete}
     openmp, others = _by_kind(study, platform, regions)
-    labels, curves = _openmp_labels(study.config, openmp, summaries)
+    labels, curves = _openmp_labels(study.config, openmp, partial)
     best = pd.DataFrame(columns=FASTEST_COLUMNS)
     if others:
         best = fastest(_joined(others), study.config.significance)
 
     if platform in study.config.platforms and not study.config.is_gpu(platform):
         keys = pd.MultiIndex.from_frame(configurations[["region", "size"]])
-        configurations[PARTIAL] = keys.isin(_incomplete(summaries))
+        configurations[PARTIAL] = keys.isin(partial)
 
     output = study.layout.dataset(platform)
-    source = {"counter_source": provenance["counter_source"]}
+    source = {"counter_source": provenance.counter_source}
     # The report reads these, since CSV would lose the types.
     typed = {"openmp": labels, "fastest": best, "scaling": curves}
     for name, frame in (typed | {"configurations": configurations.assign(**source)}).items():
@@ -82,53 +97,44 @@ def build_dataset(study: Study, platform: str) -> None:
         with atomic_path(output / f"{name}.csv") as path:
             table = kept_as_text(pa.Table.from_pandas(frame, preserve_index=False))
             table.to_pandas().to_csv(path, index=False)
-    noise = noise_table(configurations).astype(object).where(pd.notna, None).to_dict("index")
-    write_json(
-        output / "dataset.json",
-        {
-            **provenance,
-            "search": study.config.gpu(platform).search if study.config.is_gpu(platform) else None,
-            "form": getattr(study.config.platforms.get(platform), "form", None),
-            "settings": _setting_count(openmp),
-            "openmp_regions": list(openmp["region"].unique()),
-            "incomplete": [shard for summary in summaries for shard in summary["incomplete"]]
-            + _unknown_shards(study, platform),
-            "failures": [failure for summary in summaries for failure in summary["failures"]],
-            "disturbed": [
-                {"region": summary["region"], "size": size}
-                for summary in summaries
-                for size in summary["disturbed"]
-            ],
-            "quality": quality.to_json(),
-            "time_noise": noise.get(TIME),
-            "round_agreement": round_agreement(configurations),
-            "counters": _counters(folders, summaries, noise),
-        },
+    noises = noise(configurations)
+    dataset = Dataset(
+        **dict(provenance),
+        search=study.config.gpu(platform).search if study.config.is_gpu(platform) else None,
+        form=getattr(study.config.platforms.get(platform), "form", None),
+        settings=_setting_count(openmp),
+        openmp_regions=list(openmp["region"].unique()),
+        incomplete=incomplete + _unknown_shards(study, platform),
+        failures=[failure for summary in summaries for failure in summary.failures],
+        disturbed=[
+            ShardName(region=s.region, size=size) for s in summaries for size in s.disturbed
+        ],
+        quality=quality.totals(),
+        time_noise=noises.get(TIME),
+        round_agreement=round_agreement(configurations),
+        counters=_counters(folders, summaries, noises),
     )
+    write_dataset(study.layout, platform, dataset)
 
 
-def _explain_missing_counts(platform: str, provenance: dict[str, Any], quality: Quality) -> None:
+def _with_missing_counts_explained(provenance: Provenance, quality: Quality) -> Provenance:
     """Here as well as in the probe, since a store may be analysed far from where it was filled."""
-    for omission in provenance["counters_left_out"]:
-        log.warning("%s: %s", platform, omission)
-    if provenance["counter_source"] != "papi":
-        return
+    for omission in provenance.counters_left_out:
+        log.warning("%s: %s", provenance.platform, omission)
     cycles = (name for name in quality.values if thread_cycles_among([name]))
-    if count := sum(quality.values[name][NOT_READ] for name in cycles):
-        provenance["warnings"].pop(NO_CYCLES, None)
-        warning = f"{count:,} execution(s) have no counts. {NO_CYCLES}"
-        provenance["warnings"][warning] = provenance["sittings"]
-        log.warning("%s: %s", platform, warning)
+    count = sum(quality.values[name][NOT_READ] for name in cycles)
+    if provenance.counter_source != "papi" or not count:
+        return provenance
+    warning = f"{count:,} execution(s) have no counts. {NO_CYCLES}"
+    log.warning("%s: %s", provenance.platform, warning)
+    others = {text: seen for text, seen in provenance.warnings.items() if text != NO_CYCLES}
+    return provenance.model_copy(update={"warnings": others | {warning: provenance.sittings}})
 
 
-def _incomplete(summaries: list[dict[str, Any]]) -> set[tuple[str, str]]:
-    return {(s["region"], s["size"]) for summary in summaries for s in summary["incomplete"]}
-
-
-def _unknown_shards(study: Study, platform: str) -> list[dict[str, Any]]:
+def _unknown_shards(study: Study, platform: str) -> list[IncompleteShard]:
     """So that results which lack a program, or a size of one, are marked as partial."""
     return [
-        {"region": f"{source.name}/*", "size": size, "missing": None, "error": None}
+        IncompleteShard(region=f"{source.name}/*", size=size, missing=None, error=None)
         for source in study.programs.get(platform, ())
         for size in source.program.sizes
         if size not in source.trials
@@ -157,10 +163,9 @@ def _by_kind(
 
 
 def _openmp_labels(
-    config: Config, configurations: pd.DataFrame, summaries: list[dict[str, Any]]
+    config: Config, configurations: pd.DataFrame, partial: set[tuple[str, str]]
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The labels, and the curves of time by threads."""
-    partial = _incomplete(summaries)
     labels, curves = [], []
     for key, shard in configurations.groupby(["region", "size"], sort=False):
         if found := label(shard, config.objective, config.significance):
@@ -193,26 +198,26 @@ def _joined(regions: list[pd.DataFrame]) -> pd.DataFrame:
 
 
 def _counters(
-    folders: list[Path], summaries: list[dict[str, Any]], noise: dict[str, Any]
-) -> dict[str, Any]:
+    folders: list[Path], summaries: Sequence[RegionSummary], noises: dict[str, Noise]
+) -> dict[str, CounterUse]:
     references = defaultdict(set)
-    for name, reference in (pair for each in summaries for pair in each["references"]):
+    for name, reference in (pair for each in summaries for pair in each.references):
         references[name].add(reference)
     extremes = _extremes([folder / "signatures.parquet" for folder in folders])
     counters = {}
     for name, values in sorted(extremes.items()):
-        dropped = None
+        dropped: Dropped | None = None
         if not values:
             dropped = "null"
         elif len(references[name]) > 1:
             dropped = "not normalised alike everywhere"
         elif len(values) == 1:
             dropped = "the reference" if name in references[name] else "constant"
-        counters[name] = {
-            "normalised_by": " or ".join(sorted(filter(None, references[name]))) or None,
-            "dropped": dropped,
-            **noise.get(name, {"cv_median": None, "cv_p90": None}),
-        }
+        counters[name] = CounterUse(
+            normalised_by=" or ".join(sorted(filter(None, references[name]))) or None,
+            dropped=dropped,
+            **dict(noises.get(name, Noise())),
+        )
     return counters
 
 

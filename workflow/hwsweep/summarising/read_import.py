@@ -2,11 +2,12 @@
 
 import re
 import shutil
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 from hwsweep.errors import HwsweepError
-from hwsweep.files import read_json, write_json, writing_to
+from hwsweep.files import writing_to
+from hwsweep.formats.index import read_index, write_index
 from hwsweep.formats.reading import read_files
 from hwsweep.project.imports import INDEX, PINNED_INDEX, entries, named_paths
 from hwsweep.project.study import Study
@@ -32,11 +33,11 @@ def read_entry(study: Study, key: str) -> None:
     except HwsweepError as error:
         raise HwsweepError(_in_config_terms(str(error))) from None
     files = [replace(each, notes=list(map(_in_config_terms, each.notes))) for each in files]
-    write_json(folder / INDEX, [asdict(each) for each in files])
+    write_index(folder / INDEX, files)
 
 
 def _copy_as_read(index: Path, copy: Path) -> None:
     with writing_to(copy.parent):
-        for name in (Path(file["piece"]).name for file in read_json(index)):
+        for name in (Path(file.piece).name for file in read_index(index)):
             shutil.copyfile(index.parent / name, copy.parent / name)
         shutil.copyfile(index, copy)

@@ -3,28 +3,28 @@
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from hwsweep.dataset.cleaning import OUTSIDE_GRID
+from hwsweep.dataset.description import FailedConfiguration, IncompleteShard, Method
 from hwsweep.dataset.disturbance import disturbed_rows
 from hwsweep.dataset.executions import Executions
 from hwsweep.dataset.imported import PARTIAL
 from hwsweep.dataset.kernels import summarise_kernel
 from hwsweep.dataset.quality import Quality
 from hwsweep.dataset.summary import ShardSummary, summarise_shard
-from hwsweep.files import atomic_path, write_json
+from hwsweep.files import atomic_path
 from hwsweep.project.manifest import read_manifest
 from hwsweep.project.several import several_measurements
 from hwsweep.project.shard_rows import method, rows_in_use
 from hwsweep.project.study import Study
 from hwsweep.project.survey import RegionState, ShardState, pinned_folder, survey_region
 from hwsweep.store.shard import holdings, shard_folders
+from hwsweep.summarising.region_summary import MeasuredSummary
 
 # Each is in memory whole. More cores serve better for other regions' jobs.
 SHARDS_AT_ONCE = 2
@@ -34,35 +34,29 @@ Named = tuple[dict[str, str], ShardSummary]
 
 def summarise(study: Study, platform: str, region: str) -> None:
     state = survey_region(study, platform, study.regions[platform][region])
-    sittings = [sitting for shard in state.shards for sitting in shard.held.sittings]
-    unread = _rows_left_unread(study, platform, state)
-    methods: list[dict[str, Any]] = []
+    quality = _rows_left_unread(study, platform, state)
+    folder, methods = study.layout.summary(platform, region), list[Method]()
     summaries = _kernel_summaries if study.config.is_gpu(platform) else _summaries
-    write_summaries(
-        study.layout.summary(platform, region),
-        summaries(study, state, unread, methods),
-        state.pin.counter_source if state.pin else "none",
-        {
-            "region": region,
-            "pin": state.pin.model_dump(mode="json") if state.pin else None,
-            "sittings": [sitting.model_dump(mode="json") for sitting in sittings],
-            "methods": methods,
-            "measurements": list(map(asdict, several_measurements([state]))),
-            "incomplete": _incomplete(study, platform, state),
-            "failures": [failure for shard in state.shards for failure in _failures(shard)],
-        },
-        unread,
-    )
+    source = state.pin.counter_source if state.pin else "none"
+    references = write_tables(folder, summaries(study, state, quality, methods), source, quality)
+    MeasuredSummary(
+        region=region,
+        pin=state.pin,
+        sittings=[sitting for shard in state.shards for sitting in shard.held.sittings],
+        methods=methods,
+        measurements=several_measurements([state]),
+        incomplete=_incomplete(study, platform, state),
+        failures=[failure for shard in state.shards for failure in _failures(shard)],
+        quality=quality.totals(),
+        references=references,
+        disturbed=sorted(quality.disturbed_sizes),
+    ).write(folder)
 
 
-def write_summaries(
-    folder: Path,
-    summaries: Iterable[Named],
-    counter_source: str,
-    described: dict[str, Any],
-    quality: Quality,
-) -> None:
-    """`quality` counts the rows that the summaries leave out, and takes in theirs."""
+def write_tables(
+    folder: Path, summaries: Iterable[Named], counter_source: str, quality: Quality
+) -> list[tuple[str, str]]:
+    """Adds the summaries' counts to `quality`, and returns their references."""
     tables = []
     references: set[tuple[str, str]] = set()
     with ExitStack() as stack:
@@ -86,17 +80,15 @@ def write_summaries(
     if tables:
         with atomic_path(folder / "configurations.parquet") as path:
             pd.concat(tables, ignore_index=True).to_parquet(path)
-    found: dict[str, Any] = {"quality": quality.to_json(), "references": sorted(references)}
-    found["disturbed"] = sorted(quality.disturbed_sizes)
-    write_json(folder / "summary.json", described | found)
+    return sorted(references)
 
 
 def _summaries(
-    study: Study, state: RegionState, unread: Quality, methods: list[dict[str, Any]]
+    study: Study, state: RegionState, unread: Quality, methods: list[Method]
 ) -> Iterator[Named]:
     settings = study.config.cleaning
 
-    def summarised(shard: ShardState) -> tuple[ShardSummary | None, Quality, dict[str, Any] | None]:
+    def summarised(shard: ShardState) -> tuple[ShardSummary | None, Quality, Method | None]:
         assert state.pin
         left_out = Quality()
         if not len(table := rows_in_use(shard, settings, left_out, lean=True)):
@@ -127,7 +119,7 @@ def _summaries(
 
 
 def _kernel_summaries(
-    study: Study, state: RegionState, unread: Quality, methods: list[dict[str, Any]]
+    study: Study, state: RegionState, unread: Quality, methods: list[Method]
 ) -> Iterator[Named]:
     for shard in state.shards:
         assert state.pin
@@ -156,30 +148,30 @@ def _rows_left_unread(study: Study, platform: str, state: RegionState) -> Qualit
     return quality
 
 
-def _incomplete(study: Study, platform: str, state: RegionState) -> list[dict[str, Any]]:
+def _incomplete(study: Study, platform: str, state: RegionState) -> list[IncompleteShard]:
     # Under an outdated pin, none of the rows is known to be what the config asks for.
     missing = {} if state.outdated else {each.shard: each.missing for each in state.shards}
     return [
-        {
-            "region": shard.region,
-            "size": shard.size,
-            "missing": missing.get(shard),
-            "error": read_manifest(study.layout, shard).error,
-        }
+        IncompleteShard(
+            region=shard.region,
+            size=shard.size,
+            missing=missing.get(shard),
+            error=read_manifest(study.layout, shard).error,
+        )
         for shard in study.shards(platform, state.region.name)
         if missing.get(shard) != 0
     ]
 
 
-def _failures(state: ShardState) -> list[dict[str, Any]]:
+def _failures(state: ShardState) -> list[FailedConfiguration]:
     return [
-        {
-            "region": state.shard.region,
-            "size": state.shard.size,
-            "configuration": str(configuration),
-            "status": failure.status,
-            "simulated": failure.untimed,
-            "error": failure.error,
-        }
+        FailedConfiguration(
+            region=state.shard.region,
+            size=state.shard.size,
+            configuration=str(configuration),
+            status=failure.status,
+            simulated=failure.untimed,
+            error=failure.error,
+        )
         for configuration, failure in state.failures
     ]

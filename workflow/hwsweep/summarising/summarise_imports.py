@@ -1,13 +1,13 @@
 """One job for an imported platform: each region in turn, to configurations and signatures."""
 
 import logging
-from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from hwsweep.dataset.description import FailedConfiguration
 from hwsweep.dataset.imported import configuration_names, summarise_region
 from hwsweep.dataset.quality import Quality
 from hwsweep.errors import HwsweepError
@@ -16,7 +16,8 @@ from hwsweep.formats.writing import conformed, joined_schema
 from hwsweep.project.imports import ImportedPlatform, imported_platforms, imported_region_folder
 from hwsweep.project.study import Study
 from hwsweep.store.schema import PARAM
-from hwsweep.summarising.summarise import write_summaries
+from hwsweep.summarising.region_summary import ImportedSummary
+from hwsweep.summarising.summarise import write_tables
 
 log = logging.getLogger(__name__)
 
@@ -46,25 +47,23 @@ def summarise_imports(study: Study, name: str) -> None:
         table = region_rows(platform, region)
         sources = sorted(set(pc.unique(table["counter_source"]).to_pylist()) - {"none"})
         names = {"platform": platform.name, "region": region}
-        unread = Quality()
-        summaries = summarise_region(table, study.config.cleaning, unread)
-        write_summaries(
-            folder / folders[region],
-            ((names, summary) for summary in summaries),
-            "+".join(sources) or "none",
-            {
-                "counter_sources": sources,
-                "groups": sorted(set(pc.unique(table["group"]).to_pylist()) - {"time"}),
-                "region": region,
-                "incomplete": [],
-                "failures": _failures(table),
-            },
-            unread,
-        )
+        quality, output = Quality(), folder / folders[region]
+        named = ((names, each) for each in summarise_region(table, study.config.cleaning, quality))
+        references = write_tables(output, named, "+".join(sources) or "none", quality)
+        ImportedSummary(
+            counter_sources=sources,
+            groups=sorted(set(pc.unique(table["group"]).to_pylist()) - {"time"}),
+            region=region,
+            incomplete=[],
+            failures=_failures(table),
+            quality=quality.totals(),
+            references=references,
+            disturbed=sorted(quality.disturbed_sizes),
+        ).write(output)
     write_json(folder / "regions.json", folders)
 
 
-def _failures(table: pa.Table) -> list[dict[str, Any]]:
+def _failures(table: pa.Table) -> list[FailedConfiguration]:
     parameters = [name for name in table.column_names if name.startswith(PARAM)]
     rows = table.filter(pc.field("status") != "ok").to_pandas()
     rows = rows.drop_duplicates(["size", *parameters])
@@ -73,4 +72,4 @@ def _failures(table: pa.Table) -> list[dict[str, Any]]:
         simulated=rows["counter_source"] == "simulated",
         error=rows.get("error", pd.Series("", rows.index)).fillna(""),
     )
-    return list(described.to_dict("records"))
+    return [FailedConfiguration(**each) for each in described.to_dict("records")]

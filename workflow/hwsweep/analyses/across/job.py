@@ -10,14 +10,14 @@ from hwsweep.analyses.checkpoints import new_card, save_checkpoint
 from hwsweep.analyses.platforms import Platforms
 from hwsweep.analyses.search_sweeps import other_code
 from hwsweep.analyses.training import UNIT, TrainingSet, ensemble_maker, training_set
-from hwsweep.files import read_json
+from hwsweep.dataset.description import Dataset, read_dataset
 from hwsweep.project.study import Study
 from hwsweep.store.schema import COUNTER
 
 
 def hold_out_platform(study: Study, platform: str) -> None:
     names = [platform, *Platforms(study).peers(platform)]
-    datasets = {name: read_json(study.layout.dataset(name) / "dataset.json") for name in names}
+    datasets = {name: read_dataset(study.layout, name) for name in names}
     sets = {
         name: _signatures(study, name, each, datasets[platform]) for name, each in datasets.items()
     }
@@ -38,7 +38,7 @@ def hold_out_platform(study: Study, platform: str) -> None:
         )
     else:
         card |= {
-            "trained_on": [datasets[name]["platform"] for name in others],
+            "trained_on": [datasets[name].platform for name in others],
             "counters": [n.removeprefix(COUNTER) for n in features if n.startswith(COUNTER)],
             "unknown_regions": sorted(set(test.rows["region"]) - known),
         }
@@ -47,19 +47,17 @@ def hold_out_platform(study: Study, platform: str) -> None:
     save_checkpoint(study.layout.model(platform, "across"), card)
 
 
-def _signatures(
-    study: Study, name: str, dataset: dict[str, Any], held_out: dict[str, Any]
-) -> TrainingSet:
+def _signatures(study: Study, name: str, dataset: Dataset, held_out: Dataset) -> TrainingSet:
     """With the counters that mean the same there as on the held-out platform.
 
     One that is constant on a platform is kept: to drop it would be to look at the test rows.
     """
 
-    def meanings(of: dict[str, Any]) -> set[tuple[str, str, str]]:
+    def meanings(of: Dataset) -> set[tuple[str, str, str | None]]:
         return {
-            (counter, of["counter_source"], each["normalised_by"])
-            for counter, each in of["counters"].items()
-            if each["dropped"] in (None, "constant")
+            (counter, of.counter_source, each.normalised_by)
+            for counter, each in of.counters.items()
+            if each.dropped in (None, "constant")
         }
 
     return training_set(study, name, sorted(c for c, *_ in meanings(dataset) & meanings(held_out)))

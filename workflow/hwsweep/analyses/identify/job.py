@@ -8,7 +8,7 @@ import pandas as pd
 
 from hwsweep.analyses.checkpoints import new_card, save_checkpoint
 from hwsweep.analyses.training import UNIT, ensemble_maker, strict_folds, training_set
-from hwsweep.files import read_json
+from hwsweep.dataset.description import read_dataset
 from hwsweep.project.study import Study
 from hwsweep.regions.catalog import VALIDATION_SUITE
 from hwsweep.store.schema import COUNTER
@@ -17,20 +17,20 @@ log = logging.getLogger(__name__)
 
 
 def identify(study: Study, platform: str, threads: int = 1) -> None:
-    dataset = read_json(study.layout.dataset(platform) / "dataset.json")
-    counters = [name for name, counter in dataset["counters"].items() if not counter["dropped"]]
+    dataset = read_dataset(study.layout, platform)
+    counters = dataset.usable_counters
     training, model = training_set(study, platform, counters), None
     card = new_card(study, platform, "identify") | {
         "counters": training.counters,
         "features": training.features,
         "left_out": training.left_out,
     }
-    if not any(dataset["quality"]["rows"].values()):
+    if not any(dataset.quality.rows.values()):
         card["unavailable"] = "Nothing is stored yet."
     elif not counters:
         card["unavailable"] = (
             "It needs counters that vary between measurements, and this platform has none."
-        ) + ("" if dataset["imported"] else " `hwsweep doctor` says how to get counters.")
+        ) + ("" if dataset.imported else " `hwsweep doctor` says how to get counters.")
     elif training.rows["region"].nunique() < 2:
         card["unavailable"] = (
             f"It needs signatures of two or more regions outside {VALIDATION_SUITE}/, "

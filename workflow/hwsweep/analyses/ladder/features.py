@@ -3,7 +3,6 @@
 import math
 import re
 from collections import defaultdict
-from typing import Any
 
 import pandas as pd
 
@@ -53,21 +52,17 @@ def _varying(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def counter_features(
-    rows: pd.DataFrame, counters: dict[str, dict[str, Any]]
+    rows: pd.DataFrame, references: dict[str, str | None]
 ) -> tuple[pd.DataFrame, dict[str, list[str]]]:
     """Rung 4: counts per cycle, and the cycles. Also the counters left out, by the reason."""
     features, left_out = {}, defaultdict(list)
     training = rows.loc[rows["trainable"], ["cycles", "time_s"]]
-    for name, described in counters.items():
+    for name, reference in references.items():
         if COUNTER + name not in rows or cycles_among([name]):
             continue
         counts = rows[COUNTER + name]
         if reason := derived_from_time(
-            name,
-            described["normalised_by"],
-            counts[training.index],
-            training["cycles"],
-            training["time_s"],
+            name, reference, counts[training.index], training["cycles"], training["time_s"]
         ):
             left_out[reason].append(name)
         else:

@@ -9,12 +9,14 @@ import pyarrow.parquet as pq
 
 from hwsweep.analyses.ladder.features import counter_features, metadata
 from hwsweep.dataset.cycles import bounding_cycles
+from hwsweep.dataset.description import Dataset, read_dataset
 from hwsweep.dataset.summary import CV
-from hwsweep.files import atomic_path, read_json, write_json
+from hwsweep.files import atomic_path, write_json
 from hwsweep.formats.writing import write_csv
 from hwsweep.project.study import Study
 from hwsweep.regions.catalog import VALIDATION_SUITE
 from hwsweep.store.schema import COUNTER, PARAM
+from hwsweep.study.hardware import Device
 from hwsweep.study.peak import Peak
 
 FORMAT_VERSION = 1
@@ -24,28 +26,28 @@ _MOST_POINTS = 600
 
 
 def climb_ladder(study: Study, platform: str) -> None:
-    dataset = read_json(study.layout.dataset(platform) / "dataset.json")
+    dataset = read_dataset(study.layout, platform)
     folder = study.layout.model(platform, "ladder")
     for name in _TABLES:
         (folder / f"{name}.csv").unlink(missing_ok=True)
     heading = {
         "format_version": FORMAT_VERSION,
-        "platform": dataset["platform"],
-        "counter_source": dataset["counter_source"],
+        "platform": dataset.platform,
+        "counter_source": dataset.counter_source,
         "seed": study.config.seed,
     }
     write_json(folder / "ladder.json", heading | _ladder(study, platform, dataset, folder))
 
 
-def _ladder(study: Study, platform: str, dataset: dict[str, Any], folder: Path) -> dict[str, Any]:
-    if dataset["counter_source"] == "simulated":
+def _ladder(study: Study, platform: str, dataset: Dataset, folder: Path) -> dict[str, Any]:
+    if dataset.counter_source == "simulated":
         return {"unavailable": "It needs cycles, and simulated counters have none."}
     peaks = study.config.models.peak
-    peak = peaks.get(dataset["platform"]) or peaks.get(platform)
+    peak = peaks.get(dataset.platform) or peaks.get(platform)
     path = study.layout.dataset(platform) / "configurations.parquet"
     wanted = [name for name in pq.read_schema(path).names if not name.startswith((CV, "round_"))]
     table = pd.read_parquet(path, columns=wanted)
-    probed = (dataset.get("hardware") or {}).get("multiprocessors")
+    probed = dataset.hardware.multiprocessors if isinstance(dataset.hardware, Device) else None
     cycles = bounding_cycles(table, (peak.multiprocessors if peak else None) or probed)
     if not cycles.values.count():
         return {"unavailable": "It needs a count of cycles, and this platform has none."}
@@ -63,8 +65,8 @@ def _ladder(study: Study, platform: str, dataset: dict[str, Any], folder: Path) 
             "unavailable": f"Leaving one application out needs two or more regions{outside} "
             f"with both cycles and time, and this platform has {count}."
         }
-    ghz, source = _frequency(peak, dataset.get("peaks_ghz", []))
-    why_no_rung_2 = _why_no_rung_2(study, dataset["platform"], ghz, cycles.summed)
+    ghz, source = _frequency(peak, dataset.peaks_ghz)
+    why_no_rung_2 = _why_no_rung_2(study, dataset.platform, ghz, cycles.summed)
     climbed = _climb(study, rows, dataset, ghz * 1e9 if ghz and not why_no_rung_2 else None, folder)
     reasons = {
         1: "The configurations differ in no size or parameter.",
@@ -113,13 +115,13 @@ def _why_no_rung_2(study: Study, title: str, ghz: float | None, summed: bool) ->
 
 
 def _climb(
-    study: Study, rows: pd.DataFrame, dataset: dict[str, Any], peak_hz: float | None, folder: Path
+    study: Study, rows: pd.DataFrame, dataset: Dataset, peak_hz: float | None, folder: Path
 ) -> dict[str, Any]:
     # Imported late: it takes seconds, which a platform without cycles need not spend.
     from hwsweep.analyses.ladder import rungs as ladder
     from hwsweep.analyses.ladder import tables as ladder_tables
 
-    counters, left_out = counter_features(rows, dataset["counters"])
+    counters, left_out = counter_features(rows, dataset.references)
     runs = ladder.Runs(
         applications=rows["region"],
         trainable=rows["trainable"].to_numpy(bool),

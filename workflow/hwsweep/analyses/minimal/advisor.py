@@ -5,7 +5,7 @@ from typing import Any
 
 from hwsweep.analyses.counter_groups import CounterGroups
 from hwsweep.analyses.tuning_set import openmp_sweeps
-from hwsweep.files import read_json
+from hwsweep.dataset.description import read_dataset
 from hwsweep.learn.advisors import Advisor, RegretModel
 from hwsweep.learn.likeness import Likeness
 from hwsweep.learn.regret import FIXED, judged, tried_on
@@ -20,7 +20,7 @@ def for_advice(
     study: Study, platform: str, groups: CounterGroups, sets: list[list[str]]
 ) -> tuple[dict[str, Any], object | None]:
     """On the minimal `sets` together, or on all counters if none could be chosen."""
-    known = read_json(study.layout.dataset(platform) / "dataset.json")["counters"]
+    known = read_dataset(study.layout, platform).references
     seed, instructions = study.config.seed, instructions_among(known)
     chosen = {COUNTER + name for each in sets for name in each}
     model: dict[str, Any] = {}
@@ -49,6 +49,6 @@ def for_advice(
     return {
         "counters": events,
         "instructions": instructions,
-        "references": {name: each["normalised_by"] for name, each in known.items()},
+        "references": known,
         "strict_regret": strict,
     }, model

@@ -7,7 +7,8 @@ from hwsweep.analyses.checkpoints import new_card, save_checkpoint
 from hwsweep.analyses.counter_groups import CounterGroups
 from hwsweep.analyses.minimal import ADVISOR, EVENTS, TUNING
 from hwsweep.analyses.training import training_set
-from hwsweep.files import read_json, write_bytes
+from hwsweep.dataset.description import read_dataset
+from hwsweep.files import write_bytes
 from hwsweep.project.study import Study
 from hwsweep.regions.catalog import VALIDATION_SUITE
 
@@ -19,8 +20,8 @@ def choose_counters(study: Study, platform: str, threads: int = 1) -> None:
         "tolerance": settings.tolerance,
         "n_counters": settings.n_counters,
     }
-    dataset = read_json(study.layout.dataset(platform) / "dataset.json")
-    counters = [name for name, counter in dataset["counters"].items() if not counter["dropped"]]
+    dataset = read_dataset(study.layout, platform)
+    counters = dataset.usable_counters
     if not counters:
         reason = "It needs counters that vary between measurements, and this platform has none."
         save_checkpoint(folder, card | {"unavailable": reason, TUNING: None})
@@ -29,7 +30,7 @@ def choose_counters(study: Study, platform: str, threads: int = 1) -> None:
 
     # The parts are imported late: that takes seconds, which a job with nothing to do can save.
     tuning = None
-    if dataset["openmp_regions"]:
+    if dataset.openmp_regions:
         from hwsweep.analyses.minimal.tuning import for_tuning
 
         tuning, advisor = for_tuning(study, platform, groups)

@@ -10,7 +10,7 @@ import pandas as pd
 from hwsweep.analyses.counter_groups import CounterGroups
 from hwsweep.analyses.minimal.folds import FoldSelections, Predict
 from hwsweep.analyses.tuning_set import openmp_sweeps
-from hwsweep.files import read_json
+from hwsweep.dataset.description import read_dataset
 from hwsweep.learn.advisors import BestFixed, RegretModel
 from hwsweep.learn.subsets import Columns, Selection, TooLittleData
 from hwsweep.learn.subsets_tuning import (
@@ -40,8 +40,8 @@ def for_tuning(
     if sweeps.shards["label"].nunique() < 2:
         reason = "One setting is the best everywhere, so no counter is needed to find it."
         return {"unavailable": reason}, None
-    dataset = read_json(study.layout.dataset(platform) / "dataset.json")
-    job = _Tuning(study, sweeps, groups, instructions_among(dataset["counters"]))
+    dataset = read_dataset(study.layout, platform)
+    job = _Tuning(study, sweeps, groups, instructions_among(dataset.counters))
     try:
         log.info("selecting counters for tuning on all %d signatures", len(sweeps))
         final = job.select(np.arange(len(sweeps)))

@@ -13,6 +13,7 @@ from hwsweep.analyses.offload import scores as offload_scores
 from hwsweep.analyses.offload.cases import paired_cases
 from hwsweep.analyses.offload.scores import MODEL, ROOFLINE, WITH, WITHOUT, break_even
 from hwsweep.analyses.platforms import Platforms
+from hwsweep.dataset.description import read_dataset
 from hwsweep.dataset.labels import THREADS
 from hwsweep.files import read_json
 from hwsweep.learn.offload import OffloadModel
@@ -32,19 +33,17 @@ def learn_offload(study: Study, gpu: str) -> None:
     save_checkpoint(folder, new_card(study, gpu, "offload") | {"pairs": pairs})
 
 
-def _counters(study: Study, cpu: str, known: dict[str, Any]) -> list[str]:
+def _counters(study: Study, cpu: str, usable: list[str]) -> list[str]:
     """The minimal set where there is one, so that one run of a program gives them."""
     path = study.layout.model(cpu, "minimal") / ADVISOR / CARD
     chosen = read_json(path).get("counters") if path.exists() else None
-    return [name for name in chosen or known if name in known and not known[name]["dropped"]]
+    return [name for name in chosen or usable if name in usable]
 
 
 def _for_pair(study: Study, cpu: str, gpu: str) -> tuple[dict[str, Any], object | None]:
-    known, device = (
-        read_json(study.layout.dataset(name) / "dataset.json")[key]
-        for name, key in ((cpu, "counters"), (gpu, "hardware"))
-    )
-    counters, seed = _counters(study, cpu, known), study.config.seed
+    dataset, hardware = read_dataset(study.layout, cpu), read_dataset(study.layout, gpu).hardware
+    device = hardware.model_dump() if hardware else None
+    counters, seed = _counters(study, cpu, dataset.usable_counters), study.config.seed
     features = [COUNTER + name for name in counters]
     cases, unpaired = paired_cases(study, cpu, gpu, features)
     card = new_card(study, cpu, "offload") | {"gpu": gpu, "device": device, "unpaired": unpaired}
@@ -61,13 +60,13 @@ def _for_pair(study: Study, cpu: str, gpu: str) -> tuple[dict[str, Any], object 
         precision: OffloadModel(rows, features, seed)
         for precision, rows in cases.groupby("precision")
     }
-    instructions = instructions_among(known)
+    instructions = instructions_among(dataset.counters)
     needed = [*counters, *filter(None, [instructions])]
     measured = _measured(cases[cases["is_fastest"]].sort_values(["region", "precision", "side"]))
     return card | {
         "counters": CounterGroups.of(study, cpu).describe(needed)["events"] if needed else [],
         "instructions": instructions,
-        "references": {name: each["normalised_by"] for name, each in known.items()},
+        "references": dataset.references,
         "answer": answer,
         "has_model": any(each["method"] == MODEL for each in scores),
         "held_out": offload_scores.folds_of(cases)[1],

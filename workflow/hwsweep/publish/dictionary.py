@@ -3,10 +3,10 @@
 import csv
 import re
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 
+from hwsweep.dataset.description import Dataset
 from hwsweep.files import write_bytes
 from hwsweep.formats.writing import write_csv
 from hwsweep.store.schema import COUNTER, PARAM
@@ -87,9 +87,9 @@ _COLUMNS = {
 }
 
 
-def write_dictionary(folder: Path, provenance: dict[str, Any]) -> None:
+def write_dictionary(folder: Path, datasets: dict[str, Dataset], version: str) -> None:
     rows = []
-    for platform, dataset in provenance["platforms"].items():
+    for platform, dataset in datasets.items():
         for path in sorted((folder / platform).glob("*.csv")):
             with path.open(encoding="utf-8", newline="") as file:
                 for column in next(csv.reader(file)):
@@ -98,28 +98,29 @@ def write_dictionary(folder: Path, provenance: dict[str, Any]) -> None:
                     rows.append({"file": name, "column": column, "unit": unit, "meaning": meaning})
     table = pa.Table.from_pylist(rows)
     write_csv([table], folder / "dictionary.csv", table.schema)
-    notices = "**The study was not finished: executions are missing.**\n\n" * provenance["partial"]
-    for platform, dataset in provenance["platforms"].items():
-        if count := len(dataset["disturbed"]):
+    partial = any(dataset.incomplete for dataset in datasets.values())
+    notices = "**The study was not finished: executions are missing.**\n\n" * partial
+    for platform, dataset in datasets.items():
+        if count := len(dataset.disturbed):
             notices += (
                 f"**{count} shard(s) of `{platform}` were disturbed, and have no labels.**\n\n"
             )
-        if dataset["counter_source"] == "simulated":
+        if dataset.counter_source == "simulated":
             notices += f"**The counters in `{platform}` are simulated.** Its times are real.\n\n"
-    text = _README.format(version=provenance["versions"]["hwsweep"], notices=notices)
+    text = _README.format(version=version, notices=notices)
     write_bytes(folder / "README.md", text.encode())
 
 
-def _describe(column: str, table: str, dataset: dict[str, Any]) -> tuple[str, str]:
+def _describe(column: str, table: str, dataset: Dataset) -> tuple[str, str]:
     name = re.sub(r"^\w+\.", "", column)
     if column.startswith(PARAM):
         return "", f"the tuning parameter {name}"
     if not column.startswith(COUNTER):
         return _COLUMNS[column]
-    counter = f"{name} from the counter source {dataset['counter_source']}"
+    counter = f"{name} from the counter source {dataset.counter_source}"
     if table == "executions":
         return "the counter's base unit", f"{counter}, summed over threads"
-    reference = dataset["counters"].get(name, {}).get("normalised_by")
+    reference = dataset.counters[name].normalised_by if name in dataset.counters else None
     if not reference:
         return "the counter's base unit", f"{counter}, not divided by anything"
     return f"per {'second' if reference == 'time' else reference}", f"{counter}, normalised"
