@@ -48,7 +48,7 @@ def write_figures(study: Study) -> None:
     platforms = [read_results(study, name) for name in all_platforms(study)]
     for problem in _idle_patterns(study.config.figures, platforms):
         # What it means may yet be measured.
-        if not any(each.dataset["incomplete"] for each in platforms):
+        if not any(each.dataset.incomplete for each in platforms):
             raise HwsweepError(problem)
         log.warning("%s", problem)
     record, known, index = study.layout.work / "figures.json", {}, []
@@ -191,7 +191,7 @@ def _idle_patterns(
         "regions": {name for each in shards for name in each["region"].unique()},
         "sizes": {name for each in shards for name in each["size"].unique()},
         "threads": {str(count) for each in platforms for count in each.scaling["threads"].unique()},
-        "counters": {name for each in platforms for name in each.dataset["counters"]},
+        "counters": {name for each in platforms for name in each.dataset.counters},
     }
     for entry, choice in entries.items():
         for key, names in known.items():

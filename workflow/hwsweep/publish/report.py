@@ -17,7 +17,7 @@ def write_report(study: Study) -> None:
     """People pass it on, so it holds nothing private."""
     anonymiser = Anonymiser(study)
     platforms = [read_results(study, name) for name in all_platforms(study)]
-    platforms = [replace(each, dataset=anonymiser.json(each.dataset)) for each in platforms]
+    platforms = [replace(each, dataset=anonymiser.record(each.dataset)) for each in platforms]
     index = INDEX.validate_python(anonymiser.json(read_json(study.layout.figure_index)))
     page = render_page(study.config, platforms, index, study.layout.figures, all_versions())
     write_own(study.layout.results, {study.layout.report.name: page.encode()})

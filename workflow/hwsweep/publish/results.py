@@ -8,6 +8,7 @@ import pandas as pd
 from hwsweep.analyses.analysis import Analysis
 from hwsweep.analyses.platforms import Platforms
 from hwsweep.analyses.registry import ANALYSES
+from hwsweep.dataset.description import read_dataset
 from hwsweep.files import read_json
 from hwsweep.project.imports import summary_folders
 from hwsweep.project.study import Study
@@ -22,7 +23,7 @@ def read_results(
     folder, platforms = study.layout.dataset(platform), Platforms(study)
     return PlatformResults(
         name=platform,
-        dataset=read_json(folder / "dataset.json"),
+        dataset=read_dataset(study.layout, platform),
         labels=pd.read_parquet(arrow_file(folder / "openmp.parquet")),
         fastest=pd.read_parquet(arrow_file(folder / "fastest.parquet")),
         scaling=pd.read_parquet(arrow_file(folder / "scaling.parquet")),

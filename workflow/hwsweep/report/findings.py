@@ -29,23 +29,23 @@ def span(values: Any, pattern: str = "{:.2f}") -> str:
 
 def time_doubts(results: PlatformResults) -> list[str]:
     dataset = results.dataset
-    spread = (dataset["round_agreement"] or {}).get("median", 1)
+    spread = dataset.round_agreement.median if dataset.round_agreement else 1
     return holding(
         (results.is_no_gpu, "The device is not a GPU."),
-        (dataset["incomplete"], "The sweep is unfinished."),
+        (dataset.incomplete, "The sweep is unfinished."),
         (spread > AGREEMENT, f"The times are noisy: rounds typically differ by {spread:.2f}×."),
         (results.labels["disturbed"].any(), "Some shards were disturbed."),
-        (dataset["disturbed"], "Disturbed shards are left out."),
+        (dataset.disturbed, "Disturbed shards are left out."),
     )
 
 
 def counter_doubts(results: PlatformResults) -> list[str]:
-    rows = results.dataset["quality"]["rows"]
+    rows = results.dataset.quality.rows
     kept = rows.get(KEPT, 0) / max(sum(rows.values()), 1)
     return holding(
         (results.simulated, "The counters are simulated, and real ones will behave differently."),
-        (results.dataset["incomplete"], "The sweep is unfinished."),
-        (results.dataset["imported"] and kept < 0.75, f"Only {kept:.0%} of the rows are usable."),
+        (results.dataset.incomplete, "The sweep is unfinished."),
+        (results.dataset.imported and kept < 0.75, f"Only {kept:.0%} of the rows are usable."),
     )
 
 

@@ -46,7 +46,7 @@ class RenderedFigure:
             "not every configuration was timed": any(each.partial for each in caveats),
             "some shards were disturbed": any(self._numbers.get("disturbed", ()))
             or any(each.disturbed for each in caveats),
-            "unfinished sweep": any(each.dataset["incomplete"] for each in shown),
+            "unfinished sweep": any(each.dataset.incomplete for each in shown),
         }
         return "; ".join(fact for fact, holds in facts.items() if holds)
 

@@ -8,16 +8,17 @@ from typing import Any
 import pandas as pd
 import pyarrow.parquet as pq
 
-from hwsweep.dataset.comparability import regions_unlike
+from hwsweep.dataset.description import Dataset
 from hwsweep.report.selection import NO_COUNTERS
 from hwsweep.store.arrow_files import arrow_file
+from hwsweep.study.hardware import Device
 
 
 @dataclass(frozen=True, eq=False)
 class PlatformResults:
     # Of its folders, which for an imported platform may differ from its title.
     name: str
-    dataset: dict[str, Any]
+    dataset: Dataset
     # Of the regions that sweep OpenMP's settings, and of the others.
     labels: pd.DataFrame
     fastest: pd.DataFrame
@@ -48,20 +49,20 @@ class PlatformResults:
 
     @property
     def is_no_gpu(self) -> bool:
-        return (self.dataset.get("hardware") or {}).get("is_gpu") is False
+        return isinstance(self.dataset.hardware, Device) and not self.dataset.hardware.is_gpu
 
     @property
     def title(self) -> str:
-        return str(self.dataset["platform"])
+        return self.dataset.platform
 
     @property
     def sweeps_openmp(self) -> bool:
-        measured_cpu = not (self.dataset["imported"] or self.dataset["search"])
-        return bool(self.dataset["openmp_regions"] or measured_cpu)
+        measured_cpu = not (self.dataset.imported or self.dataset.search)
+        return bool(self.dataset.openmp_regions or measured_cpu)
 
     @property
     def simulated(self) -> bool:
-        return bool(self.dataset["counter_source"] == "simulated")
+        return self.dataset.counter_source == "simulated"
 
     @property
     def scored_protocols(self) -> dict[str, dict[str, Any]]:
@@ -72,6 +73,3 @@ class PlatformResults:
         """At most, by their fastest times of one region and size. NaN if they share none."""
         both = self.fastest.merge(other.fastest, on=["region", "size"], suffixes=("", "_other"))
         return float((both["time_s_other"] / both["time_s"]).max())
-
-    def regions_unlike(self, other: "PlatformResults") -> list[str]:
-        return regions_unlike(self.dataset, other.dataset)

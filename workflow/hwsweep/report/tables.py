@@ -42,7 +42,7 @@ def fastest(results: PlatformResults, choice: Choice) -> pd.DataFrame:
 
 
 def cleaning(results: PlatformResults, _: Choice) -> pd.DataFrame:
-    counts = pd.Series(results.dataset["quality"]["rows"], dtype=int).sort_index()
+    counts = pd.Series(results.dataset.quality.rows, dtype=int).sort_index()
     if not counts.any():
         raise NothingToShow("It needs measurements.")
     counts = counts[counts > 0].sort_values(ascending=False, kind="stable")

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from hwsweep.study.hardware import Device, Hardware, format_bytes
+from hwsweep.study.hardware import format_bytes
 
 _NOTHING = "–"
 
@@ -31,7 +31,6 @@ FILTERS: dict[str, Any] = {
     "count": lambda value: _number(value, "{:,}"),
     "counted": counted,
     "duration": duration,
-    "hardware": lambda fields: str((Device if "is_gpu" in fields else Hardware)(**fields)),
     "percent": lambda value: _number(value, "{:.1%}"),
     "score": lambda value: _number(value, "{:.3f}"),
     "times": lambda value: _number(value, "{:.2f}×"),

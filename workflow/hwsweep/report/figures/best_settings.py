@@ -29,7 +29,7 @@ _PLURALS = {"threads": "thread counts", "affinity": "affinities", "schedule": "s
 
 def _was_varied(results: PlatformResults, parameter: str) -> bool:
     rows = results.configurations(PARAM)
-    rows = rows[rows["region"].isin(results.dataset["openmp_regions"])]
+    rows = rows[rows["region"].isin(results.dataset.openmp_regions)]
     rows = rows[rows[AFFINITY] != UNBOUND] if AFFINITY in rows else rows
     if parameter == "schedule" and SCHEDULE in rows:
         rows = rows[rows[SCHEDULE] != OWN_SCHEDULE]

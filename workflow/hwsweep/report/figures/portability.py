@@ -30,7 +30,7 @@ def numbers(platforms: Sequence[PlatformResults], choice: Choice) -> pd.DataFram
         rows.assign(
             platform=each.title,
             # Its parameters are not those of the kernel of the same name.
-            region=rows["region"] + _TARGET * (each.dataset.get("form") == "target"),
+            region=rows["region"] + _TARGET * (each.dataset.form == "target"),
         )[~rows[PARTIAL].astype(bool)]
         for each, rows in sweeps
     ]
@@ -46,7 +46,7 @@ def numbers(platforms: Sequence[PlatformResults], choice: Choice) -> pd.DataFram
         on = dict(list(_by_configuration(sweep).groupby("platform", sort=False)))
         for source, target in product(on, repeat=2):
             result = {"outcome": "other source"}
-            unlike = by_title[source].regions_unlike(by_title[target])
+            unlike = by_title[source].dataset.regions_unlike(by_title[target].dataset)
             if region.removesuffix(_TARGET) not in unlike:
                 result = _carried(on[source], on[target])
             found.append(

@@ -60,12 +60,10 @@ def numbers(results: PlatformResults, choice: Choice, quantity: str, along: str)
         "range_of",
     ]
     rows = rows[[*names, "is_label", "disturbed"]]
-    if facts := results.dataset["hardware"]:
+    if isinstance(cpu := results.dataset.hardware, Hardware):
         # A program's sizes have names of the user's, and no known working set.
-        nominal = rows["size"].map(
-            lambda size: size_bytes(size, Hardware(**facts)) if is_cache_size(size) else 0
-        )
-        rows = rows.assign(**{f"{name}_bytes": facts[name] for name in _CACHES.values()})
+        nominal = rows["size"].map(lambda size: size_bytes(size, cpu) if is_cache_size(size) else 0)
+        rows = rows.assign(**{f"{name}_bytes": getattr(cpu, name) for name in _CACHES.values()})
         # A region without data, such as Collatz, stands where its size would.
         rows["working_set_bytes"] = rows["working_set_bytes"].replace(0, np.nan).fillna(nominal)
     return rows.astype({"working_set_bytes": "int64"})

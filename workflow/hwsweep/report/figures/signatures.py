@@ -49,8 +49,8 @@ def _signatures(results: PlatformResults, choice: Choice) -> tuple[pd.DataFrame,
     """What each row is of, and its counters."""
     names = [
         COUNTER + name
-        for name, counter in results.dataset["counters"].items()
-        if not counter["dropped"] and choice.admits("counters", name)
+        for name in results.dataset.usable_counters
+        if choice.admits("counters", name)
     ]
     regions = tuple(each for each in results.signature_files if choice.admits("regions", each))
     if len(names) < 2 or len(rows := _sample(results, regions, choice.sizes)) < 10:
