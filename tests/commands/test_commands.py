@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 
 import pytest
 
@@ -91,7 +92,7 @@ def test_plan_and_dry_runs_only_warn_about_this_machine(study):
     for done in (study.command("plan"), study.command("run", "-n")):
         assert done.returncode == 0, done.stderr
         said = " ".join((done.stdout + done.stderr).split())
-        assert "goes up to 4000" in said or "needs Linux" in said
+        assert ("goes up to 4000" if sys.platform == "linux" else "needs Linux") in said
     assert study.parts() == []
 
 

@@ -66,9 +66,11 @@ class TestSpecifications:
 
     @pytest.mark.parametrize("name", GPUS)
     def test_every_figure_has_a_source_or_is_marked_as_an_estimate(self, name):
-        for _, part in shipped(name).parts():
+        parts = [part for _, part in shipped(name).parts()]
+        assert len(parts) > 3
+        for part in parts:
             figures = {key for key, value in part if type(value) in (int, float)}
-            assert figures <= set(part.source_of)
+            assert figures and figures <= set(part.source_of)
 
     def test_a_device_finds_its_own_and_not_a_relatives(self, tmp_path):
         assert specification_for("NVIDIA A100-SXM4-40GB", tmp_path) == "a100"

@@ -116,7 +116,7 @@ def test_a_header_that_is_forced_on_a_built_in_region_counts(study):
     write(study.root / "forced.h", "#define UNUSED 1\n")
     before = study.set(flags="-O0 -include forced.h").collect()
     write(study.root / "forced.h", "#define UNUSED 2\n")
-    assert len(study.collect()) == 2 * len(before)
+    assert (len(before), len(study.collect())) == (8, 16)
 
 
 def test_a_copy_needs_no_header_and_notices_edits_to_its_own(study, tmp_path, monkeypatch):
@@ -139,7 +139,7 @@ def test_rows_with_no_record_of_their_files_adopt_them(study, monkeypatch):
         earlier.setattr("hwsweep.sweeps.probe._record_builds", lambda *_: None)
         before = with_header(study).collect()
     assert not list(study.results.rglob("_build-*"))
-    assert len(study.collect()) == len(before)
+    assert len(study.collect()) == len(before) and list(study.results.rglob("_build-*"))
     for value in (2, 1):
         write(study.root / "include/value.h", f"#define VALUE {value}\n")
         assert len(study.collect()) == 2 * len(before) and values(study) == {str(value)}

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from hwsweep.commands.again import measuring_again
@@ -115,6 +115,8 @@ STEPS = st.one_of(
 
 @settings(max_examples=30)
 @given(steps=st.lists(STEPS, min_size=4, max_size=12))
+# Two complete measurements and a later one that is cut short, whatever else is drawn.
+@example(steps=[("measure", site, cells, True, False) for site, cells in enumerate((8, 8, 3))])
 def test_no_execution_is_lost_and_the_order_of_copying_does_not_matter(tmp_path_factory, steps):
     root, clock = tmp_path_factory.mktemp("sites"), itertools.count(1)
     sites = [Site(root / str(number), clock) for number in range(3)]
@@ -145,7 +147,8 @@ def test_no_execution_is_lost_and_the_order_of_copying_does_not_matter(tmp_path_
         results.add(laptop.used_times())
     (result,) = results
     assert result in coherent
-    assert not complete or result == complete[-1]
+    if complete:
+        assert result == complete[-1]
 
 
 def test_rounds_side_by_side_are_one_measurement_and_two_sites_rounds_are_not(tmp_path):

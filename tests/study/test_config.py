@@ -168,6 +168,6 @@ def test_the_suggested_ladder_has_no_fault(l1, l2, l3, instances):
     caches = {"l1": l1 << 10, "l2": l2 << 10, "l3": l3 << 20, "l3_total": instances * l3 << 20}
     hardware = HARDWARE.model_copy(update=caches)
     ladder = fitting_ladder(hardware)
-    assert ladder_faults(ladder, hardware) == []
+    assert len(ladder) > 2 and ladder_faults(ladder, hardware) == []
     assert all(a < b for a, b in pairwise(size_bytes(name, hardware) for name in ladder))
     assert ladder == [canonical_size(name) for name in ladder]

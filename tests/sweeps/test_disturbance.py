@@ -74,8 +74,8 @@ def test_a_shard_that_stays_disturbed_is_counted_and_can_be_measured_again(study
     assert len(study.collect()) == len(before) == 8 + 3 * 8
     assert study.build_dataset()["disturbed"] == [{"region": "stream/triad", "size": "L1x1"}]
     assert labels(study)["size"].tolist() == ["L1x0.5"]
-    for name in ("dataset/local/configurations", "summaries/local/stream/triad/signatures"):
-        assert "L1x1" not in set(pd.read_parquet(study.results / f"{name}.parquet")["size"])
+    configurations = pd.read_parquet(study.results / "dataset/local/configurations.parquet")
+    assert set(configurations["size"]) == {"L1x0.5"}
 
     study.set(cleaning={"max_other_load": 2}).build_dataset()
     # The other's real rounds may lie far apart on a busy machine, which marks it too.
@@ -86,6 +86,16 @@ def test_a_shard_that_stays_disturbed_is_counted_and_can_be_measured_again(study
         after = study.collect()
     assert all_kept(before, after) and len(after) == len(before) + 8
     assert (study.build_dataset()["disturbed"], len(labels(study))) == ([], 2)
+
+
+@needs("papi")
+def test_a_shard_that_stays_disturbed_gives_no_signature(study, loads):
+    loads += [0, 0, 1]
+    study.set(counters="papi", events=["perf::TASK-CLOCK"], sizes=["L1x0.5", "L1x1"])
+    study.set(cleaning={"max_other_load": 0.25}).collect()
+    study.build_dataset()
+    signatures = pd.read_parquet(study.results / "summaries/local/stream/triad/signatures.parquet")
+    assert set(signatures["size"]) == {"L1x0.5"}
 
 
 def test_a_timeout_under_load_does_not_cost_the_configuration(study, loads, tmp_path):

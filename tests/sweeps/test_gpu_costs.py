@@ -65,7 +65,8 @@ def test_the_planned_steps_are_those_that_a_job_takes(fake_gpu, tmp_path, monkey
     (state,) = survey(study.open(), "local")
     planned, visits, real = missing_steps(study.open().config, *state.shards), [], Session.time
     monkeypatch.setattr(Session, "time", lambda s, *a: visits.append(a[1:]) or real(s, *a))
-    assert len(study.collect().query("`param.STEP` == 4 and time_s.isna()")) == planned.counting
+    counted = study.collect().query("`param.STEP` == 4 and time_s.isna()")
+    assert planned.counting == len(counted) == 2
     assert planned.first_visit == sum(check for *_, check in visits) == 3
     assert planned.first_visit + planned.later_visit == len(visits)
     assert planned.execution == sum(map(sum, visits))

@@ -1,5 +1,6 @@
 """A program as a source of regions, on real small binaries."""
 
+import os
 import shutil
 import signal
 import subprocess
@@ -280,11 +281,11 @@ def test_failures_are_rows_and_no_row_claims_what_did_not_happen(study):
 
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
 def test_a_stopped_collector_leaves_no_program_running_and_no_failure(study, how):
-    (study.root / "wrapper").write_text("#!/bin/sh\n./prog hang\nexit $?\n")
+    (study.root / "wrapper").write_text('#!/bin/sh\n./prog "$MODE"\nexit $?\n')
     (study.root / "wrapper").chmod(0o755)
     probe_platform(study.set(programs={"app": "./wrapper"}, threads=[1]).open(), "local")
     command = [sys.executable, "-m", "hwsweep.cli.job", "collect", "local/app/nap.0/default"]
-    with subprocess.Popen(command, cwd=study.root) as collector:
+    with subprocess.Popen(command, cwd=study.root, env=os.environ | {"MODE": "hang"}) as collector:
         hanging = []
         while not hanging and collector.poll() is None:
             time.sleep(0.05)
@@ -299,8 +300,8 @@ def test_a_stopped_collector_leaves_no_program_running_and_no_failure(study, how
     while is_running(hanging[0]) and time.monotonic() < deadline:
         time.sleep(0.02)
     assert not is_running(hanging[0])
-    rows = study.rows()
-    assert rows.empty or set(rows["status"]) == {"ok"}
+    # A failure's row would stay, and its configuration would not be measured again.
+    assert on_grid(study.collect())["status"].tolist() == ["ok"] * 4
 
 
 @pytest.mark.needs("papi")
