@@ -19,7 +19,7 @@ from hwsweep.advice.document import Advice, read_advice
 from hwsweep.measure.preload.recording import Place, Recording, Steering
 from hwsweep.measure.probe import Node, this_node
 from hwsweep.project.study import open_study
-from hwsweep.study.config import Platform
+from hwsweep.study.cpu import CpuPlatform
 from testbed.own_programs import built, example
 from testbed.studies import BIN, hwsweep
 
@@ -34,7 +34,7 @@ def _seconds(command: list[str], env: dict[str, str]) -> float:
 
 
 def interception(scratch: Path, node: Node) -> None:
-    program, papi = [str(built(scratch, _EMPTY))], node.counting_with("papi", Platform())
+    program, papi = [str(built(scratch, _EMPTY))], node.counting_with("papi", CpuPlatform())
     for threads in (1, 2):
         base = os.environ | {"OMP_NUM_THREADS": str(threads), "OMP_PROC_BIND": "close"}
         folder = Path(mkdtemp(dir=scratch))
@@ -113,7 +113,7 @@ def regrets(scratch: Path, node: Node, study: Path) -> None:
 
 
 def main(scratch: Path) -> None:
-    node = this_node(Platform(), scratch / "build")
+    node = this_node(CpuPlatform(), scratch / "build")
     interception(scratch, node)
     study = Path(os.environ.get("HWSWEEP_BENCH_STUDY") or scratch / "study")
     if not study.exists():

@@ -8,7 +8,7 @@ from benchmarks.common import cores, report
 from hwsweep.measure.harness import WAIT_POLICY, Harness, environment
 from hwsweep.measure.probe import this_node
 from hwsweep.regions.catalog import all_regions
-from hwsweep.study.config import Platform
+from hwsweep.study.cpu import CpuPlatform
 from hwsweep.study.grid import Configuration
 
 # The matrix products would take minutes at the larger size, and their checks only get cheaper.
@@ -16,7 +16,7 @@ PRODUCTS = ("2mm", "3mm", "doitgen", "gemm", "syr2k", "syrk")
 
 
 def main(scratch: Path) -> None:
-    node, costs = this_node(Platform(), scratch), {}
+    node, costs = this_node(CpuPlatform(), scratch), {}
     env = environment(node.topology, cores(), "close", WAIT_POLICY)
     for name, region in all_regions(scratch).items():
         size = (8 if region.path.stem in PRODUCTS else 128) << 20

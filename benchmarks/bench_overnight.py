@@ -11,7 +11,7 @@ from benchmarks.common import PAPER, SOFTWARE_GROUPS, reference_study, report
 from hwsweep.commands.init import init_study
 from hwsweep.measure import adaptive
 from hwsweep.project.study import open_study
-from hwsweep.study.config import Platform
+from hwsweep.study.cpu import CpuPlatform
 from hwsweep.study.grid import Configuration, Grid, Group, make_grid, thread_counts
 from hwsweep.sweeps.plan import plan_platform
 from testbed.capabilities import REAL_DATA
@@ -76,7 +76,7 @@ def thinned_threads() -> None:
     lost: dict[str, list[float]] = {"pi": [], "time": []}
     for path in sorted(REAL_DATA.glob("cores-energy/*/*.csv")):
         times = pd.read_csv(path, sep=";", index_col=False).groupby("Cores")["Time[s]"].min()
-        spaced = list(thread_counts(Platform(threads="spaced"), int(times.index.max())))
+        spaced = list(thread_counts(CpuPlatform(threads="spaced"), int(times.index.max())))
         for objective, cost in (("pi", times.index * times**2), ("time", times)):
             lost[objective].append(100 * (cost[cost.index.isin(spaced)].min() / cost.min() - 1))
     for objective, each in lost.items():

@@ -13,7 +13,7 @@ import pytest
 from hwsweep.errors import HwsweepError
 from hwsweep.measure.probe import probe_source, this_node
 from hwsweep.measure.topology import read_topology
-from hwsweep.study.config import Platform
+from hwsweep.study.cpu import CpuPlatform
 from testbed.cluster import DAEMONS, find_program
 
 needs = pytest.mark.needs
@@ -31,7 +31,7 @@ IN_OWN_MOUNTS = ["unshare", "--map-root-user", "--mount"]
 
 
 def _probe(source, **keys):
-    platform = Platform(**keys)
+    platform = CpuPlatform(**keys)
     with TemporaryDirectory() as builds:
         probe_source(this_node(platform, Path(builds)), platform, source)
 

@@ -6,10 +6,10 @@ from hwsweep.dataset.executions import Executions
 from hwsweep.store.coverage import Coverage
 from hwsweep.store.part import Footer, write_part
 from hwsweep.store.pins import write_pin
-from hwsweep.store.provenance import ActiveIdentity, CollectorRecord, Identity, Request
+from hwsweep.store.provenance import ActiveIdentity, CollectorRecord, Identity, ProbeSettings
 from hwsweep.store.schema import Block, executions_table
 from hwsweep.store.shard import shard_folder
-from hwsweep.study.config import Platform
+from hwsweep.study.cpu import CpuPlatform
 from hwsweep.study.grid import TIME_ONLY, Configuration, Shard
 from hwsweep.study.hardware import Hardware
 
@@ -38,7 +38,7 @@ def pin(groups=(), platform=None, **identity):
     }
     return ActiveIdentity(
         identity=Identity(**fields | identity),
-        request=Request.of(platform or Platform()),
+        request=ProbeSettings.of(platform or CpuPlatform()),
         event_groups=groups,
         source_reason="Synthetic data.",
         versions={},

@@ -22,7 +22,7 @@ from hwsweep.placement.tracing import tracer
 from hwsweep.regions.catalog import KERNELS
 from hwsweep.regions.kernels import Kernel
 from hwsweep.regions.problems import Problem
-from hwsweep.study.config import GpuPlatform
+from hwsweep.study.gpu import GpuPlatform
 from hwsweep.sweeps.plan import plan_platform
 from testbed.capabilities import needs
 from testbed.studies import CHECKOUT, Page, StudyFolder

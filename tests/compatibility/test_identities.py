@@ -18,8 +18,8 @@ from hwsweep.measure.topology import Topology
 from hwsweep.project.study import open_study
 from hwsweep.project.survey import pinned_folder
 from hwsweep.publish.figure_kinds import KINDS
-from hwsweep.regions.programs import Inventory, Source
-from hwsweep.store.provenance import ActiveIdentity, Request
+from hwsweep.regions.programs import Inventory, SweptProgram
+from hwsweep.store.provenance import ActiveIdentity, ProbeSettings
 from hwsweep.study.grid import TIME_ONLY, Group
 from hwsweep.study.hardware import Device, Hardware
 from hwsweep.sweeps.kernels import probe as gpu_probe
@@ -146,7 +146,7 @@ def pin_of(study, name):
         return pin_for(CPU, platform, region)
     return ActiveIdentity(
         identity=gpu_probe.identity_on(GPU, platform, region),
-        request=Request.of(platform),
+        request=ProbeSettings.of(platform),
         event_groups=(),
         source_reason="",
         versions={},
@@ -217,7 +217,7 @@ def with_program(root, **trial):
         sites={"step": {"module": "libsolver.so", "offset": 4096}},
         sizes={size: trial | {"arguments": words} for size, words in sizes.items()},
     )
-    study.set_programs("p", [Source("solver", unknown.program, root, inventory)])
+    study.set_programs("p", [SweptProgram("solver", unknown.program, root, inventory)])
     return study
 
 

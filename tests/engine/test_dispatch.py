@@ -16,7 +16,8 @@ from hwsweep.engine.batch.dispatch import Dispatcher
 from hwsweep.engine.batch.task import Task
 from hwsweep.files import write_json
 from hwsweep.project.manifest import read_manifest
-from hwsweep.study.config import GpuPlatform, Platform
+from hwsweep.study.cpu import CpuPlatform
+from hwsweep.study.gpu import GpuPlatform
 from hwsweep.study.slurm import JobSettings
 from hwsweep.sweeps.collect import collect
 from hwsweep.sweeps.probe import probe_platform
@@ -289,16 +290,16 @@ def asked(kind, **slurm):
 @pytest.mark.parametrize(
     ("kind", "slurm", "request_"),
     [
-        (Platform, {}, (True, -1, "0", None, None)),
-        (Platform, {"mem": "none"}, (True, -1, None, None, None)),
-        (Platform, {"mem": "1.5 GiB"}, (True, -1, 1536, None, None)),
-        (Platform, {"mem_per_cpu": "2G"}, (True, -1, None, 2048, None)),
+        (CpuPlatform, {}, (True, -1, "0", None, None)),
+        (CpuPlatform, {"mem": "none"}, (True, -1, None, None, None)),
+        (CpuPlatform, {"mem": "1.5 GiB"}, (True, -1, 1536, None, None)),
+        (CpuPlatform, {"mem_per_cpu": "2G"}, (True, -1, None, 2048, None)),
         (
-            Platform,
+            CpuPlatform,
             {"exclusive": False, "constraint": "genoa&ib"},
             (False, 128, 460800, None, None),
         ),
-        (Platform, {"exclusive": "no", "cpus": 16}, (False, 16, 57600, None, None)),
+        (CpuPlatform, {"exclusive": "no", "cpus": 16}, (False, 16, 57600, None, None)),
         (
             GpuPlatform,
             {"partition": "gpu", "gpus": "a100:1"},
@@ -334,5 +335,5 @@ def test_what_a_collector_asks_for(kind, slurm, request_):
     ],
 )
 def test_analyses_keep_the_sites_rule_for_memory(slurm, own, request_):
-    request = analysis(ScriptedQueue(), JobSettings(**own), Platform(slurm=slurm), Need(7000, 5))
+    request = analysis(ScriptedQueue(), JobSettings(**own), CpuPlatform(slurm=slurm), Need(7000, 5))
     assert (request["mem_mb"], request["mem_mb_per_cpu"], request["cpus_per_task"]) == request_

@@ -9,7 +9,7 @@ from hwsweep.errors import HwsweepError
 from hwsweep.measure.callgrind import cache_geometry
 from hwsweep.measure.probe import probe_counters, this_node
 from hwsweep.measure.toolchain import find_papi
-from hwsweep.study.config import Platform
+from hwsweep.study.cpu import CpuPlatform
 from testbed.capabilities import needs, why_missing
 from testbed.studies import on_grid
 
@@ -40,7 +40,7 @@ def test_simulated_triad_matches_the_arithmetic(study):
 
 @needs("valgrind")
 def test_last_level_misses_jump_past_the_simulated_cache(study, tmp_path):
-    hardware = this_node(Platform(), tmp_path).hardware
+    hardware = this_node(CpuPlatform(), tmp_path).hardware
     level = "L3" if hardware.l3 else "L2"
     # One access a cache line keeps this quick where the last level is hundreds of megabytes.
     region = study.add_region(
@@ -128,7 +128,7 @@ def test_the_preset_path_with_presets_that_stand_for_software_events(study, tmp_
 
 @needs("papi")
 def test_papi_does_not_bring_its_own_openmp_runtime(study, tmp_path):
-    platform, triad = Platform(), study.open().regions["local"]["stream/triad"]
+    platform, triad = CpuPlatform(), study.open().regions["local"]["stream/triad"]
     plain = this_node(platform, tmp_path)
 
     def runtime(node):
@@ -146,8 +146,8 @@ def test_an_unknown_event_is_named(study):
 
 @needs("papi", "valgrind")
 def test_auto_takes_the_best_source_that_works_and_says_why(tmp_path, monkeypatch):
-    node = this_node(Platform(), tmp_path)
-    probe = probe_counters(node, Platform())
+    node = this_node(CpuPlatform(), tmp_path)
+    probe = probe_counters(node, CpuPlatform())
     assert probe.node.source == ("simulated" if why_missing("counter hardware") else "papi")
 
     def absent(*_):
@@ -155,7 +155,7 @@ def test_auto_takes_the_best_source_that_works_and_says_why(tmp_path, monkeypatc
 
     monkeypatch.setattr("hwsweep.measure.probe.find_papi", absent)
     monkeypatch.setattr("hwsweep.measure.probe.find_valgrind", absent)
-    probe = probe_counters(node, Platform())
+    probe = probe_counters(node, CpuPlatform())
     assert (probe.node.source, probe.reason) == ("none", "Not installed. Not installed.")
 
 

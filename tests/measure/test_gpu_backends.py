@@ -28,7 +28,7 @@ from hwsweep.measure.gpu.workers import serving
 from hwsweep.regions.catalog import KERNELS
 from hwsweep.regions.kernels import Kernel
 from hwsweep.regions.problems import Problem
-from hwsweep.study.config import GpuPlatform
+from hwsweep.study.gpu import GpuPlatform
 from testbed import gpus
 from testbed.capabilities import REAL_DATA, needs
 from testbed.gpus import FAKES

@@ -14,7 +14,7 @@ from hwsweep.regions.computations import Computation, computation_paths
 from hwsweep.regions.kernel_sources import has_own_state
 from hwsweep.regions.kernels import Kernel
 from hwsweep.regions.problems import Problem
-from hwsweep.study.config import GpuPlatform
+from hwsweep.study.gpu import GpuPlatform
 from testbed import gpus
 from testbed.gpus import FAKE_KTT, gpu_study
 

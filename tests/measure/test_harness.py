@@ -9,7 +9,7 @@ from hwsweep.measure.probe import this_node
 from hwsweep.measure.toolchain import find_papi, find_valgrind
 from hwsweep.measure.topology import read_topology
 from hwsweep.regions.catalog import BUILT_IN, all_regions
-from hwsweep.study.config import Platform
+from hwsweep.study.cpu import CpuPlatform
 from testbed.capabilities import needs
 from testbed.studies import CHECKOUT, DYNAMIC, GUIDED, STATIC, on_grid
 
@@ -211,7 +211,7 @@ def test_a_region_may_print(study):
 @pytest.mark.parametrize(("source", "address"), [("none", 0x3020), ("papi", 0x3100)])
 def test_a_regions_code_lies_where_it_did_under_this_protocol(tmp_path, source, address):
     """If this fails, new times may not compare with stored ones of the same identity."""
-    node = this_node(Platform(), tmp_path).counting_with(source, Platform())
+    node = this_node(CpuPlatform(), tmp_path).counting_with(source, CpuPlatform())
     program = node.builder.harness(all_regions(tmp_path)["polybench/gemm"])
     symbols = subprocess.run(["nm", program], capture_output=True, text=True, check=True).stdout
     assert HARNESS_PROTOCOL == 1 and f"{address:016x} T region_run" in symbols

@@ -22,7 +22,7 @@ from hwsweep.regions.catalog import KERNELS
 from hwsweep.regions.kernels import Kernel
 from hwsweep.regions.problems import Problem
 from hwsweep.regions.sampling import covering_sample
-from hwsweep.study.config import GpuPlatform
+from hwsweep.study.gpu import GpuPlatform
 from testbed.capabilities import KTT_PATH, KTT_PYTHON, needs
 from testbed.gpus import FAKE_KTT
 

@@ -12,7 +12,7 @@ from hwsweep.measure.papi.events import choose_events
 from hwsweep.measure.papi.packing import pack
 from hwsweep.measure.probe_clock import FIRST_PACKING_S, SCREENING_S, SEARCH_S, ProbeClock
 from hwsweep.store.uncounted import NOT_TRIED
-from hwsweep.study.config import Platform
+from hwsweep.study.cpu import CpuPlatform
 
 CYCLES = "PAPI_TOT_CYC"
 GENERAL = (0, 1, 2, 3)
@@ -125,35 +125,35 @@ def test_packing_matches_an_exhaustive_search(seed):
 
 def test_only_events_that_really_count_are_kept():
     cpu = ModelledCpu(simple(3), silent=["E1"], unaddable=["LISTED"])
-    choice = choose_events(cpu, Platform())
+    choice = choose_events(cpu, CpuPlatform())
     assert choice.groups == ((CYCLES, "E0", "E2", "PAPI_REF_CYC", "PAPI_TOT_INS"),)
     assert choice.left_out == {"E1": "it read 0 in every trial", "LISTED": "Event does not exist"}
 
 
 def test_groups_leave_room_for_the_watchdog():
     cpu = ModelledCpu(simple(12), watchdog=True)
-    groups = choose_events(cpu, Platform()).groups
+    groups = choose_events(cpu, CpuPlatform()).groups
     assert len(groups) == 4
     assert all(min(cpu.count(group)) > 0 for group in groups)
 
 
 def test_adding_an_event_keeps_the_earlier_groups():
     cpu = ModelledCpu(simple(7))
-    earlier = choose_events(cpu, Platform(events=["E1", "E2", "E3", "E4", "E5"])).groups
-    later = choose_events(cpu, Platform(events=list(simple(6))), EarlierGroups(earlier))
+    earlier = choose_events(cpu, CpuPlatform(events=["E1", "E2", "E3", "E4", "E5"])).groups
+    later = choose_events(cpu, CpuPlatform(events=list(simple(6))), EarlierGroups(earlier))
     assert later.groups == (*earlier, (CYCLES, "E0"))
 
 
 def test_a_group_that_does_not_fit_is_named():
     with pytest.raises(HwsweepError, match="cannot count PAPI_TOT_CYC with E0 with E1"):
-        choose_events(ModelledCpu(simple(5)), Platform(groups=[list(simple(5))]))
+        choose_events(ModelledCpu(simple(5)), CpuPlatform(groups=[list(simple(5))]))
 
 
 def test_a_papi_older_than_the_cpu_has_its_own_diagnosis():
     cpu = ModelledCpu({})
     cpu.version, cpu.disabled = "7.0.0", "Error libpfm4 no default PMU found"
     with pytest.raises(HwsweepError, match=r"PAPI 7\.0\.0 does not know this CPU.*newer PAPI"):
-        choose_events(cpu, Platform())
+        choose_events(cpu, CpuPlatform())
 
 
 class SlowCpu(ModelledCpu):
@@ -178,7 +178,7 @@ def test_a_probe_out_of_time_keeps_its_best_packing(trial_s, limit_s, fewest, mo
     logger = logging.getLogger("hwsweep.measure.probe_clock")
     logger.addHandler(caplog.handler)
     with caplog.at_level(logging.INFO, logger.name):
-        choice = choose_events(cpu, Platform(), clock=cpu.clock)
+        choice = choose_events(cpu, CpuPlatform(), clock=cpu.clock)
     logger.removeHandler(caplog.handler)
     assert cpu.clock.ran_out and cpu.seconds <= limit_s + 2 * trial_s
     assert fewest <= len(choice.groups) <= most
@@ -189,14 +189,14 @@ def test_a_probe_out_of_time_keeps_its_best_packing(trial_s, limit_s, fewest, mo
 
 def test_a_probe_with_less_time_in_all_still_packs_every_event():
     cpu = SlowCpu(simple(48), 0.05, most_s=20)
-    choice = choose_events(cpu, Platform(), clock=cpu.clock)
+    choice = choose_events(cpu, CpuPlatform(), clock=cpu.clock)
     assert cpu.seconds < 21
     assert {event for group in choice.groups for event in group} == set(cpu.events)
 
 
 def test_a_probe_too_slow_to_try_every_event_ends_and_names_the_rest():
     cpu = SlowCpu(simple(48), 20)
-    choice = choose_events(cpu, Platform(), clock=cpu.clock)
+    choice = choose_events(cpu, CpuPlatform(), clock=cpu.clock)
     assert cpu.seconds <= SCREENING_S + 40 and set(choice.left_out.values()) == {NOT_TRIED}
     counted = {event for group in choice.groups for event in group}
     assert len(counted) > 5 and counted == set(cpu.events) - set(choice.left_out)
@@ -205,5 +205,5 @@ def test_a_probe_too_slow_to_try_every_event_ends_and_names_the_rest():
 @pytest.mark.parametrize("keys", [{"events": ["E0", "E1"]}, {"groups": [["E0"], ["E1"]]}])
 def test_a_stored_group_without_cycles_is_kept_and_a_new_one_has_them(keys):
     earlier = EarlierGroups((("E0",),))
-    groups = choose_events(ModelledCpu(simple(2)), Platform(**keys), earlier).groups
+    groups = choose_events(ModelledCpu(simple(2)), CpuPlatform(**keys), earlier).groups
     assert groups == (("E0",), (CYCLES, "E1"))

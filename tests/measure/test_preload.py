@@ -19,7 +19,7 @@ from hwsweep.measure.preload.binaries import origins, require_watchable
 from hwsweep.measure.preload.names import short_name
 from hwsweep.measure.preload.recording import Recording, Steering
 from hwsweep.measure.probe import this_node
-from hwsweep.study.config import Platform
+from hwsweep.study.cpu import CpuPlatform
 from testbed.capabilities import needs
 from testbed.own_programs import built, example
 
@@ -60,10 +60,10 @@ int main(int argc, char **argv) {
 def record(tmp_path_factory):
     # The space must not split LD_PRELOAD.
     folder = tmp_path_factory.mktemp("my builds")
-    node = this_node(Platform(), folder)
+    node = this_node(CpuPlatform(), folder)
 
     def run(command, source="none", events=(), steering=None, **variables):
-        counting = node.counting_with(source, Platform())
+        counting = node.counting_with(source, CpuPlatform())
         recording = Recording(counting, folder / mkdtemp(dir=folder), events, steering or {})
         base = {"OMP_NUM_THREADS": "2", "OMP_WAIT_POLICY": "passive", **variables}
         env = recording.environment(os.environ | base)
@@ -218,7 +218,7 @@ def test_an_instruction_that_the_simulator_lacks_is_named(tmp_path, handler, cau
     source = f"""#include <signal.h>
     static void heed(int number) {{ {handler}; }}
     int main(void) {{ signal(SIGILL, heed); asm(".byte {code}"); }}"""
-    node = this_node(Platform(), tmp_path).counting_with("simulated", Platform())
+    node = this_node(CpuPlatform(), tmp_path).counting_with("simulated", CpuPlatform())
     recording = Recording(node, tmp_path, callgrind.EVENTS)
     status = subprocess.run(recording.command([str(built(tmp_path, source))])).returncode
     reason = recording.why_not_simulated(status)

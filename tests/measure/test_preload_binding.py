@@ -12,7 +12,7 @@ import pytest
 
 from hwsweep.measure.preload.recording import Recording, Steering
 from hwsweep.measure.probe import this_node
-from hwsweep.study.config import Platform
+from hwsweep.study.cpu import CpuPlatform
 from testbed.capabilities import needs
 from testbed.own_programs import built
 
@@ -55,7 +55,7 @@ COUNT = 'void count(void) { if (!omp_get_thread_num()) printf("%d ", omp_get_num
 
 class Process:
     def __init__(self, folder):
-        self.folder, self.node = folder, this_node(Platform(), folder)
+        self.folder, self.node = folder, this_node(CpuPlatform(), folder)
         self.host = built(folder, HOST, "-fno-openmp", "-ldl")
         found = subprocess.check_output(["gcc", "-print-file-name=libgomp.so.1"], text=True)
         original = Path(found.strip()).read_bytes()

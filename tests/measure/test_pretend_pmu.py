@@ -16,7 +16,7 @@ from hwsweep.measure.probe import probe_counters, this_node
 from hwsweep.project.manifest import read_manifest
 from hwsweep.regions.catalog import BUILT_IN, Region
 from hwsweep.store.uncounted import COUNTER_HELD, NO_CYCLES, NO_DESCRIPTORS, NOT_PINNED
-from hwsweep.study.config import Platform
+from hwsweep.study.cpu import CpuPlatform
 from hwsweep.sweeps.collect import collect
 from hwsweep.sweeps.probe import probe_platform
 from testbed.capabilities import needs
@@ -48,8 +48,8 @@ def on_cpu(monkeypatch):
 
 @pytest.fixture(scope="module")
 def node(tmp_path_factory):
-    return this_node(Platform(), tmp_path_factory.mktemp("builds")).counting_with(
-        "papi", Platform()
+    return this_node(CpuPlatform(), tmp_path_factory.mktemp("builds")).counting_with(
+        "papi", CpuPlatform()
     )
 
 
@@ -96,7 +96,7 @@ def test_auto_counts_and_cleaning_keeps_it(study, on_cpu, model, cycles, whole, 
 )
 def test_the_watchdog_costs_only_what_no_longer_fits(node, on_cpu, tmp_path, model, lost):
     on_cpu(model, watchdog=True, log=tmp_path / "opens")
-    probe = probe_counters(node, Platform())
+    probe = probe_counters(node, CpuPlatform())
     assert probe.left_out == dict.fromkeys(lost, COUNTER_HELD)
     opens, cold = map(int, (tmp_path / "opens").read_text().split())
     assert opens > 1000 and cold < 10
@@ -115,7 +115,7 @@ def test_other_cpus_without_presets_have_the_default_events(
     on_cpu(model)
     (tmp_path / "presets.csv").write_text("CPU,none\n")
     monkeypatch.setenv("PAPI_CSV_EVENT_FILE", str(tmp_path / "presets.csv"))
-    probe = probe_counters(node, Platform())
+    probe = probe_counters(node, CpuPlatform())
     assert {group[0] for group in probe.groups} < set(native_events.CYCLES) and not probe.left_out
     assert len(events_of(probe.groups)) == 1 + len(native_events.QUANTITIES) - absent
 
@@ -136,18 +136,18 @@ def test_other_cpus_without_presets_have_the_default_events(
 )
 def test_named_native_events_have_cycles_once(node, on_cpu, keys, groups):
     on_cpu("emerald-rapids")
-    assert list(probe_counters(node, Platform(**keys)).groups) == groups
+    assert list(probe_counters(node, CpuPlatform(**keys)).groups) == groups
 
 
 def test_a_named_event_that_the_watchdog_crowds_out_stops_the_probe(node, on_cpu):
     on_cpu("sapphire-rapids", watchdog=True)
     with pytest.raises(HwsweepError, match=r"PAPI_FP_OPS.*kernel\.nmi_watchdog=0"):
-        probe_counters(node, Platform(events=["PAPI_FP_OPS"]))
+        probe_counters(node, CpuPlatform(events=["PAPI_FP_OPS"]))
 
 
 def test_counters_left_out_are_named_wherever_the_store_goes(study, on_cpu):
     on_cpu("sapphire-rapids", watchdog=True)
-    said = " ".join(finding.text for finding in examine(Platform()))
+    said = " ".join(finding.text for finding in examine(CpuPlatform()))
     before = study.set(counters="auto").collect()
     logged = study.read_json("probe/local.json")["warnings"]
     (study.results / "probe/local.json").unlink()

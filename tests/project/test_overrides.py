@@ -12,7 +12,7 @@ from hwsweep.project.overrides import OVERRIDDEN
 from hwsweep.project.study import open_study
 from hwsweep.project.survey import survey
 from hwsweep.publish.pinned_study import pin_study
-from hwsweep.study.config import Platform
+from hwsweep.study.cpu import CpuPlatform
 from hwsweep.sweeps.plan import plan_platform
 from testbed.studies import DYNAMIC, STATIC, all_kept
 
@@ -59,7 +59,7 @@ def test_what_a_region_does_with_the_settings_is_observed(study, tmp_path, compi
     # What the untimed functions do with their own constructs is no override.
     setup = "size = bytes; hw_reset_before_every_run(); if (size == 99) omp_set_num_threads(2);"
     name = study.add_region("mine", STATE, setup, reset=RUNTIME + loop("num_threads(5)"), run=run)
-    node = this_node(Platform(compiler=compiler), tmp_path)
+    node = this_node(CpuPlatform(compiler=compiler), tmp_path)
     program = node.builder.observed_harness(study.set(regions=[name]).open().regions["local"][name])
     for at, (code, takes_schedule, cause) in enumerate(CASES):
         seen = observe(program, node.topology, at, 3, 60)

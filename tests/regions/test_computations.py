@@ -21,7 +21,8 @@ from hwsweep.regions.computations import FOLDER, Computation, computation_paths,
 from hwsweep.regions.kernel_sources import defined_macros
 from hwsweep.regions.problems import Problem
 from hwsweep.regions.sampling import covering_sample
-from hwsweep.study.config import GpuPlatform, Platform
+from hwsweep.study.cpu import CpuPlatform
+from hwsweep.study.gpu import GpuPlatform
 from hwsweep.study.grid import Configuration
 from hwsweep.sweeps.plan import plan_platform
 from testbed.capabilities import SEPARATE_DEVICE, needs
@@ -57,7 +58,7 @@ def run(platform, found):
 
 @pytest.fixture(scope="module")
 def run_on_cpu(tmp_path_factory):
-    node = this_node(Platform(), tmp_path_factory.mktemp("build"))
+    node = this_node(CpuPlatform(), tmp_path_factory.mktemp("build"))
 
     def run_on_cpu(region, size):
         with instance(node, region, size) as prepared:

@@ -14,7 +14,7 @@ from hwsweep.regions.kernel_headers import kernel_headers
 from hwsweep.regions.kernel_sources import PRELUDE, defined_macros
 from hwsweep.regions.kernels import Kernel
 from hwsweep.regions.problems import Problem
-from hwsweep.study.config import GpuPlatform
+from hwsweep.study.gpu import GpuPlatform
 from hwsweep.sweeps.collect import collect
 from hwsweep.sweeps.probe import probe_platform
 from testbed.capabilities import needs

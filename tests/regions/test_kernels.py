@@ -16,7 +16,7 @@ from hwsweep.regions.kernel_sources import defined_macros
 from hwsweep.regions.kernels import Kernel
 from hwsweep.regions.problems import Problem
 from hwsweep.regions.sampling import covering_sample
-from hwsweep.study.config import GpuPlatform
+from hwsweep.study.gpu import GpuPlatform
 from testbed.capabilities import needs
 
 PLACED = ["convolution", "coulomb", "nbody", "spmv"]

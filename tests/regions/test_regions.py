@@ -8,7 +8,7 @@ import pytest
 from hwsweep.measure.harness import Harness, RegionFailure, environment
 from hwsweep.measure.probe import this_node
 from hwsweep.regions.catalog import BUILT_IN, Region, all_regions
-from hwsweep.study.config import Platform
+from hwsweep.study.cpu import CpuPlatform
 from hwsweep.study.grid import Configuration
 from testbed.capabilities import needs
 from testbed.studies import CHECKOUT, hwsweep
@@ -21,7 +21,7 @@ KIB = 1 << 10
 
 @pytest.fixture(scope="module")
 def start(tmp_path_factory):
-    node = this_node(Platform(), tmp_path_factory.mktemp("build"))
+    node = this_node(CpuPlatform(), tmp_path_factory.mktemp("build"))
 
     def start(region, size, threads):
         # Passive and unbound, so that there may be more threads than this machine has cores.

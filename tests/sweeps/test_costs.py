@@ -10,7 +10,7 @@ from hwsweep.commands.init import init_study
 from hwsweep.errors import Interrupted
 from hwsweep.project.study import open_study
 from hwsweep.regions.catalog import all_regions
-from hwsweep.study.config import Platform
+from hwsweep.study.cpu import CpuPlatform
 from hwsweep.study.grid import thread_counts
 from hwsweep.sweeps import pilot
 from hwsweep.sweeps.costs.work import work_of
@@ -86,7 +86,7 @@ def test_plan_adapts_the_overnight_preset_to_another_node(tmp_path, hardware):
     ("cores", "counts"), [(1, (1,)), (4, (1, 2, 3, 4)), (20, (1, 2, 3, 4, 6, 8, 12, 16, 20))]
 )
 def test_spaced_thread_counts_end_with_all_cores(cores, counts):
-    assert thread_counts(Platform(threads="spaced"), cores) == counts
+    assert thread_counts(CpuPlatform(threads="spaced"), cores) == counts
 
 
 @needs("compiler")

@@ -12,7 +12,7 @@ from hwsweep.measure.gpu.session import CountersUnavailable, KernelFailure, Sess
 from hwsweep.project.manifest import read_manifest
 from hwsweep.project.survey import kernel_grid
 from hwsweep.store.coverage import Coverage
-from hwsweep.study.config import GpuPlatform
+from hwsweep.study.gpu import GpuPlatform
 from hwsweep.sweeps.kernels import probe as gpu_probe
 from hwsweep.sweeps.pinning import reopen_failures
 from hwsweep.sweeps.plan import plan_platform

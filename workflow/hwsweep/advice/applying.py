@@ -18,7 +18,7 @@ from hwsweep.errors import HwsweepError
 from hwsweep.files import file_sha256
 from hwsweep.measure.preload.recording import Place, Recording, Steering
 from hwsweep.measure.probe import Node, this_node
-from hwsweep.study.config import Platform
+from hwsweep.study.cpu import CpuPlatform
 
 # A loop may rest on its schedule, as with nowait after a static one, so that too needs evidence.
 _NEEDS_EVIDENCE = "OMP_SCHEDULE"
@@ -67,7 +67,7 @@ def place_of(region: Region) -> Place:
 
 
 def local_node() -> Node:
-    return this_node(Platform(), cache_folder() / "build")
+    return this_node(CpuPlatform(), cache_folder() / "build")
 
 
 def offer_for(advice: Advice, command: Sequence[str]) -> Offer:

@@ -12,7 +12,7 @@ from hwsweep.analyses.minimal import ADVISOR
 from hwsweep.errors import HwsweepError, suggestion
 from hwsweep.files import read_json
 from hwsweep.project.study import Study, open_study
-from hwsweep.study.config import Platform
+from hwsweep.study.cpu import CpuPlatform
 from hwsweep.study.hardware import Hardware
 from hwsweep.study.suite import SUITE
 
@@ -22,7 +22,7 @@ class Model:
     folder: Path
     card: dict[str, Any]
     # How to find a compiler and PAPI here.
-    platform: Platform
+    platform: CpuPlatform
 
     @property
     def cpu(self) -> str | None:
@@ -72,7 +72,7 @@ def _choose(
                 f"{path} is damaged. `hwsweep run models --forceall` mends it."
             ) from None
         models[name] = Model(
-            path.parent, card, measured if isinstance(measured, Platform) else Platform()
+            path.parent, card, measured if isinstance(measured, CpuPlatform) else CpuPlatform()
         )
     if platform is None:
         trained = [name for name, each in models.items() if "unavailable" not in each.card] or [

@@ -7,7 +7,8 @@ from pathlib import Path
 from hwsweep.project.imports import ImportedPlatform, imported_platforms, imported_region_folder
 from hwsweep.project.study import Study
 from hwsweep.regions.catalog import is_validation
-from hwsweep.study.config import GpuPlatform
+from hwsweep.study.cpu import CpuPlatform
+from hwsweep.study.gpu import GpuPlatform
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class Platforms:
             return sorted(self.imported[platform].tunable)
         if isinstance(measured, GpuPlatform):
             return self.regions(platform) if measured.search == "exhaustive" else []
+        assert isinstance(measured, CpuPlatform)
         # `all` and `few` are known only on the node.
         threads = configurations if isinstance(measured.threads, str) else len(measured.threads)
         return self.regions(platform) if threads * len(measured.openmp) >= configurations else []

@@ -31,14 +31,16 @@ def _doctor(arguments: argparse.Namespace) -> int:
     from hwsweep.commands.doctor import examine
     from hwsweep.commands.selfcheck import describe_gpu
     from hwsweep.project.study import open_study
-    from hwsweep.study.config import GpuPlatform, Platform
+    from hwsweep.study.cpu import CpuPlatform
+    from hwsweep.study.gpu import GpuPlatform
+    from hwsweep.study.platform import Platform
 
-    platforms: dict[str, Platform | GpuPlatform] = {"": Platform(sizes=("L1x1",))}
+    platforms: dict[str, Platform] = {"": CpuPlatform(sizes=("L1x1",))}
     if arguments.folder:
         platforms = open_study(arguments.folder).config.platforms or platforms
     return print_findings(
         {
-            name: describe_gpu(platform) if isinstance(platform, GpuPlatform) else examine(platform)
+            name: describe_gpu(platform) if isinstance(platform, GpuPlatform) else examine(platform)  # type: ignore[arg-type]
             for name, platform in platforms.items()
         }
     )

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hwsweep.cluster.queue import NodeKind, Queue, SlurmError
-from hwsweep.study.config import GpuPlatform, Platform
+from hwsweep.study.platform import Platform
 from hwsweep.study.slurm import JobSettings, PlatformSlurm
 
 Resources = dict[str, Any]
@@ -78,14 +78,14 @@ def on_node(request: Resources, node: str) -> Resources:
     return request | {"slurm_extra": f"{request['slurm_extra']} --nodelist={shlex.quote(node)}"}
 
 
-def measuring(queue: Queue, platform: Platform | GpuPlatform, rule: str) -> Resources:
+def measuring(queue: Queue, platform: Platform, rule: str) -> Resources:
     slurm, kinds = platform.slurm, _node_kinds(queue, platform.slurm)
     longest = _longest(kinds)
     minutes = slurm.time_limit or min(_DEFAULT_MINUTES, longest)
     # Many sites accept such a job and never start it. A QoS may lift the limit.
     if minutes > longest and not slurm.qos:
         raise SlurmError(f"The partition allows {longest} min, and `time_limit` is {minutes} min.")
-    gpus, on_gpu = slurm.gpus, isinstance(platform, GpuPlatform)
+    gpus, on_gpu = slurm.gpus, platform.takes_gpu
     # sbatch would refuse --gres beside these.
     by_option = any(re.match(r"--gpus-per-|--tres-per-task=.*gpu|-G", o) for o in slurm.options)
     if on_gpu and not (gpus or by_option) and any(kind.gpus for kind in kinds):
@@ -123,9 +123,7 @@ def _share(slurm: PlatformSlurm, kinds: list[NodeKind], on_gpu: bool) -> tuple[i
     return cpus, math.ceil(memory)
 
 
-def analysis(
-    queue: Queue, own: JobSettings, platform: Platform | GpuPlatform, need: Need
-) -> Resources:
+def analysis(queue: Queue, own: JobSettings, platform: Platform, need: Need) -> Resources:
     """`own` holds the study's settings for analyses. The platform's fill its gaps."""
     inherited = ("account",) if own.partition else ("account", "partition", "qos")
     filled = {key: getattr(own, key) or getattr(platform.slurm, key) for key in inherited}

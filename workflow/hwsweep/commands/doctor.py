@@ -12,7 +12,7 @@ from hwsweep.measure.modules import modules_loaded
 from hwsweep.measure.probe import Node, Probe, misfits, probe_source, this_node, this_topology
 from hwsweep.regions.catalog import BUILT_IN, Region
 from hwsweep.store.uncounted import explain_left_out
-from hwsweep.study.config import Platform
+from hwsweep.study.cpu import CpuPlatform
 
 
 class Finding(NamedTuple):
@@ -22,7 +22,7 @@ class Finding(NamedTuple):
     text: str
 
 
-def examine(platform: Platform) -> Iterator[Finding]:
+def examine(platform: CpuPlatform) -> Iterator[Finding]:
     try:
         with modules_loaded(platform.modules):
             yield from _examine(platform)
@@ -30,7 +30,7 @@ def examine(platform: Platform) -> Iterator[Finding]:
         yield Finding("error", "modules", str(error))
 
 
-def _examine(platform: Platform) -> Iterator[Finding]:
+def _examine(platform: CpuPlatform) -> Iterator[Finding]:
     try:
         topology = this_topology(platform)
     except HwsweepError as error:
@@ -55,7 +55,7 @@ def _examine(platform: Platform) -> Iterator[Finding]:
         yield Finding("warning", "conditions", warning)
 
 
-def _counter_sources(node: Node, platform: Platform) -> Iterator[Finding]:
+def _counter_sources(node: Node, platform: CpuPlatform) -> Iterator[Finding]:
     working = []
     for source in ("papi", "simulated"):
         try:

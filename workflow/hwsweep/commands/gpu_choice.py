@@ -7,7 +7,7 @@ from hwsweep.errors import HwsweepError, suggestion
 from hwsweep.project.study import all_kernels, open_study
 from hwsweep.regions.computations import Computation, computation_paths
 from hwsweep.regions.kernels import Kernel
-from hwsweep.study.config import GpuPlatform
+from hwsweep.study.gpu import GpuPlatform
 
 
 def has_nvidia_gpu() -> bool:

@@ -23,7 +23,7 @@ from hwsweep.project.study import all_kernels
 from hwsweep.regions.kernels import Kernel
 from hwsweep.regions.placements import MEMORIES, PORTABLE, Limit
 from hwsweep.regions.problems import Problem
-from hwsweep.study.config import GpuPlatform
+from hwsweep.study.gpu import GpuPlatform
 from hwsweep.study.layout import Layout
 from hwsweep.study.loading import load_section
 

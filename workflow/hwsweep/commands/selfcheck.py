@@ -16,7 +16,7 @@ from hwsweep.measure.modules import modules_loaded
 from hwsweep.regions.kernels import Kernel
 from hwsweep.regions.problems import Problem
 from hwsweep.regions.sampling import covering_sample
-from hwsweep.study.config import GpuPlatform
+from hwsweep.study.gpu import GpuPlatform
 from hwsweep.study.grid import Values
 from hwsweep.study.suite import precision_of
 

@@ -19,7 +19,7 @@ from hwsweep.measure.topology import Topology, read_topology
 from hwsweep.regions.catalog import Region
 from hwsweep.store.counter_names import starts_with_cycles
 from hwsweep.store.provenance import Identity
-from hwsweep.study.config import Platform
+from hwsweep.study.cpu import CpuPlatform
 from hwsweep.study.grid import thread_counts
 from hwsweep.study.hardware import Hardware, format_bytes
 from hwsweep.study.sizes import size_bytes
@@ -47,7 +47,7 @@ class Node:
             counter_source=self.source,
         )
 
-    def counting_with(self, source: str, platform: Platform) -> "Node":
+    def counting_with(self, source: str, platform: CpuPlatform) -> "Node":
         builder = replace(
             self.builder,
             papi=find_papi(platform.papi_prefix) if source == "papi" else None,
@@ -68,26 +68,26 @@ class Probe:
     unfit: Groups = ()
 
 
-def this_topology(platform: Platform) -> Topology:
+def this_topology(platform: CpuPlatform) -> Topology:
     """Declared cache sizes stand in for those that the kernel does not report."""
     topology = read_topology()
-    declared = platform.hardware.facts()
+    declared = platform.declared_hardware
     if "l3" in declared:
         declared.setdefault("l3_total", declared["l3"] * topology.hardware.sockets)
     unknown = {key: value for key, value in declared.items() if not getattr(topology.hardware, key)}
     return replace(topology, hardware=topology.hardware.model_copy(update=unknown))
 
 
-def this_node(platform: Platform, builds: Path) -> Node:
+def this_node(platform: CpuPlatform, builds: Path) -> Node:
     topology = this_topology(platform)
     compiler = find_compiler(platform.compiler, platform.flags)
     return Node(topology, Builder(builds / digest(topology.hardware.model_dump()), compiler))
 
 
-def misfits(platform: Platform, hardware: Hardware) -> list[str]:
+def misfits(platform: CpuPlatform, hardware: Hardware) -> list[str]:
     """Why this hardware cannot measure the platform."""
     found = []
-    for key, declared in platform.hardware.facts().items():
+    for key, declared in platform.declared_hardware.items():
         if (actual := getattr(hardware, key)) != declared:
             show = format_bytes if key.startswith("l") else str
             found.append(
@@ -115,7 +115,7 @@ def misfits(platform: Platform, hardware: Hardware) -> list[str]:
 
 def probe_counters(
     node: Node,
-    platform: Platform,
+    platform: CpuPlatform,
     earlier: EarlierGroups = NO_EARLIER_GROUPS,
     most_s: float = SCREENING_S,
 ) -> Probe:
@@ -140,7 +140,7 @@ def probe_counters(
 
 def probe_source(
     node: Node,
-    platform: Platform,
+    platform: CpuPlatform,
     source: str,
     earlier: EarlierGroups = NO_EARLIER_GROUPS,
     most_s: float = SCREENING_S,

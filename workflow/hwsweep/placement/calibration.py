@@ -13,7 +13,7 @@ from hwsweep.placement.specification import Specification
 from hwsweep.regions.kernels import Kernel
 from hwsweep.regions.placements import MEMORIES, PORTABLE
 from hwsweep.regions.problems import Problem
-from hwsweep.study.config import GpuPlatform
+from hwsweep.study.gpu import GpuPlatform
 
 log = logging.getLogger(__name__)
 

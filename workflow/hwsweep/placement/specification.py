@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from hwsweep.errors import HwsweepError, suggestion
 from hwsweep.files import yaml_files
 from hwsweep.regions.placements import MEMORIES, Limit
-from hwsweep.study.config import Bytes
+from hwsweep.study.cpu import Bytes
 from hwsweep.study.loading import load_section
 from hwsweep.study.sections import Count, Section, Word, as_list
 

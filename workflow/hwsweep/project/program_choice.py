@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from hwsweep.regions.programs import ProgramRegion, Source
+from hwsweep.regions.programs import ProgramRegion, SweptProgram
 from hwsweep.store.measurement import Measurement
 from hwsweep.store.shard import holdings
 from hwsweep.study.config import Config
 from hwsweep.study.grid import Shard, make_program_grid
 
 
-def best_source(config: Config, store: Path, platform: str, sources: Sequence[Source]) -> Source:
+def best_source(
+    config: Config, store: Path, platform: str, sources: Sequence[SweptProgram]
+) -> SweptProgram:
     """The build that this machine has. Without one, the build of the newest complete rows.
 
     The first is that of `_program.json`, which the copy that came last has replaced.
@@ -27,7 +29,7 @@ def best_source(config: Config, store: Path, platform: str, sources: Sequence[So
         and (each is first or not each.has_program or _is_watched(each))
     ]
 
-    def rank(source: Source) -> tuple[object, ...]:
+    def rank(source: SweptProgram) -> tuple[object, ...]:
         found = {
             shard: _measurements(store, shard, region)
             for region in source.regions()
@@ -43,7 +45,7 @@ def best_source(config: Config, store: Path, platform: str, sources: Sequence[So
     return max(known, key=rank, default=first)
 
 
-def _is_watched(source: Source) -> bool:
+def _is_watched(source: SweptProgram) -> bool:
     return all(trial.writes is not None for trial in source.trials.values())
 
 
@@ -57,7 +59,9 @@ def _measurements(store: Path, shard: Shard, region: ProgramRegion) -> list[Meas
     ]
 
 
-def _is_complete(config: Config, platform: str, source: Source, measurement: Measurement) -> bool:
+def _is_complete(
+    config: Config, platform: str, source: SweptProgram, measurement: Measurement
+) -> bool:
     pin = measurement.parts[-1].footer.pin
     grid = make_program_grid(config, platform, source.program, pin.identity.cpu.cores, pin.groups)
     return not measurement.coverage.missing_rows(grid)

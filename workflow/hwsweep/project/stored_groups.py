@@ -7,7 +7,7 @@ from hwsweep.measure.papi.earlier_groups import EarlierGroups, Groups, holds_onl
 from hwsweep.project.study import Study
 from hwsweep.project.survey import RegionState, ShardState
 from hwsweep.store.pins import pinned_regions, read_pin
-from hwsweep.store.provenance import ActiveIdentity, Request
+from hwsweep.store.provenance import ActiveIdentity, ProbeSettings
 from hwsweep.store.shard import holdings, shard_folders
 from hwsweep.study.grid import Group
 from hwsweep.study.hardware import Device, Hardware
@@ -23,7 +23,7 @@ class RegionGroups:
     def in_use(self) -> Groups:
         return tuple(group for group in _pinned(self.pin) if group in self.stored)
 
-    def is_settled(self, request: Request) -> bool:
+    def is_settled(self, request: ProbeSettings) -> bool:
         """Only `events` and `groups` ask for other groups. A newer PAPI, say, does not."""
         before = self.pin.request
         same = (before.events, before.groups) == (request.events, request.groups)
@@ -70,7 +70,7 @@ def earlier_groups(
         for region, (pin, planned) in known.items()
         if pin
     ]
-    request, rows = Request.of(study.config.platforms[name]), _rows_in_grid(states)
+    request, rows = ProbeSettings.of(study.config.platforms[name]), _rows_in_grid(states)
     settled = next((_pinned(each.pin) for each in regions if each.is_settled(request)), ())
     pinned = settled or next(filter(None, (_pinned(each.pin) for each in regions)), ())
     stored = dict.fromkeys(group for each in regions for group in each.stored)

@@ -16,11 +16,12 @@ from hwsweep.regions.catalog import KERNELS, OWN_SUITE, Region, all_regions, sel
 from hwsweep.regions.computations import Computation, CpuComputation
 from hwsweep.regions.dependencies import current_build, is_watched
 from hwsweep.regions.kernels import Kernel
-from hwsweep.regions.programs import Inventory, ProgramRegion, Source
+from hwsweep.regions.programs import Inventory, ProgramRegion, SweptProgram
 from hwsweep.store.builds import read_builds
 from hwsweep.store.inventories import read_inventories
 from hwsweep.store.pins import read_pin
-from hwsweep.study.config import Config, GpuPlatform
+from hwsweep.study.config import Config
+from hwsweep.study.gpu import GpuPlatform
 from hwsweep.study.grid import Shard
 from hwsweep.study.layout import Layout
 from hwsweep.study.loading import find_config, load_config
@@ -32,7 +33,7 @@ class Study:
     layout: Layout
     config: Config
     regions: dict[str, dict[str, Region]]
-    programs: dict[str, list[Source]] = field(default_factory=dict)
+    programs: dict[str, list[SweptProgram]] = field(default_factory=dict)
 
     def size_rank(self, shard: Shard) -> int:
         """The place of its size among its region's."""
@@ -83,7 +84,7 @@ class Study:
         measured = (name for name, each in self.config.platforms.items() if not each.frozen)
         return {name: unknown for name in measured if (unknown := self.unknown_programs(name))}
 
-    def set_programs(self, platform: str, sources: list[Source]) -> None:
+    def set_programs(self, platform: str, sources: list[SweptProgram]) -> None:
         regions = self.regions[platform].items()
         others = {name: each for name, each in regions if not isinstance(each, ProgramRegion)}
         self.regions[platform] = others | {r.name: r for each in sources for r in each.regions()}
@@ -97,7 +98,9 @@ class Study:
             sources = []
             for name, program in self.config.cpu(platform).programs.items():
                 found: Sequence[Inventory | None] = read_inventories(store, platform, name)
-                builds = [Source(name, program, root, each, frozen) for each in found or [None]]
+                builds = [
+                    SweptProgram(name, program, root, each, frozen) for each in found or [None]
+                ]
                 sources.append(best_source(self.config, store, platform, builds))
             self.set_programs(platform, sources)
 

@@ -6,7 +6,8 @@ from fnmatch import fnmatchcase
 from hwsweep.errors import HwsweepError, suggestion
 from hwsweep.regions.catalog import Region
 from hwsweep.regions.computations import SIZES, Computation, computation_paths, on_cpu
-from hwsweep.study.config import Config, GpuPlatform
+from hwsweep.study.config import Config
+from hwsweep.study.gpu import GpuPlatform
 from hwsweep.study.suite import OTHERS, in_suite
 
 

@@ -15,9 +15,9 @@ from hwsweep.regions.programs import ProgramRegion
 from hwsweep.store.coverage import Coverage, Failure
 from hwsweep.store.measurement import Measurement
 from hwsweep.store.pins import read_pin
-from hwsweep.store.provenance import ActiveIdentity, Request
+from hwsweep.store.provenance import ActiveIdentity, ProbeSettings
 from hwsweep.store.shard import StoredShard, holdings, shard_folder
-from hwsweep.study.config import GpuPlatform
+from hwsweep.study.gpu import GpuPlatform
 from hwsweep.study.grid import (
     Grid,
     Group,
@@ -186,9 +186,9 @@ def _other_measurements(
 
 def _is_outdated(study: Study, name: str, region: Region, pin: ActiveIdentity) -> bool:
     platform, identity = study.config.platforms[name], pin.identity
-    declared = {} if isinstance(platform, GpuPlatform) else platform.hardware.facts()
+    declared = platform.declared_hardware
     return (
-        pin.request != Request.of(platform)
+        pin.request != ProbeSettings.of(platform)
         or (region.is_editable and region.source_digest != identity.region_source)
         or any(getattr(identity.hardware, k) != v for k, v in declared.items())
     )

@@ -10,7 +10,7 @@ from hwsweep.files import digest
 from hwsweep.regions.builds import contents_digest
 from hwsweep.regions.catalog import Region
 from hwsweep.regions.own_files import content_hash as content_hash
-from hwsweep.study.config import Program
+from hwsweep.study.programs import Program
 
 
 class Site(BaseModel):
@@ -23,7 +23,7 @@ class Site(BaseModel):
     source: str | None = None
 
 
-class Trial(BaseModel):
+class DiscoveryRun(BaseModel):
     """The one run of a size that showed its regions."""
 
     arguments: tuple[str, ...]
@@ -51,7 +51,7 @@ class Inventory(BaseModel):
     # Those that hold a region.
     modules: dict[str, str]
     sites: dict[str, Site]
-    sizes: dict[str, Trial]
+    sizes: dict[str, DiscoveryRun]
     # By `key`: the files that rows are taken to have read, which were stored with no record of any.
     adopted: dict[str, dict[str, str]] = {}
 
@@ -65,7 +65,7 @@ class Inventory(BaseModel):
 
 
 @dataclass(frozen=True)
-class Source:
+class SweptProgram:
     """A program of one platform. Without an inventory it has no regions yet."""
 
     name: str
@@ -146,7 +146,7 @@ class Source:
         )
 
     @property
-    def trials(self) -> dict[str, Trial]:
+    def trials(self) -> dict[str, DiscoveryRun]:
         """Of the config's sizes."""
         known = self.inventory.sizes if self.inventory else {}
         return {size: known[size] for size in self.program.sizes if size in known}
@@ -176,7 +176,7 @@ class Source:
 
 @dataclass(frozen=True)
 class ProgramRegion(Region):
-    source: Source
+    source: SweptProgram
     site: Site
 
     @property

@@ -6,9 +6,9 @@ from pydantic import BaseModel, ConfigDict
 
 from hwsweep.files import digest
 from hwsweep.store.counter_names import cycles_first
-from hwsweep.study.config import GpuPlatform, Platform
 from hwsweep.study.grid import CUPTI, Group
 from hwsweep.study.hardware import Device, Hardware
+from hwsweep.study.platform import Platform
 
 FORMAT_VERSION = 2
 # Stands for the compiler in the identity of a program's region.
@@ -59,7 +59,7 @@ class Identity(Record):
         ]
 
 
-class Request(Record):
+class ProbeSettings(Record):
     """The config's keys that only a probe can turn into an identity and groups."""
 
     compiler: str
@@ -71,21 +71,16 @@ class Request(Record):
     device: str | None = None
 
     @classmethod
-    def of(cls, platform: Platform | GpuPlatform) -> Self:
+    def of(cls, platform: Platform) -> Self:
         given = {key: getattr(platform, key, None) for key in cls.model_fields}
-        if isinstance(platform, GpuPlatform):
-            detail = {"ktt": platform.ktt.api, "openmp": platform.compiler}.get(
-                platform.backend, ""
-            )
-            given["compiler"] = f"{platform.backend} {detail}".strip()
-        return cls.model_validate(given)
+        return cls.model_validate(given | {"compiler": platform.toolchain})
 
 
 class ActiveIdentity(Record):
     """The identity and counter groups that a study uses for one region on one platform."""
 
     identity: Identity
-    request: Request
+    request: ProbeSettings
     event_groups: tuple[tuple[str, ...], ...]
     source_reason: str
     # The counting tool's version when it was probed.

@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 
 from hwsweep.errors import HwsweepError
 from hwsweep.files import digest
-from hwsweep.study.config import Config, Platform, Program
+from hwsweep.study.config import Config
+from hwsweep.study.cpu import CpuPlatform
+from hwsweep.study.programs import Program
 
 # A shard is compacted and summarised in memory.
 MAX_SHARD_EXECUTIONS = 10_000_000
@@ -160,7 +162,7 @@ class Grid:
         return self.executions + self.untimed_executions + (self.repetitions if self.default else 0)
 
 
-def thread_counts(platform: Platform, cores: int) -> tuple[int, ...]:
+def thread_counts(platform: CpuPlatform, cores: int) -> tuple[int, ...]:
     if isinstance(platform.threads, tuple):
         return platform.threads
     if platform.threads == "all":

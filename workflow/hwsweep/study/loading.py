@@ -16,7 +16,6 @@ from hwsweep.study.config import MAX_PLATFORMS, Config
 from hwsweep.study.sections import Section
 
 S = TypeVar("S", bound=Section)
-_MARKS = ("[key]", "[cpu]", "[gpu]")
 _MOST_KEYS = 1000
 _FILE_NAMES = ("config.yaml", "config.yml", "config.json")
 # What word processors and web pages put in place of plain characters.
@@ -116,14 +115,12 @@ def _merged(base: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:
 
 
 def explain(error: ErrorDetails) -> str:
-    keys = [key for key in error["loc"] if isinstance(key, str) and key not in _MARKS]
+    keys = [key for key in error["loc"] if isinstance(key, str) and key != "[key]"]
     place = ".".join(keys).replace("repetitions.max", "repetitions")
     if error["type"] == "missing":
         problem = "this key is required"
     elif error["type"] == "value_error":
         problem = str(error["ctx"]["error"])
-    elif error["type"] == "kind":
-        problem = error["msg"]
     elif error["type"] == "too_short":
         problem = "should have at least one entry"
     elif error["type"] in ("model_type", "dict_type"):

@@ -13,7 +13,7 @@ from hwsweep.project.survey import pinned_folder, shard_pin, shard_state
 from hwsweep.store.lease import Lease, leased_rounds
 from hwsweep.store.pins import read_pin
 from hwsweep.study.grid import Shard
-from hwsweep.sweeps.collector import Stay
+from hwsweep.sweeps.collector import ShardCollector
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +52,9 @@ def collect(study: Study, shard: Shard, round_: int | None = None) -> None:
     log.info("[%d/%d] %s: %s", done, len(shards), shard, outcome)
 
 
-def _stays(study: Study, shard: Shard, round_: int | None, leases: ExitStack) -> list[Stay]:
+def _stays(
+    study: Study, shard: Shard, round_: int | None, leases: ExitStack
+) -> list[ShardCollector]:
     """On the shard and those measured with it that lack rows, or none if the shard lacks none."""
     together, store = study.measured_together(shard), study.layout.store
     pins = {each: pin for each in together if (pin := read_pin(store, *each[:2]))}
@@ -65,7 +67,7 @@ def _stays(study: Study, shard: Shard, round_: int | None, leases: ExitStack) ->
         lease = leases.enter_context(_leased(folder, each, round_))
         if (state := shard_state(study, each, pin)).missing:
             own = shard_pin(study, each, pin)
-            stays[each] = Stay(study, each, own, folder, state.held, lease, round_)
+            stays[each] = ShardCollector(study, each, own, folder, state.held, lease, round_)
     if shard not in stays:
         return []
     if (first := next(iter(stays))) != shard:
@@ -76,7 +78,7 @@ def _stays(study: Study, shard: Shard, round_: int | None, leases: ExitStack) ->
     return [stays.pop(shard), *stays.values()]
 
 
-def _measure(stays: list[Stay]) -> str:
+def _measure(stays: list[ShardCollector]) -> str:
     study, shard = stays[0].study, stays[0].shard
     # Imported late, since loading what other kinds need would be much of a short shard's time.
     if study.program_region(shard.platform, shard.region):

@@ -41,7 +41,7 @@ class Measuring(Protocol):
     def warnings(self) -> list[str]: ...
 
 
-class Stay:
+class ShardCollector:
     def __init__(
         self,
         study: Study,
@@ -59,7 +59,7 @@ class Stay:
         scope = WHOLE_SHARD if round_ is None else round_mask(round_, study.config.rounds)
         self.writer = ShardWriter(folder, shard, pin, held, lease, self._sitting, scope)
 
-    def retaker(self, cpus: Sequence[int] = (), beside: Sequence["Stay"] = ()) -> Retaker:
+    def retaker(self, cpus: Sequence[int] = (), beside: Sequence["ShardCollector"] = ()) -> Retaker:
         """It watches for other load on the `cpus`."""
         writers = [stay.writer for stay in (self, *beside)]
         meter = LoadMeter(cpus) if cpus else None
@@ -107,7 +107,7 @@ class Stay:
         self,
         sweep: Measuring,
         measure: Callable[[], None],
-        beside: Sequence["Stay"] = (),
+        beside: Sequence["ShardCollector"] = (),
         **conditions: Any,
     ) -> str:
         """`conditions` are the sitting's fields that depend on the kind of platform.

@@ -17,11 +17,12 @@ from hwsweep.project.overrides import overrides, refusal_message
 from hwsweep.project.study import Study, not_yet_known
 from hwsweep.project.survey import RegionState, ShardState, region_grid, shard_states, survey
 from hwsweep.regions.programs import ProgramRegion
-from hwsweep.store.provenance import ActiveIdentity, Request
+from hwsweep.store.provenance import ActiveIdentity, ProbeSettings
 from hwsweep.store.shard import StoredShard
-from hwsweep.study.config import GpuPlatform, Platform
+from hwsweep.study.cpu import CpuPlatform
 from hwsweep.study.grid import Grid, Group, make_grid, make_program_grid, thread_counts
 from hwsweep.study.hardware import Hardware
+from hwsweep.study.platform import Platform
 from hwsweep.study.sizes import fitting_ladder, ladder_faults
 from hwsweep.study.suite import in_suite
 from hwsweep.sweeps.adapting import adaptation
@@ -150,15 +151,15 @@ def _programs(study: Study, name: str, cores: int, groups: list[Group]) -> dict[
     return described
 
 
-def is_elsewhere(platform: Platform | GpuPlatform) -> bool:
+def is_elsewhere(platform: Platform) -> bool:
     """Whether this is a login node, and the platform is a part of its cluster."""
     return platform.slurm.names_nodes and bool(shutil.which("sbatch")) and not in_slurm_job()
 
 
-def local_obstacles(platform: Platform | GpuPlatform) -> list[str]:
+def local_obstacles(platform: Platform) -> list[str]:
     """Why this machine could not measure the platform, which may be meant for another."""
     obstacles: list[str] = []
-    if isinstance(platform, GpuPlatform) or is_elsewhere(platform):
+    if not isinstance(platform, CpuPlatform) or is_elsewhere(platform):
         return obstacles
     try:
         obstacles += misfits(platform, this_topology(platform).hardware)
@@ -201,9 +202,9 @@ def _groups(source: str, event_groups: tuple[tuple[str, ...], ...]) -> list[Grou
 
 
 def _assumed_hardware(
-    platform: Platform, pin: ActiveIdentity | None, warnings: list[str]
+    platform: CpuPlatform, pin: ActiveIdentity | None, warnings: list[str]
 ) -> Hardware:
-    declared = platform.hardware.facts()
+    declared = platform.declared_hardware
     if pin:
         return pin.identity.cpu.model_copy(update=declared)
     base = _UNKNOWN
@@ -222,12 +223,13 @@ def _assumed_hardware(
 
 
 def _assumed_groups(
-    platform: Platform, pin: ActiveIdentity | None, warnings: list[str]
+    platform: CpuPlatform, pin: ActiveIdentity | None, warnings: list[str]
 ) -> tuple[str, list[Group]]:
     keys = {"counters", "events", "groups"}
     if pin and (
         platform.frozen
-        or pin.request.model_dump(include=keys) == Request.of(platform).model_dump(include=keys)
+        or pin.request.model_dump(include=keys)
+        == ProbeSettings.of(platform).model_dump(include=keys)
     ):
         return pin.identity.counter_source, pin.groups
     if platform.counters == "none":

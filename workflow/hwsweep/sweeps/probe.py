@@ -17,11 +17,11 @@ from hwsweep.project.stored_groups import earlier_groups
 from hwsweep.project.study import Study
 from hwsweep.project.survey import RegionState, survey
 from hwsweep.regions.catalog import Region
-from hwsweep.regions.programs import ProgramRegion, Source
+from hwsweep.regions.programs import ProgramRegion, SweptProgram
 from hwsweep.store.inventories import write_inventory
-from hwsweep.store.provenance import PREBUILT, ActiveIdentity, Identity, Request
+from hwsweep.store.provenance import PREBUILT, ActiveIdentity, Identity, ProbeSettings
 from hwsweep.store.uncounted import explain_left_out
-from hwsweep.study.config import Platform
+from hwsweep.study.cpu import CpuPlatform
 from hwsweep.study.grid import make_program_grid
 from hwsweep.sweeps.adoption import adopt_dependencies
 from hwsweep.sweeps.builds import record_build, record_observations
@@ -40,7 +40,7 @@ def probe_again(
     return probe_counters(node, study.config.cpu(name), earlier, most_s)
 
 
-def identity_on(node: Node, platform: Platform, region: Region) -> Identity:
+def identity_on(node: Node, platform: CpuPlatform, region: Region) -> Identity:
     identity = node.identity(region)
     if not isinstance(region, ProgramRegion):
         return identity
@@ -49,7 +49,7 @@ def identity_on(node: Node, platform: Platform, region: Region) -> Identity:
     return identity.model_copy(update=built)
 
 
-def with_regions_found(study: Study, name: str, node: Node, source: Source) -> Source:
+def with_regions_found(study: Study, name: str, node: Node, source: SweptProgram) -> SweptProgram:
     grid = make_program_grid(study.config, name, source.program, node.hardware.cores, ())
     try:
         return find_regions(node, source, grid)
@@ -59,7 +59,7 @@ def with_regions_found(study: Study, name: str, node: Node, source: Source) -> S
         raise HwsweepError(f"Platform {name}, program {source.name}: {error}") from None
 
 
-def record_programs(study: Study, name: str, sources: list[Source]) -> None:
+def record_programs(study: Study, name: str, sources: list[SweptProgram]) -> None:
     for source in sources:
         if source.inventory:
             write_inventory(study.layout.store, name, source.name, source.inventory)
@@ -68,10 +68,10 @@ def record_programs(study: Study, name: str, sources: list[Source]) -> None:
     study.set_programs(name, sources)
 
 
-def pin_for(probe: Probe, platform: Platform, region: Region) -> ActiveIdentity:
+def pin_for(probe: Probe, platform: CpuPlatform, region: Region) -> ActiveIdentity:
     return ActiveIdentity(
         identity=identity_on(probe.node, platform, region),
-        request=Request.of(platform),
+        request=ProbeSettings.of(platform),
         event_groups=probe.groups,
         source_reason=probe.reason,
         versions=probe.versions,

@@ -14,7 +14,7 @@ from hwsweep.measure.gpu.failures import Ended, KernelFailure
 from hwsweep.measure.gpu.process import Worker
 from hwsweep.regions.dependencies import require_same_files
 from hwsweep.regions.problems import Problem
-from hwsweep.study.config import GpuPlatform
+from hwsweep.study.gpu import GpuPlatform
 from hwsweep.study.grid import Values
 
 # An execution of so many is replayed whole, which costs no more than going from checkpoints.

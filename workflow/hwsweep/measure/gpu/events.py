@@ -9,7 +9,7 @@ import numpy as np
 import yaml
 from numpy.typing import NDArray
 
-from hwsweep.study.config import GpuPlatform
+from hwsweep.study.gpu import GpuPlatform
 
 # What every count is normalised by.
 REFERENCE = "sm__cycles_elapsed.sum"

@@ -6,7 +6,7 @@ import yaml
 
 from hwsweep.measure.gpu.failures import CountersUnavailable, KernelFailure
 from hwsweep.measure.gpu.workers.ktt_causes import why_no_counters
-from hwsweep.study.config import GpuPlatform
+from hwsweep.study.gpu import GpuPlatform
 
 
 def old_events(platform: GpuPlatform) -> tuple[str, ...]:

@@ -18,7 +18,7 @@ from hwsweep.measure.gpu.process import Worker
 from hwsweep.measure.gpu.session import Session
 from hwsweep.regions.kernels import Kernel
 from hwsweep.regions.problems import Problem
-from hwsweep.study.config import GpuPlatform
+from hwsweep.study.gpu import GpuPlatform
 from hwsweep.study.hardware import Device
 
 TRIAL = Kernel("probe/trial", Path(__file__).with_name("trial.yaml"))

@@ -17,7 +17,7 @@ from hwsweep.errors import HwsweepError
 from hwsweep.files import writing_to
 from hwsweep.measure.gpu.failures import REFUSED, CountersUnavailable, Ended, KernelFailure
 from hwsweep.measure.gpu.workers.serving import PREPARATION_S, Settings
-from hwsweep.study.config import GpuPlatform
+from hwsweep.study.gpu import GpuPlatform
 
 # A script named cuda.py would hide the package of that name from CuPy.
 _SCRIPTS = {

@@ -15,7 +15,7 @@ from hwsweep.measure.gpu.passes import CounterPasses
 from hwsweep.measure.gpu.process import Worker
 from hwsweep.regions.computations import Computation
 from hwsweep.regions.problems import Problem
-from hwsweep.study.config import GpuPlatform
+from hwsweep.study.gpu import GpuPlatform
 from hwsweep.study.grid import Values
 
 __all__ = ["CountersUnavailable", "KernelFailure", "Session"]

@@ -8,13 +8,13 @@ from hwsweep.errors import HwsweepError
 from hwsweep.measure.papi import native_events
 from hwsweep.measure.papi.earlier_groups import NO_EARLIER_GROUPS, EarlierGroups, Groups, holds_only
 from hwsweep.measure.papi.packing import pack
-from hwsweep.measure.papi.trial import CYCLES_NAMES, Trial
+from hwsweep.measure.papi.trial import CYCLES_NAMES, EventTester
 from hwsweep.measure.probe_clock import SCREENING_S, ProbeClock
 from hwsweep.measure.topology import read_value
 from hwsweep.store import uncounted
 from hwsweep.store.counter_names import cycles_first, starts_with_cycles, thread_cycles_among
 from hwsweep.store.schema import CYCLES
-from hwsweep.study.config import Platform
+from hwsweep.study.cpu import CpuPlatform
 
 # PAPI's words for a name that this CPU lacks, and for a group that Linux accepts and then cannot
 # schedule. One that could never fit is refused at once, as an invalid argument.
@@ -32,8 +32,8 @@ class EventChoice:
 
 
 def choose_events(
-    trial: Trial,
-    platform: Platform,
+    trial: EventTester,
+    platform: CpuPlatform,
     earlier: EarlierGroups = NO_EARLIER_GROUPS,
     clock: ProbeClock | None = None,
 ) -> EventChoice:
@@ -74,7 +74,7 @@ def choose_events(
     return EventChoice(kept, left_out, earlier.unfit(working, {*wanted, *left_out}))
 
 
-def _working(trial: Trial, groups: Groups) -> Groups:
+def _working(trial: EventTester, groups: Groups) -> Groups:
     return tuple(group for group in groups if _refusal(trial, cycles_first(group)) is None)
 
 
@@ -84,7 +84,11 @@ def _with_cycles(events: Sequence[str], cycles: str | None) -> tuple[str, ...]:
 
 
 def _as_given(
-    trial: Trial, events: tuple[str, ...], cycles: str | None, working: Groups, clock: ProbeClock
+    trial: EventTester,
+    events: tuple[str, ...],
+    cycles: str | None,
+    working: Groups,
+    clock: ProbeClock,
 ) -> tuple[str, ...]:
     for group in working:
         if set(events) <= set(group) and holds_only(group, events):
@@ -95,7 +99,7 @@ def _as_given(
 
 
 def _screen(
-    trial: Trial, cycles: str, proven: Collection[str], clock: ProbeClock
+    trial: EventTester, cycles: str, proven: Collection[str], clock: ProbeClock
 ) -> tuple[set[str], dict[str, str]]:
     """The default events that count, and why each of the others is left out."""
     presets = [(event,) for event in trial.presets if event != cycles]
@@ -120,7 +124,7 @@ def _screen(
     return wanted, left_out
 
 
-def _refusal(trial: Trial, events: tuple[str, ...]) -> str | None:
+def _refusal(trial: EventTester, events: tuple[str, ...]) -> str | None:
     counts = trial.count(events)
     if isinstance(counts, str):
         return uncounted.COUNTER_HELD if _UNSCHEDULED in counts else counts
@@ -128,7 +132,7 @@ def _refusal(trial: Trial, events: tuple[str, ...]) -> str | None:
     return uncounted.COUNTER_HELD if starts_with_cycles(events[:1]) and counts[0] <= 0 else None
 
 
-def _why_left_out(trial: Trial, cycles: str, event: str, may_read_zero: bool) -> str | None:
+def _why_left_out(trial: EventTester, cycles: str, event: str, may_read_zero: bool) -> str | None:
     if refusal := _refusal(trial, (cycles, event)):
         if refusal == uncounted.COUNTER_HELD or _refusal(trial, (event,)):
             return refusal
@@ -142,7 +146,7 @@ def _why_left_out(trial: Trial, cycles: str, event: str, may_read_zero: bool) ->
     return uncounted.READ_ZERO
 
 
-def _require(trial: Trial, events: tuple[str, ...], clock: ProbeClock) -> None:
+def _require(trial: EventTester, events: tuple[str, ...], clock: ProbeClock) -> None:
     clock.report("trying the events that the config names")
     if clock.is_past(SCREENING_S):
         raise HwsweepError(
@@ -167,7 +171,7 @@ def _paranoia() -> str | None:
     return None
 
 
-def _why_disabled(trial: Trial) -> str:
+def _why_disabled(trial: EventTester) -> str:
     if "PMU" in trial.disabled:
         return (
             f"PAPI {trial.version} does not know this CPU ({trial.disabled}). "
@@ -179,7 +183,7 @@ def _why_disabled(trial: Trial) -> str:
     )
 
 
-def _why_no_cycles(trial: Trial) -> str:
+def _why_no_cycles(trial: EventTester) -> str:
     if any(_refusal(trial, (name,)) == uncounted.COUNTER_HELD for name in CYCLES_NAMES):
         return (
             "PAPI can open the cycle counter here, but it counts nothing. On a hybrid CPU, run on "

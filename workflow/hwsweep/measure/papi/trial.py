@@ -15,7 +15,7 @@ from hwsweep.store.schema import CYCLES
 CYCLES_NAMES = (CYCLES, *native_events.CYCLES)
 
 
-class Trial(Protocol):
+class EventTester(Protocol):
     version: str
     presets: list[str]
     disabled: str
@@ -24,7 +24,7 @@ class Trial(Protocol):
         """The events' counts over some work, or why they cannot be counted together."""
 
 
-class TrialProcess:
+class EventTesterProcess:
     def __init__(self, process: "subprocess.Popen[str]") -> None:
         assert process.stdin and process.stdout
         self._pid, self._requests, self._replies = process.pid, process.stdin, process.stdout
@@ -64,7 +64,7 @@ class TrialProcess:
 
 
 @contextmanager
-def papi_trial(program: Path) -> Iterator[TrialProcess]:
+def papi_trial(program: Path) -> Iterator[EventTesterProcess]:
     pipe = subprocess.PIPE
     with (
         suppress(BrokenPipeError),
@@ -72,4 +72,4 @@ def papi_trial(program: Path) -> Iterator[TrialProcess]:
             [program], stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, text=True
         ) as process,
     ):
-        yield TrialProcess(process)
+        yield EventTesterProcess(process)

@@ -17,13 +17,13 @@ from hwsweep.measure.probe import Node
 from hwsweep.measure.programs.inputs import Opened, hashed_inputs, watching_files
 from hwsweep.measure.programs.runs import Runner, why_not_as_asked
 from hwsweep.regions.own_files import content_hash
-from hwsweep.regions.programs import Inventory, Site, Source, Trial
+from hwsweep.regions.programs import DiscoveryRun, Inventory, Site, SweptProgram
 from hwsweep.study.grid import TIME_ONLY, Grid
 
 log = logging.getLogger(__name__)
 
 
-def find_regions(node: Node, source: Source, grid: Grid) -> Source:
+def find_regions(node: Node, source: SweptProgram, grid: Grid) -> SweptProgram:
     """Sizes that are known of this build are not run again."""
     if source.inventory and source.is_same_build and not source.changed_build_files():
         inventory = source.inventory.model_copy(deep=True)
@@ -73,7 +73,7 @@ def _enter_files(root: Path, inventory: Inventory, opened: dict[str, Opened]) ->
             trial.reads = {name: trial.reads[name] for name in inputs(trial.reads)}
 
 
-def _named_files(source: Source) -> list[str]:
+def _named_files(source: SweptProgram) -> list[str]:
     """Those of every size. Other arguments may be outputs, which only a run can tell."""
     first, *rest = source.program.command
     with chdir(source.root):
@@ -95,7 +95,9 @@ def _hash(root: Path, name: str) -> str:
     raise HwsweepError(f"Cannot read the file {name}. Paths start in the study folder.")
 
 
-def _trial(node: Node, source: Source, size: str, grid: Grid, inventory: Inventory) -> Trial:
+def _trial(
+    node: Node, source: SweptProgram, size: str, grid: Grid, inventory: Inventory
+) -> DiscoveryRun:
     runner = Runner(node, source, size, grid.timeout_s)
     threads, recorded = _first_that_works(runner, size, grid)
     if not recorded.regions:
@@ -108,7 +110,7 @@ def _trial(node: Node, source: Source, size: str, grid: Grid, inventory: Invento
             left_out[name] = reason
         else:
             calls[name] = seen.calls
-    return Trial(
+    return DiscoveryRun(
         arguments=source.program.sizes[size],
         threads=threads,
         seconds=runner.seconds,

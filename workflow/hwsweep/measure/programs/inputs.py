@@ -12,7 +12,7 @@ from tempfile import NamedTemporaryFile
 from hwsweep.measure.build import Builder
 from hwsweep.measure.compiler_inputs import loaded_libraries
 from hwsweep.regions.own_files import content_hash, is_file, is_installed, name_in_study
-from hwsweep.regions.programs import Inventory, Source
+from hwsweep.regions.programs import Inventory, SweptProgram
 from hwsweep.study.layout import Layout
 
 # The inode, the bytes and the time of the last write.
@@ -30,7 +30,7 @@ class Opened:
 
 
 @contextmanager
-def watching_files(builder: Builder, source: Source, size: str) -> Iterator[Opened]:
+def watching_files(builder: Builder, source: SweptProgram, size: str) -> Iterator[Opened]:
     """Of the runs that are started meanwhile. It is filled once they have ended."""
     root, opened, library = source.root, Opened(), builder.file_observer()
     named = _named(source, size)
@@ -74,7 +74,7 @@ def _stamp(path: Path) -> _Stamp:
     return ()
 
 
-def _named(source: Source, size: str) -> list[str]:
+def _named(source: SweptProgram, size: str) -> list[str]:
     """The files in its command: as a word, after = or a short option, or in a list."""
     root, names = source.root, []
     for word in (*source.program.command[1:], *source.program.sizes[size]):
@@ -146,7 +146,7 @@ def _data_files(root: Path) -> Iterator[str]:
                 yield from [found] * _is_users(root, found)
 
 
-def with_adopted_inputs(source: Source) -> Inventory | None:
+def with_adopted_inputs(source: SweptProgram) -> Inventory | None:
     """For sizes whose files were never watched: all that they may read, as they are now.
 
     The program is not run, so some may be no inputs. Its next trial tells, and drops those."""

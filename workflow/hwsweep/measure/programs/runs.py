@@ -15,7 +15,7 @@ from hwsweep.measure import callgrind
 from hwsweep.measure.harness import WAIT_POLICY, RegionFailure, environment
 from hwsweep.measure.preload.recording import Recorded, Recording, Seen
 from hwsweep.measure.probe import Node
-from hwsweep.regions.programs import Source
+from hwsweep.regions.programs import SweptProgram
 from hwsweep.study.grid import UNBOUND, Configuration, Group
 
 _FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
@@ -41,7 +41,7 @@ def why_not_as_asked(seen: Seen, threads: int) -> str | None:
 
 
 class Runner:
-    def __init__(self, node: Node, source: Source, size: str, cap_s: float) -> None:
+    def __init__(self, node: Node, source: SweptProgram, size: str, cap_s: float) -> None:
         self._node, self._source, self._cap_s = node, source, cap_s
         self.command = [*source.program.command, *source.program.sizes[size]]
         # Of the latest run, from start to end.

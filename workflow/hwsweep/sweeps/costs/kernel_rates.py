@@ -6,7 +6,7 @@ import numpy as np
 
 from hwsweep.regions.computations import Computation
 from hwsweep.regions.kernels import Kernel
-from hwsweep.study.config import GpuPlatform
+from hwsweep.study.gpu import GpuPlatform
 from hwsweep.study.hardware import Device
 
 

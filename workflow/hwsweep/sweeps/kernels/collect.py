@@ -14,14 +14,14 @@ from hwsweep.store.pins import read_pin
 from hwsweep.store.shard import holdings, shard_folder
 from hwsweep.study.grid import Shard, Values, configuration_type
 from hwsweep.study.suite import in_suite
-from hwsweep.sweeps.collector import Stay
+from hwsweep.sweeps.collector import ShardCollector
 from hwsweep.sweeps.costs.kernel_samples import note_counter_pass
 from hwsweep.sweeps.kernels.probe import identity_on, probed
 
 log = logging.getLogger(__name__)
 
 
-def measure_kernel(stay: Stay) -> str:
+def measure_kernel(stay: ShardCollector) -> str:
     study, shard = stay.study, stay.shard
     platform, kernel = study.config.gpu(shard.platform), study.kernel(shard.platform, shard.region)
     probe = probed(study, shard.platform, counters=False)
@@ -67,7 +67,7 @@ def measure_kernel(stay: Stay) -> str:
         )
 
 
-def _count(stay: Stay, sweep: KernelSweep) -> None:
+def _count(stay: ShardCollector, sweep: KernelSweep) -> None:
     began, before = time.monotonic(), stay.writer.rows_added
     try:
         sweep.count_all()
@@ -76,7 +76,7 @@ def _count(stay: Stay, sweep: KernelSweep) -> None:
             note_counter_pass(stay.study, stay.shard, stay.pin, time.monotonic() - began, rows)
 
 
-def _try_placements(stay: Stay, sweep: KernelSweep) -> None:
+def _try_placements(stay: ShardCollector, sweep: KernelSweep) -> None:
     # Imported late: every shard's job loads this module, and few need the cost model.
     from hwsweep.sweeps.kernels.placement_choice import best_untried
 
@@ -86,7 +86,7 @@ def _try_placements(stay: Stay, sweep: KernelSweep) -> None:
         sweep.grid = kernel_grid(study, shard, stay.pin, coverage)
 
 
-def _search(stay: Stay, sweep: KernelSweep) -> None:
+def _search(stay: ShardCollector, sweep: KernelSweep) -> None:
     # Imported late: an exhaustive shard needs neither pandas nor the Tuner.
     import pandas as pd
 

@@ -6,7 +6,7 @@ from hwsweep.measure.gpu.events import wanted_events
 from hwsweep.project.study import Study
 from hwsweep.project.survey import RegionState, ShardState, kernel_grid, survey
 from hwsweep.store.pins import read_pin
-from hwsweep.store.provenance import ActiveIdentity, Request
+from hwsweep.store.provenance import ActiveIdentity, ProbeSettings
 from hwsweep.store.shard import StoredShard
 from hwsweep.study.grid import CUPTI, Group
 from hwsweep.sweeps.costs.kernels import estimate_kernels
@@ -79,7 +79,7 @@ def _other_versions(study: Study, name: str) -> list[str]:
 
 def _counter_group(study: Study, name: str, pin: ActiveIdentity | None) -> Group | None:
     platform = study.config.gpu(name)
-    if pin and (platform.frozen or pin.request == Request.of(platform)):
+    if pin and (platform.frozen or pin.request == ProbeSettings.of(platform)):
         return next(iter(pin.groups), None)
     events = () if platform.counters == "none" else wanted_events(platform)
     return Group.of(CUPTI, events) if events else None
@@ -88,7 +88,7 @@ def _counter_group(study: Study, name: str, pin: ActiveIdentity | None) -> Group
 def _moves(study: Study, name: str, state: RegionState, by_edit: bool = True) -> bool:
     """Whether the config or the user's source leads to another identity."""
     assert state.pin
-    before, now = state.pin.request, Request.of(study.config.gpu(name))
+    before, now = state.pin.request, ProbeSettings.of(study.config.gpu(name))
     edited = by_edit and state.region.source_digest != state.pin.identity.region_source
     return edited or (before.compiler, before.flags) != (now.compiler, now.flags)
 

@@ -13,8 +13,8 @@ from hwsweep.regions.catalog import Region, bare_code
 from hwsweep.regions.dependencies import is_watched
 from hwsweep.regions.kernel_sources import prelude_for
 from hwsweep.regions.kernels import Kernel
-from hwsweep.store.provenance import ActiveIdentity, Identity, Request
-from hwsweep.study.config import GpuPlatform
+from hwsweep.store.provenance import ActiveIdentity, Identity, ProbeSettings
+from hwsweep.study.gpu import GpuPlatform
 from hwsweep.study.grid import TIME_ONLY
 from hwsweep.sweeps.builds import record_kernel
 from hwsweep.sweeps.pinning import changes, require_consent, write_pins
@@ -98,7 +98,7 @@ def pin_device(study: Study, name: str, states: list[RegionState], remeasure: bo
     def pin_for(kernel: Region) -> ActiveIdentity:
         return ActiveIdentity(
             identity=identity_on(probe, platform, kernel),
-            request=Request.of(platform),
+            request=ProbeSettings.of(platform),
             event_groups=groups,
             source_reason=reason,
             versions=probe.versions,

@@ -17,11 +17,11 @@ from hwsweep.project.survey import pinned_grid
 from hwsweep.store.rows import last_retakes, undisturbed_times
 from hwsweep.store.shard import read_measurement
 from hwsweep.study.grid import Configuration, Grid
-from hwsweep.sweeps.collector import Stay
+from hwsweep.sweeps.collector import ShardCollector
 from hwsweep.sweeps.node import fitting_node
 
 
-def measure_region(stay: Stay) -> str:
+def measure_region(stay: ShardCollector) -> str:
     study, shard, platform = stay.study, stay.shard, stay.study.config.cpu(stay.shard.platform)
     region = study.regions[shard.platform][shard.region]
     node = fitting_node(study, shard.platform).counting_with(stay.pin.counter_source, platform)
@@ -30,7 +30,7 @@ def measure_region(stay: Stay) -> str:
         return _sweep(stay, node, prepared)
 
 
-def _sweep(stay: Stay, node: Node, prepared: Instance) -> str:
+def _sweep(stay: ShardCollector, node: Node, prepared: Instance) -> str:
     study, shard = stay.study, stay.shard
     grid = pinned_grid(study, shard.platform, stay.pin)
     grid = overrides(study, shard, stay.pin).planned(grid, stay.writer.coverage)
@@ -61,7 +61,7 @@ def _sweep(stay: Stay, node: Node, prepared: Instance) -> str:
     )
 
 
-def _measure_in_stages(stay: Stay, sweep: Sweep) -> bool:
+def _measure_in_stages(stay: ShardCollector, sweep: Sweep) -> bool:
     """Returns whether to go on to the last stage. A single round's job does only one stage."""
     grid, writer = sweep.grid, stay.writer
     deciding = adaptive.stages(sweep.config.rounds, grid.repetitions) if grid.adaptive else []
@@ -81,7 +81,9 @@ def _measure_in_stages(stay: Stay, sweep: Sweep) -> bool:
     return True
 
 
-def _stored_times(stay: Stay, grid: Grid, up_to: int) -> dict[Configuration, NDArray[np.float64]]:
+def _stored_times(
+    stay: ShardCollector, grid: Grid, up_to: int
+) -> dict[Configuration, NDArray[np.float64]]:
     table = last_retakes(read_measurement(stay.writer.stored(), lean=True))
     rows = undisturbed_times(table, stay.study.config.cleaning.max_other_load)
     times = defaultdict(list)

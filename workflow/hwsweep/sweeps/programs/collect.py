@@ -8,12 +8,12 @@ from hwsweep.measure.harness import WAIT_POLICY
 from hwsweep.measure.programs.runs import Runner
 from hwsweep.measure.programs.sweep import Member, ProgramSweep
 from hwsweep.project.survey import pinned_grid, shard_pin
-from hwsweep.sweeps.collector import Stay
+from hwsweep.sweeps.collector import ShardCollector
 from hwsweep.sweeps.node import fitting_node
 from hwsweep.sweeps.probe import identity_on
 
 
-def measure_program(stays: Sequence[Stay]) -> str:
+def measure_program(stays: Sequence[ShardCollector]) -> str:
     first = stays[0]
     study, (name, _, size) = first.study, first.shard
     platform = study.config.cpu(name)
