@@ -126,7 +126,7 @@ def test_a_jobs_folder_keeps_users_files_through_failures_and_removal(tmp_path):
 
 def test_a_model_that_is_no_longer_planned_goes_and_a_users_copies_of_it_stay(study):
     folder = study.results / "models/local/search/stream/copy"
-    with derived.building(derived.stamp(folder)):
+    with derived.building(derived.stamp(folder), ["search.json"]):
         (folder / "search.json").write_text("{}")
     copies = [folder.with_name("copy.before"), study.results / "models/local/before/stream/copy"]
     for copy in copies:

@@ -1,6 +1,7 @@
 """Figures, tables and the report, on SYNTHETIC sweeps whose numbers can be worked by hand."""
 
 import re
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -13,9 +14,11 @@ from hwsweep.dataset.size_order import sizes_in_order
 from hwsweep.deferred import Deferred
 from hwsweep.errors import HwsweepError
 from hwsweep.project.manifest import write_manifest
-from hwsweep.publish.figure_kinds import KINDS
+from hwsweep.publish.figure_files import FigureFault
+from hwsweep.publish.figure_kinds import KINDS, Kind
 from hwsweep.publish.figures import write_figure
 from hwsweep.report.latex import as_latex
+from hwsweep.report.sections import SETTINGS
 from hwsweep.study.grid import Configuration, Shard
 from testbed import synthetic
 from testbed.capabilities import needs
@@ -207,3 +210,19 @@ def test_the_report_in_a_browser(gpus, tmp_path):
     ]
     assert shown["pictures"] == len(list((gpus.results / "figures").glob("*.png"))) == 6
     assert NAME in shown["text"] and "It needs times of an OpenMP region" in shown["text"]
+
+
+def test_a_figure_that_no_template_places_is_on_the_page(cpu, monkeypatch):
+    spec = replace(KINDS["time"].spec, name="forgotten")
+    section = replace(SETTINGS, figures=[*SETTINGS.figures, spec])
+    monkeypatch.setitem(KINDS, spec.name, Kind(spec, section, None))
+    monkeypatch.setattr("hwsweep.publish.page.LEADING", [section])
+    assert "figures/forgotten-local.pdf" in report_of(cpu, "forgotten").text
+
+
+def test_a_fault_in_a_figure_is_an_error_once_the_others_are_drawn(cpu, monkeypatch):
+    spec = replace(KINDS["time"].spec, numbers=lambda *_: {}["renamed"])
+    monkeypatch.setitem(KINDS, "time", KINDS["time"]._replace(spec=spec))
+    with pytest.raises(FigureFault, match="time-local could not be drawn"):
+        report_of(cpu, "time", "cleaning")
+    assert (cpu.results / "tables/cleaning-local.csv").exists()

@@ -135,7 +135,7 @@ def _pin_figures(study: Study, export: Path) -> None:
     layout = study.layout
     # No pickle: whoever opens an export should not have to trust it.
     cards = (folder / each.result_file for each, folder in planned_jobs(Platforms(study)))
-    _copy(cards, layout.models, export / bundle.STUDY / MODEL_RESULTS)
+    _copy(filter(Path.exists, cards), layout.models, export / bundle.STUDY / MODEL_RESULTS)
     paths = drawn_files(layout)
     for source, name in ((layout.figures, bundle.FIGURES), (layout.tables, bundle.TABLES)):
         _copy((path for path in paths if path.parent == source), source, export / name)
