@@ -175,7 +175,8 @@ def jobs_run(done):
 
 
 def stamps(folder):
-    files = (path for path in folder.rglob("*") if path.is_file())
+    files = [path for path in folder.rglob("*") if path.is_file()]
+    assert files, f"{folder} has no file that could change"
     return {str(path.relative_to(folder)): path.stat().st_mtime_ns for path in files}
 
 
@@ -186,5 +187,6 @@ def on_grid(rows):
 def all_kept(before, after):
     """Whether every earlier row is still there with its time, so was not measured again."""
     columns = [*KEY, "time_s"]
-    earlier = before[columns].drop_duplicates() if len(before) else before
-    return not len(before) or len(earlier.merge(after[columns].drop_duplicates())) == len(earlier)
+    earlier = before[columns].drop_duplicates()
+    assert len(earlier), "there were no rows to keep"
+    return len(earlier.merge(after[columns].drop_duplicates())) == len(earlier)

@@ -160,6 +160,7 @@ def test_the_card_is_checked_before_the_pickle_is_opened(tuned, tmp_path, change
 def test_the_report_shows_tuning_and_keeps_names_as_text(tuned):
     page = section(tuned)
     assert "chunk is constant: 0" in page.text and "Validation on the NAS regions" in page.text
+    assert "<b>primes</b>" in page.text
     assert "<b>primes</b>" not in (tuned.results / "report.html").read_text()
 
 

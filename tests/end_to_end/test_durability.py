@@ -76,7 +76,8 @@ def test_twenty_kills_end_in_exactly_the_planned_rows(study, hurried):
         assert run.poll() is None, "the run ended before it could be killed"
         end(run, chance.choice([signal.SIGKILL, signal.SIGTERM]), chance.random() < 0.6)
         before, rows = rows, study.rows()
-        assert all_kept(before, rows)
+        if len(before):
+            assert all_kept(before, rows)
     assert 0 < len(rows.drop_duplicates(KEY)) < 4 * 4 * 200
 
     run = start_run(study, target="dataset")

@@ -75,11 +75,7 @@ def test_a_study_of_a_sweep_and_imports_runs_to_a_report_and_an_export(study, tm
     assert "script" not in page.tags
 
     entry["time_unit"] = "ms"
-    others = [
-        study.results / stage / name
-        for stage in ("dataset", "models")
-        for name in ("local", "unknown")
-    ]
+    others = [study.results / n for n in ("dataset/local", "dataset/unknown", "models/unknown")]
     before = list(map(stamps, others))
     assert jobs_run(study.set().run("dataset")) == {"import", "summarise", "dataset"}
     assert list(pd.read_csv(study.results / "dataset/GPU-1/labels.csv")["time_s"]) == [0.002]

@@ -108,7 +108,7 @@ class TestAFinishedStudy:
         assert used.keys() >= {"summarise", "dataset", "identify", "minimal", "tune", "report"}
         for stage in used.keys() - {"probe", "collect"}:
             sources = {path for path in used[stage] if "__pycache__" not in path.parts}
-            assert sources - job_code(stage_modules(stage)) == set(), stage
+            assert sources and sources - job_code(stage_modules(stage)) == set(), stage
 
     def test_a_second_run_does_nothing_even_from_a_moved_folder(self, finished, tmp_path):
         moved = StudyFolder(tmp_path / "moved")
@@ -147,7 +147,7 @@ class TestAFinishedStudy:
         elsewhere = {"PATH": str(tmp_path), "OPENBLAS_CORETYPE": "Nehalem"}
         done = command("reproduce", "paper.zip", "-o", "again", cwd=tmp_path, env=elsewhere)
         assert done.returncode == 0 and "have the export's numbers" in done.stdout, done.stderr
-        assert csv_files(tmp_path / "again") == published
+        assert published and csv_files(tmp_path / "again") == published
         assert {"summarise", "dataset"} <= jobs_run(done) and not list(
             tmp_path.glob("again/**/*.pkl")
         )
@@ -163,6 +163,7 @@ class TestAFinishedStudy:
         for stage in ("summaries", "dataset", "models"):
             folders = job_folders(finished.results / stage)
             recorded = {folder / name for folder in folders for name in read_checksums(folder)}
+            assert recorded
             assert recorded == set(filter(Path.is_file, (finished.results / stage).rglob("[!_]*")))
 
     def test_a_models_setting_trains_only_what_it_bears_on(self, finished):

@@ -54,7 +54,7 @@ def test_matching_import_lines_finds_all_that_a_parser_finds():
 
 
 def test_a_job_whose_module_has_moved_is_an_error_and_not_an_empty_digest():
-    with pytest.raises(ModuleNotFoundError):
+    with pytest.raises(ModuleNotFoundError, match="moved_away"):
         job_code(["hwsweep.moved_away"])
 
 

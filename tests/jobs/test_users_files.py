@@ -37,6 +37,7 @@ def with_import(study):
 def drawn(study):
     with_import(study).build_imports()
     report_of(study, "fastest", "cleaning")
+    assert (study.results / "tables/cleaning-g.csv").exists()
     return study
 
 
@@ -61,6 +62,7 @@ def test_a_papers_folder_loses_only_what_is_no_longer_drawn(study, tmp_path):
     for name in ("figures", "tables"):
         (study.results / name).symlink_to(paper)
     report_of(study, "fastest", "cleaning")
+    assert (paper / "cleaning-g.csv").exists()
     mine += plant(paper, "cleaning-g.tex")
     report_of(study, "fastest")
     assert are_intact(mine) and (paper / "fastest-g.tex").exists()
@@ -97,7 +99,9 @@ def test_an_edited_file_is_written_again_and_the_edit_is_kept(drawn, name):
 
 
 def test_figures_from_before_there_were_checksums_are_known_by_their_index(drawn):
-    for path in drawn.results.rglob(CHECKSUMS):
+    checksums = list(drawn.results.rglob(CHECKSUMS))
+    assert checksums
+    for path in checksums:
         path.unlink()
     mine = plant(drawn.results / "tables", "notes.tex", "cleaning-g.tex")
     later = (drawn.results / "figures/index.json").stat().st_mtime + 60
@@ -189,6 +193,7 @@ def exported(tmp_path_factory):
 @pytest.mark.parametrize("suffix", ["", ".zip"])
 def test_reproduce_refuses_an_export_with_any_file_lost_or_cut(exported, tmp_path, suffix):
     names = [path.relative_to(exported) for path in exported.rglob("*") if path.is_file()]
+    assert names
     for number, name in enumerate(names * 2):
         copy = shutil.copytree(exported, tmp_path / str(number))
         if number < len(names):

@@ -298,7 +298,8 @@ class TestTheJob:
         table = pd.read_csv(folder / "tries.csv")
         assert len(table) == 3 * 3 * 11 and set(table["region"]) == {"'=<b>"}
         text = self.section(result)
-        assert "OpenTuner is left out" in text and "<b>" not in text and "b at 500" in text
+        assert "OpenTuner is left out" in text and "b at 500" in text
+        assert "&lt;b&gt;" in text and "<b>" not in text
         assert "with the other platforms as history" in report_of(study, "search", "tries").text
         curves = numbers(study, "search-a")
         assert curves["method"].nunique() == 3 and set(curves["size"]) == {1000}
