@@ -65,6 +65,7 @@ def test_a_trace_gives_the_counts_worked_by_hand(tmp_path):
 @pytest.mark.parametrize("lanes", [1, 4])
 def test_an_irregular_trace_follows_the_real_input_in_lockstep(lanes):
     problem, pattern = traced(Kernel("gpu/spmv", KERNELS / "spmv.yaml"), (64, lanes, 1))
+    assert pattern.samples
     for sample in pattern.samples:
         made = {name: each.elements for name, each in sample.group.accesses.items()}
         entries, used = made["columns"], made["columns"] != IDLE

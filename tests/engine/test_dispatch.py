@@ -157,7 +157,7 @@ def test_what_sbatch_refuses_fails_at_once_unless_it_may_pass(study):
 
 
 def test_a_waiting_run_asks_slurm_seldom(study):
-    assert Run(study, ScriptedQueue(pending((1, "Priority")))).wait(300).queue.asked < 20
+    assert 1 < Run(study, ScriptedQueue(pending((1, "Priority")))).wait(300).queue.asked < 20
 
 
 @needs("compiler")

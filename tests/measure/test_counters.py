@@ -34,7 +34,7 @@ def test_simulated_triad_matches_the_arithmetic(study):
     assert (counted["counter.Dw"] / elements).between(0.95, 1.05).all()
     assert counted["time_s"].isna().all()
     timed = rows.drop(counted.index)
-    assert (timed["time_s"] > 0).all()
+    assert (timed["time_s"] > 0).tolist() == [True] * 3 * 4
     assert timed["counter.Dr"].isna().all()
 
 
@@ -97,7 +97,7 @@ def test_papi_sums_every_thread_around_the_region_alone(study):
     faults = rows.groupby("param.threads")[f"counter.{FAULTS}"].median().tolist()
     assert faults == pytest.approx([100, 300], abs=2)
     assert (rows[f"counter.{FAULTS}"].isna() == (rows["group"] == CLOCK)).all()
-    assert (rows[f"counter.{CLOCK}"].dropna() > 0).all()
+    assert ((rows[f"counter.{CLOCK}"] > 0) == (rows["group"] == CLOCK)).all()
     assert study.build_dataset()["counters"][FAULTS]["normalised_by"] == "time"
 
 

@@ -109,7 +109,7 @@ def test_repetitions_follow_warm_up_in_rounds_of_fresh_processes(study, tmp_path
     assert [len(kinds) for kinds in by_process.values()] == [3 * (3 + 3)] * 4
     assert len({tuple(kinds) for kinds in by_process.values()}) > 1, "the order is not shuffled"
     assert (rows["round"] == rows["repetition"] % 4).all()
-    assert (rows["time_s"] >= 0.0015).all()
+    assert (rows["time_s"] >= 0.0015).tolist() == [True] * 3 * 12
 
 
 def test_a_reset_before_every_run_is_not_timed(study):

@@ -193,7 +193,9 @@ def counted(platform, folder, events, **keys):
 
 def test_the_worker_suits_python_3_8():
     folder = Path(workers.__file__).parent
-    for path in [*folder.glob("ktt*.py"), folder / "serving.py"]:
+    own = list(folder.glob("ktt*.py"))
+    assert own
+    for path in [*own, folder / "serving.py"]:
         tree = ast.parse(path.read_text(), feature_version=(3, 8))
         assert ast.unparse(tree.body[1]) == "from __future__ import annotations"
 

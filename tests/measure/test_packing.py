@@ -170,10 +170,13 @@ class SlowCpu(ModelledCpu):
 
 
 @pytest.mark.parametrize(
-    ("trial_s", "limit_s", "fewest", "most"),
-    [(0.05, SEARCH_S, 12, 12), (1, FIRST_PACKING_S, 13, 40)],
+    ("trial_s", "limit_s", "fewest", "most", "said"),
+    [
+        (0.05, SEARCH_S, 12, 12, "s: 12 groups so far"),
+        (1, FIRST_PACKING_S, 13, 40, "s: packing 50 events into groups"),
+    ],
 )
-def test_a_probe_out_of_time_keeps_its_best_packing(trial_s, limit_s, fewest, most, caplog):
+def test_a_probe_out_of_time_keeps_its_best_packing(trial_s, limit_s, fewest, most, said, caplog):
     cpu = SlowCpu(simple(48), trial_s)
     logger = logging.getLogger("hwsweep.measure.probe_clock")
     logger.addHandler(caplog.handler)
@@ -184,7 +187,7 @@ def test_a_probe_out_of_time_keeps_its_best_packing(trial_s, limit_s, fewest, mo
     assert fewest <= len(choice.groups) <= most
     assert {event for group in choice.groups for event in group} == set(cpu.events)
     assert all(group[0] == CYCLES and cpu.fits(group) for group in choice.groups)
-    assert "s: packing 50 events into groups" in caplog.text or "groups so far" in caplog.text
+    assert said in caplog.text
 
 
 def test_a_probe_with_less_time_in_all_still_packs_every_event():

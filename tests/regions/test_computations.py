@@ -45,7 +45,8 @@ def computation(name, form="kernel", folder=FOLDER):
 def in_turn(found):
     """Each precision, with its share of a sample that has every value of every parameter."""
     sample = covering_sample(found, found.sizes()[0])
-    return [(size, sample[at::2]) for at, size in enumerate(found.sizes(["mini"]))]
+    single, double = found.sizes(["mini"])
+    return [(single, sample[0::2]), (double, sample[1::2])]
 
 
 def run(platform, found):

@@ -207,4 +207,5 @@ def test_an_edited_header_measures_a_kernel_again_but_not_in_mid_run(tmp_path, m
     assert study.rows().empty
     assert set(study.collect()["status"]) == {"wrong_result"}
     header.write_text("#define FACTOR 2\n")
-    assert study.collect().groupby("identity")["status"].agg(set).map(len).tolist() == [1, 1]
+    statuses = study.collect().groupby("identity")["status"].unique()
+    assert sorted(map(list, statuses)) == [["ok"], ["wrong_result"]]

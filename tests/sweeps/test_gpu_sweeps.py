@@ -77,7 +77,7 @@ def test_a_guided_search_starts_from_the_store_and_gives_no_label(tmp_path):
     assert kept(rows, more) and len(more[KEY[:2]].drop_duplicates()) == 3
     study.build_dataset("new")
     assert pd.read_csv(study.results / "dataset/new/labels.csv").empty
-    assert pd.read_parquet(study.results / "dataset/new/fastest.parquet")["partial"].all()
+    assert set(pd.read_parquet(study.results / "dataset/new/fastest.parquet")["partial"]) == {True}
 
 
 def test_a_random_search_keeps_its_sample_when_the_budget_grows(tmp_path):
