@@ -13,6 +13,7 @@ from hwsweep.dataset.summary import summarise_shard
 from hwsweep.measure import adaptive
 from hwsweep.study.config import Cleaning
 from hwsweep.study.grid import Configuration
+from hwsweep.study.objectives import PI, TIME, Objective
 from testbed.studies import PARAMETERS
 
 REGIONS = ["stream/triad", "custom/*", "polybench/[aj]*", "polybench/gemm", "nas/cg-*"]
@@ -40,14 +41,14 @@ def summarised(rows: pd.DataFrame) -> pd.DataFrame:
     return summary.configurations.assign(platform="", region="", size="")
 
 
-def regret(truth: pd.DataFrame, other: pd.DataFrame, objective: str) -> float:
+def regret(truth: pd.DataFrame, other: pd.DataFrame, objective: Objective) -> float:
     """By the full sweep's own times: how much worse the other's label is than its own."""
     times = truth.set_index(PARAMETERS)["time_s"]
 
     def cost(table: pd.DataFrame) -> float:
         chosen = label(table, objective, 0.05)
         time_s = times[tuple(chosen[name] for name in Configuration._fields)]
-        return chosen["threads"] * time_s**2 if objective == "pi" else time_s
+        return objective.cost_at(chosen["threads"], time_s)
 
     return max(cost(other) / cost(truth) - 1, 0)
 
@@ -63,11 +64,12 @@ def compare(first: pd.DataFrame, second: pd.DataFrame) -> None:
     with_warmups = (used + warmups) / (len(first) * (1 + ROUNDS * WARMUP / REPETITIONS))
     note = f"({with_warmups:.3f} with warm-ups; {len(tables)} labels)"
     report("share of the executions", used / len(first), at_most=1 / 3, note=note)
-    for objective in ("pi", "time"):
+    for objective in (PI, TIME):
         ours = 100 * np.mean([regret(full, part, objective) for full, part, _ in tables])
         theirs = 100 * np.mean([regret(full, other, objective) for full, _, other in tables])
         note = f"(a second full sweep: {theirs:.2f})"
-        report(f"mean label regret by {objective}, %", ours, at_most=max(theirs, 1), note=note)
+        title = f"mean label regret by {objective.name}, %"
+        report(title, ours, at_most=max(theirs, 1), note=note)
 
 
 def sweep(root: Path, seed: int) -> pd.DataFrame:

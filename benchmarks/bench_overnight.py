@@ -13,6 +13,7 @@ from hwsweep.measure import adaptive
 from hwsweep.project.study import open_study
 from hwsweep.study.cpu import CpuPlatform
 from hwsweep.study.grid import Configuration, Grid, Group, make_grid, thread_counts
+from hwsweep.study.objectives import PI, TIME
 from hwsweep.sweeps.plan import plan_platform
 from testbed.capabilities import REAL_DATA
 from testbed.studies import PARAMETERS
@@ -56,7 +57,7 @@ def compare(first: pd.DataFrame, second: pd.DataFrame, grid: Grid) -> None:
     def regrets(shards: list[pd.DataFrame]) -> pd.DataFrame:
         tables = list(zip(truths, map(summarised, shards), strict=True))
         return 100 * pd.DataFrame(
-            {o: [regret(*each, o) for each in tables] for o in ("pi", "time")}
+            {o.name: [regret(*each, o) for each in tables] for o in (PI, TIME)}
         )
 
     full = regrets([rows for _, (_, rows) in pairs])
@@ -73,12 +74,15 @@ def compare(first: pd.DataFrame, second: pd.DataFrame, grid: Grid) -> None:
 
 def thinned_threads() -> None:
     """Two cores cannot show what fewer thread counts lose, so this takes recorded sweeps."""
-    lost: dict[str, list[float]] = {"pi": [], "time": []}
+    lost: dict[str, list[float]] = {PI.name: [], TIME.name: []}
     for path in sorted(REAL_DATA.glob("cores-energy/*/*.csv")):
         times = pd.read_csv(path, sep=";", index_col=False).groupby("Cores")["Time[s]"].min()
         spaced = list(thread_counts(CpuPlatform(threads="spaced"), int(times.index.max())))
-        for objective, cost in (("pi", times.index * times**2), ("time", times)):
-            lost[objective].append(100 * (cost[cost.index.isin(spaced)].min() / cost.min() - 1))
+        for objective in (PI, TIME):
+            cost = objective.cost_at(times.index.to_numpy(), times)
+            lost[objective.name].append(
+                100 * (cost[cost.index.isin(spaced)].min() / cost.min() - 1)
+            )
     for objective, each in lost.items():
         if each:
             note = f"(median {np.median(each):.1f}, worst {max(each):.0f}; {len(each)} sweeps)"

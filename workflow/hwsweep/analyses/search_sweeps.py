@@ -11,12 +11,13 @@ import pyarrow.parquet as pq
 from hwsweep.dataset.description import read_dataset
 from hwsweep.dataset.fastest import as_openmp
 from hwsweep.dataset.imported import PARTIAL
-from hwsweep.dataset.labels import AFFINITY, THREADS
+from hwsweep.dataset.labels import AFFINITY
 from hwsweep.dataset.size_order import sizes_in_order
 from hwsweep.dataset.statistics import Floats
 from hwsweep.project.study import Study
 from hwsweep.store.schema import PARAM
 from hwsweep.study.grid import UNBOUND
+from hwsweep.study.objectives import OBJECTIVES, TIME, Objective
 
 _COLUMNS = ("platform", "size", "status", "time_s", "working_set_bytes", PARTIAL)
 
@@ -30,7 +31,7 @@ class Sweep:
     configurations: pd.DataFrame
     # The objective's values, with NaN for failures.
     costs: Floats
-    objective: str
+    objective: Objective
     # A search chose what to measure, so the best may not be among these.
     partial: bool
 
@@ -48,9 +49,9 @@ def recorded_sweeps(study: Study, platform: str, region: str) -> list[Sweep]:
     if parameters.empty:
         return []
     rows = rows.drop(columns=given.columns).join(parameters)
-    objective = "time"
+    objective = TIME
     if (openmp := as_openmp(rows)) is not None:
-        rows, objective = openmp[openmp[AFFINITY] != UNBOUND], study.config.objective
+        rows, objective = openmp[openmp[AFFINITY] != UNBOUND], OBJECTIVES[study.config.objective]
     # One that worked but was not timed is neither a result nor a failure.
     rows = rows[(rows["status"] != "ok") | (rows["time_s"] > 0)]
     return [_sweep(rows[rows["size"] == size], objective) for size in sizes_in_order(rows)]
@@ -62,10 +63,8 @@ def other_code(study: Study, platform: str, other: str) -> list[str]:
     return [name for name in unlike if not study.program_region(platform, name)]
 
 
-def _sweep(shard: pd.DataFrame, objective: str) -> Sweep:
-    costs = shard["time_s"].where(shard["status"] == "ok")
-    if objective == "pi":
-        costs = shard[THREADS] * costs**2
+def _sweep(shard: pd.DataFrame, objective: Objective) -> Sweep:
+    costs = objective.cost(shard).where(shard["status"] == "ok")
     size, parameters = shard["size"].iloc[0], [name for name in shard if name.startswith(PARAM)]
     numbers = [float(each) for each in re.findall(r"\d+(?:\.\d+)?", size)]
     return Sweep(

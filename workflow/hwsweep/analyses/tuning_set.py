@@ -13,7 +13,7 @@ from hwsweep.analyses.tuning_grid import SHARD, on_one_grid
 from hwsweep.dataset.description import Dataset, read_dataset
 from hwsweep.dataset.fastest import as_openmp
 from hwsweep.dataset.imported import PARTIAL
-from hwsweep.dataset.labels import AFFINITY, SCHEDULE, THREADS, cost
+from hwsweep.dataset.labels import AFFINITY, SCHEDULE, THREADS
 from hwsweep.dataset.programs import program_regions, swept_settings, under_schedules
 from hwsweep.dataset.signatures import INSTRUCTIONS
 from hwsweep.learn.sweeps import Sweeps
@@ -23,6 +23,7 @@ from hwsweep.regions.catalog import family, is_validation
 from hwsweep.store.counter_names import instructions_among
 from hwsweep.store.schema import COUNTER, PARAM, PARAMETERS
 from hwsweep.study.grid import OWN_SCHEDULE, UNBOUND
+from hwsweep.study.objectives import OBJECTIVES
 
 # With more families than this, several are held out together.
 _MOST_FAMILIES = 8
@@ -89,7 +90,7 @@ class TuningData:
         signatures = signatures[has_all.to_numpy()]
         tables = [self._in_our_terms(self._summary(each, "configurations")) for each in regions]
         table = pd.concat(tables, ignore_index=True)
-        table["cost"] = cost(self.study.config.objective, table[THREADS], table["time_s"])
+        table["cost"] = OBJECTIVES[self.study.config.objective].cost(table)
         untuned = table[AFFINITY] == UNBOUND
         default = (
             table[untuned & (table["status"] == "ok")]

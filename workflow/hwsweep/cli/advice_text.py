@@ -7,6 +7,7 @@ from pathlib import Path
 from hwsweep.advice.document import Advice, Region
 from hwsweep.cli.printable import plain
 from hwsweep.report.wording import counted
+from hwsweep.study.objectives import OBJECTIVES
 
 MOST_REGIONS = 30
 _LIKENESS = {"close": "closely", "loose": "loosely"}
@@ -55,7 +56,7 @@ def advice_text(advice: Advice, saved: Path | None, will_verify: bool = False) -
     if not advice.regions:
         return plain([f"hwsweep: {note}" for note in advice.notes])
     source = "SIMULATED" if advice.counter_source == "simulated" else advice.counter_source
-    objective = "Pi" if advice.objective == "pi" else "time"
+    objective = OBJECTIVES[advice.objective].title
     lines = [
         "",
         f"Advice for the least {objective}, from platform {advice.platform}'s model of the "

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from hwsweep.cli.printable import plain
 from hwsweep.errors import HwsweepError
+from hwsweep.study.objectives import OBJECTIVES, TIME
 
 if TYPE_CHECKING:
     from hwsweep.advice.document import Advice
@@ -22,7 +23,7 @@ def add_options(added: argparse.ArgumentParser) -> None:
     added.add_argument("words", metavar="PROGRAM | FILE", nargs="*", help="or files to import")
     added.add_argument("--platform", metavar="NAME", help="whose model to use, of several")
     added.add_argument(
-        "--objective", choices=("time", "pi"), default="time", type=str.lower, help="default: time"
+        "--objective", choices=OBJECTIVES, default=TIME.name, type=str.lower, help="default: time"
     )
     added.add_argument(
         "--verify", action="store_true", help="compare results and times with and without advice"

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from hwsweep.dataset.significance import tied_with
-from hwsweep.dataset.statistics import Floats
 from hwsweep.store.schema import PARAMETERS
 from hwsweep.study.grid import OWN_SCHEDULE, UNBOUND
+from hwsweep.study.objectives import PI, TIME, Objective
 
 THREADS, AFFINITY, SCHEDULE, CHUNK = PARAMETERS
 # An affinity or schedule that an imported file does not give.
@@ -28,11 +28,6 @@ SCALING_COLUMNS = [
 def setting_name(affinity: str, schedule: str, chunk: int) -> str:
     name = " ".join(each for each in (affinity, schedule) if each != UNKNOWN) or "not recorded"
     return f"{name},{chunk}" if chunk else name
-
-
-def cost(objective: str, threads: Any, time_s: Any) -> Floats:
-    """T(1) is a constant factor of Pi, so ranking does without it."""
-    return np.asarray(threads * time_s**2 if objective == "pi" else time_s, dtype=np.float64)
 
 
 def _usable(rows: pd.DataFrame) -> pd.DataFrame:
@@ -58,39 +53,41 @@ def scaling(shard: pd.DataFrame) -> pd.DataFrame:
         fastest_round_s=[each.min() for each in rows["round_times_s"]],
         slowest_round_s=[each.max() for each in rows["round_times_s"]],
         speedup=serial / rows["time_s"],
-        pi=cost("pi", rows[THREADS], rows["time_s"]) / serial,
+        pi=PI.cost(rows) / serial,
     )[SCALING_COLUMNS]
 
 
-def _choose(rivals: pd.DataFrame, objective: str, level: float) -> tuple[Any, pd.DataFrame, bool]:
+def _choose(
+    rivals: pd.DataFrame, objective: Objective, level: float
+) -> tuple[Any, pd.DataFrame, bool]:
     """The best row, the rows tied with it, and whether a timed-out one might have won."""
     usable = _usable(rivals)
-    costs = cost(objective, usable[THREADS], usable["time_s"])
+    costs = objective.cost(usable).to_numpy(np.float64)
     best = int(costs.argmin())
     rounds = [
-        cost(objective, threads, times)
+        objective.cost_at(threads, times)
         for threads, times in zip(usable[THREADS], usable["round_times_s"], strict=True)
     ]
     # One that timed out took the cap at least, unless its other executions say less.
     late = rivals[rivals["status"] == "timeout"]
-    bounds = cost(objective, late[THREADS], np.fmin(late["time_s"], late["timeout_s"]))
+    bounds = objective.cost_at(late[THREADS], np.fmin(late["time_s"], late["timeout_s"]))
     capped = bool((bounds <= costs[best]).any())
     return usable.iloc[best], usable[tied_with(best, rounds, level)], capped
 
 
-def label(shard: pd.DataFrame, objective: str, level: float) -> dict[str, Any] | None:
+def label(shard: pd.DataFrame, objective: Objective, level: float) -> dict[str, Any] | None:
     """The thread count first, then the fastest setting at that count. None if nothing ran."""
     grid = shard[shard[AFFINITY] != UNBOUND]
     if _usable(grid).empty:
         return None
     count, tied_counts, count_capped = _choose(_thread_rivals(grid), objective, level)
     settings = grid[grid[THREADS] == count[THREADS]].sort_values("time_s")
-    best, tied, setting_capped = _choose(settings, "time", level)
+    best, tied, setting_capped = _choose(settings, TIME, level)
     default = _usable(shard[shard[AFFINITY] == UNBOUND])["time_s"].min()
     names = [setting_name(*each) for each in tied[PARAMETERS[1:]].itertuples(index=False)]
     return {
         **best[["platform", "region", "size", "working_set_bytes", "time_s"]].to_dict(),
-        "objective": objective,
+        "objective": objective.name,
         "threads": best[THREADS],
         "affinity": best[AFFINITY],
         "schedule": best[SCHEDULE],

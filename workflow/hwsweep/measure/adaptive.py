@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hwsweep.study.grid import LEAST_REPETITIONS, UNBOUND, Configuration, Grid
+from hwsweep.study.objectives import OBJECTIVES, TIME, Objective
 
 PINNED_WITHIN = 0.03
 # Each stage pays for its own warm-up, so there are few.
@@ -57,20 +58,17 @@ def finished(times: Mapping[Configuration, NDArray[np.float64]]) -> set[Configur
 
 
 def _contenders(medians: dict[Configuration, Interval]) -> set[Configuration]:
-    """Those that may yet decide a label, under either objective."""
+    """Those that may yet decide a label, under any objective."""
     grid = {each: medians[each] for each in medians if each.affinity != UNBOUND}
     compared = [each for each in grid if each.is_baseline] or list(grid)
     contenders: set[Configuration] = set()
-    # Pi orders thread counts as the square root of threads times the time does.
-    for power in (0, 0.5):
-        weights = {each: each.threads**power for each in compared}
-        leaders = _overlapping_best(grid, weights)
+    for objective in OBJECTIVES.values():
+        leaders = _overlapping_best({each: grid[each] for each in compared}, objective)
         if len(leaders) > 1:
             contenders |= leaders
         for threads in {each.threads for each in leaders}:
-            settings = _overlapping_best(
-                grid, {each: 1 for each in grid if each.threads == threads}
-            )
+            alike = {each: grid[each] for each in grid if each.threads == threads}
+            settings = _overlapping_best(alike, TIME)
             if len(settings) > 1:
                 contenders |= settings
     # The default is only compared with the best, which needs no more than the best got.
@@ -78,7 +76,8 @@ def _contenders(medians: dict[Configuration, Interval]) -> set[Configuration]:
 
 
 def _overlapping_best(
-    medians: dict[Configuration, Interval], weights: Mapping[Configuration, float]
+    medians: dict[Configuration, Interval], objective: Objective
 ) -> set[Configuration]:
-    best = min((medians[each].high * weight for each, weight in weights.items()), default=0)
-    return {each for each, weight in weights.items() if medians[each].low * weight <= best}
+    cost = objective.cost_at
+    best = min((cost(each.threads, medians[each].high) for each in medians), default=0)
+    return {each for each in medians if cost(each.threads, medians[each].low) <= best}

@@ -23,6 +23,7 @@ from hwsweep.report.results import PlatformResults
 from hwsweep.report.sections import LEADING, PORTABILITY, QUALITY
 from hwsweep.report.wording import FILTERS
 from hwsweep.study.config import Config
+from hwsweep.study.objectives import OBJECTIVES
 
 # Of a figure on the page, and as it is stored there: sharp on dense screens too.
 _SHOWN_PER_INCH, _STORED_PER_INCH = 140, 220
@@ -61,6 +62,7 @@ def environment() -> Environment:
         "agreement": AGREEMENT,
         "published_cv": PUBLISHED_COUNTER_CV,
         "kept": KEPT,
+        "objectives": OBJECTIVES,
         "near_best": NEAR_BEST,
         "break_even_text": break_even_text,
     }

@@ -8,15 +8,14 @@ import pandas as pd
 from hwsweep.report.findings import Finding, holding, span, time_doubts
 from hwsweep.report.results import PlatformResults
 from hwsweep.report.wording import counted
+from hwsweep.study.objectives import OBJECTIVES
 
 
 def _settings(results: PlatformResults) -> Iterator[Finding]:
     labels = results.labels
     if labels.empty or (labels["threads"].eq(1).all() and results.scaling["threads"].max() == 1):
         return
-    objective = (
-        "Pi, which weighs speed against cores" if labels["objective"].iloc[0] == "pi" else "time"
-    )
+    objective = OBJECTIVES[labels["objective"].iloc[0]].introduction
     sentence = f"By {objective}, the best thread count is {span(labels['threads'], '{}')}."
     if len(gains := labels["gain_over_default"][~labels["disturbed"].astype(bool)].dropna()):
         sentence += (

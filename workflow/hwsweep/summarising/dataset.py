@@ -45,6 +45,7 @@ from hwsweep.store.shard import holdings, shard_folders
 from hwsweep.store.uncounted import NO_CYCLES
 from hwsweep.study.config import Config
 from hwsweep.study.grid import OWN_SCHEDULE, UNBOUND
+from hwsweep.study.objectives import OBJECTIVES
 from hwsweep.summarising.provenance import imported_provenance, measured_provenance
 from hwsweep.summarising.region_summary import ImportedSummary, MeasuredSummary, RegionSummary
 
@@ -168,7 +169,7 @@ def _openmp_labels(
     """The labels, and the curves of time by threads."""
     labels, curves = [], []
     for key, shard in configurations.groupby(["region", "size"], sort=False):
-        if found := label(shard, config.objective, config.significance):
+        if found := label(shard, OBJECTIVES[config.objective], config.significance):
             disturbed = bool(shard["disturbed"].any())
             labels.append(found | {"partial": key in partial, "disturbed": disturbed})
             curves.append(scaling(shard))

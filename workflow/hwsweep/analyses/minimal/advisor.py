@@ -1,4 +1,4 @@
-"""The minimal job's last part: what `hwsweep advise` needs, for both objectives."""
+"""The minimal job's last part: what `hwsweep advise` needs, for each objective."""
 
 from dataclasses import replace
 from typing import Any
@@ -14,6 +14,7 @@ from hwsweep.learn.sweeps import Sweeps
 from hwsweep.project.study import Study
 from hwsweep.store.counter_names import instructions_among
 from hwsweep.store.schema import COUNTER
+from hwsweep.study.objectives import OBJECTIVES, PI
 
 
 def for_advice(
@@ -29,7 +30,7 @@ def for_advice(
     def train(training: Sweeps) -> dict[str, Advisor]:
         return {RegretModel.NAME: RegretModel(training, seed)}
 
-    for objective in ("time", "pi"):
+    for objective in OBJECTIVES:
         config = study.config.model_copy(update={"objective": objective})
         if (sweeps := openmp_sweeps(replace(study, config=config), platform)) is None:
             return {"unavailable": "It needs a finished OpenMP sweep with counters."}, None
@@ -43,7 +44,7 @@ def for_advice(
                 name: found["regret"][key]["mean"]
                 for name, key in (("advice", RegretModel.NAME), ("fixed", FIXED))
             }
-    features = [name.removeprefix(COUNTER) for name in model["pi"].features]
+    features = [name.removeprefix(COUNTER) for name in model[PI.name].features]
     counters = [name for name in features if name in known]
     events = groups.describe([*counters, *filter(None, [instructions])])["events"]
     return {

@@ -13,6 +13,7 @@ from hwsweep.report.figures import style
 from hwsweep.report.results import PlatformResults
 from hwsweep.report.selection import at_most, chosen_rows
 from hwsweep.study.figures import Choice
+from hwsweep.study.objectives import OBJECTIVES
 
 METHODS = {
     "tuner_with_history": "Tuner with history",
@@ -53,7 +54,7 @@ def numbers(results: PlatformResults, choice: Choice) -> pd.DataFrame:
 
 def draw(table: pd.DataFrame, width: float | None) -> Figure:
     sweeps = list(table.groupby(["region", "size"], sort=False))
-    objectives = " or ".join("Pi" if each == "pi" else each for each in table["objective"].unique())
+    objectives = " or ".join(OBJECTIVES[each].title for each in table["objective"].unique())
     titles = [f"{region} {size}".strip() for (region, size), _ in sweeps]
     figure, panels = style.panel_grid(
         titles, width, "configurations tried", f"least {objectives} / best"

@@ -71,7 +71,7 @@ def _replayed(sweeps: list[Sweep], others: list[list[Sweep]], config: Config) ->
         log.warning("OpenTuner is left out. To compare with it: pip install opentuner")
     seeds, cap = range(config.seed, config.seed + SEEDS), config.models.max_tries
     return {
-        "objective": sweeps[0].objective,
+        "objective": sweeps[0].objective.name,
         "seeds": SEEDS,
         "most_tries": cap,
         "fast_share": FAST_SHARE,

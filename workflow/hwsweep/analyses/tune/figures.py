@@ -8,6 +8,7 @@ from hwsweep.report.figures import style
 from hwsweep.report.results import PlatformResults
 from hwsweep.report.selection import NothingToShow, at_most, available, chosen_rows
 from hwsweep.study.figures import Choice
+from hwsweep.study.objectives import OBJECTIVES
 
 NEEDS = "It needs counters, and OpenMP sweeps of two or more families of regions."
 
@@ -31,7 +32,7 @@ def numbers(results: PlatformResults, choice: Choice) -> pd.DataFrame:
 
 def draw(table: pd.DataFrame, width: float | None) -> Figure:
     regions, methods = list(table["region"].unique()), list(table["chosen_by"].unique())
-    objective = "Pi" if table["objective"].iloc[0] == "pi" else "time"
+    objective = OBJECTIVES[table["objective"].iloc[0]].title
     names = style.distinct(regions, 24)
     figure, panels = style.listing(
         names, width, f"{objective} over the best's", 0.075 * len(methods) + 0.05

@@ -10,6 +10,7 @@ from hwsweep.report.findings import (
 )
 from hwsweep.report.results import PlatformResults
 from hwsweep.report.wording import counted
+from hwsweep.study.objectives import OBJECTIVES
 
 
 def findings(results: PlatformResults) -> Iterator[Finding]:
@@ -19,10 +20,8 @@ def findings(results: PlatformResults) -> Iterator[Finding]:
     for name in (each for each in unseen if each in protocols):
         regret = protocols[name]["regret"]
         ours, fixed = regret[card["advice"]], regret["best fixed setting"]
-        objective, wins = (
-            "Pi" if card["objective"] == "pi" else "time",
-            ours["mean"] < fixed["mean"],
-        )
+        objective = OBJECTIVES[card["objective"]].title
+        wins = ours["mean"] < fixed["mean"]
         sentence = (
             f"On {unseen[name]}, the advised settings cost {ours['mean']:.2f}× the best {objective}"
             f", which is {'less' if wins else 'no less'} than one fixed setting's "

@@ -24,6 +24,7 @@ from hwsweep.report.selection import (
 from hwsweep.report.wording import duration
 from hwsweep.study.figures import Choice
 from hwsweep.study.hardware import Hardware, format_bytes
+from hwsweep.study.objectives import PI
 from hwsweep.study.sizes import is_cache_size, size_bytes
 from hwsweep.study.suite import SUITE, precision_of
 
@@ -101,9 +102,9 @@ def _with_ranges(curves: pd.DataFrame, quantity: str) -> pd.DataFrame:
         times.loc[is_serial] = 1.0
     if quantity == "speedup":
         times = (1 / times).rename(columns={"low": "high", "high": "low"})
-    elif quantity == "pi":
+    elif quantity == PI.name:
         # Pi has the unit of time. Over Pi(1), every size starts at 1 and they share an axis.
-        times = (times**2).mul(curves["threads"], axis=0)
+        times = pd.DataFrame({each: PI.cost_at(curves["threads"], times[each]) for each in times})
     return curves.assign(**times.rename(columns={"value": quantity}))
 
 
