@@ -14,7 +14,7 @@ import hwsweep
 from hwsweep.analyses.training import level_folds
 from hwsweep.learn.ensemble import _stratified_sample
 from hwsweep.learn.protocols import Examples, published, strict
-from hwsweep.learn.scores import accuracy_interval, confusion, scores
+from hwsweep.learn.scores import accuracy_interval, scores
 
 
 def signatures(count, seed):
@@ -116,7 +116,6 @@ def test_scores_by_hand():
     assert scores(truth, np.column_stack([1 - second, second])) == pytest.approx(
         {"accuracy": 3 / 4, "precision": 3 / 4, "recall": 5 / 6, "f1": 11 / 15, "roc_auc": 2 / 3}
     )
-    assert confusion(truth, np.array([0, 0, 1, 1]), 2).tolist() == [[2, 1], [0, 1]]
 
 
 def test_more_repetitions_do_not_narrow_the_interval():

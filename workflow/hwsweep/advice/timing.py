@@ -60,12 +60,11 @@ def _undisturbed(pairs: list[Pair]) -> list[Pair]:
 
 
 def _gain(pairs: list[Pair]) -> Verification:
-    from scipy.special import stdtrit
+    from scipy.stats import ttest_1samp
 
     without, with_ = [p.without_s for p in pairs], [p.with_s + p.launch_s for p in pairs]
     logs = np.log(np.divide(without, with_))
-    margin = stdtrit(len(pairs) - 1, 0.975) * logs.std(ddof=1) / np.sqrt(len(pairs))
-    low, high = np.exp(logs.mean() + np.array([-margin, margin]))
+    low, high = np.exp(ttest_1samp(logs, 0).confidence_interval(0.95))
     # As they are printed, so that no gain has an interval that starts at 1.00.
     shown_low, shown_high = (float(f"{each:.3g}") for each in (low, high))
     return Verification(

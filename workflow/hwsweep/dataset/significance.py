@@ -10,6 +10,7 @@ from hwsweep.dataset.statistics import Flags, Floats
 
 def p_worse(candidate: Floats, best: Floats) -> float:
     """One-sided Welch test. With one round there is no evidence, however far apart the two are."""
+    # Not scipy.stats: it takes 0.7 s to load in every dataset job, and `ttest_ind` 1 ms a call.
     if min(len(candidate), len(best)) < 2:
         return 1.0
     gap = candidate.mean() - best.mean()

@@ -1,4 +1,8 @@
-"""Robust statistics of many small samples at once. NaN marks a value that is not there."""
+"""Robust statistics of many small samples at once. NaN marks a value that is not there.
+
+Given NaN, SciPy's MAD and coefficient of variation take one sample at a time, and are 70 and 200
+times slower on a shard. NumPy's `nanmedian` is 6 times slower.
+"""
 
 import numpy as np
 from numpy.typing import NDArray

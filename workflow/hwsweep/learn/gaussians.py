@@ -1,4 +1,7 @@
-"""A bell-shaped density per class, which scores every one-column extension of a set at once."""
+"""A bell-shaped density per class, which scores every one-column extension of a set at once.
+
+scikit-learn's QDA would be fitted again for each candidate, and has no heavy tails.
+"""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.metrics import confusion_matrix
 
 from hwsweep.learn.ensemble import Ensemble
 from hwsweep.learn.scaling import Floats, varies
-from hwsweep.learn.scores import Classes, accuracy_interval, confusion, roc_curves, scores_by_model
+from hwsweep.learn.scores import Classes, accuracy_interval, roc_curves, scores_by_model
 from hwsweep.learn.splits import FEWEST_ROWS_PER_CLASS, published_splits
 from hwsweep.learn.sweeps import Split
 from hwsweep.learn.voting import ENSEMBLE, MAJORITY, soft_vote
@@ -84,13 +85,14 @@ def evaluate(
         name: accuracy_interval(truth, vote.argmax(axis=1), examples.sizes[tested], seed)
         for name, vote in pooled.items()
     }
+    confusion = confusion_matrix(truth, predicted, labels=range(examples.class_count))
     return {
         "rows": len(tested),
         "scores": scores_by_model(truth, pooled),
         "accuracy_interval": intervals[ENSEMBLE],
         "accuracy_intervals": intervals,
         "roc": roc_curves(truth, pooled),
-        "confusion": confusion(truth, predicted, examples.class_count).tolist(),
+        "confusion": confusion.tolist(),
     }
 
 

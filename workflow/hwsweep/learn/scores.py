@@ -5,7 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.metrics import precision_recall_fscore_support, roc_auc_score, roc_curve
+from sklearn.metrics import (
+    accuracy_score,
+    precision_recall_fscore_support,
+    roc_auc_score,
+    roc_curve,
+)
 
 from hwsweep.learn.scaling import Floats
 from hwsweep.learn.voting import MAJORITY
@@ -21,7 +26,7 @@ def scores(truth: Classes, probabilities: Floats) -> dict[str, float]:
     )
     areas = [roc_auc_score(truth == each, probabilities[:, each]) for each in present]
     return {
-        "accuracy": float(np.mean(truth == predicted)),
+        "accuracy": float(accuracy_score(truth, predicted)),
         "precision": float(precision),
         "recall": float(recall),
         "f1": float(f1),
@@ -49,11 +54,6 @@ def roc_curves(truth: Classes, votes: dict[str, Floats]) -> dict[str, Any]:
     return {"false_positive_rates": rates.round(6).tolist(), "models": found}
 
 
-def confusion(truth: Classes, predicted: Classes, count: int) -> NDArray[np.intp]:
-    """True classes down, predicted ones across."""
-    return np.bincount(truth * count + predicted, minlength=count**2).reshape(count, count)
-
-
 def accuracy_interval(
     truth: Classes, predicted: Classes, sizes: NDArray[np.str_], seed: int
 ) -> tuple[float, float]:
@@ -64,6 +64,7 @@ def mean_interval(
     values: Floats, regions: NDArray[Any], sizes: NDArray[Any], seed: int
 ) -> tuple[float, float]:
     """A 95% interval from resampling regions and sizes. Rows of one shard are too much alike."""
+    # `scipy.stats.bootstrap` draws otherwise from a seed, which would change published intervals.
     region, size = pd.factorize(regions)[0], pd.factorize(sizes)[0]
     rows, sums = np.zeros((2, region.max() + 1, size.max() + 1))
     np.add.at(rows, (region, size), 1)

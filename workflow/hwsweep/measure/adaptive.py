@@ -41,6 +41,7 @@ def grid_stages(grid: Grid, rounds: int) -> list[int]:
 
 def median_interval(times: NDArray[np.float64]) -> Interval:
     """One standard error each way or more, from order statistics: no distribution is assumed."""
+    # Not SciPy's `quantile_test`, since measuring does without SciPy.
     ordered, count = np.sort(times), len(times)
     rank = max(0, round((count - count**0.5) / 2) - 1)
     return Interval(ordered[rank], float(np.median(ordered)), ordered[count - 1 - rank])

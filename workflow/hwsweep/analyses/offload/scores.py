@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.metrics import f1_score
 
 from hwsweep.dataset.statistics import Flags
 from hwsweep.learn.offload import OffloadModel
@@ -63,6 +64,7 @@ def scores(predictions: pd.DataFrame, seed: int) -> list[dict[str, Any]]:
 
 def _error(rows: pd.DataFrame, seed: int) -> dict[str, float]:
     """Of max(predicted / measured, measured / predicted). The interval resamples computations."""
+    # Not `scipy.stats.bootstrap`, which refuses a single computation.
     logs = np.log(rows["predicted"] / rows["measured"]).abs()
     sums = logs.groupby(rows["region"]).agg(["sum", "size"]).to_numpy()
     drawn = sums[np.random.default_rng(seed).integers(len(sums), size=(_RESAMPLES, len(sums)))]
@@ -76,9 +78,7 @@ def _decision(rows: pd.DataFrame, offloads: Flags) -> dict[str, float | None]:
     pays = speedup > 1
     taken, least = np.where(offloads, cpu_s / speedup, cpu_s), cpu_s / np.maximum(speedup, 1)
     return {
-        "f1": float(2 * (pays & offloads).sum() / (pays.sum() + offloads.sum()))
-        if pays.any()
-        else None,
+        "f1": float(f1_score(pays, offloads)) if pays.any() else None,
         "time_over_perfect": float(np.exp(np.log(taken / least).mean())),
         "seconds_lost": float((taken - least).sum()),
     }
