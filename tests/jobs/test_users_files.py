@@ -11,13 +11,14 @@ from hwsweep.analyses.planning import remove_unplanned
 from hwsweep.analyses.platforms import Platforms
 from hwsweep.commands.import_files import import_to
 from hwsweep.commands.reproduce import reproduce
+from hwsweep.engine.prepare import RealChanges, forget_damaged_results
 from hwsweep.errors import HwsweepError
 from hwsweep.files import write_bytes
 from hwsweep.formats.archives.packing import pack
 from hwsweep.formats.export.bundle import seal
 from hwsweep.jobs import folders as derived
-from hwsweep.jobs.own_files import CHECKSUMS, Verifier
-from hwsweep.publish.figure_files import forget_damaged_figures, spare_users_files
+from hwsweep.jobs.own_files import CHECKSUMS
+from hwsweep.publish.figure_files import refuse_users_files
 from hwsweep.study.imports import ReadOptions
 from testbed.imports import imported
 from testbed.reports import report_of, write_export
@@ -52,7 +53,7 @@ def are_intact(paths):
 
 
 def check(study):
-    forget_damaged_figures(study.open().layout, Verifier({}))
+    forget_damaged_results(study.open().layout, RealChanges())
 
 
 def test_a_papers_folder_loses_only_what_is_no_longer_drawn(study, tmp_path):
@@ -78,7 +79,7 @@ def test_a_users_file_with_a_figures_name_stays_and_the_report_says_so(study):
         and "a file of yours" in study.read_json("figures/index.json")[0]["lacking"]
     )
     with pytest.raises(HwsweepError, match="a file of yours"):
-        spare_users_files(mine)
+        refuse_users_files(mine)
     check(study)
     assert (study.results / "figures/index.json").exists()
     mine[0].unlink()

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from hwsweep.dataset.description import SeveralMeasurements, StoredMeasurement, write_dataset
-from hwsweep.engine.prepare import prepare_run
+from hwsweep.engine.prepare import RealChanges, sync_manifests
 from hwsweep.project.study import open_study
 from hwsweep.publish.privacy import Anonymiser
 from hwsweep.summarising.dataset import build_dataset
@@ -81,7 +81,7 @@ def test_an_export_and_a_report_hold_nothing_private_and_lose_no_row(study, tmp_
     assert set(rows["identity"]) == {path.parent.name for path in export.rglob("part-*")}
 
     pinned = open_study(export / "_study")
-    prepare_run(pinned, dry_run=True)
+    sync_manifests(pinned, "local", RealChanges())
     for name in pinned.regions["local"]:
         summarise(pinned, "local", name)
     build_dataset(pinned, "local")

@@ -98,9 +98,13 @@ def check_writable(folder: Path) -> None:
         pass
 
 
+def json_bytes(value: object) -> bytes:
+    return json.dumps(value, indent=1, allow_nan=False).encode() + b"\n"
+
+
 def write_json(path: Path, value: Any) -> None:
     """An unchanged file is left alone, because Snakemake goes by modification times."""
-    content = json.dumps(value, indent=1, allow_nan=False).encode() + b"\n"
+    content = json_bytes(value)
     with suppress(OSError):
         if path.read_bytes() == content:
             return

@@ -6,10 +6,11 @@ Snakemake remembers them in a hidden folder, which a copy of the study may lack.
 """
 
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from hwsweep.analyses.registry import ANALYSES
-from hwsweep.files import digest, write_json, yaml_files
+from hwsweep.files import digest, yaml_files
 from hwsweep.jobs.code import code_checksum, modules_in
 from hwsweep.jobs.stages import ANALYSIS_JOB, JOBS
 from hwsweep.jobs.versions import versions
@@ -86,11 +87,11 @@ def stage_digest(study: Study, stage: str, subject: str | None = None) -> str:
     return digest([code_digest(stage), settings])
 
 
-def record_digests(study: Study, dry_run: bool) -> None:
-    """A dry run changes no digest; it sees a new one through the rules' params."""
+def digests(study: Study) -> dict[Path, str]:
+    """Of every stage and subject, by the file that holds it."""
     subjects: dict[str, list[str | None]] = {"import": [*entries(study)], "report": [None]}
-    for stage in ("import", *_SETTINGS):
-        for subject in subjects.get(stage, [None, *study.config.platforms]):
-            path = study.layout.settings(stage, subject)
-            if not (dry_run and path.exists()):
-                write_json(path, stage_digest(study, stage, subject))
+    return {
+        study.layout.settings(stage, subject): stage_digest(study, stage, subject)
+        for stage in ("import", *_SETTINGS)
+        for subject in subjects.get(stage, [None, *study.config.platforms])
+    }

@@ -1,5 +1,6 @@
 """A study's jobs in the queue, and all that the dispatcher needs of a cluster."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -14,10 +15,19 @@ _ENDED = {
     *("BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED", "NODE_FAIL"),
     *("OUT_OF_MEMORY", "PREEMPTED", "REVOKED", "TIMEOUT"),
 }
+# What sbatch says when the same request may succeed later.
+TRANSIENT_ERRORS = re.compile(
+    r"(Max|Grp)Submit|inactive or drain|down, drained or reserved|not available now|Rate limit"
+    r"|Unable to contact|timed out|no answer|temporarily"
+)
 
 
 class SlurmError(HwsweepError):
     """One of SLURM's commands failed."""
+
+
+def is_transient(error: HwsweepError) -> bool:
+    return bool(TRANSIENT_ERRORS.search(str(error)))
 
 
 @dataclass(frozen=True)

@@ -14,11 +14,6 @@ from hwsweep.study.durations import slurm_minutes
 from hwsweep.study.layout import Layout
 
 _PATIENCE_S = 60
-# What sbatch says when the same request may succeed later.
-TRANSIENT_ERRORS = re.compile(
-    r"(Max|Grp)Submit|inactive or drain|down, drained or reserved|not available now|Rate limit"
-    r"|Unable to contact|timed out|no answer|temporarily"
-)
 
 
 def require_slurm() -> None:

@@ -8,16 +8,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from hwsweep.commands.again import measuring_again
-from hwsweep.engine.launch import Intent, location, read_intent, run_snakemake, with_our_profile
-from hwsweep.engine.pipeline import (
+from hwsweep.engine.launch import (
     BEFORE_PROBES_VARIABLE,
     PARTIAL_VARIABLE,
     PROBED_VARIABLE,
     REMEASURE_VARIABLE,
     TERSE_VARIABLE,
-    refuse_beside_cluster,
+    Intent,
+    location,
+    run_snakemake,
+    with_our_profile,
 )
-from hwsweep.engine.prepare import require_writable, set_damage_aside
+from hwsweep.engine.prepare import refuse_beside_cluster, require_writable, set_damage_aside
 from hwsweep.errors import HwsweepError, suggestion
 from hwsweep.project.here import require_wish_to_measure_here
 from hwsweep.project.manifest import read_manifest
@@ -45,7 +47,7 @@ def run(
     again: Sequence[str] = (),
 ) -> None:
     arguments = with_our_profile(arguments)
-    study, intent = open_study(root, partial=partial), read_intent(arguments)
+    study, intent = open_study(root, partial=partial), _read_intent(arguments)
     arguments, intent = _with_figures_as_files(study, arguments, intent)
     if again and (partial or not intent.runs_jobs or intent.overrides_config):
         raise HwsweepError("--again measures, so it does not go with --partial, -n or --config.")
@@ -59,22 +61,24 @@ def run(
     if partial:
         # Its outputs lie apart, so Snakemake's lock has nothing to guard.
         options, variables = ["--nolock", *options], variables | {PARTIAL_VARIABLE: "1"}
+    probes_here = intent.local and not (intent.overrides_config or partial)
+    if probes_here and (intent.runs_jobs or intent.dry):
+        variables[PROBED_VARIABLE] = "1"
     if not intent.runs_jobs:
         # In this process, which has Snakemake loaded already and no job to outlive it.
-        from snakemake.cli import main
+        from hwsweep.engine.snakemake_adapter import main
 
         os.environ.update(variables | _BEFORE_PROBES)
-        main([*options, *arguments])
+        main([*options, *arguments], keep_log=not intent.dry)
         return
 
     with _in_charge(study.layout), measuring_again(study, again):
         if retry_failed:
             log.info("%d failed configuration(s) are tried again.", reopen_failures(study))
-        if intent.local and not (intent.overrides_config or partial):
+        if probes_here:
             # Jobs run in the study folder, so paths in the config start there.
             with chdir(root):
                 _probe_here(open_study(Path.cwd()), remeasure)
-            variables[PROBED_VARIABLE] = "1"
         elif remeasure or _may_lack_regions(study, intent):
             # New pins and new regions add to what is missing, so they come before the comparison.
             probes = [*options, "probes", *(a for a in arguments if a not in intent.targets)]
@@ -83,6 +87,15 @@ def run(
         run_snakemake(study.layout, [*options, *arguments], variables)
     # The config as the run used it, with whatever --config changed.
     _conclude(open_study(root, as_run=True, partial=partial), intent)
+
+
+def _read_intent(arguments: list[str]) -> Intent:
+    if "SNAKEMAKE_PROFILE" not in os.environ and not any(a.startswith("-") for a in arguments):
+        return Intent(arguments)
+    # Only Snakemake's own parser knows its abbreviations and profiles, but it is slow to import.
+    from hwsweep.engine.snakemake_adapter import parse_intent
+
+    return parse_intent(arguments)
 
 
 def _may_lack_regions(study: Study, intent: Intent) -> bool:

@@ -1,6 +1,5 @@
-"""Snakemake as `hwsweep run` drives it: reading its command line, starting it and ending it."""
+"""Snakemake as `hwsweep run` drives it: its command line, its start and its end."""
 
-import io
 import logging
 import os
 import signal
@@ -8,7 +7,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Sequence
-from contextlib import redirect_stderr, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,20 +15,20 @@ import psutil
 
 import hwsweep
 from hwsweep.cluster.slurm import cancel_and_wait, known_live_jobs
-from hwsweep.errors import HwsweepError, Interrupted
+from hwsweep.errors import Interrupted
 from hwsweep.jobs.lifetime import end_with_parent
 from hwsweep.store.lease import is_running
 from hwsweep.study.layout import Layout
 
 log = logging.getLogger(__name__)
 
-# Snakemake's options with which it runs no job.
-_INSPECTIONS = (
-    *("dryrun", "dag", "rulegraph", "filegraph", "d3dag", "lint", "summary", "detailed_summary"),
-    *("list_rules", "list_target_rules", "list_changes", "list_input_changes", "list_untracked"),
-    *("list_params_changes", "unlock", "cleanup_metadata", "delete_all_output"),
-    *("delete_temp_output", "touch", "report", "archive", "print_compilation"),
-)
+# What `hwsweep run` tells the Snakefile. First, that it probes this machine itself.
+PROBED_VARIABLE = "HWSWEEP_PROBED"
+REMEASURE_VARIABLE = "HWSWEEP_REMEASURE"
+# Set where Snakemake may plan without the regions of programs that no probe has seen.
+BEFORE_PROBES_VARIABLE = "HWSWEEP_BEFORE_PROBES"
+TERSE_VARIABLE = "HWSWEEP_TERSE"
+PARTIAL_VARIABLE = "HWSWEEP_PARTIAL"
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
@@ -39,6 +38,8 @@ class Intent:
 
     targets: Sequence[str]
     runs_jobs: bool = True
+    # Whether it changes no file.
+    dry: bool = False
     local: bool = True
     overrides_config: bool = False
     sets_cores: bool = False
@@ -49,39 +50,6 @@ def pipeline_folder() -> Path:
     """In the checkout, or inside the package where it was installed from a wheel."""
     package = Path(hwsweep.__file__).parent
     return package / "pipeline" if (package / "pipeline").is_dir() else package.parents[1]
-
-
-def read_intent(arguments: list[str]) -> Intent:
-    if (
-        not any(each.startswith("-") for each in arguments)
-        and "SNAKEMAKE_PROFILE" not in os.environ
-    ):
-        return Intent(arguments)
-    # Only Snakemake's own parser knows its abbreviations and profiles, but it is slow to import.
-    from snakemake.cli import parse_args
-
-    complaint = io.StringIO()
-    try:
-        with redirect_stderr(complaint):
-            _, parsed = parse_args(
-                ["--snakefile", str(pipeline_folder() / "Snakefile"), *arguments]
-            )
-    except (SystemExit, Exception) as error:
-        reason = complaint.getvalue().strip().rpartition("\n")[2].partition("error: ")[2]
-        raise HwsweepError(
-            f"Snakemake refuses these options: {reason or complaint.getvalue().strip() or error}. "
-            "`snakemake --help` lists them."
-        ) from None
-    if parsed.directory:
-        raise HwsweepError("Name the study folder with -C DIR, not with --directory.")
-    return Intent(
-        targets=parsed.targets or [],
-        runs_jobs=not any(getattr(parsed, option, None) for option in _INSPECTIONS),
-        local=parsed.executor in (None, "local"),
-        overrides_config=bool(parsed.config or parsed.configfile),
-        sets_cores=parsed.cores is not None or parsed.jobs is not None,
-        sets_verbosity=bool(parsed.quiet is not None or parsed.verbose or parsed.printshellcmds),
-    )
 
 
 def with_our_profile(arguments: list[str]) -> list[str]:

@@ -17,19 +17,31 @@ from hwsweep.analyses.planning import planned_jobs, remove_unplanned
 from hwsweep.analyses.platforms import Platforms
 from hwsweep.analyses.registry import ANALYSES
 from hwsweep.cluster.queue import NODE_RULES
-from hwsweep.cluster.slurm import known_live_jobs
 from hwsweep.engine.detach import STARTED
-from hwsweep.engine.prepare import prepare_run
+from hwsweep.engine.launch import (
+    BEFORE_PROBES_VARIABLE,
+    PARTIAL_VARIABLE,
+    PROBED_VARIABLE,
+    REMEASURE_VARIABLE,
+    TERSE_VARIABLE,
+)
+from hwsweep.engine.prepare import (
+    Changes,
+    RealChanges,
+    forget_probes,
+    note_intact_results,
+    prepare_run,
+    refuse_beside_cluster,
+)
+from hwsweep.engine.snakemake_adapter import Workflow, replace_slurm_executor, shorten_messages
 from hwsweep.errors import HwsweepError, suggestion
-from hwsweep.files import write_json
 from hwsweep.freshness import stage_digest
 from hwsweep.jobs.folders import stamp
-from hwsweep.jobs.messages import shorten_snakemake_messages, show_messages
+from hwsweep.jobs.messages import show_messages
 from hwsweep.project.here import require_wish_to_measure_here
 from hwsweep.project.imports import ImportedPlatform, entries, imported_platforms
 from hwsweep.project.study import Study, not_yet_known, open_study
-from hwsweep.project.survey import survey
-from hwsweep.publish.figure_files import files_of, named, spare_users_files
+from hwsweep.publish.figure_files import files_of, is_edited, named, refuse_users_files
 from hwsweep.publish.figure_kinds import KINDS
 from hwsweep.study.grid import Shard
 from hwsweep.study.layout import Layout
@@ -37,19 +49,12 @@ from hwsweep.sweeps.plan import local_obstacles
 
 log = logging.getLogger(__name__)
 
-# Set by `hwsweep run` once it has probed this machine itself.
-PROBED_VARIABLE = "HWSWEEP_PROBED"
-REMEASURE_VARIABLE = "HWSWEEP_REMEASURE"
-# Set where Snakemake may plan without the regions of programs that no probe has seen.
-BEFORE_PROBES_VARIABLE = "HWSWEEP_BEFORE_PROBES"
-TERSE_VARIABLE = "HWSWEEP_TERSE"
-PARTIAL_VARIABLE = "HWSWEEP_PARTIAL"
-
 
 @dataclass(frozen=True)
 class Pipeline:
     study: Study
-    workflow: Any
+    workflow: Workflow
+    changes: Changes
     # None inside a job, where the Snakefile is read again and nothing is compared.
     pending: list[Shard] | None
 
@@ -61,16 +66,16 @@ class Pipeline:
     def job(self) -> str:
         """With exec, the job itself gets SLURM's signals, or can tell when Snakemake is gone."""
         command = f"exec {shlex.quote(sys.executable)} -P -m hwsweep.cli.job"
-        command += " --parent $PPID" if self.workflow.local_exec else " --batch"
+        command += " --parent $PPID" if self.workflow.is_local else " --batch"
         return command + " --partial" * self.layout.partial
 
     def start(self) -> None:
-        if self.workflow.local_exec:
-            jobs = [job for job in self.workflow.dag.needrun_jobs() if job.rule.name in NODE_RULES]
+        if self.workflow.is_local:
+            subjects = self.workflow.subjects_to_run(NODE_RULES)
             with _plain_errors():
                 if self.pending:
                     refuse_beside_cluster(self.layout)
-                names = {job.wildcards[0].partition("/")[0] for job in jobs}
+                names = {subject.partition("/")[0] for subject in subjects}
                 require_wish_to_measure_here(self.study, sorted(names))
         log.info(STARTED)
 
@@ -78,6 +83,8 @@ class Pipeline:
         # Unless the run stopped short of reading the imports, which name some of the platforms.
         with suppress(FileNotFoundError, ValueError, HwsweepError):
             remove_unplanned(Platforms(self.study))
+        with suppress(OSError, HwsweepError):
+            note_intact_results(self.layout)
 
     def fail(self) -> None:
         log.error("The run did not finish. `hwsweep status` lists the jobs that failed.")
@@ -146,7 +153,7 @@ class Pipeline:
     def _await_imports(self) -> None:
         """Until every entry is read, Snakemake puts off the rule that asks."""
         for key in entries(self.study):
-            self.workflow.globals["checkpoints"].read_import.get(entry=key)
+            self.workflow.await_checkpoint("read_import", entry=key)
 
     def _imported_platforms(self) -> dict[str, ImportedPlatform]:
         self._await_imports()
@@ -159,10 +166,9 @@ class Pipeline:
     def _listed(self, kind: str, platform: str, folders: list[Path]) -> list[Path]:
         """With a list of them, which changes when one is taken away."""
         listing = self.layout.settings(kind, platform)
-        if not (self.workflow.dryrun and listing.exists()):
-            write_json(
-                listing, [str(folder.relative_to(self.layout.results)) for folder in folders]
-            )
+        self.changes.write_json(
+            listing, [str(folder.relative_to(self.layout.results)) for folder in folders]
+        )
         return [*map(stamp, folders), listing]
 
     def summaries(self, platform: str) -> list[Path]:
@@ -198,12 +204,19 @@ class Pipeline:
             paths += self._listed(f"{analysis.name}-inputs", platform, folders)
         return paths
 
+    def _spare_users_files(self, paths: list[Path]) -> None:
+        """Of a figure that is asked for by name, whose files Snakemake would delete or trust."""
+        with _plain_errors():
+            if not self.changes.dry:
+                refuse_users_files(paths)
+            for path in filter(is_edited, paths):
+                self.changes.make_way(path, None)
+
     def figure_input(self, name: str, is_table: bool) -> list[Path]:
         """Only what it shows, so that a figure of times does not wait for the models."""
         found = named(self.study, name)
-        if found and self.pending is not None and not self.workflow.dryrun:
-            with _plain_errors():
-                spare_users_files(files_of(self.layout, name, str(found[0].kind)))
+        if found and self.pending is not None:
+            self._spare_users_files(files_of(self.layout, name, str(found[0].kind)))
         platforms = self._platforms
         with _plain_errors():
             if not found or found[1].spec.is_table != is_table:
@@ -245,39 +258,36 @@ def _plain_errors() -> Iterator[None]:
         sys.exit(f"hwsweep: {error}")
 
 
-def refuse_beside_cluster(layout: Layout) -> None:
-    if jobs := known_live_jobs(layout):
-        raise HwsweepError(
-            f"This study has {len(jobs)} job(s) in SLURM's queue. Go on with `--profile slurm`, "
-            "see what is there with `--partial`, or cancel them with `hwsweep stop`."
-        )
-
-
-def load_pipeline(workflow: Any, overrides: dict[str, Any]) -> Pipeline:
-    """`overrides` holds what Snakemake's --config and --configfile gave."""
-    partial = bool(os.environ.get(PARTIAL_VARIABLE))
+def load_pipeline(snakemakes: object, overrides: dict[str, Any]) -> Pipeline:
+    """Takes the Snakefile's `workflow`, and its `config`: what --config and --configfile gave."""
+    workflow, partial = Workflow(snakemakes), bool(os.environ.get(PARTIAL_VARIABLE))
     if not workflow.is_main_process:
-        return Pipeline(open_study(Path(), as_run=True, partial=partial), workflow, None)
+        study = open_study(Path(), as_run=True, partial=partial)
+        return Pipeline(study, workflow, RealChanges(), None)
     show_messages()
     if os.environ.get(TERSE_VARIABLE):
-        shorten_snakemake_messages()
-    dry_run = workflow.output_settings.dryrun
+        shorten_messages()
+    changes: Changes = workflow.pretend() if workflow.is_dry else RealChanges()
     with _plain_errors():
         study = open_study(Path(), overrides, partial=partial)
-        _require_regions(study, dry_run or bool(os.environ.get(BEFORE_PROBES_VARIABLE)))
-        pending = prepare_run(study, dry_run)
-    names = _to_probe(study, pending)
-    if dry_run:
+        _require_regions(study, changes.dry or bool(os.environ.get(BEFORE_PROBES_VARIABLE)))
+        pending = prepare_run(study, changes)
+    names, is_probed = _to_probe(study, pending), os.environ.get(PROBED_VARIABLE)
+    if not is_probed:
+        forget_probes(study, names, changes)
+    if changes.dry:
         for name in names:
             for obstacle in local_obstacles(study.config.platforms[name]):
                 log.warning("Platform %s, if run on this machine: %s", name, obstacle)
-    elif not os.environ.get(PROBED_VARIABLE):
-        # Imported late: `hwsweep run` itself needs this module, but not Snakemake.
-        from hwsweep.engine.batch.executor import use_for_slurm
+    elif not is_probed:
+        # Imported late, since no dry run needs it, nor `hwsweep run` on this machine.
+        from hwsweep.engine.batch.executor import SlurmRunner
 
-        use_for_slurm(study)
-        _forget_probes(study, names)
-    return Pipeline(study, workflow, pending)
+        replace_slurm_executor(lambda planned: SlurmRunner(study, workflow, planned))
+    if not (changes.dry or partial):
+        # The lease shows that any lock of Snakemake's own is a dead run's.
+        workflow.remove_locks()
+    return Pipeline(study, workflow, changes, pending)
 
 
 def _to_probe(study: Study, pending: list[Shard]) -> list[str]:
@@ -296,12 +306,3 @@ def _require_regions(study: Study, may_lack: bool) -> None:
             )
         later = "They are left out." if platform.frozen else "The probe finds them."
         log.warning("%s %s", not_yet_known(name, unknown), later)
-
-
-def _forget_probes(study: Study, names: list[str]) -> None:
-    """A node may have changed since the last run, unless that run's jobs are still at work."""
-    at_work = {job.platform for job in known_live_jobs(study.layout) if job.rule == "measure"}
-    for name in names:
-        settled = name in at_work and not study.unknown_programs(name)
-        if not settled or any(not s.pin or s.outdated for s in survey(study, name)):
-            study.layout.probe(name).unlink(missing_ok=True)

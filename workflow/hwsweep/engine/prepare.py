@@ -1,23 +1,28 @@
-"""What the Snakefile does as it loads: compare store and plan, and set the manifests to match."""
+"""What the Snakefile does as it loads: compare store and plan, and set Snakemake's files to match.
+
+Those are the digests, manifests, stamps and probes, by which it decides which jobs to run.
+"""
 
 import atexit
 import logging
 import re
-import shutil
 from contextlib import suppress
+from pathlib import Path
+from typing import Protocol
 
+from hwsweep.cluster.slurm import known_live_jobs
 from hwsweep.errors import HwsweepError, StorageError
 from hwsweep.files import check_writable, read_json, write_json, writing_to
-from hwsweep.freshness import record_digests
-from hwsweep.jobs.folders import clear, forget_damaged_folders, job_folders
-from hwsweep.jobs.own_files import verifying
+from hwsweep.freshness import digests
+from hwsweep.jobs.folders import clear, damaged_folders, job_folders, stamp
+from hwsweep.jobs.own_files import Verifier, make_way, write_checksums
 from hwsweep.project.imports import entries
-from hwsweep.project.manifest import write_manifest
+from hwsweep.project.manifest import manifest_of
 from hwsweep.project.running import heed_stop_requests, take_leases
 from hwsweep.project.several import announcement, require_choices, several_measurements
 from hwsweep.project.study import Study
 from hwsweep.project.survey import RegionState, pending_shards, survey
-from hwsweep.publish.figure_files import forget_damaged_figures
+from hwsweep.publish.figure_files import damaged_figures, unrecorded_checksums
 from hwsweep.store.lease import Lease
 from hwsweep.store.part import DamagedPart, open_part, verified_bytes
 from hwsweep.store.pins import read_pin, write_pin
@@ -27,6 +32,38 @@ from hwsweep.study.layout import Layout
 from hwsweep.sweeps.adoption import adopt_dependencies
 
 log = logging.getLogger(__name__)
+
+
+class Changes(Protocol):
+    """To the files by which Snakemake decides. A dry run makes the same ones, but only pretends."""
+
+    dry: bool
+
+    def write_json(self, path: Path, value: object) -> None: ...
+
+    def remove(self, path: Path) -> None: ...
+
+    def make_way(self, path: Path, checksum: str | None) -> None:
+        """Frees a name under which a user may have edited."""
+
+
+class RealChanges:
+    dry = False
+    write_json = staticmethod(write_json)
+    make_way = staticmethod(make_way)
+
+    def remove(self, path: Path) -> None:
+        if path.exists():
+            with writing_to(path.parent):
+                path.unlink(missing_ok=True)
+
+
+def refuse_beside_cluster(layout: Layout) -> None:
+    if jobs := known_live_jobs(layout):
+        raise HwsweepError(
+            f"This study has {len(jobs)} job(s) in SLURM's queue. Go on with `--profile slurm`, "
+            "see what is there with `--partial`, or cancel them with `hwsweep stop`."
+        )
 
 
 def require_writable(layout: Layout) -> None:
@@ -46,11 +83,11 @@ def set_damage_aside(study: Study) -> None:
                 key = str(path.relative_to(study.layout.store))
                 try:
                     status = path.stat()
-                    stamp = [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
-                    if known.get(key) != stamp:
+                    seen = [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+                    if known.get(key) != seen:
                         verified_bytes(path)
                         open_part(path)
-                    verified[key] = stamp
+                    verified[key] = seen
                 except FileNotFoundError:
                     continue  # A collector that outlived the last run has compacted it.
                 except DamagedPart as damage:
@@ -63,61 +100,88 @@ def set_damage_aside(study: Study) -> None:
     write_json(record, verified)
 
 
-def prepare_run(study: Study, dry_run: bool) -> list[Shard]:
-    """Returns the shards that need a job. The run's lease is held until this process ends."""
+def prepare_run(study: Study, changes: Changes) -> list[Shard]:
+    """Returns the shards that need a job. A real run holds its lease until this process ends."""
+    if not changes.dry:
+        _take_charge(study)
+    for path, digest in digests(study).items():
+        changes.write_json(path, digest)
+    forget_damaged_results(study.layout, changes)
+    return [
+        shard for name in study.config.platforms for shard in sync_manifests(study, name, changes)
+    ]
+
+
+def _take_charge(study: Study) -> None:
     layout = study.layout
-    lease = Lease(layout.work)
-    if not dry_run:
-        require_writable(layout)
-        (lease,) = take_leases(layout.work)
-        heed_stop_requests(layout, lease)
-    elif not lease.try_acquire():
-        # Another run is using the manifests, so only look.
-        return [
-            shard
-            for name in study.config.platforms
-            for shard in pending_shards(study, name, survey(study, name))
-        ]
+    require_writable(layout)
+    (lease,) = take_leases(layout.work)
+    heed_stop_requests(layout, lease)
     atexit.register(lease.release)
-    if not layout.partial:
-        # The lease shows that any lock of Snakemake's own is a dead run's.
-        shutil.rmtree(layout.root / ".snakemake/locks", ignore_errors=True)
-    record_digests(study, dry_run)
-    if not dry_run:
-        # A dead run's jobs may still be in the queue, and will read this.
-        write_json(layout.run_config, study.config.model_dump(mode="json"))
-        set_damage_aside(study)
-        for name in study.config.platforms:
-            adopt_dependencies(study, name)
-        for folder in job_folders(layout.imported("")):
-            if re.fullmatch("[0-9a-f]{16}", folder.name) and folder.name not in entries(study):
-                clear(folder)
-    with verifying(layout) as verifier:
-        forget_damaged_folders(layout, verifier)
-        if not dry_run:
-            forget_damaged_figures(layout, verifier)
-    return [shard for name in study.config.platforms for shard in _sync(study, name, dry_run)]
+    # A dead run's jobs may still be in the queue, and will read this.
+    write_json(layout.run_config, study.config.model_dump(mode="json"))
+    set_damage_aside(study)
+    for name in study.config.platforms:
+        adopt_dependencies(study, name)
+    for folder in job_folders(layout.imported("")):
+        if re.fullmatch("[0-9a-f]{16}", folder.name) and folder.name not in entries(study):
+            clear(folder)
 
 
-def _sync(study: Study, name: str, dry_run: bool) -> list[Shard]:
-    states = survey(study, name)
-    if not dry_run and _compact_leftovers(states):
+def forget_damaged_results(layout: Layout, changes: Changes) -> None:
+    if not changes.dry:
+        for folder, checksums in unrecorded_checksums(layout).items():
+            write_checksums(folder, checksums)
+    verifier = Verifier(layout)
+    for folder in damaged_folders(layout, verifier):
+        changes.remove(stamp(folder))
+    for path, checksum in damaged_figures(layout, verifier).items():
+        changes.make_way(path, checksum)
+    if not changes.dry:
+        verifier.save()
+
+
+def note_intact_results(layout: Layout) -> None:
+    """After a run. A dry run notes nothing, so each would read all the new files again."""
+    verifier = Verifier(layout)
+    damaged_folders(layout, verifier)
+    damaged_figures(layout, verifier)
+    verifier.save()
+
+
+def sync_manifests(study: Study, name: str, changes: Changes) -> list[Shard]:
+    """Returns the platform's shards that need a job, which are left without a manifest."""
+    layout, states = study.layout, survey(study, name)
+    if not changes.dry and _compact_leftovers(states):
         states = survey(study, name)
     require_choices(study, states)
-    if not dry_run:
+    if not changes.dry:
         _record_choices(study, name, states)
     if several := several_measurements(states):
         log.warning("%s", announcement(name, several))
     pending = pending_shards(study, name, states)
     known = {each.shard: each for state in states for each in state.shards}
     queued = set(pending)
-    with writing_to(study.layout.results):
-        for shard in study.shards(name):
-            if shard in queued:
-                study.layout.manifest(shard).unlink(missing_ok=True)
-            else:
-                write_manifest(study.layout, shard, known.get(shard))
+    for shard in study.shards(name):
+        if shard in queued:
+            changes.remove(layout.manifest(shard))
+            continue
+        manifest = manifest_of(layout, known.get(shard))
+        changes.write_json(layout.manifest(shard), manifest.model_dump())
+        if manifest.missing == 0:
+            changes.remove(layout.again(shard))
     return pending
+
+
+def forget_probes(study: Study, names: list[str], changes: Changes) -> None:
+    """A node may have changed since the last run, unless that run's jobs are still at work."""
+    if not (names := [name for name in names if study.layout.probe(name).exists()]):
+        return
+    at_work = {job.platform for job in known_live_jobs(study.layout) if job.rule == "measure"}
+    for name in names:
+        settled = name in at_work and not study.unknown_programs(name)
+        if not settled or any(not s.pin or s.outdated for s in survey(study, name)):
+            changes.remove(study.layout.probe(name))
 
 
 def _record_choices(study: Study, name: str, states: list[RegionState]) -> None:

@@ -105,12 +105,13 @@ def _is_a_copy(folder: Path) -> bool:
     return False
 
 
-def forget_damaged_folders(layout: Layout, verifier: Verifier) -> None:
-    """Without its stamp, a folder is built again."""
-    for stage in (layout.imported(""), layout.summary("", ""), layout.dataset(""), layout.models):
-        for folder in filter(lambda each: stamp(each).exists(), job_folders(stage)):
-            recorded = read_checksums(folder)
-            if not recorded or not all(
-                verifier.is_intact(folder / name, checksum) for name, checksum in recorded.items()
-            ):
-                stamp(folder).unlink()
+def damaged_folders(layout: Layout, verifier: Verifier) -> list[Path]:
+    """Those whose stamp should go, so that they are built again."""
+
+    def is_intact(folder: Path) -> bool:
+        recorded = (read_checksums(folder) or {}).items()
+        return bool(recorded) and all(verifier.is_intact(folder / n, c) for n, c in recorded)
+
+    stages = (layout.imported(""), layout.summary("", ""), layout.dataset(""), layout.models)
+    folders = (folder for stage in stages for folder in job_folders(stage))
+    return [folder for folder in folders if stamp(folder).exists() and not is_intact(folder)]

@@ -3,8 +3,8 @@
 import hashlib
 import logging
 import os
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
@@ -81,9 +81,12 @@ def remove_empty(folder: Path, paths: Iterable[Path]) -> None:
 class Verifier:
     """Reads a file once for each time that it changes, so a run with nothing to do reads none."""
 
-    def __init__(self, known: Mapping[str, object]) -> None:
-        self._known = known
-        self.verified: dict[str, object] = {}
+    def __init__(self, layout: Layout) -> None:
+        self._record = layout.work / "intact.json"
+        self._known: dict[str, object] = {}
+        self._verified: dict[str, object] = {}
+        with suppress(OSError, ValueError, TypeError):
+            self._known = dict(read_json(self._record))
 
     def is_intact(self, path: Path, checksum: str | None) -> bool:
         try:
@@ -93,14 +96,8 @@ class Verifier:
         stamp = [checksum, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
         if self._known.get(str(path)) != stamp and not has_checksum(path, checksum):
             return False
-        self.verified[str(path)] = stamp
+        self._verified[str(path)] = stamp
         return True
 
-
-@contextmanager
-def verifying(layout: Layout) -> Iterator[Verifier]:
-    record, known = layout.work / "intact.json", {}
-    with suppress(OSError, ValueError, TypeError):
-        known = dict(read_json(record))
-    yield (verifier := Verifier(known))
-    write_json(record, verifier.verified)
+    def save(self) -> None:
+        write_json(self._record, self._verified)

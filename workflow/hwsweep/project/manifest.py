@@ -23,20 +23,24 @@ class Manifest(BaseModel):
     overrides: Overrides = NO_OVERRIDES
 
 
+def manifest_of(layout: Layout, state: ShardState | None, error: str | None = None) -> Manifest:
+    if not state:
+        return Manifest(error=error)
+    all_parts = (layout.store / str(state.shard)).glob("*/[!._]*.parquet")
+    return Manifest(
+        parts=[f"{part.path.parent.name}/{part.path.name}" for part in state.held.parts],
+        parts_of_all_identities=len(list(all_parts)),
+        missing=state.missing,
+        failed_configurations=len(state.failures),
+        error=error,
+        overrides=state.overrides,
+    )
+
+
 def write_manifest(
     layout: Layout, shard: Shard, state: ShardState | None, error: str | None = None
 ) -> None:
-    manifest = Manifest(error=error)
-    if state:
-        manifest = Manifest(
-            parts=[f"{part.path.parent.name}/{part.path.name}" for part in state.held.parts],
-            parts_of_all_identities=len(list((layout.store / str(shard)).glob("*/[!._]*.parquet"))),
-            missing=state.missing,
-            failed_configurations=len(state.failures),
-            error=error,
-            overrides=state.overrides,
-        )
-    write_json(layout.manifest(shard), manifest.model_dump())
+    write_json(layout.manifest(shard), manifest_of(layout, state, error).model_dump())
     if state and not state.missing:
         layout.again(shard).unlink(missing_ok=True)
 

@@ -13,8 +13,6 @@ from hwsweep.jobs.own_files import (
     Verifier,
     has_checksum,
     is_no_newer,
-    keep_aside,
-    make_way,
     read_checksums,
     write_checksums,
 )
@@ -98,13 +96,14 @@ def name_is_taken(path: Path) -> str:
     return f"It needs the name {path.parent.name}/{path.name}, which a file of yours has. Move it."
 
 
-def spare_users_files(paths: Collection[Path]) -> None:
-    """Of a figure that is asked for by name, whose files Snakemake would delete or trust."""
+def refuse_users_files(paths: Collection[Path]) -> None:
     for path in filter(is_a_users, paths):
         raise HwsweepError(f"{path.stem} is not drawn. {name_is_taken(path)}")
-    for path in filter(os.path.lexists, paths):
-        if not has_checksum(path, (read_checksums(path.parent) or {})[path.name]):
-            keep_aside(path)
+
+
+def is_edited(path: Path) -> bool:
+    checksum = (read_checksums(path.parent) or {}).get(path.name)
+    return checksum is not None and os.path.lexists(path) and not has_checksum(path, checksum)
 
 
 def remove_all_but(layout: Layout, current: Collection[Path]) -> None:
@@ -119,35 +118,37 @@ def remove_all_but(layout: Layout, current: Collection[Path]) -> None:
         write_checksums(folder, {name: recorded[name] for name in recorded.keys() & names})
 
 
-def _adopt_unrecorded(layout: Layout) -> None:
+def unrecorded_checksums(layout: Layout) -> dict[Path, dict[str, str]]:
     """Where there are no checksums, as from an earlier version, the index says what was drawn."""
     listed = [layout.figure_index, *drawn_files(layout)] if _index(layout) else []
     # Those that were drawn by name have only their logs to show for it.
     for log in layout.log("report", "").parent.glob("*.log"):
         if (kind := log.stem.partition("-")[0]) in KINDS:
             listed += files_of(layout, log.stem, kind)
+    found = {}
     for folder in (layout.figures, layout.tables):
-        paths = [folder / path.name for path in listed if (folder / path.name).is_file()]
-        if paths and read_checksums(folder) is None:
+        if read_checksums(folder) is not None:
+            continue
+        if paths := [folder / path.name for path in listed if (folder / path.name).is_file()]:
             # One that may have been edited since gets a checksum that it cannot have.
-            checksums = {
+            found[folder] = {
                 path.name: file_sha256(path) if is_no_newer(path, layout.figure_index) else ""
                 for path in paths
             }
-            write_checksums(folder, checksums)
     if layout.report.is_file() and read_checksums(layout.results) is None:
         with layout.report.open("rb") as file:
             if _REPORTS_TITLE in file.read(1000):
-                write_checksums(layout.results, {layout.report.name: file_sha256(layout.report)})
+                found[layout.results] = {layout.report.name: file_sha256(layout.report)}
+    return found
 
 
-def forget_damaged_figures(layout: Layout, verifier: Verifier) -> None:
-    """Snakemake knows only the index and the report, and deletes them before it makes them."""
-    _adopt_unrecorded(layout)
-    recorded = {
-        folder: read_checksums(folder) or {}
-        for folder in (layout.figures, layout.tables, layout.results)
-    }
+def damaged_figures(layout: Layout, verifier: Verifier) -> dict[Path, str | None]:
+    """Which of the index and the report should go, with the checksums that they should have.
+
+    Snakemake knows only these two, and deletes them before it makes them.
+    """
+    folders = (layout.figures, layout.tables, layout.results)
+    recorded = {each: read_checksums(each) or {} for each in folders} | unrecorded_checksums(layout)
 
     def checksum(path: Path) -> str | None:
         return recorded[path.parent].get(path.name)
@@ -155,10 +156,10 @@ def forget_damaged_figures(layout: Layout, verifier: Verifier) -> None:
     files = [layout.figure_index, *drawn_files(layout)]
     intact = [verifier.is_intact(path, checksum(path)) for path in files]
     taken = [layout.results / entry.taken for entry in _index(layout) if entry.taken]
-    if not all([*intact, *map(os.path.lexists, taken)]):
-        make_way(layout.figure_index, checksum(layout.figure_index))
+    damaged = [] if all([*intact, *map(os.path.lexists, taken)]) else [layout.figure_index]
     if not verifier.is_intact(layout.report, checksum(layout.report)):
-        make_way(layout.report, None)
+        damaged.append(layout.report)
+    return {path: checksum(path) for path in damaged}
 
 
 def as_targets(study: Study, name: str) -> list[str]:

@@ -10,9 +10,8 @@ from hwsweep.cluster.ledger import allowance, book_ended_jobs
 from hwsweep.cluster.output import Output, output_path, read_output
 from hwsweep.cluster.pace import Pace
 from hwsweep.cluster.pending import PendingWatch
-from hwsweep.cluster.queue import Queue, QueuedJob, SlurmError, job_label
+from hwsweep.cluster.queue import Queue, QueuedJob, SlurmError, is_transient, job_label
 from hwsweep.cluster.requests import Resources, on_node
-from hwsweep.cluster.slurm import TRANSIENT_ERRORS
 from hwsweep.engine.batch import rounds
 from hwsweep.engine.batch.progress import Progress, note_in_log
 from hwsweep.engine.batch.task import Task, request_for
@@ -292,7 +291,7 @@ class Dispatcher:
         try:
             task.job_id = task.submit(task, on_node(request, node) if node else request)
         except SlurmError as error:
-            if TRANSIENT_ERRORS.search(str(error)):
+            if is_transient(error):
                 self._put_off.add((task.platform, task.takes_node))
                 text = f"{task.platform or 'study'}: {error} Trying again until it works."
                 self._progress.say(f"refusal {task.platform}", text, logging.WARNING)
