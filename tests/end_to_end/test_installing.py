@@ -126,6 +126,14 @@ def test_all_that_make_installs_is_pinned():
     assert declared("dev", "opencl", "opentuner") - pinned == {"xgboost"}
 
 
+def test_only_the_tested_minor_versions_of_snakemake_and_its_plugins_are_admitted():
+    constraints = (CHECKOUT / "envs/constraints.txt").read_text()
+    pins = re.findall(r"^(snakemake\S*)==(\d+)\.(\d+)", constraints, re.MULTILINE)
+    tested = {f"{name}>={major}.{minor},<{major}.{int(minor) + 1}" for name, major, minor in pins}
+    admitted = {each for each in PROJECT["dependencies"] if each.startswith("snakemake")}
+    assert admitted and admitted <= tested
+
+
 def test_snakemake_lints_only_what_the_docs_give_a_reason_for(study):
     done = study.command("run", "--lint")
     found = re.findall(r"^    \* (.+):$", done.stdout + done.stderr, re.MULTILINE)
