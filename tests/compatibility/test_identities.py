@@ -22,8 +22,8 @@ from hwsweep.regions.programs import Inventory, SweptProgram
 from hwsweep.store.provenance import ActiveIdentity, ProbeSettings
 from hwsweep.study.grid import TIME_ONLY, Group
 from hwsweep.study.hardware import Device, Hardware
+from hwsweep.sweeps.cpu.probe import pin_for
 from hwsweep.sweeps.kernels import probe as gpu_probe
-from hwsweep.sweeps.probe import pin_for
 from testbed.studies import BIN, CHECKOUT
 
 HARDWARE = Hardware(

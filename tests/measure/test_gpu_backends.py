@@ -17,7 +17,6 @@ import psutil
 import pytest
 import yaml
 
-from hwsweep.commands.selfcheck import check_gpu, describe_gpu
 from hwsweep.dataset.nvidia import SHARED_NAMES
 from hwsweep.errors import HwsweepError, Interrupted
 from hwsweep.measure.gpu import ncu, obstacles
@@ -29,6 +28,7 @@ from hwsweep.regions.catalog import KERNELS
 from hwsweep.regions.kernels import Kernel
 from hwsweep.regions.problems import Problem
 from hwsweep.study.gpu import GpuPlatform
+from hwsweep.sweeps.kernels.selfcheck import check_gpu, describe_gpu
 from testbed import gpus
 from testbed.capabilities import REAL_DATA, needs
 from testbed.gpus import FAKES

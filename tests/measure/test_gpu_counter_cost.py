@@ -9,10 +9,9 @@ import yaml
 
 from hwsweep.measure.gpu.events import REFERENCE, combine
 from hwsweep.measure.gpu.session import Session
-from hwsweep.project.study import all_kernels
 from hwsweep.regions.computations import Computation, computation_paths
 from hwsweep.regions.kernel_sources import has_own_state
-from hwsweep.regions.kernels import Kernel
+from hwsweep.regions.kernels import Kernel, all_kernels
 from hwsweep.regions.problems import Problem
 from hwsweep.study.gpu import GpuPlatform
 from testbed import gpus

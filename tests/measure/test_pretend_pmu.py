@@ -7,7 +7,6 @@ from tempfile import mkdtemp
 
 import pytest
 
-from hwsweep.commands.doctor import examine
 from hwsweep.errors import HwsweepError
 from hwsweep.measure.harness import Harness
 from hwsweep.measure.papi import native_events
@@ -18,6 +17,7 @@ from hwsweep.regions.catalog import BUILT_IN, Region
 from hwsweep.store.uncounted import COUNTER_HELD, NO_CYCLES, NO_DESCRIPTORS, NOT_PINNED
 from hwsweep.study.cpu import CpuPlatform
 from hwsweep.sweeps.collect import collect
+from hwsweep.sweeps.cpu.doctor import examine
 from hwsweep.sweeps.probe import probe_platform
 from testbed.capabilities import needs
 from testbed.own_programs import built

@@ -81,7 +81,7 @@ def labels(study):
 
 def collect_unobserved(study, monkeypatch):
     with monkeypatch.context() as earlier:
-        earlier.setattr("hwsweep.sweeps.probe._record_builds", lambda *_: None)
+        earlier.setattr("hwsweep.sweeps.cpu.probe._record_builds", lambda *_: None)
         return study.collect()
 
 

@@ -136,7 +136,7 @@ def test_a_copy_needs_no_header_and_notices_edits_to_its_own(study, tmp_path, mo
 
 def test_rows_with_no_record_of_their_files_adopt_them(study, monkeypatch):
     with monkeypatch.context() as earlier:
-        earlier.setattr("hwsweep.sweeps.probe._record_builds", lambda *_: None)
+        earlier.setattr("hwsweep.sweeps.cpu.probe._record_builds", lambda *_: None)
         before = with_header(study).collect()
     assert not list(study.results.rglob("_build-*"))
     assert len(study.collect()) == len(before) and list(study.results.rglob("_build-*"))

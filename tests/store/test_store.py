@@ -22,7 +22,8 @@ from hwsweep.store.schema import Block
 from hwsweep.store.shard import StoredShard, compact, holdings, part_paths
 from hwsweep.store.writer import ShardWriter
 from hwsweep.study.config import Config
-from hwsweep.study.grid import Group, make_grid
+from hwsweep.study.grid import Group
+from hwsweep.sweeps.openmp.target import make_grid
 from testbed import synthetic
 from testbed.studies import CHECKOUT
 from testbed.synthetic import SERIAL, SHARD, blocks, store_blocks

@@ -7,9 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hwsweep.errors import HwsweepError
-from hwsweep.study.grid import make_grid, thread_counts
+from hwsweep.study.grid import thread_counts
 from hwsweep.study.loading import load_config
 from hwsweep.study.sizes import canonical_size, fitting_ladder, ladder_faults, size_bytes
+from hwsweep.sweeps.openmp.target import make_grid
 from testbed.studies import CHECKOUT
 from testbed.synthetic import HARDWARE
 

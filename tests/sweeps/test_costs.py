@@ -13,7 +13,7 @@ from hwsweep.regions.catalog import all_regions
 from hwsweep.study.cpu import CpuPlatform
 from hwsweep.study.grid import thread_counts
 from hwsweep.sweeps import pilot
-from hwsweep.sweeps.costs.work import work_of
+from hwsweep.sweeps.openmp.work import work_of
 from hwsweep.sweeps.plan import plan_platform
 from testbed.capabilities import needs
 from testbed.studies import hwsweep

@@ -9,12 +9,12 @@ from hwsweep.measure.gpu.session import Session
 from hwsweep.project.survey import survey
 from hwsweep.regions.computations import Computation, computation_paths
 from hwsweep.store.shard import StoredShard
-from hwsweep.sweeps.costs.kernel_samples import counter_passes, note_counter_pass, sample_key
-from hwsweep.sweeps.costs.kernels import missing_steps
-from hwsweep.sweeps.costs.samples import pilot_content
 from hwsweep.sweeps.kernels import pilot as gpu_pilot
-from hwsweep.sweeps.pilot import run_pilot
+from hwsweep.sweeps.kernels.costs import missing_steps
+from hwsweep.sweeps.kernels.samples import counter_passes, note_counter_pass, sample_key
+from hwsweep.sweeps.pilot_record import pilot_content
 from hwsweep.sweeps.plan import plan_platform
+from hwsweep.sweeps.probe import run_pilot
 from testbed import gpus
 from testbed.gpus import gpu_study
 

@@ -28,12 +28,12 @@ def _init(arguments: argparse.Namespace) -> None:
 
 def _doctor(arguments: argparse.Namespace) -> int:
     from hwsweep.cli.printing import print_findings
-    from hwsweep.commands.doctor import examine
-    from hwsweep.commands.selfcheck import describe_gpu
     from hwsweep.project.study import open_study
     from hwsweep.study.cpu import CpuPlatform
     from hwsweep.study.gpu import GpuPlatform
     from hwsweep.study.platform import Platform
+    from hwsweep.sweeps.cpu.doctor import examine
+    from hwsweep.sweeps.kernels.selfcheck import describe_gpu
 
     platforms: dict[str, Platform] = {"": CpuPlatform(sizes=("L1x1",))}
     if arguments.folder:
@@ -58,8 +58,7 @@ def _plan(arguments: argparse.Namespace) -> None:
     from hwsweep.cli.printing import print_plans
     from hwsweep.project.imports import import_states
     from hwsweep.project.study import open_study
-    from hwsweep.sweeps.cap import missing_cap
-    from hwsweep.sweeps.plan import plan_platform
+    from hwsweep.sweeps.plan import missing_cap, plan_platform
 
     study = open_study(arguments.folder)
     if arguments.pilot:

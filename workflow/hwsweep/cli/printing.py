@@ -6,13 +6,13 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 
-from hwsweep.commands.doctor import Finding
 from hwsweep.commands.status import PlatformStatus, StudyStatus
 from hwsweep.project.imports import ImportState
 from hwsweep.regions.catalog import OWN_SUITE
 from hwsweep.study.hardware import format_bytes
-from hwsweep.sweeps.costs.estimate import hours_text, node_hours_text
+from hwsweep.sweeps.estimate import hours_text, node_hours_text
 from hwsweep.sweeps.platform_plan import Adaptation, PlatformPlan
+from hwsweep.sweeps.sweeper import Finding
 
 _WIDTH = 100
 _MOST_FAILURES = 20
@@ -138,7 +138,8 @@ def _print_plan(name: str, plan: PlatformPlan) -> None:
     print(f"Platform {name}{' (frozen: only read)' if plan.frozen else ''}")
     _row("hardware", plan.hardware)
     _row("counters", plan.counter_source)
-    (_print_kernels if plan.kind == "gpu" else _print_grid)(plan)
+    for head, text in plan.grid_lines():
+        _row(head, text)
     failed = f"; {plan.failed_configurations:,} configuration(s) failed"
     _row("stored", f"{plan.stored:,} executions{failed if plan.failed_configurations else ''}")
     _row("missing", f"{plan.missing:,} executions, in {plan.jobs:,} job(s)")
@@ -152,41 +153,6 @@ def _print_plan(name: str, plan: PlatformPlan) -> None:
         _row("", f"A full ladder that fits: [{', '.join(plan.fitting_sizes)}]")
     for warning in plan.warnings:
         _row("warning", warning)
-
-
-def _print_grid(plan: PlatformPlan) -> None:
-    _row("regions", f"{len(plan.regions)}: {', '.join(plan.regions) or 'none known yet'}")
-    for name, program in plan.programs.items():
-        regions = f"{len(program['regions'])} region(s)" if program["known"] else "unknown regions"
-        runs = f"{program['runs']:,} whole runs over {len(program['sizes'])} size(s)"
-        _row("program", f"{name}: {runs}, for {regions}")
-    if plan.computations:
-        region, sizes = next(iter(plan.computations.items()))
-        count = sum(map(len, plan.computations.values()))
-        _row("suite", f"{count} sizes of their own in all; {region} has {', '.join(sizes)}")
-    if not plan.P:
-        return
-    _row("grid", "S groups × T thread counts × P sizes × OP settings × N repetitions = E")
-    factors = " × ".join(map(str, (plan.S, plan.T, plan.P, plan.OP, plan.N)))
-    apart = ", programs apart" * bool(plan.programs)
-    bound = ", at most (adaptive)" if plan.adaptive else ""
-    _row("", f"{factors} = {plan.executions_per_region:,} per region{bound}{apart}")
-    beside = f"and beside E, {plan.default_executions_per_region:,} of the untuned default"
-    if plan.simulated_executions_per_region:
-        beside += f" and {plan.simulated_executions_per_region:,} simulated"
-    _row("", beside)
-
-
-def _print_kernels(plan: PlatformPlan) -> None:
-    marked = "; partial sweeps, which give no labels" if plan.search != "exhaustive" else ""
-    _row("search", plan.search + marked)
-    _row("grid", "P sizes × OP configurations × N repetitions = E")
-    for name, kernel in plan.kernels.items():
-        count, space = kernel["configurations"], kernel["space"]
-        factors = f"{len(kernel['sizes'])} × {count:,}{f' (of {space:,})' * (count < space)}"
-        _row("", f"{name}: {factors} × {plan.N} = {kernel['executions']:,}")
-    if counted := sum(kernel["counter_executions"] for kernel in plan.kernels.values()):
-        _row("", f"and beside E, {counted:,} under the profiler")
 
 
 def _print_next_run(plans: dict[str, PlatformPlan]) -> None:

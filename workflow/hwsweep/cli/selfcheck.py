@@ -45,7 +45,7 @@ def _minutes(text: str) -> float:
 def selfcheck(arguments: argparse.Namespace) -> int:
     from hwsweep.cli.printing import print_findings
     from hwsweep.commands.gpu_choice import platforms_to_check
-    from hwsweep.commands.selfcheck import check_gpu
+    from hwsweep.sweeps.kernels.selfcheck import check_gpu
 
     keys = {key: getattr(arguments, key) for key in ("backend", "device")}
     if arguments.save:

@@ -4,9 +4,9 @@ import shutil
 from pathlib import Path
 
 from hwsweep.errors import HwsweepError, suggestion
-from hwsweep.project.study import all_kernels, open_study
+from hwsweep.project.study import open_study
 from hwsweep.regions.computations import Computation, computation_paths
-from hwsweep.regions.kernels import Kernel
+from hwsweep.regions.kernels import Kernel, all_kernels
 from hwsweep.study.gpu import GpuPlatform
 
 

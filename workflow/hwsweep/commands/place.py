@@ -19,8 +19,7 @@ from hwsweep.placement.declared import PatternFile, pattern_files
 from hwsweep.placement.search import rank
 from hwsweep.placement.specification import ESTIMATE, Specification, load_specification
 from hwsweep.placement.tracing import tracer
-from hwsweep.project.study import all_kernels
-from hwsweep.regions.kernels import Kernel
+from hwsweep.regions.kernels import Kernel, all_kernels
 from hwsweep.regions.placements import MEMORIES, PORTABLE, Limit
 from hwsweep.regions.problems import Problem
 from hwsweep.study.gpu import GpuPlatform

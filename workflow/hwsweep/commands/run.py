@@ -30,9 +30,8 @@ from hwsweep.publish.figure_files import as_targets, drawn, require_no_faults
 from hwsweep.study.figures import TARGETS
 from hwsweep.study.layout import Layout
 from hwsweep.summarising.notices import dataset_notices
-from hwsweep.sweeps.pilot import run_pilot
 from hwsweep.sweeps.pinning import reopen_failures
-from hwsweep.sweeps.probe import probe_platform
+from hwsweep.sweeps.probe import probe_platform, run_pilot
 
 log = logging.getLogger(__name__)
 _BEFORE_PROBES = {BEFORE_PROBES_VARIABLE: "1"}

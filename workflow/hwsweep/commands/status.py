@@ -20,7 +20,7 @@ from hwsweep.project.study import Study
 from hwsweep.project.survey import RegionState, ShardState, pinned_folder, survey
 from hwsweep.store.lease import is_in_use
 from hwsweep.study.grid import Shard
-from hwsweep.sweeps.costs.pinned import estimate_pinned
+from hwsweep.sweeps.sweeper import sweeper
 
 
 @dataclass
@@ -193,7 +193,7 @@ def _estimate_the_rest(
         return
     with suppress(HwsweepError):
         shards = [shard for state in states for shard in state.shards]
-        cost = estimate_pinned(study, name, states, shards)
+        cost = sweeper(study, name).estimate(study, name, states, shards)
         status.node_hours_left = cost.node_hours
         status.regions_without_times = cost.regions_without_times
         if nodes := jobs or sum(len(progress.running) for progress in status.regions.values()):

@@ -7,7 +7,7 @@ ANALYSIS_JOB = Deferred("hwsweep.analyses.analysis:run_job")
 # By stage and number of names. Each function takes the study, and then those names.
 JOBS: dict[tuple[str, int], Deferred] = {
     ("probe", 1): Deferred("hwsweep.sweeps.probe:probe_platform"),
-    ("pilot", 1): Deferred("hwsweep.sweeps.pilot:run_pilot"),
+    ("pilot", 1): Deferred("hwsweep.sweeps.probe:run_pilot"),
     ("collect", 1): Deferred("hwsweep.sweeps.collect:collect"),
     ("import", 1): Deferred("hwsweep.summarising.read_import:read_entry"),
     ("summarise", 1): Deferred("hwsweep.summarising.summarise_imports:summarise_imports"),

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from hwsweep.errors import HwsweepError
 from hwsweep.study.hardware import Hardware
-from hwsweep.study.slurm import SHARED_VARIABLE
+from hwsweep.study.slurm import SHARED_VARIABLE, in_slurm_job
 
 CPU_FOLDER = "sys/devices/system/cpu"
 
@@ -37,10 +37,6 @@ def require_linux() -> None:
             f"Measuring needs Linux, and this is {platform.system()}. Analysis works here: copy a "
             "study with its results/store from a Linux machine, and run it again."
         )
-
-
-def in_slurm_job() -> bool:
-    return "SLURM_JOB_ID" in os.environ
 
 
 def is_shared_node() -> bool | None:

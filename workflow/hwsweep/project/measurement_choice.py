@@ -7,6 +7,7 @@ from dataclasses import replace
 from pydantic import BaseModel
 
 from hwsweep.files import read_json, write_json
+from hwsweep.project.standing import standing
 from hwsweep.project.study import Study
 from hwsweep.store.measurement import Measurement
 from hwsweep.store.shard import StoredShard
@@ -31,10 +32,6 @@ def write_request(layout: Layout, shard: Shard, request: AgainRequest) -> None:
     write_json(layout.again(shard), request.model_dump())
 
 
-def users_choice(study: Study, shard: Shard) -> str | None:
-    return study.config.measurement_of(shard.platform, shard.names)
-
-
 def with_choice(
     study: Study, shard: Shard, held: StoredShard, missing: Callable[[Measurement], int]
 ) -> StoredShard:
@@ -47,6 +44,5 @@ def with_choice(
             return replace(held, used=begun)
     if len(held.measurements) < 2:
         return held
-    name = users_choice(study, shard)
-    named = [each for each in held.measurements if name and each.is_named(name)]
-    return replace(held, used=min(named or held.measurements, key=missing))
+    best = max(held.measurements, key=lambda m: standing(study.config, {shard: [m]}, missing(m)))
+    return replace(held, used=best)

@@ -1,15 +1,15 @@
 """What follows for a shard from a user's region that overrides the sweep's settings."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from hwsweep.files import digest
-from hwsweep.project.study import Study
 from hwsweep.store.builds import Observation, read_observations
 from hwsweep.store.coverage import Coverage
-from hwsweep.store.provenance import ActiveIdentity, Identity
+from hwsweep.store.provenance import Identity
 from hwsweep.store.schema import PARAMETERS
-from hwsweep.study.grid import OWN_SCHEDULE, Configuration, Grid, Shard, thread_counts
+from hwsweep.study.grid import OWN_SCHEDULE, Configuration, Grid, Shard
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -47,26 +47,12 @@ class Overrides(NamedTuple):
 NO_OVERRIDES = Overrides()
 
 
-def observations(study: Study, platform: str, region: str, of: Identity) -> list[Observation]:
+def observations(store: Path, platform: str, region: str, of: Identity) -> list[Observation]:
     return [
         each
-        for each in read_observations(study.layout.store, platform, region)
+        for each in read_observations(store, platform, region)
         if (each.region_source, each.flags) == (of.region_source, digest(of.flags))
     ]
-
-
-def overrides(study: Study, shard: Shard, pin: ActiveIdentity) -> Overrides:
-    if study.config.is_gpu(shard.platform):
-        return NO_OVERRIDES
-    counts = thread_counts(study.config.cpu(shard.platform), pin.identity.cpu.cores)
-    seen = [
-        each
-        for each in observations(study, shard.platform, shard.region, pin.identity)
-        if each.size == shard.size
-    ]
-    takes = {each.takes_schedule for each in seen} - {None}
-    refusals = (each.refusal for each in seen if each.refusal and each.threads in counts)
-    return Overrides(takes == {False}, next(refusals, None))
 
 
 def refusal_message(shard: Shard, refusal: str) -> str:

@@ -9,7 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from hwsweep.project.measurement_choice import users_choice
+from hwsweep.project.standing import Standing, standing
 from hwsweep.project.study import Study
 from hwsweep.store.measurement import Measurement
 from hwsweep.store.provenance import ActiveIdentity
@@ -19,8 +19,8 @@ from hwsweep.study.grid import Shard
 
 class Candidate(NamedTuple):
     pin: ActiveIdentity
-    is_complete: bool
-    used: dict[Shard, Measurement]
+    lacks_rows: bool
+    used: dict[Shard, list[Measurement]]
 
 
 def rival_pins(
@@ -39,23 +39,20 @@ def rival_pins(
     return [each for name, each in pins.items() if name != pin.name]
 
 
-def best_candidate(
-    study: Study, platform: str, candidates: Sequence[Candidate], own: ActiveIdentity | None
+def best_pin(
+    study: Study,
+    platform: str,
+    candidates: Sequence[Candidate],
+    own: ActiveIdentity | None,
 ) -> ActiveIdentity:
     """They all fit the config. `own` is that of `_pin.json`, if this study may measure."""
-
     others = {each.pin.name for each in candidates if each.pin is not own}
 
-    def rank(candidate: Candidate) -> tuple[object, ...]:
-        pin, used = candidate.pin, candidate.used
-        names = {shard: users_choice(study, shard) for shard in used}
-        is_named = any(name and used[shard].is_named(name) for shard, name in names.items())
-        # As after --remeasure: it was chosen here, with the others in view, and is still to finish.
-        is_under_way = pin is own and not candidate.is_complete and others <= {*pin.supersedes}
-        # By the whole platform, since its regions must share their hardware.
+    def rank(candidate: Candidate) -> tuple[Standing, str]:
+        pin, lacks_rows, used = candidate
+        is_under_way = pin is own and lacks_rows and others <= {*pin.supersedes}
         last_used = _last_used(study.layout.store, platform)[_dataset_of(pin)]
-        newness = max((each.newness for each in used.values()), default=())
-        return is_named, is_under_way, candidate.is_complete, last_used, newness, pin.name
+        return standing(study.config, used, lacks_rows, is_under_way, last_used), pin.name
 
     return max(candidates, key=rank).pin if candidates[1:] else candidates[0].pin
 

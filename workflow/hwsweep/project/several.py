@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from hwsweep.dataset.description import SeveralMeasurements, StoredMeasurement
 from hwsweep.errors import HwsweepError
-from hwsweep.project.measurement_choice import read_request, users_choice
+from hwsweep.project.measurement_choice import read_request
 from hwsweep.project.study import Study
 from hwsweep.project.survey import RegionState
 from hwsweep.store.measurement import Measurement
@@ -22,7 +22,7 @@ def several_measurements(states: Sequence[RegionState]) -> list[SeveralMeasureme
 
 def require_choices(study: Study, states: Sequence[RegionState]) -> None:
     for shard, used, found in _with_several(states):
-        name = users_choice(study, shard)
+        name = study.config.measurement_of(shard.platform, shard.names)
         if name and not used.is_named(name) and not read_request(study.layout, shard):
             listed = "; ".join(str(_described(each, False)) for each in found)
             raise HwsweepError(

@@ -1,43 +1,35 @@
 """The suite polybench-gpu as a study's config asks for it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
 from hwsweep.errors import HwsweepError, suggestion
-from hwsweep.regions.catalog import Region
-from hwsweep.regions.computations import SIZES, Computation, computation_paths, on_cpu
+from hwsweep.regions.computations import SIZES, Computation, computation_paths
 from hwsweep.study.config import Config
 from hwsweep.study.gpu import GpuPlatform
 from hwsweep.study.suite import OTHERS, in_suite
 
+SIZES_KEY = "polybench_gpu.sizes"
 
-def computations(config: Config, platform: str) -> dict[str, Region]:
-    """In the platform's form."""
-    suite, form, found = config.polybench_gpu, config.platforms[platform].form, {}
-    fallback = _platforms_sizes(config, platform)
-    for name, path in computation_paths().items():
-        sizes = suite.sizes or {}
-        computation = Computation(
+
+def computations(
+    config: Config, gpus: Iterable[GpuPlatform], form: str = "kernel"
+) -> dict[str, Computation]:
+    """Where the suite gives no sizes, they take those of the `gpus` that have it."""
+    suite, having = config.polybench_gpu, [e for e in gpus if any(map(in_suite, e.regions))]
+    theirs = tuple(dict.fromkeys(size for gpu in having for size in gpu.sizes or SIZES))
+    sizes = suite.sizes or {}
+    return {
+        name: Computation(
             name,
             path,
-            "target" if form == "target" else "kernel",
-            sizes.get(path.stem) or sizes.get(OTHERS) or fallback,
+            form,
+            sizes.get(path.stem) or sizes.get(OTHERS) or theirs or SIZES,
             suite.precision,
             suite.threshold_percent,
         )
-        found[name] = on_cpu(computation) if form == "cpu" else computation
-    return dict(found)
-
-
-def _platforms_sizes(config: Config, name: str) -> Sequence[str]:
-    """A GPU's own. A CPU takes those of every GPU that has the suite."""
-    gpus = [
-        platform
-        for each, platform in config.platforms.items()
-        if isinstance(platform, GpuPlatform) and any(map(in_suite, platform.regions))
-        if each == name or not config.is_gpu(name)
-    ]
-    return tuple(dict.fromkeys(size for gpu in gpus for size in gpu.sizes or SIZES)) or SIZES
+        for name, path in computation_paths().items()
+    }
 
 
 def check_sized(config: Config) -> None:
@@ -45,8 +37,8 @@ def check_sized(config: Config) -> None:
     for name in config.polybench_gpu.sizes or ():
         if name not in known:
             raise HwsweepError(f"there is no computation '{name}'. {suggestion(name, known)}")
-    for name, platform in config.platforms.items():
-        if isinstance(platform, GpuPlatform) and _has_idle_sizes(config, platform):
+    for name, platform in config.gpus.items():
+        if _has_idle_sizes(config, platform):
             raise HwsweepError(
                 f"these replace `platforms.{name}.sizes`, which would have no effect. Remove one"
             )

@@ -7,27 +7,18 @@ from pathlib import Path
 
 from hwsweep.errors import HwsweepError
 from hwsweep.project.measurement_choice import with_choice
-from hwsweep.project.overrides import NO_OVERRIDES, Overrides, overrides
-from hwsweep.project.rivals import Candidate, best_candidate, rival_pins
+from hwsweep.project.overrides import NO_OVERRIDES, Overrides
+from hwsweep.project.rivals import Candidate, best_pin, rival_pins
 from hwsweep.project.study import Study
+from hwsweep.project.targets import Target
 from hwsweep.regions.catalog import Region
-from hwsweep.regions.programs import ProgramRegion
 from hwsweep.store.coverage import Coverage, Failure
 from hwsweep.store.measurement import Measurement
 from hwsweep.store.pins import read_pin
 from hwsweep.store.provenance import ActiveIdentity, ProbeSettings
 from hwsweep.store.shard import StoredShard, holdings, shard_folder
-from hwsweep.study.gpu import GpuPlatform
-from hwsweep.study.grid import (
-    Grid,
-    Group,
-    Shard,
-    Values,
-    make_grid,
-    make_kernel_grid,
-    make_program_grid,
-)
-from hwsweep.study.hardware import Device
+from hwsweep.study.grid import Grid, Group, Shard, Values
+from hwsweep.study.hardware import Device, Hardware
 
 
 @dataclass(frozen=True)
@@ -83,68 +74,43 @@ class RegionState:
         return not self.frozen and (not self.pin or self.outdated or self.missing > 0)
 
 
-def region_grid(
-    study: Study, platform: str, region: str, cores: int, groups: Sequence[Group]
-) -> Grid:
-    """Of a CPU platform, where it is the same for every size, and for all but programs' regions."""
-    if of_program := study.program_region(platform, region):
-        return make_program_grid(study.config, platform, of_program.source.program, cores, groups)
-    return make_grid(study.config, platform, cores, groups)
-
-
-def pinned_grid(study: Study, platform: str, pin: ActiveIdentity, region: str = "") -> Grid:
-    grid = region_grid(study, platform, region, pin.identity.cpu.cores, pin.groups)
-    return replace(grid, attempt=pin.attempt)
-
-
-def shard_pin(study: Study, shard: Shard, pin: ActiveIdentity) -> ActiveIdentity:
-    """The region's pin. For a program, its identity also covers the size's arguments."""
-    region = study.program_region(shard.platform, shard.region)
-    if not region or shard.size not in region.source.trials:
-        return pin
-    source = region.source_digest_at(shard.size, pin.identity.region_source)
-    identity = pin.identity.model_copy(update={"region_source": source})
-    return pin.model_copy(update={"identity": identity})
-
-
 def pinned_folder(study: Study, shard: Shard, pin: ActiveIdentity) -> Path:
-    return shard_folder(study.layout.store, shard, shard_pin(study, shard, pin).identity.name)
+    own = study.target(shard.platform, shard.region).identity_at(shard.size, pin)
+    return shard_folder(study.layout.store, shard, own.identity.name)
 
 
-def kernel_grid(study: Study, shard: Shard, pin: ActiveIdentity | None, coverage: Coverage) -> Grid:
-    kernel, groups = study.kernel(shard.platform, shard.region), pin.groups if pin else []
-    space: Sequence[Values] = kernel.space(shard.size)
-    platform = study.config.gpu(shard.platform)
-    by_shape = list(kernel.by_shape(shard.size).values()) if platform.search == "placement" else []
-    if platform.frozen and any(each._fields != kernel.parameters for each in coverage.tried):
-        # Today's declaration cannot name what was measured.
-        space = sorted(coverage.tried)
-        by_shape = [[each] for each in space]
-    grid = make_kernel_grid(study.config, shard.platform, space, groups, coverage.tried, by_shape)
-    return replace(grid, attempt=pin.attempt if pin else 1)
+def shard_state(study: Study, shard: Shard, pin: ActiveIdentity) -> ShardState:
+    return _shard_state(study, study.target(shard.platform, shard.region), shard.size, pin)
 
 
-def shard_state(
-    study: Study, shard: Shard, pin: ActiveIdentity, grid: Grid | None = None
-) -> ShardState:
-    fixed = overrides(study, shard, pin)
+def shard_states(study: Study, platform: str, region: str, pin: ActiveIdentity) -> list[ShardState]:
+    target = study.target(platform, region)
+    return [_shard_state(study, target, size, pin) for size in target.sizes()]
+
+
+def unmeasured_shards(
+    target: Target, hardware: Hardware | Device | None, groups: Sequence[Group]
+) -> list[ShardState]:
+    """For a plan, while the target has no identity or is to get another."""
+    return [
+        ShardState(
+            target.shard(size), target.grid(size, hardware, groups, Coverage()), StoredShard()
+        )
+        for size in target.sizes()
+    ]
+
+
+def _shard_state(study: Study, target: Target, size: str, pin: ActiveIdentity) -> ShardState:
+    shard, fixed = target.shard(size), target.overrides(size, pin)
 
     def grid_for(coverage: Coverage) -> Grid:
-        if study.config.is_gpu(shard.platform):
-            return kernel_grid(study, shard, pin, coverage)
-        whole = grid or pinned_grid(study, shard.platform, pin, shard.region)
-        return fixed.planned(whole, coverage)
+        return fixed.planned(target.pinned_grid(size, pin, coverage), coverage)
 
     def missing(measurement: Measurement) -> int:
         return measurement.coverage.missing_rows(grid_for(measurement.coverage))
 
     held = with_choice(study, shard, holdings(pinned_folder(study, shard, pin)), missing)
     return ShardState(shard, grid_for(held.coverage), held, fixed)
-
-
-def shard_states(study: Study, platform: str, region: str, pin: ActiveIdentity) -> list[ShardState]:
-    grid = None if study.config.is_gpu(platform) else pinned_grid(study, platform, pin, region)
-    return [shard_state(study, shard, pin, grid) for shard in study.shards(platform, region)]
 
 
 def survey_region(study: Study, name: str, region: Region) -> RegionState:
@@ -158,21 +124,20 @@ def survey_region(study: Study, name: str, region: Region) -> RegionState:
         states = [_region_state(study, name, region, each) for each in pins]
         states += [] if _is_outdated(study, name, region, pin) else [state]
         candidates = [
-            Candidate(each.pin, not each.missing, {s.shard: s.held.used for s in each.shards})
+            Candidate(each.pin, each.missing > 0, {s.shard: [s.held.used] for s in each.shards})
             for each in states
             if each.pin
         ]
-        best = best_candidate(study, name, candidates, None if state.frozen else pin)
+        best = best_pin(study, name, candidates, None if state.frozen else pin)
         state = next(each for each in states if each.pin is best)
         pins = [each.pin for each in candidates if each.pin.identity != best.identity]
-    return replace(state, rivals=pins, others=_other_measurements(study, state, pins))
+    return replace(state, rivals=pins, others=_other_measurements(study, name, state, pins))
 
 
 def _other_measurements(
-    study: Study, state: RegionState, rivals: list[ActiveIdentity]
+    study: Study, name: str, state: RegionState, rivals: list[ActiveIdentity]
 ) -> dict[Shard, list[Measurement]]:
-    """Of a program that this machine lacks, any build might be the one that is meant."""
-    is_absent = isinstance(state.region, ProgramRegion) and not state.region.source.is_here
+    is_absent = study.target(name, state.region.name).is_absent
     found = {}
     for shard in (each.shard for each in state.shards if rivals or is_absent):
         assert state.pin
@@ -196,7 +161,7 @@ def _is_outdated(study: Study, name: str, region: Region, pin: ActiveIdentity) -
 
 def _region_state(study: Study, name: str, region: Region, pin: ActiveIdentity) -> RegionState:
     platform = study.config.platforms[name]
-    if isinstance(pin.identity.hardware, Device) != isinstance(platform, GpuPlatform):
+    if not isinstance(pin.identity.hardware, study.platforms[name].hardware_type):
         raise HwsweepError(
             f"The store has {region.name} on another kind of platform named {name}. Rename it."
         )

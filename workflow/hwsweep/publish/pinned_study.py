@@ -116,7 +116,7 @@ def _pin_region(
                 replace(footer, pin=footer.pin.model_copy(update={"identity": identity})),
             )
     write_pin(copy.layout.store, platform, state.region.name, pin)
-    seen = observations(study, platform, state.region.name, state.pin.identity)
+    seen = observations(study.layout.store, platform, state.region.name, state.pin.identity)
     seen = [each.model_copy(update={"flags": digest(pin.identity.flags)}) for each in seen]
     write_observations(copy.layout.store, platform, state.region.name, seen)
     log.info("export %s/%s", platform, state.region.name)

@@ -6,7 +6,7 @@ import math
 from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,9 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hwsweep.errors import HwsweepError, blamed, suggestion
-from hwsweep.files import digest, read_user_text
+from hwsweep.files import digest, read_user_text, yaml_files
 from hwsweep.regions.accessors import bindings
-from hwsweep.regions.catalog import Region, bare_code
+from hwsweep.regions.catalog import KERNELS, OWN_SUITE, Region, bare_code
 from hwsweep.regions.declaration import Declaration
 from hwsweep.regions.expressions import amount, evaluate, extent, on_three_axes, positive
 from hwsweep.regions.kernel_sources import check_names, has_own_state, prelude_for
@@ -293,3 +293,18 @@ class Kernel(Region):
                 evaluate(text, names | self.dimensions(self.sizes()[0]))
         # Reading these shows a script that is missing or is no Python.
         _ = self.declaration.expected or self.script_path, self.input_code
+
+
+def all_kernels(own_folder: Path) -> dict[str, Kernel]:
+    return _built_in() | _kernels_in(own_folder, OWN_SUITE)
+
+
+@cache
+def _built_in() -> dict[str, Kernel]:
+    """The platforms share them, so that each one's space is worked out once."""
+    return _kernels_in(KERNELS, KERNELS.name)
+
+
+def _kernels_in(folder: Path, suite: str) -> dict[str, Kernel]:
+    paths = {f"{suite}/{name}": path for name, path in yaml_files(folder).items()}
+    return {name: Kernel(name, path) for name, path in paths.items()}

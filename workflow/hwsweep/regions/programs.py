@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from hwsweep.files import digest
 from hwsweep.regions.builds import contents_digest
 from hwsweep.regions.catalog import Region
-from hwsweep.regions.own_files import content_hash as content_hash
+from hwsweep.regions.own_files import content_hash
 from hwsweep.study.programs import Program
 
 
@@ -155,6 +155,11 @@ class SweptProgram:
     def is_known(self) -> bool:
         arguments = {size: trial.arguments for size, trial in self.trials.items()}
         return arguments == self.program.sizes and self.is_same_build and not self.edited_reads
+
+    @property
+    def lacks_regions(self) -> bool:
+        """Whether a probe has yet to find them. A frozen platform takes any that it has."""
+        return self.trials.keys() != self.program.sizes.keys() if self.frozen else not self.is_known
 
     def regions(self) -> list["ProgramRegion"]:
         if not self.inventory:

@@ -112,6 +112,10 @@ class Config(Section):
         assert isinstance(platform, GpuPlatform)
         return platform
 
+    @property
+    def gpus(self) -> dict[str, GpuPlatform]:
+        return {n: each for n, each in self.platforms.items() if isinstance(each, GpuPlatform)}
+
     def is_gpu(self, name: str) -> bool:
         return isinstance(self.platforms.get(name), GpuPlatform)
 

@@ -1,16 +1,13 @@
 """The cells that a study asks for: configuration × group × repetition, in shards."""
 
-import hashlib
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
 
 from hwsweep.errors import HwsweepError
 from hwsweep.files import digest
-from hwsweep.study.config import Config
 from hwsweep.study.cpu import CpuPlatform
-from hwsweep.study.programs import Program
 
 # A shard is compacted and summarised in memory.
 MAX_SHARD_EXECUTIONS = 10_000_000
@@ -108,11 +105,11 @@ class Grid:
     configurations: tuple[Any, ...]
     groups: tuple[Group, ...]
     repetitions: int
-    default: Configuration | None
-    untimed: Group | None
-    untimed_repetitions: int
-    adaptive: bool
     timeout_s: float
+    default: Configuration | None = None
+    untimed: Group | None = None
+    untimed_repetitions: int = 0
+    adaptive: bool = False
     # How many more configurations a search is to choose.
     unchosen: int = 0
     # A failure of an earlier attempt is tried again.
@@ -174,92 +171,7 @@ def thread_counts(platform: CpuPlatform, cores: int) -> tuple[int, ...]:
     return tuple(count for count in (1, 2, 4, 8) if count <= cores)
 
 
-def make_grid(config: Config, name: str, cores: int, groups: Sequence[Group]) -> Grid:
-    platform = config.cpu(name)
-    threads = thread_counts(platform, cores)
-    if excess := platform.excess_with(len(threads)):
-        raise HwsweepError(f"Platform {name}: {excess}.")
-    native = tuple(group for group in groups if group.source != "simulated") or (TIME_ONLY,)
-    repetitions = config.repetitions.max
-    executions = len(native) * len(threads) * len(platform.openmp) * repetitions
-    _within_limit(name, executions, "`threads` or `openmp`")
-    return Grid(
-        configurations=tuple(
-            Configuration(count, setting.affinity, setting.schedule, setting.chunk)
-            for count in threads
-            for setting in platform.openmp
-        ),
-        groups=native,
-        repetitions=repetitions,
-        default=Configuration(cores, UNBOUND, "static", 0),
-        untimed=next((group for group in groups if group.source == "simulated"), None),
-        untimed_repetitions=min(config.simulated_repetitions, repetitions),
-        adaptive=config.repetitions.adaptive,
-        timeout_s=config.timeout_s,
-        budget_s=config.repetitions.budget_s,
-    )
-
-
-def make_program_grid(
-    config: Config, name: str, program: Program, cores: int, groups: Sequence[Group]
-) -> Grid:
-    """An execution is a whole run, and so a round of its own."""
-    platform, repetitions = config.cpu(name), program.repetitions or config.rounds
-    affinities = dict.fromkeys(setting.affinity for setting in platform.openmp)
-    return Grid(
-        configurations=tuple(
-            Configuration(count, affinity, OWN_SCHEDULE, 0)
-            for count in thread_counts(platform, cores)
-            for affinity in affinities
-        ),
-        groups=tuple(group for group in groups if not group.is_untimed) or (TIME_ONLY,),
-        repetitions=repetitions,
-        default=Configuration(cores, UNBOUND, OWN_SCHEDULE, 0),
-        untimed=next((group for group in groups if group.is_untimed), None),
-        untimed_repetitions=min(config.simulated_repetitions, repetitions),
-        adaptive=False,
-        timeout_s=program.timeout_s or config.timeout_s,
-    )
-
-
-def make_kernel_grid(
-    config: Config,
-    name: str,
-    space: Sequence[Values],
-    groups: Sequence[Group],
-    tried: Container[Values],
-    by_shape: Iterable[Sequence[Values]],
-) -> Grid:
-    """A search plans whatever was `tried`, and leaves the rest of its budget open."""
-    platform = config.gpu(name)
-    chosen, budget = list(space), min(platform.budget or len(space), len(space))
-    if platform.search == "random":
-        # By a hash, so that a larger budget or space keeps most of what is measured.
-        chosen.sort(key=lambda each: hashlib.sha256(f"{config.seed} {each}".encode()).digest())
-        del chosen[budget:]
-    elif platform.search == "guided":
-        chosen = [each for each in space if each in tried]
-    elif platform.search == "placement":
-        chosen, each_shape, budget = [], budget, 0
-        for placed in by_shape:
-            known = [each for each in placed if each in tried or len(placed) <= each_shape]
-            chosen += known
-            budget += max(len(known), min(each_shape, len(placed)))
-    _within_limit(name, budget * config.repetitions.max, "or set `search` and a `budget`")
-    return Grid(
-        configurations=tuple(chosen),
-        groups=(TIME_ONLY,),
-        repetitions=config.repetitions.max,
-        default=None,
-        untimed=next(iter(groups), None),
-        untimed_repetitions=platform.counter_repetitions,
-        adaptive=False,
-        timeout_s=config.timeout_s,
-        unchosen=max(0, budget - len(chosen)),
-    )
-
-
-def _within_limit(name: str, executions: int, other_ways: str) -> None:
+def require_within_limit(name: str, executions: int, other_ways: str) -> None:
     if executions > MAX_SHARD_EXECUTIONS:
         raise HwsweepError(
             f"Platform {name} asks for {executions:,} executions per region and size; the limit "

@@ -1,6 +1,7 @@
 """The config's keys for SLURM. docs/cluster.md describes them for users."""
 
 import math
+import os
 import re
 import shutil
 from typing import Annotated, Any, Literal, Self
@@ -12,6 +13,10 @@ from hwsweep.study.sections import Count, Section, Words, as_number, lower, matc
 
 # 0 in a job that has a node of its own, and else 1.
 SHARED_VARIABLE = "HWSWEEP_SHARED_NODE"
+
+
+def in_slurm_job() -> bool:
+    return "SLURM_JOB_ID" in os.environ
 
 
 def _as_megabytes(value: Any) -> int:
@@ -76,6 +81,11 @@ class PlatformSlurm(JobSettings):
         """Any other key means the default partition, where there is a cluster to have one."""
         named = self.partition or self.constraint or self.account or self.qos or self.options
         return bool(named or (self.model_fields_set and shutil.which("sbatch")))
+
+    @property
+    def is_elsewhere(self) -> bool:
+        """Whether this is a login node of the cluster whose nodes it names."""
+        return self.names_nodes and bool(shutil.which("sbatch")) and not in_slurm_job()
 
 
 class StudySlurm(Section):

@@ -1,6 +1,11 @@
-"""One collect job: build a region and measure what the store lacks of one shard."""
+"""One collect job: measure what the store lacks of one shard.
+
+It takes the shard's lease, and hands a collector to the target's `measure`. That checks the node's
+identity and, within `recording`, gives blocks of rows to the collector's writer, which stores them.
+"""
 
 import logging
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -9,13 +14,14 @@ from hwsweep.errors import HwsweepError, Interrupted, StorageError
 from hwsweep.measure.modules import modules_loaded
 from hwsweep.project.manifest import read_manifest, write_manifest
 from hwsweep.project.study import Study
-from hwsweep.project.survey import pinned_folder, shard_pin, shard_state
+from hwsweep.project.survey import pinned_folder, shard_state
 from hwsweep.store.lease import Lease, leased_rounds
 from hwsweep.store.pins import read_pin
 from hwsweep.study.grid import Shard
 from hwsweep.sweeps.collector import ShardCollector
 
 log = logging.getLogger(__name__)
+_NOTHING = "nothing to measure"
 
 
 def collect(study: Study, shard: Shard, round_: int | None = None) -> None:
@@ -29,20 +35,16 @@ def collect(study: Study, shard: Shard, round_: int | None = None) -> None:
 
         probe_platform(study, shard.platform)
         pin = read_pin(study.layout.store, shard.platform, shard.region)
-    error, outcome = None, "nothing to measure"
+    error, outcome = None, _NOTHING
     if pin and not study.config.platforms[shard.platform].frozen:
-        with ExitStack() as leases:
-            try:
-                if stays := _stays(study, shard, round_, leases):
-                    with modules_loaded(study.config.platforms[shard.platform].modules):
-                        outcome = _measure(stays)
-            except (Interrupted, StorageError):
+        try:
+            outcome = _measure(study, shard, round_)
+        except (Interrupted, StorageError):
+            raise
+        except HwsweepError as failure:
+            if round_ is not None:
                 raise
-            except HwsweepError as failure:
-                if round_ is not None:
-                    raise
-                error = str(failure)
-                outcome = f"failed. {error}"
+            error, outcome = str(failure), f"failed. {failure}"
     if round_ is not None:
         log.info("%s round %d: %s", shard, round_, outcome)
         return
@@ -52,46 +54,39 @@ def collect(study: Study, shard: Shard, round_: int | None = None) -> None:
     log.info("[%d/%d] %s: %s", done, len(shards), shard, outcome)
 
 
-def _stays(
+def _measure(study: Study, shard: Shard, round_: int | None) -> str:
+    with ExitStack() as leases:
+        if not (collectors := _collectors(study, shard, round_, leases)):
+            return _NOTHING
+        own, *others = collectors
+        with modules_loaded(study.config.platforms[shard.platform].modules):
+            own.target.measure(collectors)
+    outcome = f"{own.writer.rows_added:,} executions in {time.monotonic() - own.began:.1f} s"
+    return f"{outcome}, with {len(others)} other region(s)" if others else outcome
+
+
+def _collectors(
     study: Study, shard: Shard, round_: int | None, leases: ExitStack
 ) -> list[ShardCollector]:
     """On the shard and those measured with it that lack rows, or none if the shard lacks none."""
-    together, store = study.measured_together(shard), study.layout.store
-    pins = {each: pin for each in together if (pin := read_pin(store, *each[:2]))}
+    together = study.target(shard.platform, shard.region).measured_together(shard.size)
+    pins = {each: pin for each in together if (pin := read_pin(study.layout.store, *each[:2]))}
     if len(pins) > 1 and shard in pins and not shard_state(study, shard, pins[shard]).missing:
         return []
-    stays = {}
+    collectors = {}
     # Every collector takes the leases in this order, so no two wait for each other.
     for each, pin in pins.items():
-        folder = pinned_folder(study, each, pin)
-        lease = leases.enter_context(_leased(folder, each, round_))
+        lease = leases.enter_context(_leased(pinned_folder(study, each, pin), each, round_))
         if (state := shard_state(study, each, pin)).missing:
-            own = shard_pin(study, each, pin)
-            stays[each] = ShardCollector(study, each, own, folder, state.held, lease, round_)
-    if shard not in stays:
+            collectors[each] = ShardCollector(study, each, pin, state.held, lease, round_)
+    if shard not in collectors:
         return []
-    if (first := next(iter(stays))) != shard:
+    if (first := next(iter(collectors))) != shard:
         # Its job ran before this one, and each of the others would pay for the same failure.
         with suppress(FileNotFoundError):
             if error := read_manifest(study.layout, first).error:
                 raise HwsweepError(error)
-    return [stays.pop(shard), *stays.values()]
-
-
-def _measure(stays: list[ShardCollector]) -> str:
-    study, shard = stays[0].study, stays[0].shard
-    # Imported late, since loading what other kinds need would be much of a short shard's time.
-    if study.program_region(shard.platform, shard.region):
-        from hwsweep.sweeps.programs.collect import measure_program
-
-        return measure_program(stays)
-    if study.config.is_gpu(shard.platform):
-        from hwsweep.sweeps.kernels.collect import measure_kernel
-
-        return measure_kernel(stays[0])
-    from hwsweep.sweeps.openmp.collect import measure_region
-
-    return measure_region(stays[0])
+    return [collectors.pop(shard), *collectors.values()]
 
 
 @contextmanager

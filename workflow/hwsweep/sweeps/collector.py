@@ -1,4 +1,4 @@
-"""A collector's stay on one shard: its record, its writer, its progress and how it ends."""
+"""One job's work on one shard: its record, its writer, its progress and how it ends."""
 
 import logging
 import platform as host
@@ -6,25 +6,26 @@ import random
 import signal
 import time
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
-from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 import hwsweep
-from hwsweep.errors import Interrupted
+from hwsweep.errors import HwsweepError, Interrupted
 from hwsweep.measure.conditions import LoadMeter
 from hwsweep.measure.disturbance import Retaker
 from hwsweep.measure.topology import is_shared_node, node_name
 from hwsweep.project.study import Study
+from hwsweep.project.survey import pinned_folder
+from hwsweep.regions.dependencies import edited_meanwhile
 from hwsweep.store.coverage import WHOLE_SHARD, round_mask
 from hwsweep.store.lease import Lease
 from hwsweep.store.provenance import ActiveIdentity, CollectorRecord, Identity
 from hwsweep.store.shard import StoredShard
 from hwsweep.store.writer import ShardWriter
 from hwsweep.study.grid import Grid, Shard
-from hwsweep.sweeps.mismatch import mismatch
 
 log = logging.getLogger(__name__)
 SHARED_NODE = (
@@ -41,27 +42,45 @@ class Measuring(Protocol):
     def warnings(self) -> list[str]: ...
 
 
+@dataclass(frozen=True)
+class Conditions:
+    """The fields of a `CollectorRecord` that depend on the kind of platform."""
+
+    governor: str = ""
+    wait_policy: str = ""
+    warnings: tuple[str, ...] = ()
+    peak_ghz: float | None = None
+    device_facts: dict[str, str] = field(default_factory=dict)
+
+
 class ShardCollector:
     def __init__(
         self,
         study: Study,
         shard: Shard,
         pin: ActiveIdentity,
-        folder: Path,
         held: StoredShard,
         lease: Lease,
         round_: int | None,
     ) -> None:
         """With a round, it measures only that, while other collectors measure the others."""
-        self._began, self._started = time.monotonic(), datetime.now(UTC)
-        self.study, self.shard, self.pin, self.folder = study, shard, pin, folder
-        self.round = round_
+        self.began, self._started = time.monotonic(), datetime.now(UTC)
+        self.study, self.shard, self.round = study, shard, round_
+        self.target = study.target(shard.platform, shard.region)
+        self.pin = self.target.identity_at(shard.size, pin)
         scope = WHOLE_SHARD if round_ is None else round_mask(round_, study.config.rounds)
-        self.writer = ShardWriter(folder, shard, pin, held, lease, self._sitting, scope)
+        folder = pinned_folder(study, shard, pin)
+        self.writer = ShardWriter(folder, shard, self.pin, held, lease, self._record, scope)
+
+    def grid(self) -> Grid:
+        """As it is with the rows so far."""
+        size, coverage = self.shard.size, self.writer.coverage
+        grid = self.target.pinned_grid(size, self.pin, coverage)
+        return self.target.overrides(size, self.pin).planned(grid, coverage)
 
     def retaker(self, cpus: Sequence[int] = (), beside: Sequence["ShardCollector"] = ()) -> Retaker:
         """It watches for other load on the `cpus`."""
-        writers = [stay.writer for stay in (self, *beside)]
+        writers = [each.writer for each in (self, *beside)]
         meter = LoadMeter(cpus) if cpus else None
         return Retaker(str(self.shard), writers, self.study.config.cleaning, meter)
 
@@ -71,67 +90,71 @@ class ShardCollector:
         return random.Random(f"{self.study.config.seed} {subject}{own}")
 
     def require_identity(self, found: Identity) -> None:
-        if found != self.pin.identity:
-            raise mismatch(self.shard.region, self.pin.identity, found)
-
-    def _sitting(self) -> CollectorRecord:
-        shared = [SHARED_NODE] * bool(self._opening.shared_node)
-        return self._opening.model_copy(
-            update={
-                "seconds": (time.monotonic() - self._began) / self._sharers,
-                "seconds_in_region": float(self._sweep.seconds_in_region) / self._sharers,
-                "warnings": (*self._opening.warnings, *shared, *self._sweep.warnings()),
-            }
-        )
+        """`found` is the region's on this node."""
+        here = self.pin.model_copy(update={"identity": found})
+        probed, found = self.pin.identity, self.target.identity_at(self.shard.size, here).identity
+        if probed.region_source != found.region_source:
+            raise edited_meanwhile(f"{self.shard.region}, or a file that it depends on,")
+        if found != probed:
+            raise HwsweepError(
+                f"Node {node_name()} does not match what was probed for this platform: "
+                f"{'; '.join(probed.differences(found))}. Keep the platform to like nodes, then "
+                "run again."
+            )
 
     def show_progress(self, grid: Grid) -> None:
         added, missing = self.writer.rows_added, self.writer.coverage.missing_rows(grid)
         log.info("%s: %s executions measured, %s to go", self.shard, f"{added:,}", f"{missing:,}")
 
-    def _open(self, sweep: Measuring, sharers: int, conditions: dict[str, Any]) -> None:
-        self._sweep, self._sharers = sweep, sharers
+    def open(self, sweep: Measuring, sharers: int, conditions: Conditions) -> None:
+        """Its `sharers` divide the seconds among them, since those are summed as a cost."""
+        self._sweep, self._sharers, config = sweep, sharers, self.study.config
         self._opening = CollectorRecord(
             id=uuid.uuid4().hex,
             node=node_name(),
             started=self._started.isoformat(timespec="milliseconds"),
             seconds=0,
             seconds_in_region=0,
-            seed=self.study.config.seed,
+            seed=config.seed,
+            warmup=config.warmup if self.target.follows_rounds else 0,
             shared_node=is_shared_node(),
             leased="shard" if self.round is None else self.round,
             versions={"hwsweep": hwsweep.__version__, "linux": host.release(), **self.pin.versions},
-            **{"warmup": self.study.config.warmup} | conditions,
+            **asdict(conditions),
         )
 
-    def run(
-        self,
-        sweep: Measuring,
-        measure: Callable[[], None],
-        beside: Sequence["ShardCollector"] = (),
-        **conditions: Any,
-    ) -> str:
-        """`conditions` are the sitting's fields that depend on the kind of platform.
+    def _record(self) -> CollectorRecord:
+        shared = [SHARED_NODE] * bool(self._opening.shared_node)
+        return self._opening.model_copy(
+            update={
+                "seconds": (time.monotonic() - self.began) / self._sharers,
+                "seconds_in_region": float(self._sweep.seconds_in_region) / self._sharers,
+                "warnings": (*self._opening.warnings, *shared, *self._sweep.warnings()),
+            }
+        )
 
-        The stays `beside` it are filled too. All share the seconds, which are summed as a cost.
-        """
-        stays = [self, *beside]
-        for stay in stays:
-            stay._open(sweep, len(stays), conditions)
-        with _heeding_signals(sweep):
-            try:
-                measure()
-            except Interrupted as reason:
-                raise Interrupted(
-                    f"{self.shard}: {reason} What was measured is stored; run again to go on."
-                ) from None
-            finally:
-                # One that cannot be written does not keep the others from it.
-                with ExitStack() as flushes:
-                    for stay in stays:
-                        flushes.callback(stay.writer.flush)
-            for stay in stays:
-                stay.writer.finish()
-        return f"{self.writer.rows_added:,} executions in {time.monotonic() - self._began:.1f} s"
+
+@contextmanager
+def recording(
+    collectors: Sequence[ShardCollector], sweep: Measuring, conditions: Conditions
+) -> Iterator[None]:
+    """However the block ends, the rows that the sweep gave to their writers are stored."""
+    for each in collectors:
+        each.open(sweep, len(collectors), conditions)
+    with _heeding_signals(sweep):
+        try:
+            yield
+        except Interrupted as reason:
+            raise Interrupted(
+                f"{collectors[0].shard}: {reason} What was measured is stored; run again to go on."
+            ) from None
+        finally:
+            # One that cannot be written does not keep the others from it.
+            with ExitStack() as flushes:
+                for each in collectors:
+                    flushes.callback(each.writer.flush)
+        for each in collectors:
+            each.writer.finish()
 
 
 @contextmanager

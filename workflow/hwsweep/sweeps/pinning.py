@@ -8,12 +8,12 @@ from hwsweep.measure.papi.earlier_groups import Groups
 from hwsweep.project.stored_groups import RegionGroups, region_groups
 from hwsweep.project.study import Study
 from hwsweep.project.survey import RegionState, ShardState, shard_states, survey
-from hwsweep.regions.catalog import Region
+from hwsweep.project.targets import Target
 from hwsweep.store.pins import write_pin
 from hwsweep.store.provenance import ActiveIdentity
 from hwsweep.store.uncounted import FREE_THE_COUNTER
-from hwsweep.sweeps.costs.estimate import node_hours_text
-from hwsweep.sweeps.costs.pinned import estimate_pinned
+from hwsweep.sweeps.estimate import node_hours_text
+from hwsweep.sweeps.sweeper import sweeper
 
 
 @dataclass(frozen=True)
@@ -66,13 +66,13 @@ def changes(
     study: Study,
     name: str,
     states: list[RegionState],
-    pin_for: Callable[[Region], ActiveIdentity],
+    pin_for: Callable[[Target], ActiveIdentity],
     unfit: Groups = (),
 ) -> list[Change]:
     """Complete regions keep their pins, unless they could not share a dataset with the rest."""
     found = []
     for state in states:
-        region, pin = state.region.name, pin_for(state.region)
+        region, pin = state.region.name, pin_for(study.target(name, state.region.name))
         apart = state.pin and not state.pin.identity.shares_dataset_with(pin.identity)
         if not (state.needs_node or apart):
             continue
@@ -93,7 +93,7 @@ def objection(study: Study, name: str, proposed: list[Change]) -> str | None:
     differences = dict.fromkeys(line for change in costly for line in change.differences)
     shards = [shard for change in costly for shard in change.shards]
     regions = [replace(each.state, pin=each.state.pin or each.pin) for each in costly]
-    cost = estimate_pinned(study, name, regions, shards)
+    cost = sweeper(study, name).estimate(study, name, regions, shards)
     return (
         f"Platform {name}: new measurements would not be comparable with those stored for "
         f"{len(costly)} region(s), such as {regions[0].region.name}:\n  "

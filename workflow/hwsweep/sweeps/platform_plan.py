@@ -1,11 +1,10 @@
 """What `hwsweep plan` says of a platform. The fields are the keys of its JSON."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from hwsweep.project.survey import ShardState
-from hwsweep.sweeps.costs.estimate import Estimate
+from hwsweep.sweeps.estimate import Estimate
 
 
 @dataclass(frozen=True)
@@ -20,25 +19,46 @@ class Adaptation:
     warning: str | None = None
 
 
-@dataclass
+@dataclass(frozen=True)
+class KernelPlan:
+    # At its largest: the configurations that are planned, and those that there are.
+    configurations: int
+    space: int
+    sizes: list[str]
+    executions: int
+    counter_executions: int
+
+
+@dataclass(frozen=True)
+class ProgramPlan:
+    # Whether its regions are.
+    known: bool
+    regions: list[str]
+    sizes: list[str]
+    runs: int
+
+
+@dataclass(kw_only=True)
 class PlatformPlan:
+    """Each kind gives the factors of its grid, and may say them in its own way."""
+
     hardware: str
-    counter_source: str
-    S: int
-    T: int
+    counter_source: str = "none"
+    S: int = 1
+    T: int = 1
     P: int
     OP: int
     N: int
-    adaptive: bool
-    frozen: bool
+    adaptive: bool = False
+    frozen: bool = False
     executions_per_region: int
-    default_executions_per_region: int
-    simulated_executions_per_region: int
+    default_executions_per_region: int = 0
+    simulated_executions_per_region: int = 0
     regions: list[str]
-    jobs: int
-    stored: int
-    missing: int
-    failed_configurations: int
+    jobs: int = 0
+    stored: int = 0
+    missing: int = 0
+    failed_configurations: int = 0
     node_hours: float = 0
     disk_bytes: int = 0
     # Whether those hours hold `regions_without_times`, or lack a program that has not run yet.
@@ -51,16 +71,27 @@ class PlatformPlan:
     fitting_sizes: list[str] = field(default_factory=list)
     adaptation: Adaptation | None = None
     warnings: list[str] = field(default_factory=list)
-    kind: str = "cpu"
-    # On a GPU: by kernel, the configurations that are planned and that there are, and its sizes.
-    kernels: dict[str, dict[str, Any]] = field(default_factory=dict)
+    kind: str
+    kernels: dict[str, KernelPlan] = field(default_factory=dict)
     search: str = "exhaustive"
-    # By program: whether its regions are `known`, those `regions`, its `sizes`, and its `runs`.
-    programs: dict[str, dict[str, Any]] = field(default_factory=dict)
+    programs: dict[str, ProgramPlan] = field(default_factory=dict)
     # On a CPU, the sizes of each region of polybench-gpu.
     computations: dict[str, list[str]] = field(default_factory=dict)
 
-    def note(self, cost: Estimate) -> None:
+    def grid_lines(self) -> Iterator[tuple[str, str]]:
+        """For a terminal, each with its heading."""
+        yield "regions", f"{len(self.regions)}: {', '.join(self.regions)}"
+        yield "grid", "P sizes × OP configurations × N repetitions = E"
+        yield "", f"{self.P} × {self.OP} × {self.N} = {self.executions_per_region:,} per region"
+
+    def note_progress(self, shards: Sequence[ShardState], frozen: bool) -> None:
+        self.frozen = frozen
+        self.jobs = 0 if frozen else sum(shard.missing > 0 for shard in shards)
+        self.stored = sum(shard.stored for shard in shards)
+        self.missing = sum(shard.missing for shard in shards)
+        self.failed_configurations = sum(len(shard.failures) for shard in shards)
+
+    def note_cost(self, cost: Estimate) -> None:
         self.node_hours, self.disk_bytes = cost.node_hours, cost.disk_bytes
         self.regions_without_times = cost.regions_without_times
         self.rough = bool(cost.regions_without_times)
@@ -68,13 +99,3 @@ class PlatformPlan:
         self.dearest_sizes = cost.dearest(lambda shard: shard.size)
         if timeouts := cost.timeouts():
             self.warnings.append(timeouts)
-
-
-def progress(shards: Sequence[ShardState], frozen: bool) -> dict[str, Any]:
-    return {
-        "frozen": frozen,
-        "jobs": 0 if frozen else sum(shard.missing > 0 for shard in shards),
-        "stored": sum(shard.stored for shard in shards),
-        "missing": sum(shard.missing for shard in shards),
-        "failed_configurations": sum(len(shard.failures) for shard in shards),
-    }

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from hwsweep.commands.doctor import Finding
 from hwsweep.measure.gpu.failures import REFUSED
 from hwsweep.project.study import Study
 from hwsweep.project.survey import survey
+from hwsweep.sweeps.sweeper import Finding
 
 _MOST_NAMED = 6
 

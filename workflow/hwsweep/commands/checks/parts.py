@@ -10,9 +10,7 @@ from pathlib import Path
 
 from hwsweep.commands.checks.process import GRACE_S, Order
 from hwsweep.commands.checks.saved_study import CPU
-from hwsweep.commands.doctor import Finding
 from hwsweep.commands.gpu_choice import platforms_to_check
-from hwsweep.commands.selfcheck import COMPARISONS, check_gpu
 from hwsweep.errors import HwsweepError, Interrupted, StorageError
 from hwsweep.jobs.messages import show_messages
 from hwsweep.project.manifest import read_manifest
@@ -20,7 +18,9 @@ from hwsweep.project.study import Study, open_study
 from hwsweep.store.pins import read_pin
 from hwsweep.store.uncounted import explain_left_out
 from hwsweep.sweeps.collect import collect
+from hwsweep.sweeps.kernels.selfcheck import COMPARISONS, check_gpu
 from hwsweep.sweeps.probe import probe_platform
+from hwsweep.sweeps.sweeper import Finding
 
 # Any other part is the sweep of the platform that it is named after.
 CHECK, PAPI = "check", "papi"

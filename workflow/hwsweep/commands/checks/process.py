@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 
 from pydantic import BaseModel
 
-from hwsweep.commands.doctor import Finding
+from hwsweep.sweeps.sweeper import Finding
 
 # For a part that was told to stop to store what it has.
 GRACE_S = 10.0

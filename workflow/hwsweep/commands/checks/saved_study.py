@@ -8,9 +8,8 @@ import yaml
 
 from hwsweep.errors import HwsweepError
 from hwsweep.files import check_writable, write_bytes, writing_to, yaml_files
-from hwsweep.project.study import all_kernels
 from hwsweep.regions.catalog import OWN_SUITE
-from hwsweep.regions.kernels import Kernel
+from hwsweep.regions.kernels import Kernel, all_kernels
 from hwsweep.study.gpu import GpuPlatform
 from hwsweep.study.layout import Layout
 from hwsweep.study.suite import SUITE

@@ -14,7 +14,6 @@ from hwsweep.commands.checks.outcome import has_rows, sweep_findings
 from hwsweep.commands.checks.parts import CHECK, PAPI
 from hwsweep.commands.checks.process import GRACE_S, Order, PartProcess
 from hwsweep.commands.checks.saved_study import COMPUTATIONS, CPU, KERNELS, PLACEMENTS
-from hwsweep.commands.doctor import Finding
 from hwsweep.commands.gpu_choice import has_nvidia_gpu, platforms_to_check
 from hwsweep.errors import HwsweepError
 from hwsweep.files import write_bytes
@@ -22,6 +21,7 @@ from hwsweep.measure.topology import node_name, read_topology
 from hwsweep.project.study import open_study
 from hwsweep.project.survey import survey
 from hwsweep.study.layout import Layout
+from hwsweep.sweeps.sweeper import Finding
 
 log = logging.getLogger(__name__)
 

@@ -21,8 +21,7 @@ from hwsweep.project.study import Study
 from hwsweep.project.survey import ShardState, shard_state
 from hwsweep.store.pins import read_pin
 from hwsweep.study.grid import Shard
-from hwsweep.sweeps.cap import missing_cap, short_cap
-from hwsweep.sweeps.plan import plan_platform
+from hwsweep.sweeps.plan import missing_cap, plan_platform, short_cap
 
 log = logging.getLogger(__name__)
 

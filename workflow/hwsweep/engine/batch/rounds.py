@@ -16,7 +16,7 @@ from hwsweep.project.survey import ShardState, survey_region
 from hwsweep.store.coverage import round_mask
 from hwsweep.study.grid import LEAST_REPETITIONS
 from hwsweep.study.layout import Layout
-from hwsweep.sweeps.costs.pinned import estimate_pinned
+from hwsweep.sweeps.sweeper import sweeper
 
 _LONG_TIME_LIMITS = 3
 # A round's node may first run another job to its end.
@@ -30,7 +30,7 @@ def is_long(study: Study, state: ShardState, minutes: int) -> bool:
         return False
     platform, region, _ = state.shard
     known = survey_region(study, platform, study.regions[platform][region])
-    cost = estimate_pinned(study, platform, [known], [state])
+    cost = sweeper(study, platform).estimate(study, platform, [known], [state])
     return cost.node_hours * 60 > _LONG_TIME_LIMITS * minutes
 
 

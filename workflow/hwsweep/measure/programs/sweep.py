@@ -15,7 +15,8 @@ from hwsweep.measure.disturbance import Retaker
 from hwsweep.measure.harness import RegionFailure
 from hwsweep.measure.preload.recording import Recorded, Seen
 from hwsweep.measure.programs.runs import Runner, why_not_as_asked
-from hwsweep.regions.programs import ProgramRegion, SweptProgram, content_hash
+from hwsweep.regions.own_files import content_hash
+from hwsweep.regions.programs import ProgramRegion, SweptProgram
 from hwsweep.store.schema import Block
 from hwsweep.store.uncounted import NO_DESCRIPTORS
 from hwsweep.store.writer import ShardWriter

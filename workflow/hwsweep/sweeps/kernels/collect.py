@@ -2,95 +2,89 @@
 
 import logging
 import time
+from collections.abc import Sequence
 
 import hwsweep
 from hwsweep.measure.gpu.session import Session
 from hwsweep.measure.gpu.sweep import KernelSweep
 from hwsweep.measure.gpu.workers.serving import HOST, RUNS_ON
 from hwsweep.project.study import Study
-from hwsweep.project.survey import kernel_grid
 from hwsweep.regions.problems import Problem
 from hwsweep.store.pins import read_pin
 from hwsweep.store.shard import holdings, shard_folder
 from hwsweep.study.grid import Shard, Values, configuration_type
 from hwsweep.study.suite import in_suite
-from hwsweep.sweeps.collector import ShardCollector
-from hwsweep.sweeps.costs.kernel_samples import note_counter_pass
+from hwsweep.sweeps.collector import Conditions, ShardCollector, recording
 from hwsweep.sweeps.kernels.probe import identity_on, probed
+from hwsweep.sweeps.kernels.samples import note_counter_pass
 
 log = logging.getLogger(__name__)
 
 
-def measure_kernel(stay: ShardCollector) -> str:
-    study, shard = stay.study, stay.shard
+def measure_kernel(collectors: Sequence[ShardCollector]) -> None:
+    (collector,) = collectors
+    study, shard = collector.study, collector.shard
     platform, kernel = study.config.gpu(shard.platform), study.kernel(shard.platform, shard.region)
     probe = probed(study, shard.platform, counters=False)
-    stay.require_identity(identity_on(probe, platform, kernel))
+    collector.require_identity(identity_on(probe, platform, kernel))
     problem = Problem(kernel, shard.size)
     form = platform.form + " on host" * (probe.facts.get(RUNS_ON) == HOST)
 
     def flush_if_due() -> None:
-        if stay.writer.flush_if_due():
-            stay.show_progress(sweep.grid)
-
-    def measure() -> None:
-        if sweep.grid.unchosen and platform.search == "placement":
-            _try_placements(stay, sweep)
-        elif sweep.grid.unchosen:
-            _search(stay, sweep)
-        sweep.time_all()
-        # The times are safe before the profiler starts.
-        stay.writer.flush()
-        _count(stay, sweep)
+        if collector.writer.flush_if_due():
+            collector.show_progress(sweep.grid)
 
     with Session(platform, problem, study.config.timeout_s, flush_if_due) as session:
         sweep = KernelSweep(
             config=study.config,
-            grid=kernel_grid(study, shard, stay.pin, stay.writer.coverage),
+            grid=collector.grid(),
             search=platform.search,
             problem=problem,
             session=session,
-            writer=stay.writer,
-            shuffler=stay.shuffler(shard),
-            retaker=stay.retaker(),
+            writer=collector.writer,
+            shuffler=collector.shuffler(shard),
+            retaker=collector.retaker(),
             between=flush_if_due,
             form=form if in_suite(shard.region) else None,
         )
-        return stay.run(
-            sweep,
-            measure,
-            governor="",
-            wait_policy="",
-            warnings=(),
-            peak_ghz=probe.peak_ghz,
-            device_facts=probe.facts,
-        )
+        conditions = Conditions(peak_ghz=probe.peak_ghz, device_facts=probe.facts)
+        with recording(collectors, sweep, conditions):
+            if sweep.grid.unchosen and platform.search == "placement":
+                _try_placements(collector, sweep)
+            elif sweep.grid.unchosen:
+                _search(collector, sweep)
+            sweep.time_all()
+            # The times are safe before the profiler starts.
+            collector.writer.flush()
+            _count(collector, sweep)
 
 
-def _count(stay: ShardCollector, sweep: KernelSweep) -> None:
-    began, before = time.monotonic(), stay.writer.rows_added
+def _count(collector: ShardCollector, sweep: KernelSweep) -> None:
+    began, before = time.monotonic(), collector.writer.rows_added
     try:
         sweep.count_all()
     finally:
-        if rows := stay.writer.rows_added - before:
-            note_counter_pass(stay.study, stay.shard, stay.pin, time.monotonic() - began, rows)
+        if rows := collector.writer.rows_added - before:
+            note_counter_pass(
+                collector.study, collector.shard, collector.pin, time.monotonic() - began, rows
+            )
 
 
-def _try_placements(stay: ShardCollector, sweep: KernelSweep) -> None:
+def _try_placements(collector: ShardCollector, sweep: KernelSweep) -> None:
     # Imported late: every shard's job loads this module, and few need the cost model.
     from hwsweep.sweeps.kernels.placement_choice import best_untried
 
-    study, shard, coverage = stay.study, stay.shard, stay.writer.coverage
+    study, shard, coverage = collector.study, collector.shard, collector.writer.coverage
     for configuration in best_untried(study, shard, sweep.problem, coverage.tried):
         sweep.try_out(configuration)
-        sweep.grid = kernel_grid(study, shard, stay.pin, coverage)
+        sweep.grid = collector.grid()
 
 
-def _search(stay: ShardCollector, sweep: KernelSweep) -> None:
+def _search(collector: ShardCollector, sweep: KernelSweep) -> None:
     # Imported late: an exhaustive shard needs neither pandas nor the Tuner.
     import pandas as pd
 
-    study, shard, coverage = stay.study, stay.shard, stay.writer.coverage
+    study, shard, coverage = collector.study, collector.shard, collector.writer.coverage
     kernel = sweep.problem.kernel
     names, make = list(kernel.parameters), configuration_type(kernel.parameters)
     others = _others_times(study, shard)
@@ -106,7 +100,7 @@ def _search(stay: ShardCollector, sweep: KernelSweep) -> None:
     for _ in range(sweep.grid.unchosen):
         asked = tuner.ask()
         tuner.tell(asked, sweep.try_out(make(asked[name] for name in names)))
-        sweep.grid = kernel_grid(study, shard, stay.pin, coverage)
+        sweep.grid = collector.grid()
 
 
 def _others_times(study: Study, shard: Shard) -> dict[str, dict[Values, float | None]]:

@@ -8,17 +8,16 @@ from contextlib import suppress
 from statistics import fmean
 
 from hwsweep.errors import Interrupted
-from hwsweep.measure.gpu.probe import GpuProbe
 from hwsweep.measure.gpu.session import CountersUnavailable, KernelFailure, Session
 from hwsweep.measure.gpu.workers.serving import seconds_of
 from hwsweep.project.study import Study
 from hwsweep.project.survey import pending_shards, survey
 from hwsweep.regions.problems import Problem
 from hwsweep.study.grid import Shard, Values
-from hwsweep.sweeps.costs.kernel_samples import sample_key
-from hwsweep.sweeps.costs.samples import PilotRecord
 from hwsweep.sweeps.kernels.placement_choice import best_untried
 from hwsweep.sweeps.kernels.probe import probed
+from hwsweep.sweeps.kernels.samples import KernelPilot, Sample, sample_key
+from hwsweep.sweeps.pilot_record import PilotRecord
 
 log = logging.getLogger(__name__)
 _TIMED, _COUNTED = 4, 2
@@ -27,42 +26,23 @@ _ENOUGH_S, _PILOT_S = 30.0, 20 * 60.0
 # A shard is stopped wherever it is.
 _MOST_SHARD_S = 5 * 60.0
 
-# Seconds, by the names of `Steps`.
-Sample = dict[str, float]
-
-
-class _Progress:
-    """An earlier pilot's samples stand until this one replaces them."""
-
-    def __init__(self, study: Study, name: str, probe: GpuProbe) -> None:
-        self._record, hardware = PilotRecord(study, name), probe.device.model_dump()
-        earlier = self._record.content if self._record.content.get("hardware") == hardware else {}
-        self.done: list[str] = earlier.get("done", []) if self._record.is_unfinished else []
-        self._samples: dict[str, Sample] = earlier.get("samples", {})
-        self._content = {"hardware": hardware, "samples": self._samples, "done": self.done}
-
-    def save(self, key: str, sample: Sample | None = None) -> None:
-        """Without a sample, nothing more of it is to come."""
-        if sample is None:
-            self.done.append(key)
-        else:
-            self._samples[key] = sample
-        self._record.save(self._content)
-
-    def end(self, finished: bool) -> None:
-        self._record.finish(self._content)
-        if not finished:
-            self._record.save(self._content)
-
 
 def sample_kernels(study: Study, name: str) -> None:
     deadline = time.monotonic() + _PILOT_S
     probe = probed(study, name, study.config.gpu(name).counters != "none")
-    progress, events = _Progress(study, name, probe), () if probe.no_counters else probe.events
+    events, record = (
+        () if probe.no_counters else probe.events,
+        PilotRecord(study, name, KernelPilot),
+    )
+    # An earlier pilot's samples stand until this one replaces them.
+    if record.content.hardware != probe.device:
+        record.content = KernelPilot(hardware=probe.device)
+    if not record.is_unfinished:
+        record.content.done = []
     shards = [
         shard
         for shard in pending_shards(study, name, survey(study, name))
-        if sample_key(study, shard, counting=bool(events)) not in progress.done
+        if sample_key(study, shard, counting=bool(events)) not in record.content.done
     ]
     # Small ones first, so that a pilot that is cut short has seen every kernel.
     shards.sort(key=lambda each: study.kernel(name, each.region).working_set_bytes(each.size))
@@ -74,14 +54,18 @@ def sample_kernels(study: Study, name: str) -> None:
                 name,
                 len(shards) - at,
             )
-            progress.end(finished=False)
+            # The rule needs its output, and the next pilot the unfinished record.
+            record.finish()
+            record.save()
             return
         log.info("pilot of %s (%d of %d)", shard, at + 1, len(shards))
-        _sample_shard(study, shard, events, progress)
-    progress.end(finished=True)
+        _sample_shard(study, shard, events, record)
+    record.finish()
 
 
-def _sample_shard(study: Study, shard: Shard, events: Sequence[str], progress: _Progress) -> None:
+def _sample_shard(
+    study: Study, shard: Shard, events: Sequence[str], record: PilotRecord[KernelPilot]
+) -> None:
     platform, kernel = study.config.gpu(shard.platform), study.kernel(shard.platform, shard.region)
     timing, counting = (sample_key(study, shard, each) for each in (False, True))
     space, problem = kernel.space(shard.size), Problem(kernel, shard.size)
@@ -91,25 +75,33 @@ def _sample_shard(study: Study, shard: Shard, events: Sequence[str], progress: _
         next(best_untried(study, shard, problem, ()), None)
     deadline = time.monotonic() + _MOST_SHARD_S
 
+    def save(key: str, sample: Sample | None = None) -> None:
+        """Without a sample, nothing more of it is to come."""
+        if sample is None:
+            record.content.done.append(key)
+        else:
+            record.content.samples[key] = sample
+        record.save()
+
     def stop_if_late() -> None:
         if time.monotonic() > deadline:
             session.stop()
 
     with Session(platform, problem, study.config.timeout_s, stop_if_late) as session:
         try:
-            if timing not in progress.done:
+            if timing not in record.content.done:
                 for sample in _timings(session, problem, chosen):
-                    progress.save(timing, sample)
-                progress.save(timing)
+                    save(timing, sample)
+                save(timing)
             if events and (cost := session.counting_cost(chosen[:_COUNTED], events)):
-                progress.save(counting, {"profiler": cost[0], "counting": cost[1]})
+                save(counting, {"profiler": cost[0], "counting": cost[1]})
         except CountersUnavailable as error:
             log.warning("%s: its counter pass keeps a rough estimate. %s", shard, error)
         except Interrupted:
             if time.monotonic() <= deadline:
                 raise
             log.warning("%s: the pilot gives up on it, and keeps what it has timed.", shard)
-    progress.save(counting if events else timing)
+    save(counting if events else timing)
 
 
 def _timings(session: Session, problem: Problem, chosen: Sequence[Values]) -> Iterator[Sample]:

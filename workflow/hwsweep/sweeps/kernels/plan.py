@@ -1,19 +1,32 @@
 """A GPU platform's plan. It goes by the store and the config, and never touches a device."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from hwsweep.measure.gpu.events import wanted_events
 from hwsweep.project.study import Study
-from hwsweep.project.survey import RegionState, ShardState, kernel_grid, survey
+from hwsweep.project.survey import RegionState, ShardState, survey, unmeasured_shards
 from hwsweep.store.pins import read_pin
 from hwsweep.store.provenance import ActiveIdentity, ProbeSettings
-from hwsweep.store.shard import StoredShard
 from hwsweep.study.grid import CUPTI, Group
-from hwsweep.sweeps.costs.kernels import estimate_kernels
-from hwsweep.sweeps.platform_plan import PlatformPlan, progress
+from hwsweep.sweeps.kernels.costs import estimate_kernels
+from hwsweep.sweeps.platform_plan import KernelPlan, PlatformPlan
 
 
-def plan_gpu(study: Study, name: str) -> PlatformPlan:
+class GpuPlan(PlatformPlan):
+    def grid_lines(self) -> Iterator[tuple[str, str]]:
+        marked = "; partial sweeps, which give no labels" if self.search != "exhaustive" else ""
+        yield "search", self.search + marked
+        yield "grid", "P sizes × OP configurations × N repetitions = E"
+        for name, kernel in self.kernels.items():
+            count, space = kernel.configurations, kernel.space
+            factors = f"{len(kernel.sizes)} × {count:,}{f' (of {space:,})' * (count < space)}"
+            yield "", f"{name}: {factors} × {self.N} = {kernel.executions:,}"
+        if counted := sum(kernel.counter_executions for kernel in self.kernels.values()):
+            yield "", f"and beside E, {counted:,} under the profiler"
+
+
+def plan_gpu(study: Study, name: str, probe_here: bool) -> PlatformPlan:
     """Kernels differ in space and sizes, so the factors are those of the largest."""
     platform, states = study.config.gpu(name), survey(study, name)
     pin = next((state.pin for state in states if state.pin), None)
@@ -21,37 +34,32 @@ def plan_gpu(study: Study, name: str) -> PlatformPlan:
     by_kernel = {s.region.name: _assumed_shards(study, name, s, counting) for s in states}
     shards = [shard for some in by_kernel.values() for shard in some]
     kernels = {
-        region: {
-            "configurations": max(shard.grid.settings for shard in some),
-            "space": max(len(study.kernel(name, region).space(e.shard.size)) for e in some),
-            "sizes": [shard.shard.size for shard in some],
-            "executions": sum(shard.grid.executions for shard in some),
-            "counter_executions": sum(shard.grid.untimed_executions for shard in some),
-        }
+        region: KernelPlan(
+            configurations=max(shard.grid.settings for shard in some),
+            space=max(len(study.kernel(name, region).space(e.shard.size)) for e in some),
+            sizes=[shard.shard.size for shard in some],
+            executions=sum(shard.grid.executions for shard in some),
+            counter_executions=sum(shard.grid.untimed_executions for shard in some),
+        )
         for region, some in by_kernel.items()
     }
-    largest = max(by_kernel, key=lambda region: sum(e.grid.executions for e in by_kernel[region]))
-    plan = PlatformPlan(
-        kind="gpu",
+    largest = max(kernels, key=lambda region: kernels[region].executions)
+    plan = GpuPlan(
+        kind=platform.kind,
         hardware=str(pin.identity.hardware)
         if pin
         else f"not probed yet; back end {platform.backend}",
         counter_source=CUPTI if counting else "none",
-        S=1,
-        T=1,
         P=len(by_kernel[largest]),
         OP=by_kernel[largest][0].grid.settings,
         N=study.config.repetitions.max,
-        adaptive=False,
-        executions_per_region=sum(each.grid.executions for each in by_kernel[largest]),
-        default_executions_per_region=0,
-        simulated_executions_per_region=0,
+        executions_per_region=kernels[largest].executions,
         regions=list(by_kernel),
         kernels=kernels,
         search=platform.search,
-        **progress(shards, platform.frozen),
         warnings=[str(damage) for shard in shards for damage in shard.held.damaged],
     )
+    plan.note_progress(shards, platform.frozen)
     if any(s.has_rows and s.outdated and _moves(study, name, s, by_edit=False) for s in states):
         plan.warnings.append(
             "The back end or flags differ from those of the stored rows, so `hwsweep run` would "
@@ -59,7 +67,7 @@ def plan_gpu(study: Study, name: str) -> PlatformPlan:
         )
     if plan.jobs:
         plan.warnings += _other_versions(study, name)
-    plan.note(estimate_kernels(study, name, states, [] if platform.frozen else shards))
+    plan.note_cost(estimate_kernels(study, name, states, [] if platform.frozen else shards))
     return plan
 
 
@@ -99,11 +107,7 @@ def _assumed_shards(
     study.kernel(name, state.region.name).check()
     if state.pin and not state.outdated:
         return state.shards
-    kept = state.shards if state.pin and not _moves(study, name, state) else []
-    held = {each.shard: each.held for each in kept}
-    assumed = []
-    for shard in study.shards(name, state.region.name):
-        holdings = held.get(shard, StoredShard())
-        grid = kernel_grid(study, shard, state.pin, holdings.coverage)
-        assumed.append(ShardState(shard, replace(grid, untimed=counting), holdings))
-    return assumed
+    target, groups = study.target(name, state.region.name), [counting] if counting else []
+    if not state.pin or _moves(study, name, state):
+        return unmeasured_shards(target, None, groups)
+    return [replace(each, grid=replace(each.grid, untimed=counting)) for each in state.shards]

@@ -9,15 +9,19 @@ from hwsweep.files import read_user_text, write_json
 from hwsweep.measure.gpu.probe import GpuProbe, probe_gpu
 from hwsweep.project.study import Study
 from hwsweep.project.survey import RegionState
+from hwsweep.project.targets import Target
 from hwsweep.regions.catalog import Region, bare_code
 from hwsweep.regions.dependencies import is_watched
+from hwsweep.regions.kernel_headers import include_folders, kernel_headers
 from hwsweep.regions.kernel_sources import prelude_for
 from hwsweep.regions.kernels import Kernel
 from hwsweep.store.provenance import ActiveIdentity, Identity, ProbeSettings
 from hwsweep.study.gpu import GpuPlatform
 from hwsweep.study.grid import TIME_ONLY
-from hwsweep.sweeps.builds import record_kernel
+from hwsweep.sweeps.adoption import adopt_each
+from hwsweep.sweeps.builds import is_recorded, record_build
 from hwsweep.sweeps.pinning import changes, require_consent, write_pins
+from hwsweep.sweeps.sweeper import ProbeOptions
 
 log = logging.getLogger(__name__)
 
@@ -88,16 +92,16 @@ def _require_buildable(kernel: Kernel, platform: GpuPlatform) -> None:
         )
 
 
-def pin_device(study: Study, name: str, states: list[RegionState], remeasure: bool) -> None:
+def pin_device(study: Study, name: str, states: list[RegionState], options: ProbeOptions) -> None:
     platform = study.config.gpu(name)
     for state in states:
         _require_buildable(study.kernel(name, state.region.name), platform)
     probe = probed(study, name, platform.counters != "none")
     groups, reason = counter_plan(probe, platform, states)
 
-    def pin_for(kernel: Region) -> ActiveIdentity:
+    def pin_for(target: Target) -> ActiveIdentity:
         return ActiveIdentity(
-            identity=identity_on(probe, platform, kernel),
+            identity=identity_on(probe, platform, target.region),
             request=ProbeSettings.of(platform),
             event_groups=groups,
             source_reason=reason,
@@ -107,10 +111,10 @@ def pin_device(study: Study, name: str, states: list[RegionState], remeasure: bo
     for state in states:
         if state.needs_node and is_watched(state.region, platform.flags):
             kernel = study.kernel(name, state.region.name)
-            study.regions[name][kernel.name] = record_kernel(study, name, kernel, platform.flags)
+            study.regions[name][kernel.name] = _record_kernel(study, name, kernel, platform.flags)
     states = [replace(each, region=study.regions[name][each.region.name]) for each in states]
     proposed = changes(study, name, states, pin_for)
-    require_consent(study, name, proposed, remeasure)
+    require_consent(study, name, proposed, options.remeasure)
     write_pins(study, name, proposed)
     write_json(study.layout.probe(name), asdict(probe) | {"device": probe.device.model_dump()})
     log.info("%s: %s. %s", name, probe.device, probe.choice)
@@ -121,3 +125,19 @@ def pin_device(study: Study, name: str, states: list[RegionState], remeasure: bo
     else:
         left_out = f"; the device lacks {len(probe.left_out)} more" if probe.left_out else ""
         log.info("%s: %d counters%s", name, len(groups[0]), left_out)
+
+
+def _record_kernel(study: Study, name: str, kernel: Kernel, flags: tuple[str, ...]) -> Region:
+    """Finding no header is not recorded, since it may mean that this machine lacks them."""
+    found = kernel_headers(kernel, flags)
+    return record_build(study, name, kernel, flags, found) if found.hashes else kernel
+
+
+def adopt(study: Study, name: str) -> None:
+    adopt_each(study, name, _adopt_kernel)
+
+
+def _adopt_kernel(study: Study, name: str, region: Region, identity: Identity) -> None:
+    has_folders = all((region.root / each).is_dir() for each in include_folders(identity.flags))
+    if has_folders and not is_recorded(study, name, region, identity):
+        _record_kernel(study, name, study.kernel(name, region.name), identity.flags)

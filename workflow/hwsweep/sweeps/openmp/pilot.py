@@ -2,27 +2,25 @@
 
 import logging
 import time
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 
 from hwsweep.measure.harness import WAIT_POLICY, Harness, RegionFailure, environment
 from hwsweep.measure.instances import Instance, instance, working_set
-from hwsweep.measure.modules import modules_loaded
 from hwsweep.measure.probe import Node
 from hwsweep.project.study import Study
-from hwsweep.project.survey import pinned_grid, survey
+from hwsweep.regions.catalog import Region
 from hwsweep.store.coverage import Coverage
 from hwsweep.store.part import Footer, encode_part
 from hwsweep.store.provenance import ActiveIdentity
 from hwsweep.store.schema import Block, executions_table
 from hwsweep.study.grid import Configuration, Grid, Shard
-from hwsweep.sweeps.costs.samples import PilotRecord
-from hwsweep.sweeps.costs.time_model import are_brief
-from hwsweep.sweeps.kernels.pilot import sample_kernels
-from hwsweep.sweeps.node import fitting_node
-from hwsweep.sweeps.probe import pin_for, probe_again, record_programs, with_regions_found
+from hwsweep.sweeps.openmp.costs import RegionPilot
+from hwsweep.sweeps.openmp.target import make_grid
+from hwsweep.sweeps.openmp.time_model import are_brief
+from hwsweep.sweeps.pilot_record import PilotRecord
 
 log = logging.getLogger(__name__)
 
@@ -33,27 +31,17 @@ _SIZE_STEP = 4
 _CAP_S = 10.0
 
 
-def run_pilot(study: Study, name: str) -> None:
-    """Its times are too few to publish, so they stay out of the store."""
-    with modules_loaded(study.config.platforms[name].modules):
-        (sample_kernels if study.config.is_gpu(name) else _sample)(study, name)
-
-
-def _sample(study: Study, name: str) -> None:
-    platform = study.config.cpu(name)
-    probe = probe_again(study, name, fitting_node(study, name), survey(study, name))
-    _try_programs(study, name, probe.node)
-    pin = pin_for(probe, platform, next(iter(study.regions[name].values())))
-    regions = [r for r in study.regions[name].values() if not study.program_region(name, r.name)]
-    grid = pinned_grid(study, name, pin)
-    node, record = probe.node, PilotRecord(study, name)
-    content: dict[str, Any] = {"times": [], "bytes_per_row": None, "regions": []}
-    stated = {"pin": pin.model_dump(mode="json")}
-    if record.is_unfinished and record.content["pin"] == stated["pin"]:
-        content = record.content
-    record.save(content := content | stated)
+def sample_regions(
+    study: Study, name: str, regions: Sequence[Region], node: Node, pin: ActiveIdentity
+) -> None:
+    grid = make_grid(study.config, name, node.hardware.cores, pin.groups)
+    record = PilotRecord(study, name, RegionPilot)
+    if not (record.is_unfinished and record.content.pin == pin):
+        record.content = RegionPilot(pin=pin)
+    record.save()
+    pilot = record.content
     for number, region in enumerate(regions, 1):
-        if region.name in content["regions"]:
+        if region.name in pilot.regions:
             continue
         log.info("%s: pilot of %s (%d of %d)", name, region.name, number, len(regions))
         sizes = {working_set(region, s, node.hardware): s for s in study.sizes(name, region.name)}
@@ -63,29 +51,15 @@ def _sample(study: Study, name: str) -> None:
                 with instance(node, region, sizes[size]) as prepared:
                     if number == 1 and not last:
                         with suppress(RegionFailure):
-                            content["bytes_per_row"] = _bytes_per_row(node, prepared, grid, pin)
+                            pilot.bytes_per_row = _bytes_per_row(node, prepared, grid, pin)
                     began, last = time.monotonic(), size
                     found = _time_settings(node, prepared, grid)
-                content["times"] += [(region.name, size, *each) for each in found.items()]
+                pilot.times += [(region.name, size, *each) for each in found.items()]
                 if time.monotonic() - began > (_CAP_S if are_brief(found) else _LAST_SIZE_S):
                     break
-        content["regions"].append(region.name)
-        record.save(content)
-    record.finish(content)
-
-
-def _try_programs(study: Study, name: str, node: Node) -> None:
-    """The runs that find a program's regions also time it. One with pins is left to the probe,
-    which asks before it sets stored rows aside."""
-    states = survey(study, name)
-    pinned = {state.region.name.partition("/")[0] for state in states if state.pin}
-    sources = [
-        each
-        if each.is_known or each.name in pinned
-        else with_regions_found(study, name, node, each)
-        for each in study.programs[name]
-    ]
-    record_programs(study, name, sources)
+        pilot.regions.append(region.name)
+        record.save()
+    record.finish()
 
 
 def _start(node: Node, prepared: Instance, configuration: Configuration) -> Harness:

@@ -12,8 +12,8 @@ from hwsweep.store.provenance import ActiveIdentity
 from hwsweep.study.config import Config
 from hwsweep.study.grid import TIME_ONLY, Shard
 from hwsweep.study.hardware import Device
-from hwsweep.sweeps.costs.estimate import FOOTER_BYTES, Estimate
-from hwsweep.sweeps.costs.kernel_rates import (
+from hwsweep.sweeps.estimate import FOOTER_BYTES, Estimate
+from hwsweep.sweeps.kernels.rates import (
     COUNTING,
     OVERHEADS,
     Steps,
@@ -21,8 +21,8 @@ from hwsweep.sweeps.costs.kernel_rates import (
     rough_seconds,
     speeds_of,
 )
-from hwsweep.sweeps.costs.kernel_samples import counter_passes, sample_key
-from hwsweep.sweeps.costs.samples import pilot_content
+from hwsweep.sweeps.kernels.samples import KernelPilot, counter_passes, sample_key
+from hwsweep.sweeps.pilot_record import PilotRecord
 
 _ROW_BYTES = 10
 # Where executions take nearly all of a job, what is left of its seconds is mostly their noise.
@@ -99,12 +99,11 @@ class _Prices:
         self, study: Study, platform: str, states: Sequence[RegionState], events: int
     ) -> None:
         self._study, self._events = study, events
-        pilot = pilot_content(study, platform)
-        devices = [s.pin.identity.hardware for s in states if s.pin]
-        devices += [Device(**pilot["hardware"])] if "hardware" in pilot else []
+        pilot = PilotRecord(study, platform, KernelPilot).content
+        devices = [*(s.pin.identity.hardware for s in states if s.pin), pilot.hardware]
         self._speeds = speeds_of(next((d for d in devices if isinstance(d, Device)), None))
         self._measured: dict[Shard, dict[str, float]] = {}
-        samples = pilot.get("samples", {})
+        samples = pilot.samples
         for shard in study.shards(platform) if samples else ():
             timing, counting = (samples.get(sample_key(study, shard, c), {}) for c in (False, True))
             self._measured[shard] = timing | counting

@@ -8,11 +8,12 @@ from hwsweep.errors import HwsweepError
 from hwsweep.project.study import Study
 from hwsweep.project.survey import ShardState
 from hwsweep.store.shard import StoredShard
-from hwsweep.study.grid import Group, Shard, make_grid
+from hwsweep.study.grid import Group, Shard
 from hwsweep.study.hardware import Hardware
 from hwsweep.study.sizes import doubling_ladder, ladder_faults
 from hwsweep.study.suite import in_suite
-from hwsweep.sweeps.costs.regions import Evidence, estimate
+from hwsweep.sweeps.openmp.costs import Evidence, estimate_regions
+from hwsweep.sweeps.openmp.target import make_grid
 from hwsweep.sweeps.platform_plan import Adaptation
 
 # The rest of the cap is for the probe, and for an estimate that is low.
@@ -29,7 +30,7 @@ def adaptation(
         return None
     sharers = sum(not platform.frozen for platform in config.platforms.values())
     allowed = _SHARE_OF_CAP * (config.slurm.max_node_hours or float("inf")) / sharers
-    regions = [r for r in study.regions[name] if not (in_suite(r) or r in evidence.programs)]
+    regions = [region for region in evidence.regions if not in_suite(region)]
     sizes = doubling_ladder(hardware)
     with suppress(HwsweepError):
         sizes = sizes if ladder_faults(own, hardware) else own
@@ -40,7 +41,7 @@ def adaptation(
         shards = [
             ShardState(Shard(name, r, s), grid, StoredShard()) for r in regions for s in keys.sizes
         ]
-        if (cost := estimate(tried, hardware, evidence, shards)).node_hours <= allowed:
+        if (cost := estimate_regions(tried, hardware, evidence, shards)).node_hours <= allowed:
             break
     unchanged = keys == Adaptation(own, config.repetitions.budget_s, config.timeout_s)
     return None if unchanged else replace(keys, node_hours=cost.node_hours, warning=cost.timeouts())

@@ -4,7 +4,6 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Literal, NamedTuple
 
 from hwsweep.errors import HwsweepError
 from hwsweep.measure.conditions import LoadMeter, governor, node_warnings
@@ -13,13 +12,7 @@ from hwsweep.measure.probe import Node, Probe, misfits, probe_source, this_node,
 from hwsweep.regions.catalog import BUILT_IN, Region
 from hwsweep.store.uncounted import explain_left_out
 from hwsweep.study.cpu import CpuPlatform
-
-
-class Finding(NamedTuple):
-    # Only `error` stops the node from measuring.
-    verdict: Literal["ok", "no", "warning", "error"]
-    subject: str
-    text: str
+from hwsweep.sweeps.sweeper import Finding
 
 
 def examine(platform: CpuPlatform) -> Iterator[Finding]:

@@ -3,14 +3,28 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from hwsweep.regions.programs import ProgramRegion, SweptProgram
+from hwsweep.project.standing import Standing, standing
+from hwsweep.regions.programs import Inventory, ProgramRegion, SweptProgram
+from hwsweep.store.inventories import read_inventories
 from hwsweep.store.measurement import Measurement
 from hwsweep.store.shard import holdings
 from hwsweep.study.config import Config
-from hwsweep.study.grid import Shard, make_program_grid
+from hwsweep.study.grid import Shard
+from hwsweep.study.layout import Layout
+from hwsweep.sweeps.programs.target import make_program_grid
 
 
-def best_source(
+def stored_programs(config: Config, layout: Layout, platform: str) -> list[SweptProgram]:
+    """Each with the regions that the store has of it."""
+    keys, root, programs = config.cpu(platform), layout.root.absolute(), []
+    for name, program in keys.programs.items():
+        found: Sequence[Inventory | None] = read_inventories(layout.store, platform, name)
+        builds = [SweptProgram(name, program, root, each, keys.frozen) for each in found or [None]]
+        programs.append(_best_source(config, layout.store, platform, builds))
+    return programs
+
+
+def _best_source(
     config: Config, store: Path, platform: str, sources: Sequence[SweptProgram]
 ) -> SweptProgram:
     """The build that this machine has. Without one, the build of the newest complete rows.
@@ -29,18 +43,17 @@ def best_source(
         and (each is first or not each.has_program or _is_watched(each))
     ]
 
-    def rank(source: SweptProgram) -> tuple[object, ...]:
+    def rank(source: SweptProgram) -> Standing:
         found = {
             shard: _measurements(store, shard, region)
             for region in source.regions()
             for shard in (Shard(platform, region.name, size) for size in region.sizes)
         }
-        names = {shard: config.measurement_of(shard.platform, shard.names) for shard in found}
-        return (
-            any(each.is_named(name) for s, name in names.items() if name for each in found[s]),
-            all(any(_is_complete(config, platform, source, m) for m in e) for e in found.values()),
-            max((each.newness for some in found.values() for each in some), default=()),
+        complete = (
+            any(_is_complete(config, platform, source, each) for each in some)
+            for some in found.values()
         )
+        return standing(config, found, not all(complete))
 
     return max(known, key=rank, default=first)
 

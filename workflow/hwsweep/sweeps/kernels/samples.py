@@ -2,10 +2,24 @@
 
 from pathlib import Path
 
+from pydantic import Field
+
 from hwsweep.files import digest, read_json, write_json
 from hwsweep.project.study import Study
 from hwsweep.store.provenance import ActiveIdentity
 from hwsweep.study.grid import Shard
+from hwsweep.study.hardware import Device
+from hwsweep.sweeps.pilot_record import Pilot
+
+# Seconds, by the names of `Steps`.
+Sample = dict[str, float]
+
+
+class KernelPilot(Pilot):
+    hardware: Device | None = None
+    # Both by `sample_key`. Of those that are `done`, nothing more is to come.
+    samples: dict[str, Sample] = Field({})
+    done: list[str] = Field([])
 
 
 def sample_key(study: Study, shard: Shard, counting: bool) -> str:

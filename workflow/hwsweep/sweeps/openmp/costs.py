@@ -1,28 +1,27 @@
-"""What a CPU platform's missing shards cost: by stored times, a pilot's, or else roughly."""
+"""What missing shards of OpenMP regions cost: by stored times, a pilot's, or else roughly."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field
 
 from hwsweep.errors import HwsweepError
 from hwsweep.measure.adaptive import grid_stages
 from hwsweep.measure.instances import working_set
-from hwsweep.project.study import Study
 from hwsweep.project.survey import RegionState, ShardState
 from hwsweep.regions.catalog import Region
-from hwsweep.regions.programs import ProgramRegion
+from hwsweep.store.provenance import ActiveIdentity
 from hwsweep.study.config import Config
 from hwsweep.study.grid import Configuration, Grid
 from hwsweep.study.hardware import Hardware
-from hwsweep.sweeps.costs.estimate import FOOTER_BYTES, Estimate
-from hwsweep.sweeps.costs.programs import program_seconds
-from hwsweep.sweeps.costs.samples import pilot_content
-from hwsweep.sweeps.costs.time_model import TimeModel, Timings
-from hwsweep.sweeps.costs.work import RoughTimes, work_of
+from hwsweep.sweeps.estimate import FOOTER_BYTES, Estimate
+from hwsweep.sweeps.openmp.time_model import TimeModel, Timings
+from hwsweep.sweeps.openmp.work import RoughTimes, work_of
+from hwsweep.sweeps.pilot_record import Pilot
 
 # Rough costs beside the regions' own time.
 _JOB_S = 1.0
@@ -33,31 +32,35 @@ _EXECUTION_S = 2e-5
 _SIMULATOR_START_S = 0.5
 _SIMULATOR_SLOWDOWN = 100
 _ROW_BYTES = 15
-_PROGRAM_ROW_BYTES = 50
 
 Floats = NDArray[np.float64]
 
 
+class RegionPilot(Pilot):
+    # Each with its region and its working set.
+    times: list[tuple[str, int, Configuration, float]] = Field([])
+    bytes_per_row: float | None = None
+    # Those that are finished.
+    regions: list[str] = Field([])
+    pin: ActiveIdentity | None = None
+
+
 @dataclass
 class Evidence:
+    regions: dict[str, Region]
+    bytes_per_row: float | None
     timings: dict[str, Timings] = field(default_factory=dict)
-    programs: dict[str, ProgramRegion] = field(default_factory=dict)
-    regions: dict[str, Region] = field(default_factory=dict)
-    bytes_per_row: float | None = None
 
 
-def gather_evidence(study: Study, platform: str, states: Sequence[RegionState]) -> Evidence:
-    regions = study.regions[platform].items()
-    evidence = Evidence(programs={n: r for n, r in regions if isinstance(r, ProgramRegion)})
-    evidence.regions = study.regions[platform]
-    if pilot := pilot_content(study, platform):
-        evidence.bytes_per_row = pilot.get("bytes_per_row")
-        for region, size, configuration, seconds in pilot.get("times", ()):
-            known = evidence.timings.setdefault(region, {}).setdefault(size, {})
-            known[Configuration(*configuration)] = seconds
+def gather_evidence(
+    pilot: RegionPilot, regions: Iterable[Region], states: Sequence[RegionState]
+) -> Evidence:
+    """Of those regions alone: a program's few rows would make every row look large."""
+    evidence = Evidence({region.name: region for region in regions}, pilot.bytes_per_row)
+    for region, size, configuration, seconds in pilot.times:
+        evidence.timings.setdefault(region, {}).setdefault(size, {})[configuration] = seconds
     parts = []
-    # A program's few rows would make every row look large.
-    for state in (each for each in states if each.region.name not in evidence.programs):
+    for state in (each for each in states if each.region.name in evidence.regions):
         for shard in state.shards:
             parts += shard.held.parts
             if state.pin and shard.held.coverage.seconds:
@@ -69,18 +72,16 @@ def gather_evidence(study: Study, platform: str, states: Sequence[RegionState]) 
     return evidence
 
 
-def estimate(
+def estimate_regions(
     config: Config, hardware: Hardware, evidence: Evidence, shards: Sequence[ShardState]
 ) -> Estimate:
-    shards = [shard for shard in shards if shard.missing]
-    of_programs = [shard for shard in shards if shard.shard.region in evidence.programs]
-    seconds = program_seconds(evidence.programs, of_programs)
-    disk = _PROGRAM_ROW_BYTES * sum(shard.missing for shard in of_programs)
+    """Of the shards of the evidence's regions."""
+    shards = [each for each in shards if each.missing and each.shard.region in evidence.regions]
     by_region, too_slow, rough_regions = defaultdict(list), {}, set()
+    seconds, disk = {}, len(shards) * FOOTER_BYTES
     for shard in shards:
-        if shard.shard.region not in evidence.programs:
-            # A region may keep its own schedule at only some sizes.
-            by_region[shard.shard.region, shard.grid.with_default].append(shard)
+        # A region may keep its own schedule at only some sizes.
+        by_region[shard.shard.region, shard.grid.with_default].append(shard)
     for (name, _), some in by_region.items():
         region, grid = evidence.regions[name], some[0].grid
         known = TimeModel(evidence.timings[name], grid) if name in evidence.timings else None
@@ -103,7 +104,7 @@ def estimate(
             if share := np.mean((times > config.timeout_s) & (native > 0)):
                 too_slow[shard.shard] = float(share)
             disk += round((native.sum() + simulated.sum()) * (evidence.bytes_per_row or _ROW_BYTES))
-    return Estimate(seconds, disk + len(shards) * FOOTER_BYTES, sorted(rough_regions), too_slow)
+    return Estimate(seconds, disk, sorted(rough_regions), too_slow)
 
 
 def _working_set(region: Region, size: str, hardware: Hardware) -> int:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hwsweep.commands.doctor import Finding
 from hwsweep.errors import HwsweepError, Interrupted
 from hwsweep.measure.gpu.events import REFERENCE
 from hwsweep.measure.gpu.probe import GpuProbe, probe_gpu
@@ -19,6 +18,7 @@ from hwsweep.regions.sampling import covering_sample
 from hwsweep.study.gpu import GpuPlatform
 from hwsweep.study.grid import Values
 from hwsweep.study.suite import precision_of
+from hwsweep.sweeps.sweeper import Finding
 
 log = logging.getLogger(__name__)
 _TIMEOUT_S = 60

@@ -1,1 +1,0 @@
-"""What the missing measurements will cost, in node-hours and disk."""

@@ -1,0 +1,1 @@
+"""A platform of `kind: cpu`, which sweeps OpenMP regions and users' programs."""

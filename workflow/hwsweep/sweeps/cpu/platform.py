@@ -1,0 +1,47 @@
+"""A CPU platform's targets: OpenMP regions, and the regions of its programs."""
+
+from collections.abc import Mapping
+
+from hwsweep.deferred import Deferred
+from hwsweep.project.platforms import MeasuredPlatform
+from hwsweep.project.suite import SIZES_KEY, computations
+from hwsweep.project.targets import Target
+from hwsweep.regions.catalog import Region, all_regions
+from hwsweep.regions.computations import on_cpu
+from hwsweep.regions.programs import ProgramRegion
+from hwsweep.study.cpu import CpuPlatform
+from hwsweep.study.suite import in_suite
+from hwsweep.sweeps.openmp.target import OpenMPTarget
+from hwsweep.sweeps.programs.choice import stored_programs
+from hwsweep.sweeps.programs.target import ProgramTarget
+
+_GRID_KEYS = {"threads", "sizes", "openmp", "events", "groups", "programs", "measurement"}
+
+
+class MeasuredCpu(MeasuredPlatform):
+    sweeper = Deferred("hwsweep.sweeps.cpu.sweeper:SWEEPER")
+    collects_without_pandas = True
+
+    @property
+    def keys(self) -> CpuPlatform:
+        return self.config.cpu(self.name)
+
+    def known_regions(self) -> Mapping[str, Region]:
+        suite = computations(self.config, self.config.gpus.values())
+        return all_regions(self.layout.own_regions) | {n: on_cpu(e) for n, e in suite.items()}
+
+    def target(self, region: str) -> Target:
+        found = self.regions[region]
+        kind = ProgramTarget if isinstance(found, ProgramRegion) else OpenMPTarget
+        return kind(self.config, self.layout, self.name, found)
+
+    def sizes_key(self, region: str) -> str:
+        return SIZES_KEY if in_suite(region) else super().sizes_key(region)
+
+    def grid_settings(self) -> object:
+        keys = self.keys.model_dump(mode="json", include=_GRID_KEYS)
+        return [keys, list(self.suite_sizes().values()), self.config.rounds if self.programs else 0]
+
+    def read_store(self) -> None:
+        super().read_store()
+        self.set_programs(stored_programs(self.config, self.layout, self.name))
