@@ -12,8 +12,8 @@ from hwsweep.commands.init import init_study
 from hwsweep.measure import adaptive
 from hwsweep.project.study import open_study
 from hwsweep.study.cpu import CpuPlatform
-from hwsweep.study.objectives import PI, TIME
 from hwsweep.study.grid import Configuration, Grid, Group, thread_counts
+from hwsweep.study.objectives import PI, TIME
 from hwsweep.sweeps.openmp.target import make_grid
 from hwsweep.sweeps.plan import plan_platform
 from testbed.capabilities import REAL_DATA

@@ -39,7 +39,7 @@ def _write_study(study: StudyFolder) -> None:
     paper = open_study(study.set(**yaml.safe_load(preset)).root)
     for name, platform in paper.config.platforms.items():
         shards = pd.DataFrame(paper.shards(name))
-        if paper.config.is_gpu(name):
+        if name in paper.config.gpus:
             kernels = [(paper.kernel(name, r), size) for _, r, size in paper.shards(name)]
             spaces = [pd.DataFrame(k.space(size), columns=k.parameters) for k, size in kernels]
             grids = [

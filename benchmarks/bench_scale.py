@@ -13,9 +13,9 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from benchmarks.common import PAPER, cores, report, timed
-from hwsweep.project.survey import pinned_grid
 from hwsweep.store.schema import CYCLES
 from hwsweep.store.shard import compact
+from hwsweep.sweeps.openmp.target import make_grid
 from testbed import synthetic
 from testbed.studies import BIN, PARAMETERS, StudyFolder
 
@@ -56,7 +56,7 @@ def planning(scratch: Path) -> None:
 def fill_store(study: StudyFolder) -> None:
     opened, generator = study.open(), np.random.default_rng(0)
     pin = synthetic.pin(GROUPS, opened.config.platforms["local"])
-    grid = pinned_grid(opened, "local", pin)
+    grid = make_grid(opened.config, "local", pin.identity.cpu.cores, pin.groups)
     for number, shard in enumerate(opened.shards("local")):
         blocks = []
         for configuration, group, count in grid.cells():

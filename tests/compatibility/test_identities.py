@@ -142,8 +142,8 @@ def opened(root, platform, **config):
 
 def pin_of(study, name):
     platform, region = study.config.platforms["p"], study.regions["p"][name]
-    if not study.config.is_gpu("p"):
-        return pin_for(CPU, platform, region)
+    if not study.config.gpus:
+        return pin_for(CPU, study.target("p", name))
     return ActiveIdentity(
         identity=gpu_probe.identity_on(GPU, platform, region),
         request=ProbeSettings.of(platform),
@@ -217,7 +217,7 @@ def with_program(root, **trial):
         sites={"step": {"module": "libsolver.so", "offset": 4096}},
         sizes={size: trial | {"arguments": words} for size, words in sizes.items()},
     )
-    study.set_programs("p", [SweptProgram("solver", unknown.program, root, inventory)])
+    study.platforms["p"].set_programs([SweptProgram("solver", unknown.program, root, inventory)])
     return study
 
 

@@ -68,7 +68,8 @@ def test_every_deferred_name_exists():
 def test_no_derived_job_rests_on_the_code_that_measures():
     names = ("measure/harness.py", "measure/build.py", "measure/gpu/bench.py", "store/writer.py")
     measuring = {PACKAGE / name for name in names}
-    assert measuring <= job_code(stage_modules("collect"))
+    collectors = (f"hwsweep.sweeps.{kind}.collect" for kind in ("openmp", "kernels"))
+    assert measuring <= job_code(collectors)
     for stage in STAGES:
         assert not measuring & job_code(stage_modules(stage)), stage
 
@@ -78,6 +79,9 @@ def test_an_edit_changes_the_digests_of_the_jobs_that_run_it_and_no_others(copy)
     for name, stages in [
         ("project/study.py", STAGES),
         ("cli/job.py", STAGES),
+        ("sweeps/programs/target.py", STAGES),
+        ("sweeps/kernels/target.py", STAGES),
+        ("sweeps/programs/collect.py", set()),
         ("store/lease.py", {"report"}),
         ("formats/profilers/perf.py", {"import"}),
         ("analyses/ladder/features.py", {"ladder", "report"}),

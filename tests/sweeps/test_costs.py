@@ -12,9 +12,10 @@ from hwsweep.project.study import open_study
 from hwsweep.regions.catalog import all_regions
 from hwsweep.study.cpu import CpuPlatform
 from hwsweep.study.grid import thread_counts
-from hwsweep.sweeps import pilot
+from hwsweep.sweeps.openmp import pilot
 from hwsweep.sweeps.openmp.work import work_of
 from hwsweep.sweeps.plan import plan_platform
+from hwsweep.sweeps.probe import run_pilot
 from testbed.capabilities import needs
 from testbed.studies import hwsweep
 
@@ -102,9 +103,9 @@ def test_a_pilot_that_is_cut_short_keeps_its_times_and_goes_on(study, monkeypatc
 
     monkeypatch.setattr(pilot, "instance", stopped_at_the_second)
     with pytest.raises(Interrupted):
-        pilot.run_pilot(study.open(), "local")
+        run_pilot(study.open(), "local")
     assert plan_platform(study.open(), "local").regions_without_times == ["stream/triad"]
-    pilot.run_pilot(study.open(), "local")
+    run_pilot(study.open(), "local")
     assert started == ["stream/copy", "stream/triad", "stream/triad"]
     assert not plan_platform(study.open(), "local").rough
 
@@ -116,13 +117,13 @@ def test_times_of_small_sizes_leave_a_large_one_rough(study, monkeypatch):
 
     before = plan(sizes=["L2x64"], repetitions=1000)
     study.set(sizes=["L1x0.5"], repetitions=4).collect()
-    pilot.run_pilot(study.open(), "local")
+    run_pilot(study.open(), "local")
     assert not plan(sizes=["L1x0.5", "L1x2"]).rough
     after = plan(sizes=["L1x0.5", "L2x64"], repetitions=1000)
     assert after.rough and after.dearest_sizes["L2x64"] == before.dearest_sizes["L2x64"]
     # However slow its processes are to start, a pilot goes on from brief times.
     monkeypatch.setattr(pilot, "_LAST_SIZE_S", 0)
-    pilot.run_pilot(study.open(), "local")
+    run_pilot(study.open(), "local")
     assert not plan().rough
 
 

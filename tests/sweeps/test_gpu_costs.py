@@ -11,8 +11,13 @@ from hwsweep.regions.computations import Computation, computation_paths
 from hwsweep.store.shard import StoredShard
 from hwsweep.sweeps.kernels import pilot as gpu_pilot
 from hwsweep.sweeps.kernels.costs import missing_steps
-from hwsweep.sweeps.kernels.samples import counter_passes, note_counter_pass, sample_key
-from hwsweep.sweeps.pilot_record import pilot_content
+from hwsweep.sweeps.kernels.samples import (
+    KernelPilot,
+    counter_passes,
+    note_counter_pass,
+    sample_key,
+)
+from hwsweep.sweeps.pilot_record import PilotRecord
 from hwsweep.sweeps.plan import plan_platform
 from hwsweep.sweeps.probe import run_pilot
 from testbed import gpus
@@ -38,7 +43,7 @@ def test_every_kind_of_kernel_has_a_rough_cost_without_a_device(tmp_path, monkey
     monkeypatch.setattr("subprocess.Popen", None)
     found = plan(on_cuda(tmp_path, regions=["gpu/*", "polybench-gpu/*", "user/scale"]))
     assert found.regions_without_times == sorted(found.regions)
-    configurations = sum(k["configurations"] * len(k["sizes"]) for k in found.kernels.values())
+    configurations = sum(k.configurations * len(k.sizes) for k in found.kernels.values())
     # NVRTC alone takes 0.1 s or more.
     assert 0.1 < found.node_hours * 3600 / configurations < 3
 
@@ -120,7 +125,10 @@ def test_a_pilot_that_dies_keeps_what_it_timed_and_goes_on(fake_gpu, tmp_path, m
     opened = study.open()
     with pytest.raises(SystemExit):
         run_pilot(opened, "local")
-    large, saved = opened.shards("local")[1], pilot_content(opened, "local")["samples"]
+    large, saved = (
+        opened.shards("local")[1],
+        PilotRecord(opened, "local", KernelPilot).content.samples,
+    )
     assert len(saved) == 3 and saved[sample_key(opened, large, False)]["execution"] > 0
     assert plan(study).regions_without_times == ["user/scale"]
 

@@ -10,7 +10,6 @@ import pytest
 from hwsweep.errors import HwsweepError
 from hwsweep.measure.gpu.session import CountersUnavailable, KernelFailure, Session
 from hwsweep.project.manifest import read_manifest
-from hwsweep.project.survey import kernel_grid
 from hwsweep.store.coverage import Coverage
 from hwsweep.study.gpu import GpuPlatform
 from hwsweep.sweeps.kernels import probe as gpu_probe
@@ -83,7 +82,8 @@ def test_a_guided_search_starts_from_the_store_and_gives_no_label(tmp_path):
 def test_a_random_search_keeps_its_sample_when_the_budget_grows(tmp_path):
     def sample(budget):
         opened = gpu_study(tmp_path, steps=range(1, 50), search="random", budget=budget).open()
-        return kernel_grid(opened, *opened.shards("local"), None, Coverage()).configurations
+        ((platform, region, size),) = opened.shards("local")
+        return opened.target(platform, region).grid(size, None, [], Coverage()).configurations
 
     assert sample(5) == sample(9)[:5] != tuple(sorted(sample(100))[:5])
     assert len(sample(100)) == 49

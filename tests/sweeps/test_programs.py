@@ -153,7 +153,7 @@ def test_only_what_changed_is_measured_again(study):
     next(path for path in study.parts() if "nap.0/b/" in str(path)).unlink()
     next(path for path in study.parts() if "add.0/a/" in str(path)).unlink()
     plan = plan_platform(study.open(), "local")
-    assert plan.jobs and plan.node_hours and plan.programs["app"]["runs"] == 6
+    assert plan.jobs and plan.node_hours and plan.programs["app"].runs == 6
     rows = study.collect()
     assert not rows.duplicated(KEY).any()
     assert all_kept(before[before["region"] == "app/nap.0"], rows)

@@ -16,8 +16,10 @@ from hwsweep.jobs.stages import ANALYSIS_JOB, JOBS
 from hwsweep.jobs.versions import versions
 from hwsweep.project.imports import entries, file_stamps
 from hwsweep.project.study import Study
-from hwsweep.study.suite import in_suite
+from hwsweep.study.kinds import PLATFORM_KINDS
 
+# Opening a study loads the kinds of platform by name.
+_EVERY_JOB = ["hwsweep.cli.job", *(e.module for kind in PLATFORM_KINDS.values() for e in kind)]
 _LIBRARIES = {
     "import": ("pyarrow",),
     "summarise": ("numpy", "pandas", "pyarrow"),
@@ -44,13 +46,13 @@ def all_versions() -> dict[str, str]:
 def stage_modules(stage: str) -> list[str]:
     """Where its jobs start. The figures and the page share a digest."""
     if analysis := ANALYSES.get(stage):
-        return ["hwsweep.cli.job", ANALYSIS_JOB.module, analysis.run.module]
+        return [*_EVERY_JOB, ANALYSIS_JOB.module, analysis.run.module]
     stages = ("figures", "report") if stage == "report" else (stage,)
     modules = [job.module for (name, _), job in JOBS.items() if name in stages]
     if stage == "report":
         # Their sections name the code that draws, and do not import it.
         modules += [*modules_in("hwsweep.report"), *modules_in("hwsweep.analyses")]
-    return ["hwsweep.cli.job", *modules]
+    return [*_EVERY_JOB, *modules]
 
 
 @cache
@@ -66,18 +68,7 @@ def stage_digest(study: Study, stage: str, subject: str | None = None) -> str:
     if analysis := ANALYSES.get(stage):
         settings["context"] = analysis.context(study, subject)
     if subject and stage == "summarise":
-        grid = {"threads", "sizes", "openmp", "events", "groups", "programs"}
-        grid |= {"measurement", "search", "budget", "counter_repetitions"}
-        settings |= study.config.platforms[subject].model_dump(mode="json", include=grid)
-        settings["suite"] = [
-            study.sizes(subject, region) for region in study.regions[subject] if in_suite(region)
-        ]
-        if study.config.is_gpu(subject):
-            kernels = [study.kernel(subject, region) for region in study.regions[subject]]
-            settings["kernels"] = [each.declaration.model_dump(mode="json") for each in kernels]
-            settings["seed"] = study.config.seed
-        elif study.programs[subject]:
-            settings["rounds"] = study.config.rounds
+        settings["grid"] = study.platforms[subject].grid_settings()
     elif subject:
         settings["regions"] = list(study.regions[subject])
         settings["programs"] = [[p.name, *p.program.sizes] for p in study.programs.get(subject, ())]

@@ -45,7 +45,7 @@ def find_model(root: Path, platform: str | None, here: Hardware | None) -> Model
 
 def find_offload_model(root: Path, gpu: str, platform: str | None, here: Hardware | None) -> Model:
     study = open_study(root)
-    gpus = list(filter(study.config.is_gpu, study.config.platforms))
+    gpus = study.config.gpus
     if gpu not in gpus:
         hint = suggestion(gpu, gpus) if gpus else "Add one of `kind: gpu`."
         raise HwsweepError(f"--offload: the study has no GPU platform '{gpu}'. {hint}")

@@ -24,17 +24,17 @@ class CounterGroups:
     @classmethod
     def of(cls, study: Study, platform: str) -> "CounterGroups":
         dataset = read_dataset(study.layout, platform)
-        counters = dataset.counters
+        counters, on_gpu = dataset.counters, platform in study.config.gpus
         if dataset.imported:
             groups = _recorded_together(study, platform, set(dataset.groups))
-        elif study.config.is_gpu(platform):
+        elif on_gpu:
             # The profiler replays a launch until it has them all.
             groups = [set(counters)]
         else:
             groups = [{n for n in counters if f"+{n}+" in f"+{g}+"} for g in dataset.groups]
         references = {name: by for name, by in dataset.references.items() if by and by in counters}
         spellings: dict[str, str] | None = {} if dataset.counter_source == "papi" else None
-        if study.config.is_gpu(platform):
+        if on_gpu:
             pins = (read_pin(study.layout.store, platform, r) for r in study.regions[platform])
             read = {name for pin in pins if pin for name in pin.counters}
             spellings = {old: new for new, (old, _) in SHARED_NAMES.items() if new in read}

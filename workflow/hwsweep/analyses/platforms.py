@@ -4,11 +4,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from hwsweep.project.imports import ImportedPlatform, imported_platforms, imported_region_folder
+from hwsweep.project.imports import (
+    all_platforms,
+    imported_region_folder,
+)
+from hwsweep.project.platforms import StudyPlatform
 from hwsweep.project.study import Study
 from hwsweep.regions.catalog import is_validation
-from hwsweep.study.cpu import CpuPlatform
-from hwsweep.study.gpu import GpuPlatform
 
 
 @dataclass(frozen=True)
@@ -16,34 +18,18 @@ class Platforms:
     study: Study
 
     @cached_property
-    def imported(self) -> dict[str, ImportedPlatform]:
-        return imported_platforms(self.study)
+    def by_name(self) -> dict[str, StudyPlatform]:
+        return all_platforms(self.study)
+
+    def __getitem__(self, name: str) -> StudyPlatform:
+        return self.study.platforms.get(name) or self.by_name[name]
 
     @property
     def names(self) -> list[str]:
-        return [*self.study.config.platforms, *self.imported]
+        return list(self.by_name)
 
     def regions(self, platform: str) -> list[str]:
-        measured = self.study.regions.get(platform)
-        return list(self.imported[platform].regions if measured is None else measured)
-
-    def may_have_counters(self, platform: str) -> bool:
-        measured = self.study.config.platforms.get(platform)
-        if isinstance(measured, GpuPlatform):
-            return measured.has_counters
-        return not measured or measured.counters != "none"
-
-    def swept_regions(self, platform: str, configurations: int = 2) -> list[str]:
-        """Those whose whole space is measured, unless it is known to be smaller than that."""
-        measured = self.study.config.platforms.get(platform)
-        if not measured:
-            return sorted(self.imported[platform].tunable)
-        if isinstance(measured, GpuPlatform):
-            return self.regions(platform) if measured.search == "exhaustive" else []
-        assert isinstance(measured, CpuPlatform)
-        # `all` and `few` are known only on the node.
-        threads = configurations if isinstance(measured.threads, str) else len(measured.threads)
-        return self.regions(platform) if threads * len(measured.openmp) >= configurations else []
+        return list(self[platform].regions)
 
     def peers(self, platform: str, regions: int = 2) -> list[str]:
         """The other platforms that have so many of its regions."""
@@ -61,12 +47,11 @@ class Platforms:
 
     def _alike(self, platform: str) -> list[str]:
         """A computation has one name in all its forms, though they share no code or parameter."""
-        forms = {name: each.form for name, each in self.study.config.platforms.items()}
-        own = forms.get(platform)
-        return [name for name in self.names if not own or forms.get(name, own) == own]
+        own = self[platform].form
+        return [name for name, each in self.by_name.items() if not own or each.form in (own, None)]
 
 
 def region_folder(study: Study, platform: str, region: str) -> str:
     """Two levels deep, like a built-in region's name."""
-    measured = platform in study.config.platforms
+    measured = platform in study.platforms
     return region if measured else f"imported/{imported_region_folder(region)}"

@@ -12,7 +12,7 @@ from hwsweep.dataset.fastest import openmp_name
 from hwsweep.dataset.imported import configuration_names
 from hwsweep.dataset.labels import THREADS
 from hwsweep.dataset.programs import program_regions
-from hwsweep.project.imports import summary_folders
+from hwsweep.project.imports import find_platform, summary_folders
 from hwsweep.project.study import Study
 from hwsweep.regions.catalog import is_validation
 from hwsweep.store.schema import COUNTER, PARAM
@@ -66,13 +66,14 @@ def training_set(study: Study, platform: str, counters: list[str]) -> TrainingSe
     quota = max(1, study.config.models.max_rows // max(len(paths), 1))
     generator = np.random.default_rng(study.config.seed)
     samples, available, left_out = [], 0, []
+    is_imported = find_platform(study, platform).is_imported
     for region, path in paths.items():
         table = pd.read_parquet(path)
         threads = [n for n in table if n.startswith(PARAM) and openmp_name(n) == THREADS]
         table = (
             table if THREADS in table else table.rename(columns=dict.fromkeys(threads[:1], THREADS))
         )
-        if platform not in study.config.platforms and len(table) < _FEWEST_IMPORTED_SIGNATURES:
+        if is_imported and len(table) < _FEWEST_IMPORTED_SIGNATURES:
             left_out.append(region)
         elif len(table):
             available += len(table)

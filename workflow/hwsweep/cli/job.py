@@ -76,7 +76,7 @@ def _collect(arguments: argparse.Namespace) -> None:
 
         collect = JOBS["collect", 1].load()
         study, shard = _open_study(arguments), Shard.parse(arguments.names[0])
-    if not study.config.is_gpu(shard.platform):
+    if study.platforms[shard.platform].collects_without_pandas:
         sys.meta_path.insert(0, _Without("pandas"))
     collect(study, shard, arguments.round)
 

@@ -30,20 +30,13 @@ def _doctor(arguments: argparse.Namespace) -> int:
     from hwsweep.cli.printing import print_findings
     from hwsweep.project.study import open_study
     from hwsweep.study.cpu import CpuPlatform
-    from hwsweep.study.gpu import GpuPlatform
-    from hwsweep.study.platform import Platform
     from hwsweep.sweeps.cpu.doctor import examine
-    from hwsweep.sweeps.kernels.selfcheck import describe_gpu
+    from hwsweep.sweeps.sweeper import sweeper
 
-    platforms: dict[str, Platform] = {"": CpuPlatform(sizes=("L1x1",))}
-    if arguments.folder:
-        platforms = open_study(arguments.folder).config.platforms or platforms
-    return print_findings(
-        {
-            name: describe_gpu(platform) if isinstance(platform, GpuPlatform) else examine(platform)  # type: ignore[arg-type]
-            for name, platform in platforms.items()
-        }
-    )
+    if not (arguments.folder and (study := open_study(arguments.folder)).platforms):
+        return print_findings({"": examine(CpuPlatform(sizes=("L1x1",)))})
+    platforms = study.config.platforms.items()
+    return print_findings({name: sweeper(study, name).examine(keys) for name, keys in platforms})
 
 
 def _heed_here(arguments: argparse.Namespace) -> None:

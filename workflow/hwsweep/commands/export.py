@@ -120,7 +120,7 @@ def _write_export(study: Study, folder: Path) -> None:
     imported, datasets, described = imported_platforms(study), {}, {}
     anonymiser = Anonymiser(study)
     pinned = pin_study(study, folder, anonymiser)
-    for name in [*study.config.platforms, *imported]:
+    for name in [*study.platforms, *imported]:
         log.info("export %s", name)
         dataset = datasets[name] = anonymiser.record(read_dataset(study.layout, name))
         described[name] = dataset.model_dump()
@@ -175,7 +175,8 @@ def _write_measured(study: Study, name: str, folder: Path) -> dict[str, Identity
             if not len(table := rows_in_use(shard, study.config.cleaning, Quality())):
                 continue
             table = table.filter(Executions(table).within(shard.grid))
-            if study.config.is_gpu(name) and table["time_s"].null_count < len(table):
+            target = study.target(name, shard.shard.region)
+            if not target.sweeps_openmp and table["time_s"].null_count < len(table):
                 _write_sweeps(table, shard.shard.region, folder / "t4")
             yield table
 

@@ -23,7 +23,7 @@ def platforms_to_check(
         platform = GpuPlatform.model_validate({"backend": backend} | given)
         return {"": (platform, list(_built_in(platform).values()))}
     study = open_study(root or Path())
-    names = [each for each in study.config.platforms if study.config.is_gpu(each)]
+    names = list(study.config.gpus)
     if not names:
         raise HwsweepError("The study has no platform of `kind: gpu`. Add one, or leave out -C.")
     if name and name not in names:

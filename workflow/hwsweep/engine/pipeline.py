@@ -45,7 +45,7 @@ from hwsweep.publish.figure_files import files_of, is_edited, named, refuse_user
 from hwsweep.publish.figure_kinds import KINDS
 from hwsweep.study.grid import Shard
 from hwsweep.study.layout import Layout
-from hwsweep.sweeps.plan import local_obstacles
+from hwsweep.sweeps.sweeper import sweeper
 
 log = logging.getLogger(__name__)
 
@@ -125,23 +125,9 @@ class Pipeline:
         return [self.layout.probe(Shard.parse(shard).platform)]
 
     def guides_of(self, name: str) -> list[Path]:
-        """A guided search waits for the whole sweeps of its kernel and size on other GPUs.
-
-        A program's regions wait for the first of them, whose job measures them all.
-        """
-        shard, config = Shard.parse(name), self.study.config
-        if self.study.program_region(shard.platform, shard.region):
-            together = (e for e in self.study.measured_together(shard) if e in (self.pending or ()))
-            first = next(together, shard)
-            return [] if first == shard else [self.layout.manifest(first)]
-        if not config.is_gpu(shard.platform) or config.gpu(shard.platform).search != "guided":
-            return []
-        others = [shard._replace(platform=each) for each in config.platforms if config.is_gpu(each)]
-        return [
-            self.layout.manifest(other)
-            for other in others
-            if other in (self.pending or ()) and config.gpu(other.platform).search != "guided"
-        ]
+        platform, region, size = Shard.parse(name)
+        guides = self.study.target(platform, region).waits_for(size, self.pending or ())
+        return [self.layout.manifest(each) for each in guides]
 
     def manifests(self, platform: str | None = None, region: str | None = None) -> list[Path]:
         names = [platform] if platform else list(self.study.config.platforms)
@@ -229,7 +215,7 @@ class Pipeline:
                 raise HwsweepError(f"There is no {name}. {suggestion(name, names)}")
         paths = [*self.imports(), self.layout.settings("report", None)]
         for each in [platform] if platform else platforms.names:
-            paths += self.manifests(each) if each in self.study.config.platforms else []
+            paths += [] if platforms[each].is_imported else self.manifests(each)
             if kind.analysis:
                 paths += map(stamp, ANALYSES[kind.analysis].jobs(platforms, each))
             paths += self._dataset(each)
@@ -277,7 +263,7 @@ def load_pipeline(snakemakes: object, overrides: dict[str, Any]) -> Pipeline:
         forget_probes(study, names, changes)
     if changes.dry:
         for name in names:
-            for obstacle in local_obstacles(study.config.platforms[name]):
+            for obstacle in sweeper(study, name).obstacles(study.config.platforms[name]):
                 log.warning("Platform %s, if run on this machine: %s", name, obstacle)
     elif not is_probed:
         # Imported late, since no dry run needs it, nor `hwsweep run` on this machine.

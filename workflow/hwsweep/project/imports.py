@@ -10,11 +10,13 @@ from pathlib import Path
 from hwsweep.cluster.output import logged_error
 from hwsweep.dataset.description import ImportedFile
 from hwsweep.errors import HwsweepError
-from hwsweep.files import digest, read_json
+from hwsweep.files import digest, read_json, yaml_files
 from hwsweep.formats.archives.parts import parts_of
 from hwsweep.formats.index import Imported, read_index
+from hwsweep.project.platforms import StudyPlatform
 from hwsweep.project.study import Study
 from hwsweep.study.imports import Import
+from hwsweep.study.layout import Layout
 
 INDEX = "index.json"
 # The index's name in an export, which marks a folder of files that have been read already.
@@ -94,7 +96,12 @@ def imported_region_folder(region: str) -> str:
 
 
 @dataclass
-class ImportedPlatform:
+class ImportedPlatform(StudyPlatform):
+    is_imported = True
+    may_sweep_openmp = True
+
+    layout: Layout
+    # As its files have it. The study calls it by its `folder_name`.
     name: str
     # The Parquet files that hold each region's executions.
     regions: dict[str, list[Path]] = field(default_factory=lambda: defaultdict(list))
@@ -102,6 +109,13 @@ class ImportedPlatform:
     largest_region_rows: int = 0
     # The regions whose executions give parameters.
     tunable: set[str] = field(default_factory=set)
+
+    def swept_regions(self, configurations: int = 2) -> list[str]:
+        return sorted(self.tunable)
+
+    def placed_regions(self) -> list[str]:
+        patterns = yaml_files(self.layout.patterns)
+        return [region for region in self.regions if region in patterns]
 
     @property
     def pieces(self) -> list[Path]:
@@ -129,7 +143,7 @@ def imported_platforms(study: Study) -> dict[str, ImportedPlatform]:
             name=file.name, format=file.format, sha256=file.sha256, notes=file.notes
         )
         for name, region, rows in file.regions:
-            platform = platforms.setdefault(folder_name(name), ImportedPlatform(name))
+            platform = platforms.setdefault(folder_name(name), ImportedPlatform(study.layout, name))
             if platform.name != name or folder_name(name) in study.config.platforms:
                 raise HwsweepError(
                     f"{file.name} is of platform '{name}', and another platform of this study "
@@ -160,13 +174,18 @@ def _refuse_namesake(first: Imported, second: Imported, region: str) -> None:
         )
 
 
-def all_platforms(study: Study) -> list[str]:
-    return [*study.config.platforms, *imported_platforms(study)]
+def all_platforms(study: Study) -> dict[str, StudyPlatform]:
+    return {**study.platforms, **imported_platforms(study)}
+
+
+def find_platform(study: Study, name: str) -> StudyPlatform:
+    """A measured platform's jobs may run before the imports are read."""
+    return study.platforms.get(name) or imported_platforms(study)[name]
 
 
 def summary_folders(study: Study, platform: str) -> dict[str, Path]:
-    """Each region's."""
-    if platform in study.config.platforms:
+    """Each region's. Jobs ask for one region after another, so it reads no import's index."""
+    if platform in study.platforms:
         return {each: study.layout.summary(platform, each) for each in study.regions[platform]}
     folder = study.layout.imported_summaries(platform)
     return {region: folder / name for region, name in read_json(folder / "regions.json").items()}

@@ -8,9 +8,10 @@ from hwsweep.project.study import Study
 
 def configured_methods(study: Study, platform: str, dataset: Dataset) -> list[MethodOfRegions]:
     """The dataset's, without programs, to which neither `warmup` nor `rounds` applies."""
-    methods = []
+    targets, methods = study.platforms[platform].targets(), []
+    exempt = {each.region.name for each in targets if not each.follows_rounds}
     for method in dataset.method:
-        regions = [each for each in method.regions if not study.program_region(platform, each)]
+        regions = [each for each in method.regions if each not in exempt]
         if regions and method.rounds:
             methods.append(method.model_copy(update={"regions": regions}))
     return methods

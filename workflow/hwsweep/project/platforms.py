@@ -1,7 +1,7 @@
-"""A platform of an open study, which has targets. study/kinds.py lists the subclasses."""
+"""The platforms of an open study: measured ones, which study/kinds.py lists, and imported ones."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -23,8 +23,41 @@ from hwsweep.study.platform import Platform
 from hwsweep.study.suite import in_suite
 
 
+class StudyPlatform:
+    """What datasets and analyses ask of any kind of platform."""
+
+    is_imported: ClassVar[bool] = False
+    # Whether any of its regions can have OpenMP's settings as their configurations.
+    may_sweep_openmp: ClassVar[bool] = False
+
+    name: str
+    regions: Collection[str]
+
+    @property
+    def form(self) -> str | None:
+        """As `Platform.form`. None compares with every form."""
+        return None
+
+    @property
+    def search(self) -> str | None:
+        """How its configurations are chosen, where there is a choice."""
+        return None
+
+    @property
+    def may_have_counters(self) -> bool:
+        return True
+
+    def swept_regions(self, configurations: int = 2) -> list[str]:
+        """Those whose whole space is measured, unless it is known to be smaller than that."""
+        return list(self.regions)
+
+    def placed_regions(self) -> list[str]:
+        """Those whose arrays the placement model can place."""
+        return []
+
+
 @dataclass
-class MeasuredPlatform(ABC):
+class MeasuredPlatform(StudyPlatform, ABC):
     """Like a `Target`, it names the code that needs a node, and does not import it."""
 
     # A `Sweeper`, which probes, pilots, plans and estimates.
@@ -44,6 +77,14 @@ class MeasuredPlatform(ABC):
     @property
     def keys(self) -> Platform:
         return self.config.platforms[self.name]
+
+    @property
+    def form(self) -> str:
+        return self.keys.form
+
+    @property
+    def may_have_counters(self) -> bool:
+        return self.keys.has_counters
 
     @abstractmethod
     def known_regions(self) -> Mapping[str, Region]:

@@ -182,7 +182,7 @@ def _on_every_platform(study: Study, name: str) -> list[str]:
     platforms = []
     # Until the imports are read, their platforms have no names.
     with suppress(FileNotFoundError, ValueError):
-        platforms = all_platforms(study)
+        platforms = list(all_platforms(study))
     if len(platforms) == 1:
         return [f"{name}-{platforms[0]}"]
     if known:

@@ -22,7 +22,7 @@ from hwsweep.project.imports import INDEX, PINNED_INDEX, entries
 from hwsweep.project.method import config_as_measured
 from hwsweep.project.overrides import observations
 from hwsweep.project.study import Study, open_study
-from hwsweep.project.survey import RegionState, shard_pin, survey
+from hwsweep.project.survey import RegionState, survey
 from hwsweep.publish.figure_files import drawn, drawn_files
 from hwsweep.publish.privacy import Anonymiser, with_column
 from hwsweep.regions.catalog import OWN_SUITE
@@ -107,7 +107,9 @@ def _pin_region(
         return
     pin = anonymiser.record(state.pin)
     for shard in state.shards:
-        identity = shard_pin(copy, shard.shard, pin).identity
+        identity = (
+            copy.target(platform, state.region.name).identity_at(shard.shard.size, pin).identity
+        )
         for part in shard.held.parts:
             rows, footer = anonymiser.rows(read_rows(part.path)), anonymiser.footer(part.footer)
             write_part(

@@ -36,7 +36,9 @@ def summarise(study: Study, platform: str, region: str) -> None:
     state = survey_region(study, platform, study.regions[platform][region])
     quality = _rows_left_unread(study, platform, state)
     folder, methods = study.layout.summary(platform, region), list[Method]()
-    summaries = _kernel_summaries if study.config.is_gpu(platform) else _summaries
+    summaries = (
+        _openmp_summaries if study.target(platform, region).sweeps_openmp else _other_summaries
+    )
     source = state.pin.counter_source if state.pin else "none"
     references = write_tables(folder, summaries(study, state, quality, methods), source, quality)
     MeasuredSummary(
@@ -83,7 +85,7 @@ def write_tables(
     return sorted(references)
 
 
-def _summaries(
+def _openmp_summaries(
     study: Study, state: RegionState, unread: Quality, methods: list[Method]
 ) -> Iterator[Named]:
     settings = study.config.cleaning
@@ -118,7 +120,7 @@ def _summaries(
                 yield shard.shard._asdict(), summary
 
 
-def _kernel_summaries(
+def _other_summaries(
     study: Study, state: RegionState, unread: Quality, methods: list[Method]
 ) -> Iterator[Named]:
     for shard in state.shards:
@@ -128,7 +130,8 @@ def _kernel_summaries(
         methods.append(method(shard, table, Executions(table).within(shard.grid)))
         (platform, region, size), coverage = shard.shard, shard.held.coverage
         timed = coverage.tried & set(shard.grid.configurations)
-        partial = len(timed) < len(study.kernel(platform, region).space(size)) or any(
+        space = study.target(platform, region).space_size(size, shard.grid)
+        partial = len(timed) < space or any(
             not group.is_untimed for _, group, _ in coverage.missing(shard.grid)
         )
         counters, settings = state.pin.counters, study.config.cleaning

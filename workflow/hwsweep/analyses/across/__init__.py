@@ -8,7 +8,7 @@ ANALYSIS = Analysis(
     name="across",
     run=Deferred("hwsweep.analyses.across.job:hold_out_platform"),
     section=Deferred("hwsweep.analyses.across.section:SECTION"),
-    applies=lambda platforms, name: platforms.may_have_counters(name) and platforms.peers(name),
+    applies=lambda platforms, name: platforms[name].may_have_counters and platforms.peers(name),
     inputs=Platforms.peer_datasets,
     model_settings=TRAINING,
 )

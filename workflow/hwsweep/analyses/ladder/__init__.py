@@ -8,7 +8,7 @@ from hwsweep.errors import HwsweepError, suggestion
 
 def _check_peaks(platforms: Platforms) -> None:
     config = platforms.study.config
-    titles = [*config.platforms, *(each.name for each in platforms.imported.values())]
+    titles = [each.name for each in platforms.by_name.values()]
     for name in config.models.peak:
         if name not in (*titles, *platforms.names):
             raise HwsweepError(

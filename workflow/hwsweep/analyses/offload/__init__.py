@@ -16,10 +16,10 @@ def shared_computations(study: Study, cpu: str, gpu: str) -> list[str]:
 
 def hosts(platforms: Platforms, platform: str) -> list[str]:
     """The CPU platforms from which a GPU platform's computations could be offloaded."""
-    config = platforms.study.config
-    if not config.is_gpu(platform):
+    measured = platforms.study.platforms
+    if platform not in platforms.study.config.gpus:
         return []
-    cpus = [name for name in config.platforms if not config.is_gpu(name)]
+    cpus = [name for name, each in measured.items() if each.may_sweep_openmp]
     return [name for name in cpus if shared_computations(platforms.study, name, platform)]
 
 

@@ -1,19 +1,9 @@
 """The placement model beside measured times."""
 
 from hwsweep.analyses.analysis import Analysis
-from hwsweep.analyses.platforms import Platforms
 from hwsweep.deferred import Deferred
 from hwsweep.files import file_sha256, yaml_files
 from hwsweep.project.study import Study
-
-
-def placed_regions(platforms: Platforms, platform: str) -> list[str]:
-    """Its kernels that have placed arrays, or its imported regions that have a pattern."""
-    study, regions = platforms.study, platforms.regions(platform)
-    if study.config.is_gpu(platform):
-        return [name for name in regions if study.kernel(platform, name).declaration.placed]
-    declared = yaml_files(study.layout.patterns) if platform in platforms.imported else {}
-    return [name for name in regions if name in declared]
 
 
 def _patterns_and_memory(study: Study, platform: str | None) -> object:
@@ -27,6 +17,6 @@ ANALYSIS = Analysis(
     name="placement",
     run=Deferred("hwsweep.analyses.placement.job:compare_placements"),
     section=Deferred("hwsweep.analyses.placement.section:SECTION"),
-    applies=placed_regions,
+    applies=lambda platforms, name: platforms[name].placed_regions(),
     context=_patterns_and_memory,
 )

@@ -9,8 +9,6 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from hwsweep.analyses.checkpoints import new_card, save_checkpoint
-from hwsweep.analyses.placement import placed_regions
-from hwsweep.analyses.platforms import Platforms
 from hwsweep.analyses.search_sweeps import Sweep, recorded_sweeps
 from hwsweep.errors import HwsweepError
 from hwsweep.placement import scores
@@ -20,6 +18,7 @@ from hwsweep.placement.declared import PatternFile, pattern_files
 from hwsweep.placement.search import order_of
 from hwsweep.placement.specification import Specification, load_specification, specification_for
 from hwsweep.placement.tracing import tracer
+from hwsweep.project.imports import find_platform
 from hwsweep.project.study import Study
 from hwsweep.regions.placements import PLACE
 from hwsweep.regions.problems import Problem
@@ -49,13 +48,13 @@ class Source(NamedTuple):
 
 def compare_placements(study: Study, platform: str) -> None:
     card, folder = new_card(study, platform, "placement"), study.layout.specifications
-    measured = study.config.is_gpu(platform)
+    measured = study.config.gpus.get(platform)
     device = card["hardware"]["model"] if card["hardware"] else card["platform"]
-    named = study.config.gpu(platform).memory if measured else None
+    named = measured.memory if measured else None
     units = (card["hardware"] or {}).get("multiprocessors")
     if name := named or specification_for(device, folder, units):
         gpu, spaces = load_specification(name, folder), []
-        for region in placed_regions(Platforms(study), platform):
+        for region in find_platform(study, platform).placed_regions():
             sweeps = recorded_sweeps(study, platform, region)
             spaces += [_compare(study, platform, region, s, gpu, len(sweeps)) for s in sweeps]
         card |= {"specification": gpu.model, "spaces": spaces}
@@ -135,7 +134,7 @@ def _source(
     rows = [
         (r, float(t)) for r, t in zip(table.to_dict("records"), sweep.costs, strict=True) if t > 0
     ]
-    if not study.config.is_gpu(platform):
+    if find_platform(study, platform).is_imported:
         file = pattern_files(study.layout.patterns)[region]
         defaults = {k: v for k, v in file.declared.parameters.items() if k not in table}
         sized = {SIZE: int(sweep.size)} if sweep.size.isdecimal() and SIZE in defaults else {}

@@ -7,7 +7,7 @@ from hwsweep.regions.catalog import is_validation
 
 
 def _trained_on(platforms: Platforms, platform: str) -> list[str]:
-    return [each for each in platforms.swept_regions(platform) if not is_validation(each)]
+    return [each for each in platforms[platform].swept_regions() if not is_validation(each)]
 
 
 ANALYSIS = Analysis(

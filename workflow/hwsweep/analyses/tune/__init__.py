@@ -7,8 +7,8 @@ from hwsweep.deferred import Deferred
 
 
 def _has_openmp_sweeps(platforms: Platforms, platform: str) -> bool:
-    swept = platforms.may_have_counters(platform) and platforms.swept_regions(platform)
-    return bool(swept) and not platforms.study.config.is_gpu(platform)
+    swept = platforms[platform].may_have_counters and platforms[platform].swept_regions()
+    return bool(swept) and platforms[platform].may_sweep_openmp
 
 
 ANALYSIS = Analysis(

@@ -20,6 +20,7 @@ _GRID_KEYS = {"threads", "sizes", "openmp", "events", "groups", "programs", "mea
 
 class MeasuredCpu(MeasuredPlatform):
     sweeper = Deferred("hwsweep.sweeps.cpu.sweeper:SWEEPER")
+    may_sweep_openmp = True
     collects_without_pandas = True
 
     @property
@@ -34,6 +35,11 @@ class MeasuredCpu(MeasuredPlatform):
         found = self.regions[region]
         kind = ProgramTarget if isinstance(found, ProgramRegion) else OpenMPTarget
         return kind(self.config, self.layout, self.name, found)
+
+    def swept_regions(self, configurations: int = 2) -> list[str]:
+        # `all` and `few` are known only on the node.
+        threads = configurations if isinstance(self.keys.threads, str) else len(self.keys.threads)
+        return list(self.regions) if threads * len(self.keys.openmp) >= configurations else []
 
     def sizes_key(self, region: str) -> str:
         return SIZES_KEY if in_suite(region) else super().sizes_key(region)

@@ -25,6 +25,16 @@ class MeasuredGpu(MeasuredPlatform):
     def keys(self) -> GpuPlatform:
         return self.config.gpu(self.name)
 
+    @property
+    def search(self) -> str:
+        return self.keys.search
+
+    def swept_regions(self, configurations: int = 2) -> list[str]:
+        return list(self.regions) if self.search == "exhaustive" else []
+
+    def placed_regions(self) -> list[str]:
+        return [name for name in self.regions if self.target(name).region.declaration.placed]
+
     def known_regions(self) -> Mapping[str, Region]:
         suite = computations(self.config, [self.keys], self.keys.form)
         return suite if self.keys.form == "target" else all_kernels(self.layout.own_regions) | suite
