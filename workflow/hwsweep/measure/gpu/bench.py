@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from hwsweep.errors import HwsweepError, Interrupted
 from hwsweep.files import writing_to
 from hwsweep.measure.gpu.failures import Ended, KernelFailure
 from hwsweep.measure.gpu.process import Worker
+from hwsweep.measure.gpu.workers.serving import Array, Counted
 from hwsweep.regions.dependencies import require_same_files
 from hwsweep.regions.problems import Problem
 from hwsweep.study.gpu import GpuPlatform
@@ -19,13 +19,6 @@ from hwsweep.study.grid import Values
 
 # An execution of so many is replayed whole, which costs no more than going from checkpoints.
 _FEW_LAUNCHES = 3
-
-
-class Counted(NamedTuple):
-    """One execution, as `Backend.counted` gives it."""
-
-    counts: list[dict[str, float]]
-    weights: list[int]
 
 
 class Bench:
@@ -36,7 +29,7 @@ class Bench:
         self._timeout_s, self._on_wait = timeout_s, on_wait
         self._folder = TemporaryDirectory(prefix="hwsweep-", ignore_cleanup_errors=True)
         self.scratch = Path(self._folder.name)
-        self._arrays: list[dict[str, Any]] = []
+        self._arrays: list[Array] = []
         self._stopping = False
         self.worker: Worker | None = None
         # How many configurations the worker has been given.
@@ -70,7 +63,7 @@ class Bench:
         self.worker = Worker(self.platform, self.scratch, self._timeout_s, self._on_wait, launcher)
         self.raise_if_stopped()
         try:
-            self.worker.ask("open", **self.worker.settings)
+            self.worker.ask("open", settings=self.worker.settings)
             self.worker.ask("load", arrays=self._arrays)
         except KernelFailure as failure:
             if isinstance(failure, Ended) and failure.from_outside:
@@ -78,15 +71,14 @@ class Bench:
             raise HwsweepError(f"The worker could not set the device up: {failure}") from None
         return self.worker
 
-    def _write_arrays(self) -> list[dict[str, Any]]:
+    def _write_arrays(self) -> list[Array]:
         arrays = []
         for at, (name, values) in enumerate(self.problem.arrays.items()):
-            path, declared = self.scratch / f"array{at}", self.problem.kernel.declaration.arrays
+            path, given = self.scratch / f"array{at}", self.problem.kernel.declaration.arrays[name]
             with writing_to(self.scratch):
                 path.write_bytes(np.ascontiguousarray(values).data)
-            array = {"name": name, "type": declared[name].type, "use": declared[name].use}
-            files = {"path": str(path), "result": f"{path}.result"}
-            arrays.append({**array, "elements": values.size, **files})
+            files = str(path), f"{path}.result"
+            arrays.append(Array(name, given.type, given.use, values.size, *files))
         return arrays
 
     def build(self, worker: Worker, configuration: Values) -> list[str]:
@@ -101,7 +93,7 @@ class Bench:
             path.write_text(source, encoding="utf-8")
         self.builds += 1
         try:
-            worker.ask("build", source=str(path), calls=[call._asdict() for call in calls])
+            worker.ask("build", source=str(path), calls=calls)
         finally:
             # Each build reads the headers anew, and not even a failure of edited code is a row.
             if kernel.build:
@@ -121,14 +113,14 @@ class Bench:
         )
         seconds = time.monotonic() - began
         self.count_seconds.append((seconds, seconds / reply["share"]))
-        return [Counted(**each) for each in reply["executions"]]
+        return [Counted(*each) for each in reply["executions"]]
 
     def check(self, worker: Worker) -> None:
         worker.ask("check")
         outputs = {
-            name: np.memmap(array["result"], self.problem.arrays[name].dtype, "r")
+            array.name: np.memmap(array.result, self.problem.arrays[array.name].dtype, "r")
             for array in self._arrays
-            if (name := array["name"]) in self.problem.kernel.declaration.outputs
+            if array.name in self.problem.kernel.declaration.outputs
         }
         if wrong := self.problem.mismatch(outputs):
             raise KernelFailure("wrong_result", wrong)

@@ -2,10 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from hwsweep.errors import HwsweepError
 from hwsweep.measure.gpu import smi
@@ -16,6 +15,7 @@ from hwsweep.measure.gpu.ncu import Ncu
 from hwsweep.measure.gpu.obstacles import BEFORE_VOLTA
 from hwsweep.measure.gpu.process import Worker
 from hwsweep.measure.gpu.session import Session
+from hwsweep.measure.gpu.workers.serving import Description
 from hwsweep.regions.kernels import Kernel
 from hwsweep.regions.problems import Problem
 from hwsweep.study.gpu import GpuPlatform
@@ -39,30 +39,30 @@ class GpuProbe:
     # Those asked for that exist here, or all of them if that cannot be found out.
     events: tuple[str, ...]
     # By event, why.
-    left_out: dict[str, str]
+    left_out: dict[str, str] = field(default_factory=dict)
     # Every counter that the device has, if they can be listed.
-    available: tuple[str, ...]
+    available: tuple[str, ...] = ()
     # None if counters can be read now; else the cause and the fix.
-    no_counters: str | None
+    no_counters: str | None = None
 
 
 def probe_gpu(platform: GpuPlatform, counters: bool = True) -> GpuProbe:
     """`counters=False` skips the profiler, and so takes it that all events can be read."""
     described = _describe(platform)
-    bus = described.get("pci_bus_id")
-    facts = described["facts"] | (smi.facts(bus) if bus else {})
+    facts = described.facts | (smi.facts(described.pci_bus_id) if described.pci_bus_id else {})
     probe = GpuProbe(
-        device=Device(**described["device"]),
-        compiler=described["compiler"],
-        choice=described["choice"],
+        device=Device(
+            model=described.model,
+            multiprocessors=described.multiprocessors,
+            is_gpu=described.is_gpu,
+        ),
+        compiler=described.compiler,
+        choice=described.choice,
         facts=facts,
         # CUDA states the clock that is promised, and a GPU boosts beyond it.
-        peak_ghz=smi.peak_ghz(facts) or described["peak_ghz"],
-        versions=described["versions"],
-        events=(old_events if described.get("legacy_counters") else wanted_events)(platform),
-        left_out={},
-        available=(),
-        no_counters=None,
+        peak_ghz=smi.peak_ghz(facts) or described.peak_ghz,
+        versions=described.versions,
+        events=(old_events if described.legacy_counters else wanted_events)(platform),
     )
     if not probe.events:
         unwanted = platform.counters == "none"
@@ -83,15 +83,15 @@ def _without(probe: GpuProbe, events: Sequence[str], why: str) -> GpuProbe:
     return replace(probe, events=kept, left_out=probe.left_out | dict.fromkeys(events, why))
 
 
-def _with_listing(probe: GpuProbe, described: dict[str, Any]) -> GpuProbe:
-    if described["capability"] < [7, 0]:
+def _with_listing(probe: GpuProbe, described: Description) -> GpuProbe:
+    if described.major_capability < 7:
         raise CountersUnavailable(BEFORE_VOLTA)
     profiler = Ncu.find()
-    available = profiler.metrics(described["number"])
+    available = profiler.metrics(described.number)
     versions = probe.versions | {"Nsight Compute": profiler.version}
     # The list leaves out whole families, such as launch__, which only the trial can judge.
     units = tuple({name.partition("__")[0] + "__" for name in available})
-    absent = [e for e in probe.events if e.startswith(units) and _base(e) not in available]
+    absent = [e for e in probe.events if e.startswith(units) and e.split(".")[0] not in available]
     probe = replace(probe, available=available, versions=versions)
     return _without(probe, absent, "this GPU has no such counter")
 
@@ -121,16 +121,12 @@ def _after_trial(probe: GpuProbe, platform: GpuPlatform) -> GpuProbe:
     return _without(probe, unread, "it gave no value. Check its name and suffix, such as .sum")
 
 
-def _base(event: str) -> str:
-    return event.partition(".")[0]
-
-
-def _describe(platform: GpuPlatform) -> dict[str, Any]:
+def _describe(platform: GpuPlatform) -> Description:
     with TemporaryDirectory(prefix="hwsweep-") as scratch:
         worker = Worker(platform, Path(scratch), _TIMEOUT_S)
         try:
-            worker.ask("open", **worker.settings)
-            return worker.ask("describe")
+            worker.ask("open", settings=worker.settings)
+            return Description(*worker.ask("describe")["description"])
         except KernelFailure as failure:
             raise HwsweepError(f"The worker could not open the device: {failure}") from None
         finally:

@@ -11,12 +11,12 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 from hwsweep.errors import HwsweepError
 from hwsweep.files import writing_to
 from hwsweep.measure.gpu.failures import REFUSED, CountersUnavailable, Ended, KernelFailure
-from hwsweep.measure.gpu.workers.serving import PREPARATION_S, Settings
+from hwsweep.measure.gpu.workers.serving import PREPARATION_S, Reply, Settings
 from hwsweep.study.gpu import GpuPlatform
 
 # A script named cuda.py would hide the package of that name from CuPy.
@@ -62,14 +62,8 @@ class Worker:
         self._unsent = self._unread = b""
         self._stage, self._left_s = "open", PREPARATION_S
         self.paused = False
-        self.settings = Settings(
-            platform.device,
-            list(platform.flags),
-            timeout_s,
-            str(scratch),
-            platform.ktt.model_dump(),
-            platform.compiler,
-        )._asdict()
+        device, flags, api = platform.device, list(platform.flags), platform.ktt.api
+        self.settings = Settings(device, flags, timeout_s, str(scratch), api, platform.compiler)
         with writing_to(scratch):
             self._pipes = tempfile.TemporaryDirectory(dir=scratch)
             self._ends = {name: self._pipe(name) for name in ("requests", "replies", "lifeline")}
@@ -128,7 +122,7 @@ class Worker:
             log.seek(max(0, log.seek(0, os.SEEK_END) - last))
             return log.read().decode(errors="replace")
 
-    def ask(self, do: str, **arguments: Any) -> dict[str, Any]:
+    def ask(self, do: str, **arguments: object) -> Reply:
         self._unsent = json.dumps({"do": do, **arguments}).encode() + b"\n"
         self._stage, self._left_s = do, PREPARATION_S
         while "stage" in (reply := self._next_line()):
@@ -146,14 +140,14 @@ class Worker:
             case status:
                 raise KernelFailure(status, reply["detail"], harmless=status == "compile_failed")
 
-    def _next_line(self) -> dict[str, Any]:
+    def _next_line(self) -> Reply:
         while b"\n" not in self._unread:
             # Asked first, so that its last words are still read.
             ended = self._process.poll() is not None
             if not self._tick() and ended:
                 raise self._why_it_ended()
         line, _, self._unread = self._unread.partition(b"\n")
-        return dict(json.loads(line))
+        return cast(Reply, json.loads(line))
 
     def _tick(self) -> bool:
         """Whether it said something."""

@@ -38,10 +38,6 @@ def _first_values(array: serving.Array) -> str:
     return f"first {array.name}"
 
 
-def _bytes(array: serving.Array) -> int:
-    return Path(array.path).stat().st_size
-
-
 @contextmanager
 def _launching() -> Iterator[None]:
     try:
@@ -70,9 +66,9 @@ class Ktt(serving.Backend):
             # PoCL compiles at the first launch, and KTT does not tell when that is over.
             self.first_launch_s = 60.0
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> serving.Description:
         self._require_compiler()
-        return {**self._ktt.describe(), "legacy_counters": self._counters.have_old_names()}
+        return self._ktt.describe()._replace(legacy_counters=self._counters.have_old_names())
 
     def load(self, arrays: Sequence[serving.Array]) -> None:
         self._arguments = [array.name for array in arrays]
@@ -100,7 +96,7 @@ class Ktt(serving.Backend):
         """Grown on the device, since KTT would take the values one by one and keep a copy."""
         self._declare(name)
         self._transfer(lambda device: device.UploadBuffer(name))
-        self._transfer(lambda device: device.ResizeBuffer(name, _bytes(array), False))
+        self._transfer(lambda device: device.ResizeBuffer(name, array.size_bytes, False))
 
     def _fill(self, name: str, array: serving.Array) -> None:
         # pyktt wants it writable.
@@ -183,7 +179,7 @@ class Ktt(serving.Backend):
         return seconds[0]
 
     def fetch(self, array: serving.Array) -> Any:
-        values = bytearray(_bytes(array))
+        values = bytearray(array.size_bytes)
         pointer = self._ktt.pointer(values)
         self._transfer(lambda device: device.DownloadBuffer(array.name, pointer))
         return values
@@ -227,8 +223,8 @@ class Ktt(serving.Backend):
                 )
         return readings
 
-    def counted(self, readings: list[Any], weights: list[int]) -> dict[str, Any]:
-        return super().counted(*ktt_counters.as_counts(readings, weights))
+    def counted(self, readings: list[Any], weights: list[int]) -> serving.Counted:
+        return serving.Counted(*ktt_counters.as_counts(readings, weights))
 
     def _advance_checkpoint(self, call: Any) -> None:
         self._roll_back()

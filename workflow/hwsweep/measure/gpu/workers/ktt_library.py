@@ -44,7 +44,7 @@ def _import_pyktt() -> Any:
 class Library:
     def __init__(self, settings: serving.Settings) -> None:
         self.pyktt = pyktt = _import_pyktt()
-        self.is_cuda = settings.ktt["api"] == "cuda"
+        self.is_cuda = settings.ktt_api == "cuda"
         self.api = "CUDA" if self.is_cuda else "OpenCL"
         handle, log = tempfile.mkstemp(".log", "ktt", settings.scratch)
         os.close(handle)
@@ -123,40 +123,32 @@ class Library:
         """pyktt's transfers take a void*, which only this makes of a buffer."""
         return self.pyktt.BufferOutputDescriptor("", buffer).GetOutputDestination()
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> serving.Description:
         device, version = self.device, self.pyktt.GetKttVersionString()
-        described: dict[str, Any] = {
-            "device": {
-                "model": device.GetName().strip(),
-                "multiprocessors": device.GetMaxComputeUnits(),
-                "is_gpu": self.is_gpu,
-            },
-            "compiler": f"KTT {version}, {self.platform.GetVersion()}",
-            "choice": self.choice,
-            "facts": {
+        described = serving.Description(
+            model=device.GetName().strip(),
+            multiprocessors=device.GetMaxComputeUnits(),
+            is_gpu=self.is_gpu,
+            compiler=f"KTT {version}, {self.platform.GetVersion()}",
+            choice=self.choice,
+            facts={
                 "memory": f"{device.GetGlobalMemorySize() >> 20} MiB",
                 "local memory": f"{device.GetLocalMemorySize() >> 10} KiB",
                 "largest work-group": str(device.GetMaxWorkGroupSize()),
             },
-            "peak_ghz": None,
-            "versions": {"KTT": version, "KTT's Python": sys.version.split()[0]},
-        }
-        if self.is_cuda:
-            self._add_cuda(described)
-        return described
-
-    def _add_cuda(self, described: dict[str, Any]) -> None:
-        device, number = self.device, int(self.platform.GetVersion())
-        major, minor = (
-            device.GetCudaComputeCapabilityMajor(),
-            device.GetCudaComputeCapabilityMinor(),
+            versions={"KTT": version, "KTT's Python": sys.version.split()[0]},
         )
-        described["capability"] = [major, minor]
-        described["facts"]["compute capability"] = f"{major}.{minor}"
+        return self._with_cuda(described) if self.is_cuda else described
+
+    def _with_cuda(self, described: serving.Description) -> serving.Description:
+        device, number = self.device, int(self.platform.GetVersion())
+        described.facts["compute capability"] = (
+            f"{device.GetCudaComputeCapabilityMajor()}.{device.GetCudaComputeCapabilityMinor()}"
+        )
         # KTT has NVRTC make PTX, and leaves the rest to the driver.
         nvrtc = re.search(r"/libnvrtc\.so\.([\d.]+)", Path("/proc/self/maps").read_text())
-        described["compiler"] = (
-            f"KTT {described['versions']['KTT']}, NVRTC {nvrtc[1] if nvrtc else 'unknown'}, "
+        described = described._replace(
+            compiler=f"KTT {described.versions['KTT']}, NVRTC {nvrtc[1] if nvrtc else 'unknown'}, "
             f"driver for CUDA {number // 1000}.{number % 1000 // 10}"
         )
         # KTT does not tell these. It has loaded the driver and started it.
@@ -164,10 +156,11 @@ class Library:
             driver, handle = ctypes.CDLL("libcuda.so.1", os.RTLD_NOLOAD), ctypes.c_int()
             value, bus = ctypes.c_int(), ctypes.create_string_buffer(32)
             if driver.cuDeviceGet(ctypes.byref(handle), device.GetIndex()):
-                return
+                return described
             if not driver.cuDeviceGetPCIBusId(bus, len(bus), handle):
-                described["pci_bus_id"] = bus.value.decode()
+                described = described._replace(pci_bus_id=bus.value.decode())
             if not driver.cuDeviceGetAttribute(ctypes.byref(value), _CLOCK_RATE_KHZ, handle):
-                described["peak_ghz"] = value.value / 1e6 or None
+                described = described._replace(peak_ghz=value.value / 1e6 or None)
             if not driver.cuDeviceGetAttribute(ctypes.byref(value), _L2_BYTES, handle):
-                described["facts"]["L2"] = f"{value.value >> 10} KiB"
+                described.facts["L2"] = f"{value.value >> 10} KiB"
+        return described

@@ -6,20 +6,8 @@ A worker is a script that subclasses `Backend` and calls `serve`. Its one argume
 three named pipes: `requests` and `replies` carry one JSON object a line, and `lifeline` carries
 nothing: the worker is killed when its other end closes. Libraries may print what they like.
 
-    request (`do`)  with                      reply
-    open            the keys of `Settings`    nothing
-    describe                                  `Backend.describe`
-    load            arrays, each an `Array`   nothing
-    build           source (a path), calls    nothing
-    check                                     nothing; each output is in its `result` file
-    time            warmups, repetitions      seconds: a list
-    transfer                                  seconds: to the device, and from it
-    verify                                    nothing, if the inputs are as they were loaded
-    count           events, repetitions,      executions: for each repetition, `Backend.counted`
-                    step, most_steps          share: of an execution's calls that they stand for
-
-Any reply may be {"error": status, "detail": cause} instead, from a `Failure`. Before it may come
-notes, {"stage": name, "allow": seconds}: a worker that is then silent for longer has hung.
+A request names a public method of `_Steps` under `do`, and gives its arguments. It gets a `Reply`.
+A named tuple travels as the list of its fields.
 """
 
 from __future__ import annotations
@@ -35,7 +23,7 @@ import time
 import traceback
 from pathlib import Path
 from statistics import median
-from typing import Any, Callable, NamedTuple, Sequence  # noqa: UP035 (Python 3.8)
+from typing import Any, Callable, NamedTuple, Sequence, TypedDict  # noqa: UP035 (Python 3.8)
 
 # For all but an execution. Compilers take minutes over a kernel that is unrolled far.
 PREPARATION_S = 600.0
@@ -64,9 +52,8 @@ class Settings(NamedTuple):
     timeout_s: float
     # Lasts as long as the session, and so over restarts.
     scratch: str
-    # python, path and api
-    ktt: dict[str, Any]
-    compiler: str = "gcc"
+    ktt_api: str
+    compiler: str
 
 
 class Array(NamedTuple):
@@ -80,11 +67,58 @@ class Array(NamedTuple):
     path: str
     result: str
 
+    @property
+    def size_bytes(self) -> int:
+        return Path(self.path).stat().st_size
+
 
 class Call(NamedTuple):
     function: str
     groups: list[int]
     group_size: list[int]
+
+
+class Description(NamedTuple):
+    """Of the open device. `Device` and `GpuProbe` explain the fields that they share with it."""
+
+    model: str
+    multiprocessors: int
+    is_gpu: bool
+    compiler: str
+    choice: str
+    facts: dict[str, str]
+    versions: dict[str, str]
+    peak_ghz: float | None = None
+    # NVIDIA's only.
+    pci_bus_id: str | None = None
+    # Under `cuda`: the device's number, and the 8 of compute capability 8.0.
+    number: int = 0
+    major_capability: int = 0
+    # Under `ktt`: whether it was built with the legacy CUPTI.
+    legacy_counters: bool = False
+
+
+class Counted(NamedTuple):
+    """One execution."""
+
+    # By event, for each call that was read. Empty where a profiler outside does the counting.
+    counts: list[dict[str, float]]
+    # For how many of the execution's calls each one stands.
+    weights: list[int]
+
+
+class Reply(TypedDict, total=False):
+    description: Description
+    seconds: list[float]
+    # One for each repetition, and the share of an execution's calls that they stand for.
+    executions: list[Counted]
+    share: float
+    # In place of a result: a `Failure`'s status and cause.
+    error: str
+    detail: str
+    # A note before the reply. A worker that is then silent for over `allow` seconds has hung.
+    stage: str
+    allow: float
 
 
 class Backend:
@@ -95,10 +129,7 @@ class Backend:
     # `serve` sets this to send a note, with a stage and its seconds.
     allow: Callable[[str, float], None]
 
-    def describe(self) -> dict[str, Any]:
-        """device (model, multiprocessors, is_gpu), compiler, choice, facts, peak_ghz and versions,
-        as in GpuProbe. For NVIDIA also, if known: pci_bus_id, and capability such as [8, 0].
-        The `cuda` back end adds the device's number, and `ktt` legacy_counters."""
+    def describe(self) -> Description:
         raise NotImplementedError
 
     def load(self, arrays: Sequence[Array]) -> None:
@@ -134,10 +165,8 @@ class Backend:
         them left them, and end up as these leave them."""
         raise Failure("no_counters", "This back end gives times only.")
 
-    def counted(self, readings: list[Any], weights: list[int]) -> dict[str, Any]:
-        """counts: {event: value} for each call that was read, empty where a profiler outside does
-        the counting. weights: for how many of the execution's calls each one stands."""
-        return {"counts": readings, "weights": weights}
+    def counted(self, readings: list[Any], weights: list[int]) -> Counted:
+        return Counted(readings, weights)
 
 
 def seconds_of(action: Callable[[], object]) -> float:
@@ -173,7 +202,9 @@ def first_errors(log: str) -> str:
 class _Steps:
     """One public method for each request."""
 
-    def __init__(self, backend: Callable[[Settings], Backend], send: Callable[[Any], None]) -> None:
+    def __init__(
+        self, backend: Callable[[Settings], Backend], send: Callable[[Reply], None]
+    ) -> None:
         self._open_backend, self._send = backend, send
         self._noted: tuple[str, float] = ("", 0.0)
         self._noted_at = 0.0
@@ -186,10 +217,10 @@ class _Steps:
             self._noted, self._noted_at = (stage, seconds), now
             self._send({"stage": stage, "allow": seconds + _NOTE_EVERY_S})
 
-    def answer(self, request: dict[str, Any]) -> dict[str, Any]:
+    def answer(self, do: str, **arguments: object) -> Reply:
         self._noted = ("", 0.0)
         try:
-            return getattr(self, request.pop("do"))(**request) or {}
+            return getattr(self, do)(**arguments) or Reply()
         except Failure as failure:
             return {"error": failure.status, "detail": str(failure)}
         except OSError as error:
@@ -199,23 +230,25 @@ class _Steps:
             traceback.print_exc()
             return {"error": "fault", "detail": f"The worker failed: {error!r}"}
 
-    def open(self, **settings: Any) -> None:
-        self._cap_s = float(settings["timeout_s"])
-        self._backend = self._open_backend(Settings(**settings))
+    def open(self, settings: Settings) -> None:
+        settings = Settings(*settings)
+        self._cap_s = float(settings.timeout_s)
+        self._backend = self._open_backend(settings)
         self._backend.allow = self._allow
 
-    def describe(self) -> dict[str, Any]:
-        return self._backend.describe()
+    def describe(self) -> Reply:
+        return {"description": self._backend.describe()}
 
-    def load(self, arrays: list[dict[str, Any]]) -> None:
-        self._arrays = [Array(**each) for each in arrays]
+    def load(self, arrays: list[Array]) -> None:
+        self._arrays = [Array(*each) for each in arrays]
         self._backend.load(self._arrays)
 
-    def build(self, source: str, calls: list[dict[str, Any]]) -> None:
+    def build(self, source: str, calls: list[Call]) -> None:
         self._launched, self._call_count = False, len(calls)
-        self._backend.build(Path(source), [Call(**each) for each in calls])
+        self._backend.build(Path(source), [Call(*each) for each in calls])
 
     def check(self) -> None:
+        """Leaves each output in its `result` file."""
         self._restore("out", "scratch", *([] if self._inputs_verified else ["in"]))
         self._execute()
         self._allow("transfer", PREPARATION_S)
@@ -225,11 +258,11 @@ class _Steps:
             with Path(array.result).open("r+b") as file:
                 file.write(self._backend.fetch(array))
 
-    def time(self, warmups: int, repetitions: int) -> dict[str, Any]:
+    def time(self, warmups: int, repetitions: int) -> Reply:
         return {"seconds": [self._execute() for _ in range(warmups + repetitions)][warmups:]}
 
-    def transfer(self) -> dict[str, Any]:
-        """From and to ordinary memory that is already paged in, as a program's arrays are."""
+    def transfer(self) -> Reply:
+        """To the device, and from it. The host's memory is paged in, as a program's arrays are."""
         seconds = [0.0, 0.0]
         for way, uses in enumerate([("in", "inout"), ("out", "inout")]):
             for array in self._used_as(*uses):
@@ -240,6 +273,7 @@ class _Steps:
         return {"seconds": seconds}
 
     def verify(self) -> None:
+        """Fails unless the inputs are as they were loaded."""
         for array in self._used_as("in"):
             now = memoryview(self._backend.fetch(array)).cast("B")
             with Path(array.path).open("rb") as first:
@@ -250,7 +284,7 @@ class _Steps:
 
     def count(
         self, events: list[str], repetitions: int, step: int | None, most_steps: int | None
-    ) -> dict[str, Any]:
+    ) -> Reply:
         """With `step`, an execution is counted so many calls at a time. `most_steps` stops it
         early, which only shows what counting costs."""
         # Each counter could need a pass of its own, and counting slows a pass.
@@ -337,4 +371,4 @@ def serve(backend: Callable[[Settings], Backend]) -> None:
     with (pipes / "requests").open() as requests, (pipes / "replies").open("w") as replies:
         steps = _Steps(backend, lambda reply: print(json.dumps(reply), file=replies, flush=True))
         for line in requests:
-            print(json.dumps(steps.answer(json.loads(line))), file=replies, flush=True)
+            print(json.dumps(steps.answer(**json.loads(line))), file=replies, flush=True)

@@ -12,12 +12,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 if TYPE_CHECKING:
+    import cupy
+
     from hwsweep.measure.gpu.workers import serving
 else:
     import serving
 
 Failure = serving.Failure
-cupy: Any = None
 _DELAY = """extern "C" __global__ void hwsweep_delay(long long cycles) {
     for (long long start = clock64(); clock64() - start < cycles;) {}
 }"""
@@ -35,14 +36,13 @@ def _import_cupy(scratch: str) -> None:
     for name in ("CUDA_LAUNCH_BLOCKING", "CUPY_CUDA_COMPILE_WITH_DEBUG"):
         os.environ.pop(name, None)
     try:
-        import cupy as imported
+        import cupy
     except ImportError as error:
         raise Failure(
             "fault",
             f"`backend: cuda` needs CuPy ({serving.first_errors(str(error))}). Install the one for "
             "your CUDA: pip install cupy-cuda12x, or cupy-cuda13x.",
         ) from None
-    cupy = imported
 
 
 def _name(device: int) -> str:
@@ -84,31 +84,29 @@ class Cuda(serving.Backend):
                 "`flags:`, and that `modules:` or CUDA_PATH gives a CUDA toolkit for this GPU.",
             ) from None
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> serving.Description:
         runtime, attributes = cupy.cuda.runtime, cupy.cuda.Device(self._number).attributes
         properties, driver = runtime.getDeviceProperties(self._number), runtime.driverGetVersion()
         nvrtc = ".".join(map(str, cupy.cuda.nvrtc.getVersion()))
-        return {
-            "device": {
-                "model": _name(self._number),
-                "multiprocessors": properties["multiProcessorCount"],
-                "is_gpu": True,
-            },
-            "compiler": f"NVRTC {nvrtc}",
-            "choice": self._choice,
-            "facts": {
+        return serving.Description(
+            model=_name(self._number),
+            multiprocessors=properties["multiProcessorCount"],
+            is_gpu=True,
+            compiler=f"NVRTC {nvrtc}",
+            choice=self._choice,
+            facts={
                 "compute capability": f"{properties['major']}.{properties['minor']}",
                 "memory": f"{properties['totalGlobalMem'] >> 20} MiB",
                 "L2": f"{properties['l2CacheSize'] >> 10} KiB",
                 "driver's CUDA": f"{driver // 1000}.{driver % 1000 // 10}",
             },
+            versions={"CuPy": cupy.__version__, "NVRTC": nvrtc},
             # CUDA 13 took the clock out of the properties.
-            "peak_ghz": attributes.get("ClockRate", 0) / 1e6 or None,
-            "versions": {"CuPy": cupy.__version__, "NVRTC": nvrtc},
-            "pci_bus_id": runtime.deviceGetPCIBusId(self._number),
-            "capability": [properties["major"], properties["minor"]],
-            "number": self._number,
-        }
+            peak_ghz=attributes.get("ClockRate", 0) / 1e6 or None,
+            pci_bus_id=runtime.deviceGetPCIBusId(self._number),
+            number=self._number,
+            major_capability=properties["major"],
+        )
 
     @contextmanager
     def _launching(self) -> Iterator[None]:
@@ -127,11 +125,11 @@ class Cuda(serving.Backend):
 
     def load(self, arrays: Sequence[serving.Array]) -> None:
         self._private_bytes = 0
-        self._buffers: dict[str, Any] = {}
-        self._first: dict[serving.Array, Any] = {}
+        self._buffers: dict[str, cupy.ndarray] = {}
+        self._first: dict[serving.Array, cupy.ndarray] = {}
         try:
             for array in arrays:
-                size = Path(array.path).stat().st_size
+                size = array.size_bytes
                 self._buffers[array.name] = buffer = cupy.empty(size, np.uint8)
                 self.restore(array)
                 if array.use == "inout":

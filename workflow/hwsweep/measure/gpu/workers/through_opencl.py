@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 if TYPE_CHECKING:
+    from pyopencl import Buffer
+
     from hwsweep.measure.gpu.workers import serving
 else:
     import serving
@@ -50,6 +52,14 @@ def _devices() -> list[Any]:
     return devices
 
 
+def _pci_bus_id(device: Any) -> str | None:
+    if "cl_nv_device_attribute_query" in device.extensions:
+        with suppress(cl.Error, AttributeError):
+            bus, slot = device.pci_bus_id_nv, device.pci_slot_id_nv
+            return f"{device.pci_domain_id_nv:04x}:{bus:02x}:{slot:02x}.0"
+    return None
+
+
 @contextmanager
 def _launching() -> Iterator[None]:
     try:
@@ -76,40 +86,33 @@ class OpenCl(serving.Backend):
         except cl.Error as error:
             raise Failure("fault", f"Cannot open {names[at]}: {error}. Is it in use?") from None
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> serving.Description:
         self._require_compiler()
-        device, platform = self._device, self._device.platform
-        facts = {
-            "driver": device.driver_version,
-            "OpenCL": device.version,
-            "memory": f"{device.global_mem_size >> 20} MiB",
-            "local memory": f"{device.local_mem_size >> 10} KiB",
-            "largest work-group": str(device.max_work_group_size),
-        }
-        described = {
-            "device": {
-                "model": device.name.strip(),
-                "multiprocessors": device.max_compute_units,
-                "is_gpu": self._is_gpu,
+        device = self._device
+        return serving.Description(
+            model=device.name.strip(),
+            multiprocessors=device.max_compute_units,
+            is_gpu=self._is_gpu,
+            compiler=f"{device.platform.name} {device.driver_version}",
+            choice=self._choice,
+            facts={
+                "driver": device.driver_version,
+                "OpenCL": device.version,
+                "memory": f"{device.global_mem_size >> 20} MiB",
+                "local memory": f"{device.local_mem_size >> 10} KiB",
+                "largest work-group": str(device.max_work_group_size),
             },
-            "compiler": f"{platform.name} {device.driver_version}",
-            "choice": self._choice,
-            "facts": facts,
-            "peak_ghz": device.max_clock_frequency / 1000 or None,
-            "versions": {"PyOpenCL": cl.VERSION_TEXT},
-        }
-        if "cl_nv_device_attribute_query" in device.extensions:
-            with suppress(cl.Error, AttributeError):
-                bus, slot = device.pci_bus_id_nv, device.pci_slot_id_nv
-                described["pci_bus_id"] = f"{device.pci_domain_id_nv:04x}:{bus:02x}:{slot:02x}.0"
-        return described
+            versions={"PyOpenCL": cl.VERSION_TEXT},
+            peak_ghz=device.max_clock_frequency / 1000 or None,
+            pci_bus_id=_pci_bus_id(device),
+        )
 
     def load(self, arrays: Sequence[serving.Array]) -> None:
-        self._buffers: dict[str, Any] = {}
-        self._first: dict[str, Any] = {}
+        self._buffers: dict[str, Buffer] = {}
+        self._first: dict[str, Buffer] = {}
         try:
             for array in arrays:
-                size = Path(array.path).stat().st_size
+                size = array.size_bytes
                 self._buffers[array.name] = cl.Buffer(self._context, cl.mem_flags.READ_WRITE, size)
                 self.restore(array)
                 if array.use == "inout":

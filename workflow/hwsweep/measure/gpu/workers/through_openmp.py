@@ -90,7 +90,7 @@ class OpenMp(serving.Backend):
                 "fault", f"{cause}. Check `compiler:`, `flags:` and `modules:`."
             ) from None
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> serving.Description:
         said = _output_of(*shlex.split(self._settings.compiler), "--version").strip()
         version = said.partition("\n")[0]
         if "Free Software Foundation" in said:
@@ -102,20 +102,15 @@ class OpenMp(serving.Backend):
             # OpenMP names no device, and numbers them in its own way.
             names = _output_of("nvidia-smi", "--query-gpu=name", "--format=csv,noheader")
             model = names.splitlines()[0] if len(set(names.splitlines())) == 1 else model
-        return {
-            "device": {
-                "model": model,
-                "multiprocessors": 0 if self._kind == 2 else len(os.sched_getaffinity(0)),
-                "is_gpu": self._kind == 2,
-            },
-            "compiler": version,
-            "choice": f"It is {number}."
-            if self._kind
-            else f"{self._why_host}, so the host runs it.",
-            "facts": {serving.RUNS_ON: number if self._kind else serving.HOST},
-            "peak_ghz": None,
-            "versions": {},
-        }
+        return serving.Description(
+            model=model,
+            multiprocessors=0 if self._kind == 2 else len(os.sched_getaffinity(0)),
+            is_gpu=self._kind == 2,
+            compiler=version,
+            choice=f"It is {number}." if self._kind else f"{self._why_host}, so the host runs it.",
+            facts={serving.RUNS_ON: number if self._kind else serving.HOST},
+            versions={},
+        )
 
     def load(self, arrays: Sequence[serving.Array]) -> None:
         self._buffers = {array.name: self._allocate(array) for array in arrays}
@@ -128,13 +123,13 @@ class OpenMp(serving.Backend):
                 self._move(array, self._first[array.name], self._buffers[array.name])
 
     def _allocate(self, array: serving.Array) -> int:
-        if address := self._omp.omp_target_alloc(Path(array.path).stat().st_size, self._device):
+        if address := self._omp.omp_target_alloc(array.size_bytes, self._device):
             return int(address)
         raise Failure("fault", "The arrays do not fit the device. Leave this size out.")
 
     def _move(self, array: serving.Array, to: int | bytearray, source: int | bytearray) -> float:
         """An int is an address on the device."""
-        size = Path(array.path).stat().st_size
+        size = array.size_bytes
         ends = [
             each if isinstance(each, int) else (ctypes.c_char * size).from_buffer(each)
             for each in (to, source)
@@ -169,7 +164,7 @@ class OpenMp(serving.Backend):
         return self._move(array, buffer, host) if to_device else self._move(array, host, buffer)
 
     def fetch(self, array: serving.Array) -> Any:
-        values = bytearray(Path(array.path).stat().st_size)
+        values = bytearray(array.size_bytes)
         self.copy(array, values, to_device=False)
         return values
 
