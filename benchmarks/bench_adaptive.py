@@ -47,8 +47,8 @@ def regret(truth: pd.DataFrame, other: pd.DataFrame, objective: Objective) -> fl
 
     def cost(table: pd.DataFrame) -> float:
         chosen = label(table, objective, 0.05)
-        time_s = times[tuple(chosen[name] for name in Configuration._fields)]
-        return objective.cost_at(chosen["threads"], time_s)
+        time_s = times[tuple(getattr(chosen, name) for name in Configuration._fields)]
+        return objective.cost_at(chosen.threads, time_s)
 
     return max(cost(other) / cost(truth) - 1, 0)
 

@@ -174,14 +174,14 @@ def test_labels_on_an_amdahl_curve_land_where_theory_puts_them(serial_share):
     times = {static(n): serial_share + (1 - serial_share) / n for n in range(1, 33)}
     table = configurations(times)
     best = round((1 - serial_share) / serial_share)
-    assert label(table, PI, 0.05)["threads"] == best
-    assert label(table, TIME, 0.05)["threads"] == 32
+    assert label(table, PI, 0.05).threads == best
+    assert label(table, TIME, 0.05).threads == 32
     curve = scaling(table).set_index("threads")
     assert curve["pi"][best] == pytest.approx(best * times[static(best)] ** 2)
     assert curve["speedup"][32] == pytest.approx(1 / times[static(32)])
     # T(1) is a constant factor.
     if best > 1:
-        assert label(table[table["param.threads"] > 1], PI, 0.05)["threads"] == best
+        assert label(table[table["param.threads"] > 1], PI, 0.05).threads == best
 
 
 def test_the_setting_is_chosen_at_the_labelled_thread_count():
@@ -196,10 +196,10 @@ def test_the_setting_is_chosen_at_the_labelled_thread_count():
         DEFAULT: 0.75,
     }
     found = label(configurations({key: each * noise for key, each in times.items()}), PI, 0.05)
-    assert [found[key] for key in Configuration._fields] == [2, "close", "guided", 16]
-    assert found["tied_settings"] == "close guided,16; spread static"
-    assert (found["tied_threads"], found["capped"]) == ("2", False)
-    assert found["gain_over_default"] == pytest.approx(1.5)
+    assert [getattr(found, key) for key in Configuration._fields] == [2, "close", "guided", 16]
+    assert found.tied_settings == "close guided,16; spread static"
+    assert (found.tied_threads, found.capped) == ("2", False)
+    assert found.gain_over_default == pytest.approx(1.5)
 
 
 @pytest.mark.parametrize(("time_on_8", "capped"), [(30, True), (10, False)])
@@ -207,7 +207,7 @@ def test_a_label_that_the_cap_may_have_changed_is_marked(time_on_8, capped):
     # One thread took 60 s or more, so its X·T² is at least 3,600.
     table = configurations({static(8): time_on_8}, failure("timeout", SERIAL, cap=60))
     found = label(table, PI, 0.05)
-    assert (found["threads"], found["capped"], found["failed_configurations"]) == (8, capped, 1)
+    assert (found.threads, found.capped, found.failed_configurations) == (8, capped, 1)
 
 
 def test_many_repetitions_do_not_make_up_for_rounds_that_disagree():
@@ -217,7 +217,7 @@ def test_many_repetitions_do_not_make_up_for_rounds_that_disagree():
         *blocks(np.resize(1.1 * rounds, 1000), SERIAL._replace(schedule="guided"), rounds=5),
     ]
     found = label(summary(some).configurations.assign(**SHARD._asdict()), PI, 0.05)
-    assert found["tied_settings"] == "close static; close guided"
+    assert found.tied_settings == "close static; close guided"
 
 
 def test_every_name_that_the_config_admits_has_an_objective():

@@ -1,6 +1,6 @@
 """Speed-up, Pi and the best settings of each region and size."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,16 +13,34 @@ from hwsweep.study.objectives import PI, TIME, Objective
 THREADS, AFFINITY, SCHEDULE, CHUNK = PARAMETERS
 # An affinity or schedule that an imported file does not give.
 UNKNOWN = "unknown"
-LABEL_COLUMNS = [
-    *("platform", "region", "size", "working_set_bytes", "objective"),
-    *("threads", "affinity", "schedule", "chunk", "time_s", "default_time_s", "gain_over_default"),
-    *("tied_threads", "tied_settings", "rounds", "capped", "failed_configurations"),
-    *("partial", "disturbed"),
-]
 SCALING_COLUMNS = [
     *("platform", "region", "size", "working_set_bytes", "threads", "time_s"),
     *("fastest_round_s", "slowest_round_s", "speedup", "pi"),
 ]
+
+
+class Label(NamedTuple):
+    """A row of labels.csv. The export's dictionary explains each column."""
+
+    platform: str
+    region: str
+    size: str
+    working_set_bytes: int
+    objective: str
+    threads: int
+    affinity: str
+    schedule: str
+    chunk: int
+    time_s: float
+    default_time_s: float
+    gain_over_default: float
+    tied_threads: str
+    tied_settings: str
+    rounds: int
+    capped: bool
+    failed_configurations: int
+    partial: bool
+    disturbed: bool
 
 
 def setting_name(affinity: str, schedule: str, chunk: int) -> str:
@@ -59,7 +77,7 @@ def scaling(shard: pd.DataFrame) -> pd.DataFrame:
 
 def _choose(
     rivals: pd.DataFrame, objective: Objective, level: float
-) -> tuple[Any, pd.DataFrame, bool]:
+) -> tuple[pd.Series, pd.DataFrame, bool]:
     """The best row, the rows tied with it, and whether a timed-out one might have won."""
     usable = _usable(rivals)
     costs = objective.cost(usable).to_numpy(np.float64)
@@ -75,7 +93,9 @@ def _choose(
     return usable.iloc[best], usable[tied_with(best, rounds, level)], capped
 
 
-def label(shard: pd.DataFrame, objective: Objective, level: float) -> dict[str, Any] | None:
+def label(
+    shard: pd.DataFrame, objective: Objective, level: float, partial: bool = False
+) -> Label | None:
     """The thread count first, then the fastest setting at that count. None if nothing ran."""
     grid = shard[shard[AFFINITY] != UNBOUND]
     if _usable(grid).empty:
@@ -85,18 +105,20 @@ def label(shard: pd.DataFrame, objective: Objective, level: float) -> dict[str, 
     best, tied, setting_capped = _choose(settings, TIME, level)
     default = _usable(shard[shard[AFFINITY] == UNBOUND])["time_s"].min()
     names = [setting_name(*each) for each in tied[PARAMETERS[1:]].itertuples(index=False)]
-    return {
+    return Label(
         **best[["platform", "region", "size", "working_set_bytes", "time_s"]].to_dict(),
-        "objective": objective.name,
-        "threads": best[THREADS],
-        "affinity": best[AFFINITY],
-        "schedule": best[SCHEDULE],
-        "chunk": best[CHUNK],
-        "default_time_s": default,
-        "gain_over_default": default / best["time_s"],
-        "tied_threads": " ".join(map(str, tied_counts[THREADS])),
-        "tied_settings": "; ".join(names),
-        "rounds": len(best["round_times_s"]),
-        "capped": count_capped or setting_capped,
-        "failed_configurations": int((grid["status"] != "ok").sum()),
-    }
+        objective=objective.name,
+        threads=best[THREADS],
+        affinity=best[AFFINITY],
+        schedule=best[SCHEDULE],
+        chunk=best[CHUNK],
+        default_time_s=default,
+        gain_over_default=default / best["time_s"],
+        tied_threads=" ".join(map(str, tied_counts[THREADS])),
+        tied_settings="; ".join(names),
+        rounds=len(best["round_times_s"]),
+        capped=count_capped or setting_capped,
+        failed_configurations=int((grid["status"] != "ok").sum()),
+        partial=partial,
+        disturbed=bool(shard["disturbed"].any()),
+    )

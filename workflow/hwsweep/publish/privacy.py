@@ -78,12 +78,16 @@ class Anonymiser:
         nodes = {node for name in all_platforms(study) for node in _nodes(study, name)}
         self._words = {node: self._label("node", node) for node in sorted(nodes, key=_naturally)}
         self._words |= {node.partition(".")[0]: label for node, label in self._words.items()}
-        config = study.config.model_dump(mode="json")
-        users = _HOME.findall(" ".join([str(config), *map(str, self._folders)]))
+        config = study.config
+        jobs = [*(each.slurm for each in config.platforms.values()), config.slurm.analysis]
+        accounts = [each.account for each in jobs if each.account]
+        users = _HOME.findall(
+            " ".join([str(config.model_dump(mode="json")), *map(str, self._folders)])
+        )
         # A container may run under a number that has no name.
         with suppress(KeyError):
             users.append(getpass.getuser())
-        for kind, names in (("user", users), ("account", _under(config, {"account"}))):
+        for kind, names in (("user", users), ("account", accounts)):
             self._words |= {name: self._label(kind, name) for name in names}
         words = "|".join(map(re.escape, sorted(filter(None, self._words), key=len, reverse=True)))
         self._word = re.compile(rf"(?<![A-Za-z0-9])({words or '(?!)'})(?![A-Za-z0-9]|-\d)")
@@ -226,18 +230,6 @@ def _nodes(study: Study, platform: str) -> Iterator[str]:
         yield from dataset.nodes
         for shard in dataset.measurements:
             yield from (node for each in shard.measurements for node in each.nodes)
-
-
-def _under(value: Any, keys: set[str], key: str = "") -> Iterator[str]:
-    """The texts that those keys have, at any depth."""
-    if isinstance(value, Mapping):
-        for name, each in value.items():
-            yield from _under(each, keys, name) if name not in _NAMES else ()
-    elif isinstance(value, list):
-        for each in value:
-            yield from _under(each, keys, key)
-    elif isinstance(value, str) and key in keys:
-        yield value
 
 
 def _naturally(name: str) -> list[str]:

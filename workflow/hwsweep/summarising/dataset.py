@@ -23,14 +23,7 @@ from hwsweep.dataset.description import (
 )
 from hwsweep.dataset.fastest import FASTEST_COLUMNS, as_openmp, fastest
 from hwsweep.dataset.imported import PARTIAL
-from hwsweep.dataset.labels import (
-    AFFINITY,
-    LABEL_COLUMNS,
-    SCALING_COLUMNS,
-    SCHEDULE,
-    label,
-    scaling,
-)
+from hwsweep.dataset.labels import AFFINITY, SCALING_COLUMNS, SCHEDULE, Label, label, scaling
 from hwsweep.dataset.noise import noise, round_agreement
 from hwsweep.dataset.quality import Quality
 from hwsweep.dataset.summary import CV
@@ -169,12 +162,11 @@ def _openmp_labels(
     """The labels, and the curves of time by threads."""
     labels, curves = [], []
     for key, shard in configurations.groupby(["region", "size"], sort=False):
-        if found := label(shard, OBJECTIVES[config.objective], config.significance):
-            disturbed = bool(shard["disturbed"].any())
-            labels.append(found | {"partial": key in partial, "disturbed": disturbed})
+        if found := label(shard, OBJECTIVES[config.objective], config.significance, key in partial):
+            labels.append(found)
             curves.append(scaling(shard))
     table = pd.concat(curves) if curves else pd.DataFrame(columns=SCALING_COLUMNS)
-    return pd.DataFrame(labels, columns=LABEL_COLUMNS), table
+    return pd.DataFrame(labels, columns=Label._fields), table
 
 
 def _setting_count(configurations: pd.DataFrame) -> int:
