@@ -117,6 +117,13 @@ def test_what_is_private_gets_a_label_and_the_method_stays(study, key, given, ke
     assert Anonymiser(study.open()).json(given, key) == (kept or given)
 
 
+def test_an_account_gets_a_label_wherever_it_is_named(study):
+    study.on_slurm(account=ACCOUNT)
+    study.config["slurm"] = {"analysis": {"account": "grant-5"}}
+    flags = Anonymiser(study.set().open()).json([f"-DA={ACCOUNT}", "-DB=grant-5"], "flags")
+    assert flags == ["-DA=account-1", "-DB=account-2"]
+
+
 def test_nodes_are_numbered_in_the_order_of_their_names(study):
     unused = SeveralMeasurements("a/b", "L2", [StoredMeasurement("2026", ["n11"], 1, "0", False)])
     dataset = described_dataset(nodes=["n10", "n9"], measurements=[unused])
