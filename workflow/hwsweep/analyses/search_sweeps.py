@@ -14,6 +14,7 @@ from hwsweep.dataset.imported import PARTIAL
 from hwsweep.dataset.labels import AFFINITY
 from hwsweep.dataset.size_order import sizes_in_order
 from hwsweep.dataset.statistics import Floats
+from hwsweep.project.imports import find_platform
 from hwsweep.project.study import Study
 from hwsweep.store.schema import PARAM
 from hwsweep.study.grid import UNBOUND
@@ -60,7 +61,8 @@ def recorded_sweeps(study: Study, platform: str, region: str) -> list[Sweep]:
 def other_code(study: Study, platform: str, other: str) -> list[str]:
     """A program is no such region: each platform has a build of its own."""
     unlike = read_dataset(study.layout, platform).regions_unlike(read_dataset(study.layout, other))
-    return [name for name in unlike if not study.program_region(platform, name)]
+    prebuilt = find_platform(study, platform).prebuilt_regions()
+    return [name for name in unlike if name not in prebuilt]
 
 
 def _sweep(shard: pd.DataFrame, objective: Objective) -> Sweep:

@@ -17,7 +17,7 @@ from hwsweep.dataset.labels import AFFINITY, SCHEDULE, THREADS
 from hwsweep.dataset.programs import program_regions, swept_settings, under_schedules
 from hwsweep.dataset.signatures import INSTRUCTIONS
 from hwsweep.learn.sweeps import Sweeps
-from hwsweep.project.imports import summary_folders
+from hwsweep.project.imports import find_platform, summary_folders
 from hwsweep.project.study import Study
 from hwsweep.regions.catalog import family, is_validation
 from hwsweep.store.counter_names import instructions_among
@@ -143,9 +143,13 @@ class TuningData:
         table = self._in_our_terms(table) if region in self.openmp_regions else table
         return sample_by_size(table, quota, np.random.default_rng(self.study.config.seed))
 
+    @cached_property
+    def _is_imported(self) -> bool:
+        return find_platform(self.study, self.platform).is_imported
+
     def _in_our_terms(self, table: pd.DataFrame) -> pd.DataFrame:
         """An import may call the thread count something else."""
-        if self.platform in self.study.config.platforms:
+        if not self._is_imported:
             return table
         ours = as_openmp(table)
         return table if ours is None else ours

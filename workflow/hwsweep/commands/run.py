@@ -148,8 +148,8 @@ def run_pilots(study: Study, profile: str | None) -> None:
                 [*arguments, *location(study.layout)],
                 {TERSE_VARIABLE: "1"} | _BEFORE_PROBES,
             )
-        for name in study.config.platforms:
-            study.read_programs(name)
+        for platform in study.platforms.values():
+            platform.read_store()
         return
     names = [name for name, platform in study.config.platforms.items() if not platform.frozen]
     require_wish_to_measure_here(study, names)

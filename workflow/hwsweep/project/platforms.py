@@ -55,6 +55,10 @@ class StudyPlatform:
         """Those whose arrays the placement model can place."""
         return []
 
+    def prebuilt_regions(self) -> set[str]:
+        """Those of which each platform has a build of its own."""
+        return set()
+
 
 @dataclass
 class MeasuredPlatform(StudyPlatform, ABC):
@@ -133,10 +137,16 @@ class MeasuredPlatform(StudyPlatform, ABC):
         self.regions |= {region.name: region for each in programs for region in each.regions()}
         self.programs = programs
 
+    def prebuilt_regions(self) -> set[str]:
+        return {target.region.name for target in self.targets() if target.is_prebuilt}
+
+    def built_regions(self) -> list[Region]:
+        """Those that hwsweep builds."""
+        return [target.region for target in self.targets() if not target.is_prebuilt]
+
     def watched_regions(self) -> list[Region]:
-        """Those that hwsweep builds, and that may depend on the user's other files."""
-        built = (target.region for target in self.targets() if not target.is_prebuilt)
-        return [region for region in built if is_watched(region, self.keys.flags)]
+        """Those of them that may depend on the user's other files."""
+        return [region for region in self.built_regions() if is_watched(region, self.keys.flags)]
 
     def _current_build(self, region: Region, builds: list[Build]) -> Build | None:
         flags, pin = self.keys.flags, read_pin(self.layout.store, self.name, region.name)

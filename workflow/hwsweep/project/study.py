@@ -56,12 +56,6 @@ class Study:
         measured = (name for name, each in self.config.platforms.items() if not each.frozen)
         return {name: unknown for name in measured if (unknown := self.unknown_programs(name))}
 
-    def program_region(self, platform: str, region: str) -> bool:
-        return region in self.regions[platform] and self.target(platform, region).is_prebuilt
-
-    def read_programs(self, platform: str) -> None:
-        self.platforms[platform].read_store()
-
     def computation(self, platform: str, region: str) -> Computation:
         found = self.regions[platform][region]
         found = found.computation if isinstance(found, CpuComputation) else found

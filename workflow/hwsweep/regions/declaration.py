@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, JsonValue, model_validator
 
 from hwsweep.regions.placements import PLACE, Place
 from hwsweep.study.sections import Count, Items, Section, Whole, Word, as_list, matching
@@ -102,7 +102,7 @@ class Declaration(Section):
     def placed(self) -> dict[str, tuple[str, ...]]:
         return {name: array.placed for name, array in self.arrays.items() if array.placed}
 
-    def identifying(self, *keys: str) -> dict[str, Any]:
+    def identifying(self, *keys: str) -> JsonValue:
         """Without defaults, so that a key added in a later version leaves stored rows valid."""
         places = {"arrays": {"__all__": {"placed"}}}
         return self.model_dump(

@@ -208,7 +208,7 @@ class Kernel(Region):
             if uses is None or arrays[name].use in uses
         )
 
-    def macros(self, size: str, configuration: Values) -> dict[str, Any]:
+    def macros(self, size: str, configuration: Values) -> dict[str, int]:
         shape, _ = self.split(configuration)
         return self.dimensions(size) | dict(zip(self.declaration.parameters, shape, strict=True))
 

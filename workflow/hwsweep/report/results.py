@@ -57,8 +57,7 @@ class PlatformResults:
 
     @property
     def sweeps_openmp(self) -> bool:
-        measured_cpu = not (self.dataset.imported or self.dataset.search)
-        return bool(self.dataset.openmp_regions or measured_cpu)
+        return bool(self.dataset.openmp_regions) or self.dataset.form == "cpu"
 
     @property
     def simulated(self) -> bool:

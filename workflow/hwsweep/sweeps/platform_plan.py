@@ -1,5 +1,6 @@
 """What `hwsweep plan` says of a platform. The fields are the keys of its JSON."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -39,8 +40,8 @@ class ProgramPlan:
 
 
 @dataclass(kw_only=True)
-class PlatformPlan:
-    """Each kind gives the factors of its grid, and may say them in its own way."""
+class PlatformPlan(ABC):
+    """Each kind gives the factors of its grid, and says them in its own way."""
 
     hardware: str
     counter_source: str = "none"
@@ -78,11 +79,9 @@ class PlatformPlan:
     # On a CPU, the sizes of each region of polybench-gpu.
     computations: dict[str, list[str]] = field(default_factory=dict)
 
+    @abstractmethod
     def grid_lines(self) -> Iterator[tuple[str, str]]:
         """For a terminal, each with its heading."""
-        yield "regions", f"{len(self.regions)}: {', '.join(self.regions)}"
-        yield "grid", "P sizes × OP configurations × N repetitions = E"
-        yield "", f"{self.P} × {self.OP} × {self.N} = {self.executions_per_region:,} per region"
 
     def note_progress(self, shards: Sequence[ShardState], frozen: bool) -> None:
         self.frozen = frozen

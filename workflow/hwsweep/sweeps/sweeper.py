@@ -11,7 +11,6 @@ from hwsweep.project.study import Study
 from hwsweep.project.survey import RegionState, ShardState
 from hwsweep.study.platform import Platform
 from hwsweep.sweeps.estimate import Estimate
-from hwsweep.sweeps.pilot_record import Pilot, PilotRecord
 from hwsweep.sweeps.platform_plan import PlatformPlan
 
 Keys = TypeVar("Keys", bound=Platform)
@@ -42,15 +41,13 @@ class Sweeper(Generic[Keys]):
     # What is missing of those shards costs, once the platform has been probed.
     estimate: Callable[[Study, str, Sequence[RegionState], Sequence[ShardState]], Estimate]
     # On its node: times a little for the estimate, and keeps that in a `PilotRecord`.
-    pilot: Callable[[Study, str], None] = lambda study, name: PilotRecord(
-        study, name, Pilot
-    ).finish()
+    pilot: Callable[[Study, str], None]
+    # What this machine can measure of it, for `hwsweep doctor`.
+    examine: Callable[[Keys], Iterable[Finding]]
     # Records the files that stored rows depend on, where the store does not say.
     adopt: Callable[[Study, str], None] = lambda study, name: None
     # Why this machine could not measure it, for a dry run.
     obstacles: Callable[[Keys], list[str]] = lambda keys: []
-    # What this machine can measure of it, for `hwsweep doctor`.
-    examine: Callable[[Keys], Iterable[Finding]] = lambda keys: ()
 
 
 def sweeper(study: Study, platform: str) -> Sweeper[Any]:

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from hwsweep.project.study import Study
 from hwsweep.project.survey import RegionState, ShardState
-from hwsweep.regions.catalog import Region
 from hwsweep.study.hardware import Hardware
 from hwsweep.sweeps.estimate import Estimate
 from hwsweep.sweeps.openmp.costs import Evidence, RegionPilot, estimate_regions, gather_evidence
@@ -13,14 +12,9 @@ from hwsweep.sweeps.pilot_record import PilotRecord
 from hwsweep.sweeps.programs.costs import estimate_programs
 
 
-def openmp_regions(study: Study, name: str) -> list[Region]:
-    """Those that run in the harness."""
-    return [each.region for each in study.platforms[name].targets() if not each.is_prebuilt]
-
-
 def evidence_of(study: Study, name: str, states: Sequence[RegionState]) -> Evidence:
     pilot = PilotRecord(study, name, RegionPilot).content
-    return gather_evidence(pilot, openmp_regions(study, name), states)
+    return gather_evidence(pilot, study.platforms[name].built_regions(), states)
 
 
 def estimate_cpu(

@@ -21,7 +21,6 @@ from hwsweep.store.uncounted import explain_left_out
 from hwsweep.study.slurm import in_slurm_job
 from hwsweep.sweeps.adoption import adopt_each
 from hwsweep.sweeps.builds import record_build
-from hwsweep.sweeps.cpu.costs import openmp_regions
 from hwsweep.sweeps.node import fitting_node, identity_on
 from hwsweep.sweeps.openmp.observing import adopt_region, record_observations
 from hwsweep.sweeps.openmp.pilot import sample_regions
@@ -128,7 +127,7 @@ def pilot_node(study: Study, name: str) -> None:
     sources = find_programs(study, name, probe.node, lambda e: not (e.is_known or e.name in pinned))
     record_programs(study, name, sources)
     pin = pin_for(probe, study.platforms[name].targets()[0])
-    sample_regions(study, name, openmp_regions(study, name), probe.node, pin)
+    sample_regions(study, name, study.platforms[name].built_regions(), probe.node, pin)
 
 
 def adopt(study: Study, name: str) -> None:

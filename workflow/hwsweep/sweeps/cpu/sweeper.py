@@ -6,4 +6,4 @@ from hwsweep.sweeps.cpu.plan import local_obstacles, plan_cpu
 from hwsweep.sweeps.cpu.probe import adopt, pilot_node, pin_node
 from hwsweep.sweeps.sweeper import Sweeper
 
-SWEEPER = Sweeper(pin_node, plan_cpu, estimate_cpu, pilot_node, adopt, local_obstacles, examine)
+SWEEPER = Sweeper(pin_node, plan_cpu, estimate_cpu, pilot_node, examine, adopt, local_obstacles)

@@ -1,1 +1,1 @@
-"""Sweeping GPU kernels."""
+"""A platform of `kind: gpu`, which sweeps kernels."""

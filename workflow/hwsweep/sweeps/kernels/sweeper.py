@@ -7,6 +7,4 @@ from hwsweep.sweeps.kernels.probe import adopt, pin_device
 from hwsweep.sweeps.kernels.selfcheck import describe_gpu
 from hwsweep.sweeps.sweeper import Sweeper
 
-SWEEPER = Sweeper(
-    pin_device, plan_gpu, estimate_kernels, sample_kernels, adopt, examine=describe_gpu
-)
+SWEEPER = Sweeper(pin_device, plan_gpu, estimate_kernels, sample_kernels, describe_gpu, adopt)
