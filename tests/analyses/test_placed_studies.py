@@ -150,9 +150,7 @@ def test_a_sweep_measures_the_top_few_and_the_report_compares_them(tmp_path):
     rows = study.rows()
     assert set(rows["status"]) == {"ok"} and set(rows["chosen_by"]) == {"placement"}
     for block in (32, 128):
-        ranking = place(study.root, "user/smooth", "gtx-750", "small", {"BLOCK": block}, 6)[
-            "ranking"
-        ]
+        ranking = place(study.root, "user/smooth", "gtx-750", "small", {"BLOCK": block}, 6).ranking
         unlike = pd.DataFrame(ranking).drop_duplicates("seconds")["placement"]
         wanted = [(each["x"], each["taps"]) for each in unlike]
         for measured, count in ((first, 1), (rows, 2)):

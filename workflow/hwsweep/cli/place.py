@@ -1,10 +1,7 @@
-"""The options of `hwsweep place`, and its ranking as it is printed."""
+"""The options of `hwsweep place`."""
 
 import argparse
-import json
 import re
-from collections.abc import Sequence
-from typing import Any
 
 from hwsweep.errors import HwsweepError
 
@@ -56,6 +53,7 @@ def add_options(added: argparse.ArgumentParser) -> None:
 
 
 def place(arguments: argparse.Namespace) -> None:
+    from hwsweep.cli.place_text import as_json, as_text
     from hwsweep.commands import place as placing
 
     if arguments.calibrate:
@@ -70,76 +68,4 @@ def place(arguments: argparse.Namespace) -> None:
         raise HwsweepError("--platform goes with --calibrate. A ranking needs only --gpu.")
     given = arguments.size, dict(arguments.set), arguments.top
     found = placing.place(arguments.folder, arguments.region, arguments.gpu, *given)
-    print(json.dumps(found, indent=2) if arguments.json else _text(found))
-
-
-def _table(rows: Sequence[Sequence[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-
-
-def _ranking(found: dict[str, Any]) -> list[str]:
-    from hwsweep.report.wording import duration
-
-    best = found["ranking"][0]
-    rows = [["", *best["placement"], "time", "over best", "warps", "limited by"]]
-    for number, each in enumerate(found["ranking"], 1):
-        (first, most), (second, next_most), *_ = each["bounds"].items()
-        limits = f"{first}, then {second}" if next_most > most / 2 else first
-        times = duration(each["seconds"]), f"{each['seconds'] / best['seconds']:.3f}×"
-        places = each["placement"].values()
-        rows.append([str(number), *places, *times, str(each["resident_warps"]), limits])
-    return _table(rows)
-
-
-def _why(found: dict[str, Any]) -> list[str]:
-    rows = [
-        [
-            "array",
-            "place",
-            "over best",
-            "memory",
-            "accesses",
-            "transactions",
-            "passes",
-            "hits so far",
-        ]
-    ]
-    for each in (each for each in found["alternatives"] if "traffic" in each):
-        ratio = each["seconds"] / found["ranking"][0]["seconds"]
-        head = [each["array"], each["place"], f"{ratio:.3f}×"]
-        hits = ", ".join(f"{name} {share:.0%}" for name, share in each["hits"].items())
-        for memory, made in each["traffic"].items():
-            per_access = (
-                f"{made[key] / made['accesses']:.2f}" for key in ("transactions", "passes")
-            )
-            rows.append([*head, memory, f"{made['accesses']:,.0f}", *per_access, hits])
-            head, hits = ["", "", ""], ""
-    return _table(rows)
-
-
-def _text(found: dict[str, Any]) -> str:
-    from hwsweep.cli.printable import plain
-
-    shape = " ".join(f"{name}={value}" for name, value in found["parameters"].items())
-    size = f" at {found['size']}" if found["size"] else ""
-    warps, (estimated, cited) = found["sampled_warps"], found["estimated_figures"]
-    origin = "traced on its input" if found["pattern"] == "traced" else "as declared"
-    clashes = [each for each in found["alternatives"] if "reason" in each]
-    left_out = [[e["array"], e["place"], e["reason"]] for e in found["illegal"]]
-    left_out += [[e["array"], e["place"], f"beside the others, {e['reason']}"] for e in clashes]
-    lines = [
-        f"{found['region']}{size} on the {found['gpu']}{f', with {shape}' * bool(shape)}",
-        f"PREDICTED from {warps} warps, {origin}. Nothing was timed.",
-        "",
-        *_ranking(found),
-        "",
-        "Why: each array moved alone. A group's accesses, and what each access takes.",
-        *_why(found),
-        *(["", "Left out:", *_table(left_out)] if left_out else []),
-    ]
-    notes = {
-        f"{estimated} of the specification's {cited} cited figures are estimates.": estimated,
-        "The search was cut short, so a better placement may exist.": not found["proven"],
-    }
-    return plain([*lines, *(f"Note: {note}" for note, holds in notes.items() if holds)])
+    print(as_json(found) if arguments.json else as_text(found))

@@ -1,10 +1,9 @@
 """`hwsweep place`: one kernel's placements on one GPU, ranked, with the reasons."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import yaml
 
@@ -37,10 +36,55 @@ class Subject:
     limits: list[Mapping[str, Limit]]
 
 
+@dataclass(frozen=True)
+class Ranked:
+    placement: dict[str, str]
+    seconds: float
+    resident_warps: int
+    # By resource, the seconds that it alone would take, longest first.
+    bounds: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Move:
+    array: str
+    place: str
+    seconds: float
+    # By memory, the fields of its `Traffic`.
+    traffic: dict[str, dict[str, float]]
+    hits: dict[str, float]
+
+
+@dataclass(frozen=True)
+class IllegalMove:
+    array: str
+    place: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Placements:
+    """What --json prints."""
+
+    region: str
+    gpu: str
+    # How many of the specification's cited figures are estimates, and how many there are.
+    estimated_figures: tuple[int, int]
+    size: str | None
+    parameters: dict[str, int]
+    pattern: str
+    sampled_warps: int
+    placements: int
+    estimates: int
+    proven: bool
+    ranking: list[Ranked]
+    alternatives: list[Move | IllegalMove]
+    illegal: list[IllegalMove]
+
+
 def place(
     root: Path, region: str, gpu_name: str, size: str | None, given: dict[str, int], top: int
-) -> dict[str, Any]:
-    """What --json prints."""
+) -> Placements:
     layout = Layout(root)
     gpu, found = _specification(layout, gpu_name), _find(layout, region)
     if isinstance(found, Kernel):
@@ -55,24 +99,24 @@ def place(
     model = CostModel(pattern, gpu)
     ranking, illegal = rank(model, subject.limits, top), _illegal(subject)
     if not ranking.best:
-        reasons = "; ".join(f"{e['array']} in {e['place']}: {e['reason']}" for e in illegal)
+        reasons = "; ".join(f"{e.array} in {e.place}: {e.reason}" for e in illegal)
         raise HwsweepError(f"No placement of {region} is legal on the {gpu.model}. {reasons}.")
     sources = [source for _, part in gpu.parts() for source in part.source_of.values()]
-    return {
-        "region": region,
-        "gpu": gpu.model,
-        "estimated_figures": [sources.count(ESTIMATE), len(sources)],
-        "size": subject.size,
-        "parameters": subject.parameters,
-        "pattern": "traced" if isinstance(found, Kernel) else "declared",
-        "sampled_warps": len(pattern.samples) * pattern.warps,
-        "placements": math.prod(len(array.places) for array in pattern.footprints.arrays.values()),
-        "estimates": ranking.estimates,
-        "proven": ranking.is_proven,
-        "ranking": [_described(each, pattern) for each in ranking.best],
-        "alternatives": _alternatives(model, subject, ranking.best[0]),
-        "illegal": illegal,
-    }
+    return Placements(
+        region=region,
+        gpu=gpu.model,
+        estimated_figures=(sources.count(ESTIMATE), len(sources)),
+        size=subject.size,
+        parameters=subject.parameters,
+        pattern="traced" if isinstance(found, Kernel) else "declared",
+        sampled_warps=len(pattern.samples) * pattern.warps,
+        placements=math.prod(len(array.places) for array in pattern.footprints.arrays.values()),
+        estimates=ranking.estimates,
+        proven=ranking.is_proven,
+        ranking=[_ranked(each, pattern) for each in ranking.best],
+        alternatives=list(_moves(model, subject, ranking.best[0])),
+        illegal=illegal,
+    )
 
 
 def _specification(layout: Layout, name: str) -> Specification:
@@ -133,39 +177,34 @@ def _why_illegal(subject: Subject, placement: Mapping[str, str]) -> str | None:
     return subject.pattern.footprints.why_illegal(placement, *subject.limits)
 
 
-def _illegal(subject: Subject) -> list[dict[str, str]]:
+def _illegal(subject: Subject) -> list[IllegalMove]:
     """Also where the declaration does not offer it, since the reader may wonder why not."""
     return [
-        {"array": name, "place": place, "reason": reason}
+        IllegalMove(name, place, reason)
         for name, array in subject.pattern.footprints.arrays.items()
         for place in dict.fromkeys((*MEMORIES, *array.places))
         if (reason := _why_illegal(subject, {name: place}))
     ]
 
 
-def _described(estimate: Estimate, pattern: Pattern) -> dict[str, Any]:
-    return {
-        "placement": {name: estimate.placement[name] for name in pattern.footprints.arrays},
-        "seconds": estimate.seconds,
-        "resident_warps": estimate.resident_warps,
-        "bounds": dict(sorted(estimate.bounds.items(), key=lambda each: -each[1])),
-    }
+def _ranked(estimate: Estimate, pattern: Pattern) -> Ranked:
+    placement = {name: estimate.placement[name] for name in pattern.footprints.arrays}
+    bounds = dict(sorted(estimate.bounds.items(), key=lambda each: -each[1]))
+    return Ranked(placement, estimate.seconds, estimate.resident_warps, bounds)
 
 
-def _alternatives(model: CostModel, subject: Subject, best: Estimate) -> list[dict[str, Any]]:
+def _moves(model: CostModel, subject: Subject, best: Estimate) -> Iterator[Move | IllegalMove]:
     """Each array in each of its places, with the others where the best placement has them."""
-    found: list[dict[str, Any]] = []
     for name, array in subject.pattern.footprints.arrays.items():
         for place in (each for each in array.places if not _why_illegal(subject, {name: each})):
-            moved, row = {**best.placement, name: place}, {"array": name, "place": place}
+            moved = {**best.placement, name: place}
             if reason := _why_illegal(subject, moved):
-                found.append(row | {"reason": reason})
+                yield IllegalMove(name, place, reason)
                 continue
             estimate = model.estimate(moved)
             use = estimate.arrays[name]
             traffic = {memory: each._asdict() for memory, each in use.traffic.items()}
-            found.append({**row, "seconds": estimate.seconds, "traffic": traffic, "hits": use.hits})
-    return found
+            yield Move(name, place, estimate.seconds, traffic, use.hits)
 
 
 def calibrate(root: Path, gpu_name: str, name: str, platform: GpuPlatform) -> Path:
