@@ -147,3 +147,10 @@ def test_help_imports_no_library():
     assert done.returncode == 0 and "hwsweep" in modules
     imported = names(DISTRIBUTIONS.get(each, each) for each in modules if each[0] != "_")
     assert imported & declared(*PROJECT["optional-dependencies"]) == set()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("module", ["commands.run", "commands.status", "sweeps.plan"])
+def test_a_command_starts_without_snakemake(module):
+    code = f"import sys, hwsweep.{module}; sys.exit('snakemake' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)

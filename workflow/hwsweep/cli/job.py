@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hwsweep.cli.guard import guarded
-from hwsweep.jobs.lifetime import end_with_parent, spare_the_collector
+from hwsweep.jobs.lifetime import end_with_parent, reduce_gc
 from hwsweep.jobs.messages import show_messages
 from hwsweep.jobs.stages import ANALYSIS_JOB, JOBS
 
@@ -116,7 +116,7 @@ def main() -> int:
     parser.add_argument("--remeasure", action="store_true")
     parser.add_argument("--round", type=int, help="collect only this round of the shard")
     arguments = parser.parse_args()
-    spare_the_collector()
+    reduce_gc()
     if arguments.parent:
         end_with_parent(arguments.parent, signal.SIGTERM)
     code = guarded(lambda: _run(arguments))

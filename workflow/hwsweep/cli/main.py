@@ -9,7 +9,7 @@ from pathlib import Path
 import hwsweep
 from hwsweep.cli import advise, place, selfcheck
 from hwsweep.cli.guard import guarded
-from hwsweep.jobs.lifetime import spare_the_collector
+from hwsweep.jobs.lifetime import reduce_gc
 from hwsweep.jobs.messages import show_messages
 
 
@@ -274,7 +274,7 @@ def main() -> int:
     arguments.rest = rest
     # Users' names may hold characters that the locale lacks.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    spare_the_collector()
+    reduce_gc()
     show_messages()
     return guarded(lambda: arguments.action(arguments))
 

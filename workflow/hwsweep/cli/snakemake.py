@@ -2,10 +2,10 @@
 
 import sys
 
-from hwsweep.jobs.lifetime import spare_the_collector
+from hwsweep.jobs.lifetime import reduce_gc
 
 if __name__ == "__main__":
-    spare_the_collector()
+    reduce_gc()
     from hwsweep.engine.snakemake_adapter import main
 
     main(sys.argv[1:])

@@ -10,7 +10,7 @@ import sys
 _PR_SET_PDEATHSIG = 1
 
 
-def spare_the_collector() -> None:
+def reduce_gc() -> None:
     """Looking for garbage among modules, as they load and at exit, is a quarter of a short job."""
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
