@@ -14,6 +14,7 @@ for analysis in ANALYSES.values():
             layout.log(analysis.name, Path("{platform}", region)),
         params:
             depends_on=lambda wildcards, a=analysis: pipeline.digest(a.name, wildcards.platform),
+            stage=analysis.name,
             region=region,
         shell:
-            "{pipeline.job} {rule} {wildcards.platform} {params.region} --log {log}"
+            "{pipeline.job} {params.stage} {wildcards.platform} {params.region} --log {log}"
