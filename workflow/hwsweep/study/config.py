@@ -117,9 +117,6 @@ class Config(Section):
     def gpus(self) -> dict[str, GpuPlatform]:
         return {n: each for n, each in self.platforms.items() if isinstance(each, GpuPlatform)}
 
-    def is_gpu(self, name: str) -> bool:
-        return isinstance(self.platforms.get(name), GpuPlatform)
-
     def measurement_of(self, platform: str, names: Sequence[str]) -> str | None:
         """The last entry of its `measurement` that fits one of a shard's names."""
         entries = reversed(self.platforms[platform].measurement.items())

@@ -28,7 +28,12 @@ from hwsweep.dataset.noise import noise, round_agreement
 from hwsweep.dataset.quality import Quality
 from hwsweep.dataset.summary import CV
 from hwsweep.files import atomic_path
-from hwsweep.project.imports import imported_platforms, summary_folders
+from hwsweep.project.imports import (
+    ImportedPlatform,
+    find_platform,
+    summary_folders,
+)
+from hwsweep.project.platforms import StudyPlatform
 from hwsweep.project.study import Study
 from hwsweep.spreadsheets import kept_as_text
 from hwsweep.store.arrow_files import arrow_file
@@ -46,32 +51,33 @@ log = logging.getLogger(__name__)
 
 
 def build_dataset(study: Study, platform: str) -> None:
+    kind = find_platform(study, platform)
     folders = list(summary_folders(study, platform).values())
     paths = [path for folder in folders if (path := folder / "configurations.parquet").exists()]
     regions = [pd.read_parquet(path) for path in paths]
     configurations = _joined(regions)
     summaries: Sequence[RegionSummary]
     quality = Quality()
-    if platform in study.config.platforms:
+    if isinstance(kind, ImportedPlatform):
+        summaries = imported = [ImportedSummary.read(folder) for folder in folders]
+        provenance = imported_provenance(kind, imported)
+    else:
         summaries = measured = [MeasuredSummary.read(folder) for folder in folders]
         provenance = measured_provenance(platform, measured)
-    else:
-        summaries = imported = [ImportedSummary.read(folder) for folder in folders]
-        provenance = imported_provenance(imported_platforms(study)[platform], imported)
     for summary in summaries:
         quality.update(summary.quality)
-    if not provenance.imported:
+    if not kind.is_imported:
         quality.rows[OUTSIDE_GRID] += _rows_of_unlisted_regions(study, platform)
         provenance = _with_missing_counts_explained(provenance, quality)
     incomplete = [shard for summary in summaries for shard in summary.incomplete]
     partial = {(shard.region, shard.size) for shard in incomplete}
-    openmp, others = _by_kind(study, platform, regions)
+    openmp, others = _by_kind(kind, regions)
     labels, curves = _openmp_labels(study.config, openmp, partial)
     best = pd.DataFrame(columns=FASTEST_COLUMNS)
     if others:
         best = fastest(_joined(others), study.config.significance)
 
-    if platform in study.config.platforms and not study.config.is_gpu(platform):
+    if kind.may_sweep_openmp and not kind.is_imported:
         keys = pd.MultiIndex.from_frame(configurations[["region", "size"]])
         configurations[PARTIAL] = keys.isin(partial)
 
@@ -84,7 +90,7 @@ def build_dataset(study: Study, platform: str) -> None:
             frame.to_parquet(path, index=False)
     # The best that a partial search found is no label.
     known = best[~best[PARTIAL].astype(bool)]
-    every_label = known if (others or study.config.is_gpu(platform)) and labels.empty else labels
+    every_label = known if (others or not kind.may_sweep_openmp) and labels.empty else labels
     if len(known) and len(labels):
         every_label = pd.concat([labels.convert_dtypes(), known.convert_dtypes()])
     for name, frame in (("labels", every_label), ("scaling", curves)):
@@ -94,8 +100,8 @@ def build_dataset(study: Study, platform: str) -> None:
     noises = noise(configurations)
     dataset = Dataset(
         **dict(provenance),
-        search=study.config.gpu(platform).search if study.config.is_gpu(platform) else None,
-        form=getattr(study.config.platforms.get(platform), "form", None),
+        search=kind.search,
+        form=kind.form,
         settings=_setting_count(openmp),
         openmp_regions=list(openmp["region"].unique()),
         incomplete=incomplete + _unknown_shards(study, platform),
@@ -145,12 +151,12 @@ def _rows_of_unlisted_regions(study: Study, platform: str) -> int:
 
 
 def _by_kind(
-    study: Study, platform: str, regions: list[pd.DataFrame]
+    platform: StudyPlatform, regions: list[pd.DataFrame]
 ) -> tuple[pd.DataFrame, list[pd.DataFrame]]:
     """The regions that sweep OpenMP's settings, as one table, and the others."""
     regions = [_without_counters(region) for region in regions]
-    if platform in study.config.platforms:
-        return (_joined([]), regions) if study.config.is_gpu(platform) else (_joined(regions), [])
+    if not platform.is_imported:
+        return (_joined(regions), []) if platform.may_sweep_openmp else (_joined([]), regions)
     swept = [as_openmp(region) for region in regions]
     others = [region for region, each in zip(regions, swept, strict=True) if each is None]
     return _joined([each for each in swept if each is not None]), others
