@@ -14,12 +14,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hwsweep.errors import HwsweepError
+from hwsweep.measure.processes import FROM_OUTSIDE, ending, last_words
 from hwsweep.measure.topology import Topology
 from hwsweep.study.grid import UNBOUND, Configuration
 
 WAIT_POLICY = "active"
 WAKE_EVERY_S = 15
-_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
 
 class RegionFailure(Exception):
@@ -166,8 +166,7 @@ class Harness:
 
     def _why_it_ended(self) -> Exception:
         code = self._process.wait()
-        self._output.seek(max(0, self._output.seek(0, os.SEEK_END) - 4000))
-        said = " ".join(self._output.read().decode(errors="replace").split())
+        said = last_words(self._output)
         if code == -signal.SIGALRM:
             detail = (
                 f"an execution ran past the cap of {self._cap_s:g} s, or set-up or a check hung"
@@ -177,6 +176,4 @@ class Harness:
             return HwsweepError(f"The harness cannot start on this node: {said[-300:]}")
         if "nrecognised instruction" in said or "unhandled instruction" in said:
             said = "Valgrind cannot decode an instruction, such as AVX-512. Change `flags:`."
-        ending = signal.strsignal(-code) if code < 0 else f"exit status {code}"
-        detail = f"{ending}: {said[-300:]}" if said else str(ending)
-        return RegionFailure("run_failed", detail, from_outside=-code in _FROM_OUTSIDE)
+        return RegionFailure("run_failed", ending(code, said[-300:]), -code in FROM_OUTSIDE)

@@ -2,10 +2,11 @@
 
 import os
 import subprocess
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 
 from hwsweep.errors import HwsweepError
+from hwsweep.measure.processes import environment_replaced
 
 # `module` is a shell function, which a batch job does not always inherit. A login shell would
 # define it too, but would also reset PATH.
@@ -19,24 +20,10 @@ module load "$@" >&2 && env -0
 """
 
 
-@contextmanager
-def modules_loaded(names: Sequence[str]) -> Iterator[None]:
+def modules_loaded(names: Sequence[str]) -> AbstractContextManager[None]:
     """For the programs that are started meanwhile. Python itself is running by now, so a
     module's PYTHONPATH or libraries cannot break it."""
-    if not names:
-        yield
-        return
-    before = dict(os.environ)
-    _become(_environment_with(names))
-    try:
-        yield
-    finally:
-        _become(before)
-
-
-def _become(environment: dict[str, str]) -> None:
-    os.environ.clear()
-    os.environ.update(environment)
+    return environment_replaced(_environment_with(names)) if names else nullcontext()
 
 
 def _environment_with(names: Sequence[str]) -> dict[str, str]:

@@ -5,16 +5,16 @@ import math
 import os
 import re
 import shutil
-import subprocess
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from hwsweep.measure.gpu.failures import CountersUnavailable
 from hwsweep.measure.gpu.obstacles import MISSING_NCU
+from hwsweep.measure.processes import output_of
 
+_TIMEOUT_S = 120
 # A kernel's name, and its counts.
 Launch = tuple[str, dict[str, float]]
 
@@ -30,7 +30,7 @@ class Ncu:
         folders = [*os.get_exec_path(), *(f"{home}/bin" for home in homes if home)]
         for path in filter(None, (shutil.which("ncu", path=folder) for folder in folders)):
             # A well-known tool for npm has the same name.
-            said = _output([path, "--version"])
+            said = output_of(path, "--version", timeout_s=_TIMEOUT_S)
             if "Nsight Compute" in said and (version := re.search(r"Version ([\d.]+)", said)):
                 return cls(path, version[1])
         raise CountersUnavailable(MISSING_NCU)
@@ -56,17 +56,9 @@ class Ncu:
 
     def metrics(self, device: int) -> tuple[str, ...]:
         """Without suffixes such as .sum, which take minutes to list. Empty if unknown."""
-        listed = _output(self._command("--query-metrics", "--csv", "--devices", str(device)))
+        query = self._command("--query-metrics", "--csv", "--devices", str(device))
+        listed = output_of(*query, timeout_s=_TIMEOUT_S)
         return tuple(dict.fromkeys(re.findall(r'^"?(\w+__\w+)[" ]', listed, re.MULTILINE)))
-
-
-def _output(command: Sequence[str]) -> str:
-    with suppress(OSError, subprocess.TimeoutExpired):
-        done = subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, timeout=120, check=False
-        )
-        return done.stdout.decode(errors="replace")
-    return ""
 
 
 def launches(log: str) -> list[Launch]:

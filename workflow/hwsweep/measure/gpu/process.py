@@ -17,6 +17,7 @@ from hwsweep.errors import HwsweepError
 from hwsweep.files import writing_to
 from hwsweep.measure.gpu.failures import REFUSED, CountersUnavailable, Ended, KernelFailure
 from hwsweep.measure.gpu.workers.serving import PREPARATION_S, Reply, Settings
+from hwsweep.measure.processes import FROM_OUTSIDE, ending, last_words
 from hwsweep.study.gpu import GpuPlatform
 
 # A script named cuda.py would hide the package of that name from CuPy.
@@ -26,7 +27,7 @@ _SCRIPTS = {
     "ktt": "ktt.py",
     "openmp": "through_openmp.py",
 }
-_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+_MOST_OUTPUT_BYTES = 1 << 16
 _TICK_S = 0.05
 # A tick this late means that the job was suspended, and that time counts against no cap.
 _PAUSE_S = 1.0
@@ -117,9 +118,9 @@ class Worker:
         while self._process.poll() is None:
             self._tick()
 
-    def output(self, last: int = 1 << 16) -> str:
+    def output(self) -> str:
         with self._log.open("rb") as log:
-            log.seek(max(0, log.seek(0, os.SEEK_END) - last))
+            log.seek(max(0, log.seek(0, os.SEEK_END) - _MOST_OUTPUT_BYTES))
             return log.read().decode(errors="replace")
 
     def ask(self, do: str, **arguments: object) -> Reply:
@@ -176,11 +177,10 @@ class Worker:
         return KernelFailure("timeout", detail)
 
     def _why_it_ended(self) -> Ended:
-        code, said = self._process.returncode, " ".join(self.output(4000).split())[-300:]
+        code = self._process.returncode
         # A wrapper script passes a signal on as 128 more than its number.
-        number = -code if code < 0 else code - 128
-        known = number in signal.valid_signals()
-        ending = signal.strsignal(number) if known else f"exit status {code}"
+        if code - 128 in signal.valid_signals():
+            code = 128 - code
         status = "compile_failed" if self._stage == "build" else "run_failed"
-        detail = f"{ending}: {said}" if said else str(ending)
-        return Ended(status, detail, from_outside=number in _FROM_OUTSIDE)
+        with self._log.open("rb") as log:
+            return Ended(status, ending(code, last_words(log)[-300:]), -code in FROM_OUTSIDE)

@@ -5,7 +5,6 @@ import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Protocol
 
 from hwsweep.errors import HwsweepError
 from hwsweep.measure.papi import native_events
@@ -15,16 +14,7 @@ from hwsweep.store.schema import CYCLES
 CYCLES_NAMES = (CYCLES, *native_events.CYCLES)
 
 
-class EventTester(Protocol):
-    version: str
-    presets: list[str]
-    disabled: str
-
-    def count(self, events: Sequence[str], thorough: bool = False) -> list[int] | str:
-        """The events' counts over some work, or why they cannot be counted together."""
-
-
-class EventTesterProcess:
+class EventTester:
     def __init__(self, process: "subprocess.Popen[str]") -> None:
         assert process.stdin and process.stdout
         self._pid, self._requests, self._replies = process.pid, process.stdin, process.stdout
@@ -44,6 +34,7 @@ class EventTesterProcess:
         return word, rest
 
     def count(self, events: Sequence[str], thorough: bool = False) -> list[int] | str:
+        """The events' counts over some work, or why they cannot be counted together."""
         print("count" if thorough else "fit", ",".join(events), file=self._requests, flush=True)
         word, rest = self._reply(f"trying {', '.join(events)}")
         return [int(value) for value in rest.split()] if word == "ok" else rest
@@ -64,7 +55,7 @@ class EventTesterProcess:
 
 
 @contextmanager
-def papi_trial(program: Path) -> Iterator[EventTesterProcess]:
+def papi_trial(program: Path) -> Iterator[EventTester]:
     pipe = subprocess.PIPE
     with (
         suppress(BrokenPipeError),
@@ -72,4 +63,4 @@ def papi_trial(program: Path) -> Iterator[EventTesterProcess]:
             [program], stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, text=True
         ) as process,
     ):
-        yield EventTesterProcess(process)
+        yield EventTester(process)

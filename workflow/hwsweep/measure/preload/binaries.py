@@ -3,12 +3,12 @@
 import os
 import re
 import shutil
-import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from hwsweep.errors import HwsweepError
+from hwsweep.measure.processes import output_of
 
 _OTHER_RUNTIMES = {
     "libomp": "LLVM's",
@@ -30,19 +30,6 @@ class Origin(NamedTuple):
     line: int | None
 
 
-def _output(*command: str) -> str:
-    """Empty where binutils is missing, or the file is no binary."""
-    try:
-        english = os.environ | {"LC_ALL": "C"}
-        done = subprocess.run(
-            command, capture_output=True, check=False, env=english, stdin=subprocess.DEVNULL
-        )
-    except OSError:
-        return ""
-    # It names files.
-    return os.fsdecode(done.stdout)
-
-
 def find_program(name: str) -> Path:
     if found := shutil.which(name):
         return Path(found)
@@ -56,9 +43,8 @@ def find_program(name: str) -> Path:
 
 def why_unwatchable(program: Path) -> str | None:
     """None also for a script or a launcher, since it may start a program that can be watched."""
-    headers = _output(
-        "readelf", "--wide", "--program-headers", "--dynamic", str(program.absolute())
-    )
+    options = ["--wide", "--program-headers", "--dynamic"]
+    headers = output_of("readelf", *options, str(program.absolute()))
     needed = re.findall(r"\(NEEDED\).*\[([^.\]-]+)", headers)
     if "Program Headers" not in headers or "libgomp" in needed:
         return None
@@ -94,7 +80,7 @@ def why_no_regions(command: Sequence[str]) -> str:
 
 def traits(module: Path) -> set[str]:
     """What it does that makes steering its regions unsafe, or overrides the environment."""
-    listing = _output("readelf", "--wide", "--program-headers", "--dyn-syms", str(module))
+    listing = output_of("readelf", "--wide", "--program-headers", "--dyn-syms", str(module))
     patterns = {
         "threadprivate": r"(?m)^ +TLS +0x| TLS +GLOBAL ",
         "omp_set_num_threads": r" UND omp_set_num_threads",
@@ -105,9 +91,8 @@ def traits(module: Path) -> set[str]:
 
 def origins(module: Path, offsets: Sequence[int]) -> list[Origin]:
     options = ["--addresses", "--functions", "--inlines", "--demangle", "-e", str(module)]
-    answers = re.split(r"(?m)^0x[0-9a-f]+\n", _output("addr2line", *options, *map(hex, offsets)))[
-        1:
-    ]
+    listing = output_of("addr2line", *options, *map(hex, offsets))
+    answers = re.split(r"(?m)^0x[0-9a-f]+\n", listing)[1:]
     if len(answers) != len(offsets):
         return [Origin(None, None, None, None)] * len(offsets)
     # Functions that were inlined into the region come before it.

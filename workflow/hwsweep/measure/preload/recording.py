@@ -13,6 +13,7 @@ import numpy as np
 from hwsweep.errors import HwsweepError
 from hwsweep.measure import callgrind
 from hwsweep.measure.probe import Node
+from hwsweep.measure.processes import preloading
 from hwsweep.store.counter_names import starts_with_cycles
 from hwsweep.store.uncounted import NO_CYCLES, NO_DESCRIPTORS
 
@@ -22,21 +23,9 @@ _HEADER = np.dtype(
     + [("lacked_descriptors", "u8"), ("error", "S216")]
 )
 _TALLIES = ("calls", "nested_calls", "ns", "threads", "clauses", "steered_calls", "capped_calls")
+_DETAILS = ("watched_calls", "idle", "iterations", "least_ns", "least_chunk", "most_chunk")
 _RECORD = np.dtype(
-    [
-        (name, "u8")
-        for name in (
-            "offset",
-            "module_bytes",
-            *_TALLIES,
-            "watched_calls",
-            "idle",
-            "iterations",
-            "least_ns",
-            "least_chunk",
-            "most_chunk",
-        )
-    ]
+    [(name, "u8") for name in ("offset", "module_bytes", *_TALLIES, *_DETAILS)]
     + [("weight", "f8"), ("busiest", "f8"), ("counts", "f8", 64), ("module", "S1024")]
 )
 _CLAUSES = (
@@ -149,34 +138,19 @@ class Recording:
         ]
 
     def environment(self, base: Mapping[str, str]) -> dict[str, str]:
-        library, added = self.node.builder.preload(), {}
+        library = self.node.builder.preload()
         if re.search("[:;$]", str(library)):
             raise HwsweepError(f"Nothing can be preloaded from {library}: its path has : ; or $.")
-        if " " in str(library):
-            # LD_PRELOAD would split it there.
-            added["LD_LIBRARY_PATH"], library = str(library.parent), Path(library.name)
-        added["LD_PRELOAD"] = str(library)
-        # The address sanitizer would refuse to start behind another library.
-        added["ASAN_OPTIONS"] = "verify_asan_link_order=0"
-        joined = {
-            name: ":".join(filter(None, (ours, base.get(name)))) for name, ours in added.items()
-        }
         advice = ""
         for place, to in self.steering.items():
-            binding, schedule = (
-                _BINDINGS.get(to.affinity or "", 0),
-                _SCHEDULES.get(to.schedule or "", 0),
-            )
+            binding = _BINDINGS.get(to.affinity or "", 0)
+            schedule = _SCHEDULES.get(to.schedule or "", 0)
             fields = (place.offset, place.module_bytes, to.threads, binding, schedule, to.chunk)
             advice += f"{' '.join(map(str, fields))} {place.module}/"
-        records = {"HWSWEEP_RECORDS": str(self.folder.absolute())} if self.folder else {}
-        return {
-            **base,
-            **joined,
-            **records,
-            "HWSWEEP_EVENTS": ",".join(self.events),
-            "HWSWEEP_ADVICE": advice,
-        }
+        env = preloading(library, base)
+        if self.folder:
+            env["HWSWEEP_RECORDS"] = str(self.folder.absolute())
+        return env | {"HWSWEEP_EVENTS": ",".join(self.events), "HWSWEEP_ADVICE": advice}
 
     def read(self) -> Recorded:
         """Once the program has ended, however it did."""
@@ -188,18 +162,14 @@ class Recording:
                 found.errors.add(f"Regions could not be recorded in {self.folder}. Is it full?")
                 continue
             header = np.frombuffer(content, _HEADER, 1)[0]
-            lives[path.name.rpartition("@")[0]].append(
-                (int(header["started_ns"]), int(header["ended_ns"]))
-            )
+            node = path.name.rpartition("@")[0]
+            lives[node].append((int(header["started_ns"]), int(header["ended_ns"])))
             found.peak_bytes = max(found.peak_bytes, int(header["peak_bytes"]))
             found.errors |= {header["error"].decode(errors="replace") + "."} - {"."}
             if header["lacked_descriptors"]:
                 found.uncounted.add(NO_DESCRIPTORS)
             for record in np.frombuffer(content, _RECORD, int(header["regions"]), _HEADER.itemsize):
-                name = _module(record).name
-                records[Place(name, int(record["module_bytes"]), int(record["offset"]))].append(
-                    record
-                )
+                records[_place(record)].append(record)
         for spans in lives.values():
             found.process_seconds += sum(end - start for start, end in spans) / 1e9
             at_once = max(
@@ -255,6 +225,10 @@ class Recording:
 
 def _module(record: np.void) -> Path:
     return Path(os.fsdecode(record["module"]))
+
+
+def _place(record: np.void) -> Place:
+    return Place(_module(record).name, int(record["module_bytes"]), int(record["offset"]))
 
 
 def _add_simulated_counts(folder: Path, found: Recorded) -> None:

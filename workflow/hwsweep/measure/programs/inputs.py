@@ -11,6 +11,7 @@ from tempfile import NamedTemporaryFile
 
 from hwsweep.measure.build import Builder
 from hwsweep.measure.compiler_inputs import loaded_libraries
+from hwsweep.measure.processes import environment_replaced
 from hwsweep.regions.own_files import content_hash, is_file, is_installed, name_in_study
 from hwsweep.regions.programs import Inventory, SweptProgram
 from hwsweep.study.layout import Layout
@@ -37,8 +38,11 @@ def watching_files(builder: Builder, source: SweptProgram, size: str) -> Iterato
     first = {name: _stamp(root / name) for name in named}
     with NamedTemporaryFile(prefix="hwsweep-") as log:
         # By its name alone, since LD_PRELOAD would split a path at a space.
-        preload = {"LD_PRELOAD": library.name, "LD_LIBRARY_PATH": str(library.parent)}
-        with _added_to_environment(preload | {"HWSWEEP_OPENED": log.name}):
+        added = {"LD_PRELOAD": library.name, "LD_LIBRARY_PATH": str(library.parent)}
+        env = dict(os.environ)
+        for name, ours in (added | {"HWSWEEP_OPENED": log.name}).items():
+            env[name] = ":".join(filter(None, (env.get(name), ours)))
+        with environment_replaced(env):
             yield opened
         notes = [os.fsdecode(each).split(" ", 4) for each in set(log.read().split(b"\0")[:-1])]
     outputs = {int(inode) for use, inode, *_ in notes if use == "w"}
@@ -54,19 +58,6 @@ def watching_files(builder: Builder, source: SweptProgram, size: str) -> Iterato
             (opened.reads if is_input else opened.writes).add(name)
 
 
-@contextmanager
-def _added_to_environment(added: dict[str, str]) -> Iterator[None]:
-    before = {name: os.environ[name] for name in added if name in os.environ}
-    for name, value in added.items():
-        os.environ[name] = ":".join(filter(None, (before.get(name), value)))
-    try:
-        yield
-    finally:
-        for name in added:
-            del os.environ[name]
-        os.environ.update(before)
-
-
 def _stamp(path: Path) -> _Stamp:
     with suppress(OSError):
         status = path.stat()
@@ -78,12 +69,8 @@ def _named(source: SweptProgram, size: str) -> list[str]:
     """The files in its command: as a word, after = or a short option, or in a list."""
     root, names = source.root, []
     for word in (*source.program.command[1:], *source.program.sizes[size]):
-        names += [
-            word,
-            word.partition("=")[2],
-            re.sub(r"^-\w", "", word),
-            *re.split("[=,:@]", word),
-        ]
+        names += [word, word.partition("=")[2], re.sub(r"^-\w", "", word)]
+        names += re.split("[=,:@]", word)
     return [
         name_in_study(Path(name), root)
         for name in dict.fromkeys(names)

@@ -15,10 +15,10 @@ from hwsweep.measure import callgrind
 from hwsweep.measure.harness import WAIT_POLICY, RegionFailure, environment
 from hwsweep.measure.preload.recording import Recorded, Recording, Seen
 from hwsweep.measure.probe import Node
+from hwsweep.measure.processes import FROM_OUTSIDE, ending, last_words
 from hwsweep.regions.programs import SweptProgram
 from hwsweep.study.grid import UNBOUND, Configuration, Group
 
-_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 # Many programs crash without these, and they change nothing that a row claims.
 _KEPT_VARIABLES = ("OMP_STACKSIZE", "GOMP_STACKSIZE", "OMP_CANCELLATION")
 
@@ -100,11 +100,9 @@ class Runner:
         if errors and not (code and group.is_untimed):
             raise HwsweepError(f"Program {self._source.name} could not be watched. {errors}")
         if code:
-            ending = signal.strsignal(-code) if code < 0 else f"exit status {code}"
-            detail = ": ".join(filter(None, (ending, errors or said)))
             # A wrapper script reports a signal as 128 plus its number.
-            outside = -code in _FROM_OUTSIDE or code - 128 in _FROM_OUTSIDE
-            raise RegionFailure("run_failed", detail, outside)
+            outside = -code in FROM_OUTSIDE or code - 128 in FROM_OUTSIDE
+            raise RegionFailure("run_failed", ending(code, errors or said), outside)
         if recorded.side_by_side > 1:
             raise HwsweepError(
                 f"Program {self._source.name} ran parallel regions in {recorded.side_by_side} "
@@ -145,8 +143,7 @@ class Runner:
             finally:
                 timer.cancel()
             self.seconds = time.monotonic() - began
-            errors.seek(max(0, errors.seek(0, os.SEEK_END) - 4000))
-            said = " ".join(errors.read().decode(errors="replace").split())[-300:]
+            said = last_words(errors)[-300:]
         self._heed_stop()
         if code == -signal.SIGKILL and self.seconds >= cap_s:
             raise RegionFailure("timeout", f"the program ran past the cap of {cap_s:g} s")

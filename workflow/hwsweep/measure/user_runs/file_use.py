@@ -15,6 +15,7 @@ from typing import NamedTuple
 from hwsweep.errors import HwsweepError
 from hwsweep.files import atomic_path, digest
 from hwsweep.measure.build import Builder
+from hwsweep.measure.processes import preloading
 
 _SOURCE = Path(__file__).with_suffix(".c")
 # As in file_use.c.
@@ -75,13 +76,7 @@ class FileWatch:
         self._inherited = _inherited_files()
 
     def environment(self, base: Mapping[str, str]) -> dict[str, str]:
-        added = {"LD_PRELOAD": str(self._library), "ASAN_OPTIONS": "verify_asan_link_order=0"}
-        if " " in str(self._library):
-            # LD_PRELOAD would split it there.
-            added["LD_PRELOAD"] = self._library.name
-            added["LD_LIBRARY_PATH"] = str(self._library.parent)
-        joined = {name: f"{ours}:{base.get(name, '')}".rstrip(":") for name, ours in added.items()}
-        return {**base, **joined, "HWSWEEP_FILE_LOG": str(self._folder)}
+        return preloading(self._library, base) | {"HWSWEEP_FILE_LOG": str(self._folder)}
 
     def read(self, command: Sequence[str]) -> FileUse:
         """Once the program has ended."""
