@@ -157,7 +157,8 @@ def _elements(
             f"a group makes {turns * items:,} accesses; the limit is {_MOST_ACCESSES:,}"
         )
     counters = np.indices(counts).reshape(len(counts), turns, 1)
-    names = {**parameters, **dict(zip(array.loops, counters, strict=True))}
+    names: dict[str, int | Ints] = dict(parameters)
+    names |= zip(array.loops, counters, strict=True)
     names |= zip(_ITEM, np.unravel_index(np.arange(items), size, order="F"), strict=True)
     names |= zip(_GROUP, group, strict=True)
     indices = [np.asarray(evaluate(text, names)) for text in array.reads or array.writes or ()]

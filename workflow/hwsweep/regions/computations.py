@@ -6,12 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
 
 from hwsweep.errors import HwsweepError
 from hwsweep.files import digest
 from hwsweep.regions.catalog import BUILT_IN, Region, bare_code
-from hwsweep.regions.declaration import Array, Declaration, Expressions
+from hwsweep.regions.declaration import Array, Declaration, Expressions, Parameter
 from hwsweep.regions.expressions import evaluate
 from hwsweep.regions.kernel_sources import PRELUDE
 from hwsweep.regions.kernels import Kernel
@@ -42,9 +41,14 @@ class Description(Section):
     repeat: str = "1"
 
 
+class _Space(Section):
+    parameters: dict[str, Parameter]
+    constraints: Expressions = ()
+
+
 class _Spaces(Section):
-    kernel: dict[str, dict[str, Any]]
-    target: dict[str, dict[str, Any]]
+    kernel: dict[str, _Space]
+    target: dict[str, _Space]
 
 
 @cache
@@ -88,7 +92,7 @@ class Computation(Kernel):
         if isinstance(threshold, Thresholds):
             threshold = getattr(threshold, self.precision)
         return Declaration.model_validate(
-            getattr(_spaces(), self.form)[described.space]
+            getattr(_spaces(), self.form)[described.space].model_dump(exclude_unset=True)
             | {
                 "sizes": {name: {"N": n} for name, n in zip(SIZES, described.sides, strict=True)},
                 "arrays": {

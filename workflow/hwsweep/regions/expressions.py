@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from hwsweep.errors import suggestion
 
+Names = Mapping[str, float | NDArray[Any]]
 _LONGEST = 500
 _OPERATORS: dict[type, Callable[..., Any]] = {
     **{ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply, ast.Div: np.divide},
@@ -27,8 +28,8 @@ _FUNCTIONS: dict[str, tuple[Callable[..., Any], int]] = {
 }
 
 
-def evaluate(text: str, names: Mapping[str, Any]) -> Any:
-    """Names may stand for numbers or arrays. Raises ValueError with the cause."""
+def evaluate(text: str, names: Names) -> Any:
+    """Raises ValueError with the cause."""
     try:
         with np.errstate(all="ignore"):
             return _as_number(_value(_parsed(text), names))
@@ -36,22 +37,22 @@ def evaluate(text: str, names: Mapping[str, Any]) -> Any:
         raise ValueError(f"in '{text[:80]}': {str(error).splitlines()[0]}") from None
 
 
-def positive(expression: str, names: Mapping[str, Any]) -> NDArray[np.float64]:
+def positive(expression: str, names: Names) -> NDArray[np.float64]:
     values = np.ravel(evaluate(expression, names)).astype(float)
     if len(wrong := values[~((values > 0) & (values < 2**40))]):
         raise ValueError(f"'{expression}' comes to {wrong[0]:g}")
     return values
 
 
-def extent(expressions: Sequence[str], names: Mapping[str, Any]) -> tuple[int, ...]:
+def extent(expressions: Sequence[str], names: Names) -> tuple[int, ...]:
     return tuple(math.ceil(positive(each, names)[0]) for each in expressions)
 
 
-def on_three_axes(expressions: Sequence[str], names: Mapping[str, Any]) -> tuple[int, ...]:
+def on_three_axes(expressions: Sequence[str], names: Names) -> tuple[int, ...]:
     return (*extent(expressions, names), 1, 1)[:3]
 
 
-def amount(expression: str, names: Mapping[str, Any]) -> int:
+def amount(expression: str, names: Names) -> int:
     """Rounded up. It may be 0."""
     if not 0 <= (value := float(evaluate(expression, names))) < 2**40:
         raise ValueError(f"'{expression}' comes to {value:g}")
@@ -76,7 +77,7 @@ def _as_number(value: Any) -> Any:
     return np.asarray(value, int) if np.asarray(value).dtype == bool else value
 
 
-def _value(node: ast.expr, names: Mapping[str, Any]) -> Any:
+def _value(node: ast.expr, names: Names) -> Any:
     def each(*nodes: ast.expr) -> list[Any]:
         return [_as_number(_value(one, names)) for one in nodes]
 

@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 from hwsweep.errors import HwsweepError
 from hwsweep.regions.computations import Computation
 from hwsweep.regions.declaration import Array
-from hwsweep.regions.expressions import evaluate
+from hwsweep.regions.expressions import Names, evaluate
 from hwsweep.regions.kernels import Kernel
 from hwsweep.study.grid import Values
 
 Arrays = dict[str, NDArray[Any]]
-_TYPES: dict[str, Any] = {"float": np.float32, "double": np.float64, "int": np.int32}
+_TYPES: dict[str, type] = {"float": np.float32, "double": np.float64, "int": np.int32}
 _CHUNK = 1 << 16
 _SPOT_CHECKS = 100_000
 
@@ -71,10 +71,8 @@ class Problem:
     @cached_property
     def expected(self) -> Arrays:
         """By output, flat. NaN leaves an element out, for results too dear to work out whole."""
-        declaration, names = (
-            self.kernel.declaration,
-            self.kernel.dimensions(self.size) | self.arrays,
-        )
+        declaration = self.kernel.declaration
+        names = self.kernel.dimensions(self.size) | self.arrays
         if isinstance(self.kernel, Computation):
             # The same reference serves both precisions.
             names |= {name: each.astype(float, copy=False) for name, each in self.arrays.items()}
@@ -92,7 +90,7 @@ class Problem:
                     raise ValueError(f"some values of {name} are infinite. Narrow a `fill`")
         return {name: np.ravel(given[name]) for name in declaration.outputs}
 
-    def _from_script(self, function: str, names: Mapping[str, Any]) -> dict[str, Any]:
+    def _from_script(self, function: str, names: Names) -> Arrays:
         script = self.kernel.script_path
         try:
             return dict(runpy.run_path(str(script))[function](**names))

@@ -1,9 +1,7 @@
 """Each column is a variable."""
 
-from typing import Any
-
 import numpy as np
 
 
-def expected(data: Any, **_: Any) -> dict[str, Any]:
+def expected(data: np.ndarray, **_: object) -> dict[str, np.ndarray]:
     return {"result": np.corrcoef(data, rowvar=False)}

@@ -1,11 +1,9 @@
 """One time step."""
 
-from typing import Any
-
 import numpy as np
 
 
-def expected(ex: Any, ey: Any, hz: Any, **_: Any) -> dict[str, Any]:
+def expected(ex: np.ndarray, ey: np.ndarray, hz: np.ndarray, **_: object) -> dict[str, np.ndarray]:
     ex, ey, hz = ex.copy(), ey.copy(), hz.copy()
     ey[0] = 2
     ey[1:] -= 0.5 * np.diff(hz, axis=0)
