@@ -15,7 +15,7 @@ from hwsweep.dataset.counters import is_rate, reference_among
 from hwsweep.dataset.nvidia import SHARED_NAMES
 from hwsweep.errors import HwsweepError
 from hwsweep.measure.gpu import workers
-from hwsweep.measure.gpu.ktt import old_events
+from hwsweep.measure.gpu.events import old_events
 from hwsweep.measure.gpu.probe import probe_gpu
 from hwsweep.measure.gpu.session import CountersUnavailable, KernelFailure, Session
 from hwsweep.regions.catalog import KERNELS

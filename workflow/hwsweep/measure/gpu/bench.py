@@ -9,7 +9,7 @@ import numpy as np
 
 from hwsweep.errors import HwsweepError, Interrupted
 from hwsweep.files import writing_to
-from hwsweep.measure.gpu.failures import Ended, KernelFailure
+from hwsweep.measure.gpu.failures import KernelFailure
 from hwsweep.measure.gpu.process import Worker
 from hwsweep.measure.gpu.workers.serving import Array, Counted
 from hwsweep.regions.dependencies import require_same_files
@@ -66,7 +66,7 @@ class Bench:
             self.worker.ask("open", settings=self.worker.settings)
             self.worker.ask("load", arrays=self._arrays)
         except KernelFailure as failure:
-            if isinstance(failure, Ended) and failure.from_outside:
+            if failure.from_outside:
                 raise
             raise HwsweepError(f"The worker could not set the device up: {failure}") from None
         return self.worker

@@ -18,18 +18,29 @@ Floats = NDArray[np.float64]
 
 
 @cache
-def named_lists() -> dict[str, tuple[str, ...]]:
-    lists = yaml.safe_load(Path(__file__).with_name("events.yaml").read_text())
+def named_lists(file: str = "events.yaml") -> dict[str, tuple[str, ...]]:
+    lists = yaml.safe_load(Path(__file__).with_name(file).read_text())
     broad = tuple(event for topic in lists["broad"].values() for event in topic)
     return {"broad": broad, "short": tuple(lists["short"])}
 
 
 def wanted_events(platform: GpuPlatform) -> tuple[str, ...]:
     """The reference first. Empty for times only."""
-    if not platform.has_counters:
-        return ()
-    events = [event for name in platform.events for event in named_lists().get(name, [name])]
-    return tuple(dict.fromkeys([REFERENCE, *events]))
+    return _expanded(platform, REFERENCE, named_lists())
+
+
+def old_events(platform: GpuPlatform) -> tuple[str, ...]:
+    """Those of the legacy CUPTI. KTT reads only its metrics, and cycles are none, so counts are
+    normalised by instructions."""
+    lists = named_lists("old_events.yaml")
+    return _expanded(platform, "inst_executed", lists | {"broad": lists["short"] + lists["broad"]})
+
+
+def _expanded(
+    platform: GpuPlatform, reference: str, lists: Mapping[str, Sequence[str]]
+) -> tuple[str, ...]:
+    events = [event for name in platform.events for event in lists.get(name, [name])]
+    return tuple(dict.fromkeys([reference, *events])) if platform.has_counters else ()
 
 
 def combine(

@@ -9,19 +9,18 @@ REFUSED = "the device refused the launch"
 class KernelFailure(Exception):
     """One configuration failed. This becomes a row, and the sweep goes on."""
 
-    def __init__(self, status: str, detail: str, harmless: bool = False) -> None:
+    def __init__(
+        self, status: str, detail: str, *, harmless: bool = False, from_outside: bool = False
+    ) -> None:
         super().__init__(detail)
         self.status = status
         # Nothing ran, so the worker can go on.
         self.harmless = harmless
+        self.from_outside = from_outside
 
 
 class Ended(KernelFailure):
     """The worker died."""
-
-    def __init__(self, status: str, detail: str, from_outside: bool = False) -> None:
-        super().__init__(status, detail)
-        self.from_outside = from_outside
 
 
 class CountersUnavailable(HwsweepError):

@@ -8,9 +8,8 @@ from tempfile import TemporaryDirectory
 
 from hwsweep.errors import HwsweepError
 from hwsweep.measure.gpu import smi
-from hwsweep.measure.gpu.events import REFERENCE, wanted_events
+from hwsweep.measure.gpu.events import REFERENCE, old_events, wanted_events
 from hwsweep.measure.gpu.failures import CountersUnavailable, EventsRefused, KernelFailure
-from hwsweep.measure.gpu.ktt import old_events
 from hwsweep.measure.gpu.ncu import Ncu
 from hwsweep.measure.gpu.obstacles import BEFORE_VOLTA
 from hwsweep.measure.gpu.process import Worker

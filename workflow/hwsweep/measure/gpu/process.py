@@ -183,4 +183,5 @@ class Worker:
             code = 128 - code
         status = "compile_failed" if self._stage == "build" else "run_failed"
         with self._log.open("rb") as log:
-            return Ended(status, ending(code, last_words(log)[-300:]), -code in FROM_OUTSIDE)
+            detail = ending(code, last_words(log)[-300:])
+        return Ended(status, detail, from_outside=-code in FROM_OUTSIDE)

@@ -10,9 +10,9 @@ from hwsweep.errors import HwsweepError
 from hwsweep.measure.gpu.bench import Bench
 from hwsweep.measure.gpu.events import Floats, combine
 from hwsweep.measure.gpu.failures import CountersUnavailable, Ended, KernelFailure
-from hwsweep.measure.gpu.ktt import blame_profiler
 from hwsweep.measure.gpu.passes import CounterPasses
 from hwsweep.measure.gpu.process import Worker
+from hwsweep.measure.gpu.workers.ktt_causes import why_no_counters
 from hwsweep.regions.computations import Computation
 from hwsweep.regions.problems import Problem
 from hwsweep.study.gpu import GpuPlatform
@@ -107,7 +107,9 @@ class Session:
             try:
                 yield configuration, self._attempt(configuration, measure)
             except KernelFailure as failure:
-                blame_profiler(failure)
+                # KTT throws CUPTI's errors from destructors and callbacks too, which aborts it.
+                if cause := why_no_counters(str(failure)):
+                    raise CountersUnavailable(cause) from None
                 yield configuration, failure
 
     def counting_cost(
@@ -143,7 +145,7 @@ class Session:
                 doubtful = self._is_doubtful(failure)
                 bench.dismiss()
                 bench.raise_if_stopped()
-                if isinstance(failure, Ended) and failure.from_outside:
+                if failure.from_outside:
                     if killed:
                         raise HwsweepError(
                             f"The worker was ended from outside twice ({failure}), as happens when "
