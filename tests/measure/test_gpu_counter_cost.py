@@ -77,7 +77,7 @@ def test_launches_that_differ_are_each_counted_at_a_cost_in_proportion(profiler,
         due = 7 * sum(range(1, 2 * steps + 1))
         assert profiler.count(repeated(tmp_path, ["advance"] * 2, steps)) == [due, due]
         launches.append(profiler.launches)
-    assert launches[2] - launches[1] == launches[1] - launches[0]
+    assert launches[2] - launches[1] == launches[1] - launches[0] > 0
     assert launches[2] <= 2 * 60 * (3 * PASSES + 1)
 
 
@@ -98,7 +98,7 @@ def test_launches_that_repeat_the_same_work_are_counted_once(profiler, tmp_path)
     for steps in (10, 1000):
         assert profiler.count(repeated(tmp_path, ["scale"], steps)) == [7 * steps] * 2
         launches.append(profiler.launches)
-    assert launches[0] == launches[1]
+    assert launches[0] == launches[1] > 0
 
 
 def test_a_source_with_state_of_its_own_has_every_launch_counted(profiler, tmp_path):
@@ -116,7 +116,7 @@ def test_under_ktt_a_counted_launch_follows_those_that_fill_its_caches(profiler,
 def test_a_sample_of_the_cost_counts_only_the_first_steps(profiler, tmp_path):
     with Session(profiler.platform, repeated(tmp_path, ["advance"] * 2, 900), 10) as session:
         assert session.counting_cost([(1,), (2,)], [REFERENCE, profiler.event])[1] > 0
-        assert profiler.launches <= 2 * 6 * (3 * PASSES + 1)
+        assert 0 < profiler.launches <= 2 * 6 * (3 * PASSES + 1)
         ratios = [whole / spent for spent, whole in session._bench.count_seconds]
         assert ratios == pytest.approx([300, 300])
 

@@ -77,7 +77,7 @@ def test_auto_counts_and_cleaning_keeps_it(study, on_cpu, model, cycles, whole, 
     assert (rows["busiest_cycles"] == rows[f"counter.{cycles}"]).all()
     dataset = study.build_dataset()
     assert {each["normalised_by"] for each in dataset["counters"].values()} == {cycles}
-    assert all(set(reasons) == {"kept"} for reasons in dataset["quality"]["values"].values())
+    assert {reason for each in dataset["quality"]["values"].values() for reason in each} == {"kept"}
     if whole:
         # Each is from an execution of its own, so they add up only per cycle.
         per_cycle = rows.filter(like="counter.").div(rows[f"counter.{cycles}"], axis=0).mean()
@@ -103,7 +103,7 @@ def test_the_watchdog_costs_only_what_no_longer_fits(node, on_cpu, tmp_path, mod
     triad = node.builder.harness(Region("stream/triad", BUILT_IN / "stream/triad.c"))
     with Harness([str(triad)], 1 << 16, 1, 60, dict(os.environ)) as harness:
         harness.await_setup()
-        assert all((harness.run(0, 1, group).busiest > 0).all() for group in probe.groups)
+        assert min(harness.run(0, 1, group).busiest.min() for group in probe.groups) > 0
 
 
 @pytest.mark.parametrize(

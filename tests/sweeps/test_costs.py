@@ -35,7 +35,8 @@ def overnight(root, hardware, adaptation=None):
 
 
 def test_every_built_in_regions_time_grows_with_its_size():
-    assert all(1 <= work_of(each, "").growth <= 1.5 for each in all_regions(Path()).values())
+    growths = [work_of(each, "").growth for each in all_regions(Path()).values()]
+    assert 1 <= min(growths) < max(growths) <= 1.5
 
 
 def test_the_paper_preset_says_what_it_costs_and_what_is_dearest(tmp_path):
