@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadscope --no-loadscope-reorder
 
 ifneq ($(shell uname -s),Linux)
 $(info Measuring needs Linux. Here hwsweep can only analyse a study copied from a Linux machine.)
@@ -9,7 +10,7 @@ endif
 # Every job starts Python anew, and would compile the package each time.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint bench install tools
+.PHONY: demo check test lint bench install tools
 
 demo: $(READY)
 	@$(BIN)/hwsweep plan
@@ -23,8 +24,12 @@ demo: $(READY)
 	@$(BIN)/hwsweep place gpu/convolution --gpu a100 --top 3
 	@echo "Now open results/report.html"
 
+# Lint and the quick tests, in under two minutes.
+check: lint
+	$(PYTEST) -m "not slow"
+
 test: $(READY)
-	$(BIN)/pytest --numprocesses 2 --dist loadscope --no-loadscope-reorder
+	$(PYTEST)
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -14,14 +14,14 @@ gc.set_threshold(50_000)
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
 
-# Far above the half second that calls for the mark, since a test also pays for what it loads first.
-_QUICK_CPU_S = 5
+# Far above the second that calls for the mark, since a test also pays for what it loads first.
+_QUICK_CPU_S = 10
 _BEGAN = pytest.StashKey[float]()
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "needs(*capabilities): see testbed/capabilities.py")
-    config.addinivalue_line("markers", "slow: takes over half a second; `make check` leaves it out")
+    config.addinivalue_line("markers", "slow: over a second of CPU, so not in `make check`")
 
 
 def pytest_collection_modifyitems(items):

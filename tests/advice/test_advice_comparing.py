@@ -131,6 +131,7 @@ def test_a_printed_thread_count_may_follow_the_process_only():
     assert (judged(*runs, threads="1"), judged(*runs)) == ("same", "differs")
 
 
+@pytest.mark.slow
 def test_a_large_text_is_compared_in_the_lines_that_differ():
     table = "0.123456789 0.987654321\n" * 200_000
     plain = [f"took 0.{n}1 s\n{table}2.5" for n in (5, 6)]

@@ -20,6 +20,7 @@ def one_message(done, *phrases):
         assert phrase in done.stderr
 
 
+@pytest.mark.slow
 def test_the_paper_preset_plans_the_reference_study_on_any_machine(tmp_path):
     assert hwsweep("init", tmp_path, "--preset", "paper").returncode == 0
     text = hwsweep("plan", "-C", tmp_path, env={"PATH": ""})
@@ -37,6 +38,7 @@ def test_init_overwrites_nothing(study):
     assert (study.root / "config/config.yaml").read_text() == before
 
 
+@pytest.mark.slow
 @needs("compiler")
 def test_doctor_says_what_works_and_how_to_fix_the_rest():
     done = hwsweep("doctor")
@@ -48,6 +50,7 @@ def test_doctor_says_what_works_and_how_to_fix_the_rest():
     assert "apt install gcc" in " ".join(without.stdout.split())
 
 
+@pytest.mark.slow
 @needs("compiler")
 @pytest.mark.parametrize(
     ("keys", "phrases"),
@@ -69,6 +72,7 @@ def test_bad_input_stops_a_run_before_any_job(study, keys, phrases):
     assert not (study.results / "logs").exists()
 
 
+@pytest.mark.slow
 @needs("compiler")
 def test_an_own_region_that_does_not_compile_is_shown_with_its_line(study):
     study.set(regions=[study.add_region("typo", run="undeclared = 1;")])
@@ -81,12 +85,14 @@ def test_an_unwritable_folder_is_named(study):
     one_message(study.command("run"), f"Cannot write to {study.results}", "writable folder")
 
 
+@pytest.mark.slow
 def test_other_mistakes_on_the_command_line(study, tmp_path):
     one_message(hwsweep("run", cwd=tmp_path), "no config/config.yaml", "hwsweep init")
     one_message(study.command("run", "reprot"), "Did you mean 'report'")
     one_message(study.command("run", "--no-such-option"), "--no-such-option")
 
 
+@pytest.mark.slow
 def test_plan_and_dry_runs_only_warn_about_this_machine(study):
     study.set(threads=[4000], compiler="no-such-cc")
     for done in (study.command("plan"), study.command("run", "-n")):
@@ -96,6 +102,7 @@ def test_plan_and_dry_runs_only_warn_about_this_machine(study):
     assert study.parts() == []
 
 
+@pytest.mark.slow
 @needs("compiler")
 def test_status_shows_each_state_with_its_reason(study):
     regions = [
@@ -132,6 +139,7 @@ def test_status_shows_each_state_with_its_reason(study):
         assert phrase in text
 
 
+@pytest.mark.slow
 @needs("compiler")
 def test_plan_estimates_from_what_is_stored_or_from_a_pilot(study):
     """The region sleeps for a microsecond a byte at least, so an estimate has a known floor."""

@@ -52,6 +52,7 @@ def shrink(monkeypatch):
     monkeypatch.delitem(saving.SHARES, saving.CHECK)
 
 
+@pytest.mark.slow
 @needs("opencl", "pretend pmu")
 def test_a_node_s_checks_become_a_report_elsewhere(fake_gpu, light_node, tmp_path, monkeypatch):
     fake_gpu(opencl=True)
@@ -80,6 +81,7 @@ def test_a_node_s_checks_become_a_report_elsewhere(fake_gpu, light_node, tmp_pat
     assert "Fake A100" in Page(elsewhere / "results/report.html").text
 
 
+@pytest.mark.slow
 def test_the_command_goes_on_after_a_failure_and_exits_1(fake_gpu, light_node, tmp_path):
     # The CPU's sweep reports that it has no compiler, which keeps this short.
     env = {"CUDA_VISIBLE_DEVICES": "", "PATH": str(tmp_path / "bin")}
@@ -91,6 +93,7 @@ def test_the_command_goes_on_after_a_failure_and_exits_1(fake_gpu, light_node, t
     assert "Only the CPU is swept" in " ".join(done.stdout.split())
 
 
+@pytest.mark.slow
 def test_a_part_that_hangs_is_cut_and_keeps_its_rows(fake_gpu, light_node, tmp_path):
     study = gpus.gpu_study(tmp_path / "study", backend="cuda", flags=[], frozen=True)
     # The fake hangs on FLAW 5, which the second region has.
@@ -113,6 +116,7 @@ def test_a_part_that_hangs_is_cut_and_keeps_its_rows(fake_gpu, light_node, tmp_p
     assert "8 executions" in finding.text and "lack of time: user/second at 1000." in finding.text
 
 
+@pytest.mark.slow
 @needs("opencl")
 def test_a_wrong_result_is_an_error_and_a_device_s_limit_is_not(tmp_path):
     study = gpus.gpu_study(tmp_path, steps=(5,), blocks=(16, 1 << 20))
@@ -121,6 +125,7 @@ def test_a_wrong_result_is_an_error_and_a_device_s_limit_is_not(tmp_path):
     assert verdicts[:2] == ["error", "warning"]
 
 
+@pytest.mark.slow
 def test_it_writes_into_no_folder_that_has_files(tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
     for target in (tmp_path, tmp_path / "notes.txt"):

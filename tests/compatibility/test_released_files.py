@@ -89,6 +89,7 @@ def assert_same_executions(found, stored):
     assert_frame_equal(ordered(found), ordered(stored), atol=0, rtol=1e-9)
 
 
+@pytest.mark.slow
 def test_a_store_is_complete_and_gives_every_row(released, tmp_path):
     study = StudyFolder(tmp_path / "study")
     shutil.copytree(released / "study/results", study.results)
@@ -116,6 +117,7 @@ def test_an_export_is_imported_whole(released, tmp_path):
     assert_same_executions(rows, stored_rows(released / "study"))
 
 
+@pytest.mark.slow
 def test_an_export_is_reproduced(released, tmp_path):
     done = succeeding("reproduce", released / "export", "-o", tmp_path / "again")
     assert "All 16 figures and tables" in done.stdout
@@ -182,6 +184,7 @@ class TestModels:
         found = models["float"].gpu_s(pd.DataFrame(expected["cases"]))
         np.testing.assert_allclose(found, expected["gpu_s"])
 
+    @pytest.mark.slow
     @needs("compiler", "valgrind", "two cores")
     @runs_the_solver
     def test_the_advisor_gives_the_advice_that_it_gave(self, released, study, solver):

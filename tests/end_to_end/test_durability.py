@@ -17,7 +17,7 @@ from hwsweep.sweeps.probe import probe_platform
 from testbed.capabilities import IN_OWN_MOUNTS, needs
 from testbed.studies import BIN, DYNAMIC, GUIDED, KEY, STATIC, all_kept
 
-pytestmark = needs("compiler")
+pytestmark = [pytest.mark.slow, needs("compiler")]
 COLLECT = [sys.executable, "-m", "hwsweep.cli.job", "collect"]
 
 

@@ -69,6 +69,7 @@ def prefix(wheel, tmp_path_factory):
     return prefix
 
 
+@pytest.mark.slow
 @needs("compiler")
 def test_the_wheel_takes_a_new_study_to_its_report(prefix, study):
     command, config = prefix / "bin/hwsweep", study.root / "config/config.yaml"
@@ -81,12 +82,14 @@ def test_the_wheel_takes_a_new_study_to_its_report(prefix, study):
     assert "stream/triad" in Page(study.results / "report.html").text
 
 
+@pytest.mark.slow
 def test_the_wheel_finds_its_slurm_profile(prefix, study):
     text = output_of(prefix / "bin/hwsweep", "run", "--profile", "slurm", "-n", cwd=study.root)
     assert re.search(rf"{re.escape(str(prefix))}/\S+/profiles/slurm", text)
     assert "rule measure:" in text
 
 
+@pytest.mark.slow
 def test_the_wheel_holds_every_file_of_the_pipeline(wheel):
     if not (CHECKOUT / ".git").exists():
         pytest.skip("needs a git checkout")
@@ -134,6 +137,7 @@ def test_only_the_tested_minor_versions_of_snakemake_and_its_plugins_are_admitte
     assert admitted and admitted <= tested
 
 
+@pytest.mark.slow
 def test_snakemake_lints_only_what_the_docs_give_a_reason_for(study):
     done = study.command("run", "--lint")
     found = re.findall(r"^    \* (.+):$", done.stdout + done.stderr, re.MULTILINE)

@@ -92,6 +92,7 @@ def advised(finished):
     return program, done.stderr, json.loads((finished.root / "advice.json").read_text())
 
 
+@pytest.mark.slow
 @needs("opencl", "valgrind")
 class TestAStudyWithPocl:
     def test_the_report_has_speed_ups_that_follow_from_the_store(self, finished):

@@ -2,6 +2,8 @@
 
 import os
 
+import pytest
+
 from hwsweep.advice.document import read_advice
 from hwsweep.files import write_json
 from testbed.capabilities import needs
@@ -13,6 +15,7 @@ pytestmark = needs("compiler")
 ASCII = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
 
 
+@pytest.mark.slow
 def test_a_program_and_a_region_are_probed_and_tables_converted(tmp_path):
     study = StudyFolder(tmp_path / os.fsdecode("étude".encode()))
     program = built(study.root, 'int main(void) { _Pragma("omp parallel") getpid(); }')

@@ -30,7 +30,7 @@ from testbed.studies import (
     stamps,
 )
 
-pytestmark = needs("slurm", "compiler")
+pytestmark = [pytest.mark.slow, needs("slurm", "compiler")]
 SLURM = ("--profile", "slurm")
 
 

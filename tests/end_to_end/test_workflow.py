@@ -20,7 +20,7 @@ from testbed.reports import in_browser, numbers
 from testbed.studies import BIN, CHECKOUT, DYNAMIC, KEY, STATIC, Page, StudyFolder, jobs_run, stamps
 from testbed.studies import hwsweep as command
 
-pytestmark = needs("compiler")
+pytestmark = [pytest.mark.slow, needs("compiler")]
 MARKUP = "<script>alert(1)</script>"
 # Each job notes the files that it has loaded or opened, under its stage's name.
 _WATCH = """import atexit, json, os, sys

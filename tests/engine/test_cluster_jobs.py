@@ -47,6 +47,7 @@ def test_all_threads_are_not_taken_from_a_mask_that_lacks_some_of_the_jobs_cpus(
         os.sched_setaffinity(0, allowed)
 
 
+@pytest.mark.slow
 @needs("compiler")
 def test_stop_ends_a_local_run_even_while_it_probes(study):
     compiler = study.root.parent / "slow-cc"
@@ -60,6 +61,7 @@ def test_stop_ends_a_local_run_even_while_it_probes(study):
     assert "Nothing of this study is running." in study.command("stop").stdout
 
 
+@pytest.mark.slow
 @needs("compiler")
 def test_a_clusters_platform_is_measured_here_only_on_request(study):
     study.on_slurm(partition="cpu")
@@ -91,6 +93,7 @@ def test_the_overnight_preset_as_written_keeps_off_a_login_node(tmp_path, monkey
         require_wish_to_measure_here(open_study(tmp_path), ["cluster"])
 
 
+@pytest.mark.slow
 @needs("compiler")
 def test_rows_of_a_shared_node_say_so_also_in_an_export(study, monkeypatch, tmp_path):
     monkeypatch.setenv("SLURM_JOB_ID", "1")

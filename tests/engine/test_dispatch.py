@@ -237,6 +237,7 @@ def test_a_shard_that_proves_long_ends_its_begun_round_on_the_same_node(study, m
     assert returns == {"round 1": True, "round 2": False}
 
 
+@pytest.mark.slow
 @needs("compiler")
 @pytest.mark.parametrize("earlier_run", [False, True])
 def test_under_a_time_budget_the_rounds_take_turns_on_two_nodes(study, monkeypatch, earlier_run):

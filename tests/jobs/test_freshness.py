@@ -74,6 +74,7 @@ def test_no_derived_job_rests_on_the_code_that_measures():
         assert not measuring & job_code(stage_modules(stage)), stage
 
 
+@pytest.mark.slow
 def test_an_edit_changes_the_digests_of_the_jobs_that_run_it_and_no_others(copy):
     before = copy.digests()
     for name, stages in [
@@ -101,6 +102,7 @@ def test_an_edit_changes_the_digests_of_the_jobs_that_run_it_and_no_others(copy)
         before = after
 
 
+@pytest.mark.slow
 @needs("compiler")
 def test_a_run_rebuilds_after_an_edit_and_measures_nothing(study, copy):
     study.run("dataset")

@@ -87,6 +87,7 @@ def test_a_users_file_with_a_figures_name_stays_and_the_report_says_so(study):
     assert not (study.results / "figures/index.json").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["tables/fastest-g.tex", "figures/index.json", "report.html"])
 def test_an_edited_file_is_written_again_and_the_edit_is_kept(drawn, name):
     path = drawn.results / name
@@ -140,6 +141,7 @@ def test_a_model_that_is_no_longer_planned_goes_and_a_users_copies_of_it_stay(st
     assert not folder.exists() and all((copy / "search.json").exists() for copy in copies)
 
 
+@pytest.mark.slow
 def test_plain_snakemake_builds_again_whatever_is_missing_or_damaged(study):
     def snakemake():
         targets = ["dataset", "results/tables/fastest-g.tex", "results/tables/cleaning-g.tex"]
@@ -168,6 +170,7 @@ def test_plain_snakemake_builds_again_whatever_is_missing_or_damaged(study):
     assert contents() == sound
 
 
+@pytest.mark.slow
 def test_an_export_replaces_only_its_own_files(drawn, tmp_path):
     (tmp_path / "deposit").mkdir()
     (drawn.results / "export").symlink_to(tmp_path / "deposit")
@@ -191,6 +194,7 @@ def exported(tmp_path_factory):
     return write_export(study)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suffix", ["", ".zip"])
 def test_reproduce_refuses_an_export_with_any_file_lost_or_cut(exported, tmp_path, suffix):
     names = [path.relative_to(exported) for path in exported.rglob("*") if path.is_file()]

@@ -22,6 +22,7 @@ def simulated(rows):
     return rows[rows["counter_source"] == "simulated"]
 
 
+@pytest.mark.slow
 @needs("valgrind", "two cores")
 def test_simulated_triad_matches_the_arithmetic(study):
     study.set(counters="simulated", sizes=["L2x1"], threads=[1, 2], flags=SCALAR)
@@ -38,6 +39,7 @@ def test_simulated_triad_matches_the_arithmetic(study):
     assert timed["counter.Dr"].isna().all()
 
 
+@pytest.mark.slow
 @needs("valgrind")
 def test_last_level_misses_jump_past_the_simulated_cache(study, tmp_path):
     hardware = this_node(CpuPlatform(), tmp_path).hardware
@@ -63,6 +65,7 @@ def test_the_simulated_cache_has_the_probed_size(kibibytes):
     assert (size // ways // line).bit_count() == 1
 
 
+@pytest.mark.slow
 @needs("valgrind")
 def test_what_only_the_simulator_cannot_run_keeps_its_times(study):
     state, run = "#include <valgrind/valgrind.h>", "if (RUNNING_ON_VALGRIND) abort();"
@@ -72,6 +75,7 @@ def test_what_only_the_simulator_cannot_run_keeps_its_times(study):
     assert study.build_dataset()["quality"]["rows"] == {"kept": 8, "failed: run_failed": 1}
 
 
+@pytest.mark.slow
 @needs("papi", "two cores")
 def test_papi_sums_every_thread_around_the_region_alone(study):
     """PAPI's software events stand in for hardware ones. Thread t faults in 100 (t + 1) pages."""
@@ -101,6 +105,7 @@ def test_papi_sums_every_thread_around_the_region_alone(study):
     assert study.build_dataset()["counters"][FAULTS]["normalised_by"] == "time"
 
 
+@pytest.mark.slow
 @needs("papi", "two cores")
 def test_the_preset_path_with_presets_that_stand_for_software_events(study, tmp_path, monkeypatch):
     """Real PAPI, given a table that FAKES cycles and a derived preset for this CPU."""
@@ -159,6 +164,7 @@ def test_auto_takes_the_best_source_that_works_and_says_why(tmp_path, monkeypatc
     assert (probe.node.source, probe.reason) == ("none", "Not installed. Not installed.")
 
 
+@pytest.mark.slow
 @needs("counter hardware", "two cores")
 def test_hardware_counters_count_the_same_work_on_one_thread_and_two(study):
     study.set(counters="papi", sizes=["L2x8"], threads=[1, 2], flags=SCALAR, repetitions=10)

@@ -96,6 +96,7 @@ def workers_of(pid=None):
     return [each for each in alive if "gpu/workers" in " ".join(each.cmdline())]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "platform",
     [pytest.param(OPENCL, marks=needs("opencl")), pytest.param(CUDA, marks=needs("nvidia gpu"))],
@@ -237,6 +238,7 @@ def test_one_start_of_the_profiler_counts_many_configurations(fake_gpu, adding, 
     assert (tmp_path / "starts").read_text() == "."
 
 
+@pytest.mark.slow
 def test_counts_never_shift_onto_a_neighbour(fake_gpu, adding):
     flawed = {
         (4, UNREPORTED): "not under Nsight Compute: it printed no counts",
@@ -361,6 +363,7 @@ def stand_in(folder, name, sizes, shapes, expected):
     )
 
 
+@pytest.mark.slow
 def test_the_self_check_compares_counters_with_arithmetic(fake_gpu, tmp_path):
     shapes = {"a": ["M", "K"], "b": ["K", "N"], "c": ["M", "N"]}
     gemm = stand_in(tmp_path, "gemm", {"M": 2, "N": 3, "K": 5}, shapes, "a @ b")
@@ -375,6 +378,7 @@ def test_the_self_check_compares_counters_with_arithmetic(fake_gpu, tmp_path):
     assert [each.verdict for each in findings].count("error") == 1
 
 
+@pytest.mark.slow
 @needs("opencl")
 def test_the_self_check_catches_a_wrong_kernel_and_passes_no_check_it_did_not_make(adding):
     trial = Kernel("gpu/gemm", TRIAL.path)
@@ -385,6 +389,7 @@ def test_the_self_check_catches_a_wrong_kernel_and_passes_no_check_it_did_not_ma
     assert [each.verdict for each in findings if "arithmetic" in each.text] == ["no"] * 3
 
 
+@pytest.mark.slow
 @needs("nvidia gpu")
 def test_the_self_check_passes_on_a_real_gpu():
     kernels = [Kernel(f"gpu/{path.stem}", path) for path in sorted(KERNELS.glob("*.yaml"))]

@@ -70,6 +70,7 @@ def profiler(request, fake_gpu, tmp_path, monkeypatch):
     return Profiler(request.param, tmp_path, monkeypatch)
 
 
+@pytest.mark.slow
 def test_launches_that_differ_are_each_counted_at_a_cost_in_proportion(profiler, tmp_path):
     launches = []
     for steps in (10, 20, 30):
@@ -141,6 +142,7 @@ def test_state_outside_the_arrays_is_noticed():
     assert not any(each.has_own_state for each in [*kernels, *all_kernels(Path()).values()])
 
 
+@pytest.mark.slow
 def test_a_sweep_compiles_each_configuration_once_for_all_rounds_and_counters(fake_gpu, tmp_path):
     keys = {"backend": "cuda", "flags": [], "events": [INSTRUCTIONS]}
     rows = gpu_study(tmp_path / "study", steps=(1, 2, 4), **keys).collect()

@@ -26,6 +26,7 @@ def lines(path):
     return [line.split() for line in path.read_text().splitlines()]
 
 
+@pytest.mark.slow
 @needs("papi", "valgrind")
 def test_all_c_compiles_without_warnings(tmp_path):
     includes = [
@@ -40,6 +41,7 @@ def test_all_c_compiles_without_warnings(tmp_path):
     assert (done.returncode, done.stderr.decode()) == (0, "")
 
 
+@pytest.mark.slow
 @needs("two cores")
 @pytest.mark.parametrize("affinity", ["close", "spread"])
 def test_threads_are_pinned_where_the_affinity_says(study, tmp_path, affinity, monkeypatch):
@@ -69,6 +71,7 @@ def test_threads_are_pinned_where_the_affinity_says(study, tmp_path, affinity, m
     assert unbound == {(n, topology.hardware.cpus) for n in range(topology.hardware.cores)}
 
 
+@pytest.mark.slow
 @needs("two cores")
 def test_every_schedule_and_chunk_reaches_the_runtime(study, tmp_path):
     """Each execution notes the setting that it sees, and which thread ran each iteration."""
@@ -125,6 +128,7 @@ def test_a_reset_before_every_run_is_not_timed(study):
     assert rows["time_s"].min() < 0.05
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "status", "cause"),
     [
@@ -160,6 +164,7 @@ def test_one_wrong_element_of_many_is_found(study):
     assert "wrong_result" in set(rows["status"])
 
 
+@pytest.mark.slow
 @needs("two cores")
 def test_each_thread_first_touches_its_share_of_an_array(study, tmp_path):
     seen = tmp_path / "seen"
@@ -207,6 +212,7 @@ def test_a_region_may_print(study):
     assert study.set(regions=[region]).collect()["status"].tolist() == ["ok"] * 8
 
 
+@pytest.mark.slow
 @needs("debian 12 gcc", "papi")
 @pytest.mark.parametrize(("source", "address"), [("none", 0x3020), ("papi", 0x3100)])
 def test_a_regions_code_lies_where_it_did_under_this_protocol(tmp_path, source, address):

@@ -76,6 +76,7 @@ def record(tmp_path_factory):
     return run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", ["none", pytest.param("papi", marks=needs("papi"))])
 def test_every_kind_of_region_is_seen_and_computes_the_same(record, tmp_path, source):
     events = ("perf::TASK-CLOCK",) * (source == "papi")
@@ -245,6 +246,7 @@ def test_cpp_names_are_shortened(function, short):
     assert short_name(function) == short
 
 
+@pytest.mark.slow
 @needs("valgrind")
 def test_simulated_counts_are_of_one_call_among_many_and_outlast_a_crash(record, tmp_path):
     source = """volatile int cell;

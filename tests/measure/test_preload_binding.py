@@ -85,6 +85,7 @@ def process(tmp_path_factory):
     return Process(tmp_path_factory.mktemp("copies"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flags", [(), ("-Wl,-z,now",), ("-fno-plt",)])
 def test_each_module_reaches_its_own_copy_however_they_are_opened(process, flags):
     a, b = (process.library(WORK, process.copies[name], *flags) for name in "AB")

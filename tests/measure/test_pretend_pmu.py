@@ -57,6 +57,7 @@ def events_of(groups):
     return {event for group in groups for event in group}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "cycles", "whole", "parts"),
     [
@@ -85,6 +86,7 @@ def test_auto_counts_and_cleaning_keeps_it(study, on_cpu, model, cycles, whole, 
         assert per_cycle[f"counter.{whole}"] == pytest.approx(added, rel=0.05)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "lost"),
     [
@@ -106,6 +108,7 @@ def test_the_watchdog_costs_only_what_no_longer_fits(node, on_cpu, tmp_path, mod
         assert min(harness.run(0, 1, group).busiest.min() for group in probe.groups) > 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "absent"), [("granite-rapids", 0), ("alder-lake", 2), ("zen4", 11)]
 )
@@ -145,6 +148,7 @@ def test_a_named_event_that_the_watchdog_crowds_out_stops_the_probe(node, on_cpu
         probe_counters(node, CpuPlatform(events=["PAPI_FP_OPS"]))
 
 
+@pytest.mark.slow
 def test_counters_left_out_are_named_wherever_the_store_goes(study, on_cpu):
     on_cpu("sapphire-rapids", watchdog=True)
     said = " ".join(finding.text for finding in examine(CpuPlatform()))
@@ -161,6 +165,7 @@ def test_counters_left_out_are_named_wherever_the_store_goes(study, on_cpu):
     assert study.read_json("probe/local.json")["left_out"]["PAPI_FP_OPS"] == NOT_PINNED
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "more", [{"repetitions": 6}, {"regions": ["stream/*"]}, {"counters": "papi"}]
 )
@@ -175,6 +180,7 @@ def test_stored_groups_that_no_longer_fit_are_not_given_up_without_consent(study
     assert all_kept(before, after) and set(after["group"]) == set(before["group"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("before", "events"),
     [
@@ -195,6 +201,7 @@ def test_a_group_that_no_longer_fits_needs_consent_after_an_edit_too(study, on_c
     assert all_kept(rows, study.set(repetitions=5).collect())
 
 
+@pytest.mark.slow
 def test_groups_that_were_only_probed_need_no_consent(study, on_cpu):
     on_cpu("sapphire-rapids")
     both = {"regions": ["stream/copy", "stream/triad"], "events": [LD, SP, DP]}
@@ -206,6 +213,7 @@ def test_groups_that_were_only_probed_need_no_consent(study, on_cpu):
     assert [CYCLES, LD] in study.read_json("probe/local.json")["groups"]
 
 
+@pytest.mark.slow
 def test_a_papi_that_brings_presets_keeps_the_native_groups(study, on_cpu, tmp_path, monkeypatch):
     on_cpu("emerald-rapids")
     before = study.set(counters="auto").collect()
@@ -217,6 +225,7 @@ def test_a_papi_that_brings_presets_keeps_the_native_groups(study, on_cpu, tmp_p
     assert study.read_json("probe/local.json")["left_out"] == {"PAPI_LD_INS": NOT_PINNED}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("first", "edits"),
     [
@@ -241,6 +250,7 @@ def test_undoing_an_edit_of_the_events_measures_nothing(study, on_cpu, monkeypat
     assert sorted(study.read_json("probe/local.json")["groups"]) == sorted(groups)
 
 
+@pytest.mark.slow
 def test_a_region_that_left_the_config_still_gives_the_groups(study, on_cpu, monkeypatch):
     on_cpu("sapphire-rapids")
     before = study.set(counters="auto").collect()
@@ -250,6 +260,7 @@ def test_a_region_that_left_the_config_still_gives_the_groups(study, on_cpu, mon
     assert all_kept(before, after) and set(after["group"]) == set(before["group"])
 
 
+@pytest.mark.slow
 def test_regions_in_different_groups_are_not_regrouped_without_consent(study, on_cpu):
     on_cpu("sapphire-rapids")
     before = study.set(counters="auto").collect()
@@ -264,6 +275,7 @@ def test_regions_in_different_groups_are_not_regrouped_without_consent(study, on
     assert len(both.query("region == 'stream/triad'")) == len(after)
 
 
+@pytest.mark.slow
 def test_a_region_added_since_an_edit_costs_one_group_when_that_is_undone(study, on_cpu):
     on_cpu("sapphire-rapids")
     study.set(counters="auto", events=[LD, SP]).collect()
@@ -271,6 +283,7 @@ def test_a_region_added_since_an_edit_costs_one_group_when_that_is_undone(study,
     assert len(study.set(events=[LD, SP]).collect()) == len(before) + 4
 
 
+@pytest.mark.slow
 def test_adding_an_event_does_not_regroup_a_region_without_consent(study, on_cpu):
     on_cpu("sapphire-rapids")
     study.set(counters="auto", events=[LD, SP]).collect()
@@ -282,6 +295,7 @@ def test_adding_an_event_does_not_regroup_a_region_without_consent(study, on_cpu
     assert len(study.set(regions=["stream/copy"]).collect()) == len(before) + 4
 
 
+@pytest.mark.slow
 @needs("two cores")
 @pytest.mark.parametrize("program", [False, True])
 def test_a_thread_that_reads_no_cycles_makes_the_counts_null(study, on_cpu, node, program):
@@ -325,6 +339,7 @@ def on_128_threads(node, tmp_path, option, group):
     return done, recording.read()
 
 
+@pytest.mark.slow
 def test_counts_are_not_kept_if_the_counters_left_the_program_without_files(node, tmp_path):
     done, found = on_128_threads(node, tmp_path, "-n", (CYCLES, "PAPI_SP_OPS"))
     assert int(done.stdout.split()[1]) < 900 and found.uncounted == {NO_DESCRIPTORS}
@@ -343,6 +358,7 @@ def test_128_threads_of_a_program_under_a_limit_of_1024_files(node, tmp_path, op
         assert (found.uncounted, seen.counts) == ({NO_DESCRIPTORS}, {})
 
 
+@pytest.mark.slow
 @needs("two cores")
 def test_a_sweep_that_lacks_descriptors_stops_and_later_gets_every_count(study, on_cpu):
     on_cpu("sapphire-rapids")

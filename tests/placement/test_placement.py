@@ -185,6 +185,7 @@ def random_arrays(generator, count):
 
 
 class TestSearch:
+    @pytest.mark.slow
     @pytest.mark.parametrize(("seed", "name"), list(enumerate(GPUS)))
     def test_it_agrees_with_trying_every_placement(self, tmp_path, seed, name):
         arrays = random_arrays(np.random.default_rng(seed), 4)
@@ -266,6 +267,7 @@ def test_a_mistake_in_a_pattern_is_named(tmp_path, array, message):
         model_of(tmp_path, {"a": array})
 
 
+@pytest.mark.slow
 def test_the_command_ranks_explains_and_says_what_is_illegal(tmp_path):
     done = hwsweep("place", "gpu/spmv", "--gpu", "GTX 680", "--size", "medium", cwd=tmp_path)
     assert done.returncode == 0, done.stderr

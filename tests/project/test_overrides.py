@@ -51,6 +51,7 @@ CASES = [
 STATE = "static double sink[64]; static size_t size;"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "compiler", ["gcc", pytest.param("clang-15", marks=pytest.mark.needs("offloading"))]
 )
@@ -85,6 +86,7 @@ def collect_unobserved(study, monkeypatch):
         return study.collect()
 
 
+@pytest.mark.slow
 def test_a_fixed_schedule_is_swept_over_threads_alone(study):
     rows = with_region(study, loop("schedule(static)")).collect()
     assert len(rows) == 3 * 4 and set(rows["param.schedule"]) == {"own"}
@@ -93,6 +95,7 @@ def test_a_fixed_schedule_is_swept_over_threads_alone(study):
     assert labels(study)["schedule"].tolist() == ["own"]
 
 
+@pytest.mark.slow
 def test_stored_rows_of_a_fixed_schedule_serve_and_are_labelled_own(study, monkeypatch, tmp_path):
     before = collect_unobserved(with_region(study, loop("")), monkeypatch)
     assert len(study.collect()) == len(before) == 5 * 4
@@ -112,6 +115,7 @@ def test_a_fixed_thread_count_is_refused_before_anything_is_measured(study):
     assert study.rows().empty
 
 
+@pytest.mark.slow
 def test_stored_rows_of_a_fixed_thread_count_give_no_label(study, monkeypatch):
     with_region(study, loop("schedule(runtime) if(size > 100000)")).set(sizes=["L1x0.5", "L2x1"])
     before = collect_unobserved(study, monkeypatch)
@@ -123,6 +127,7 @@ def test_stored_rows_of_a_fixed_thread_count_give_no_label(study, monkeypatch):
         study.set(repetitions=5).collect()
 
 
+@pytest.mark.slow
 @pytest.mark.needs("papi")
 def test_models_find_no_schedule_better_than_another_for_a_fixed_one(study):
     with_region(study, loop("")).set(regions=["stream/triad", "user/mine"], repetitions=2)

@@ -2,10 +2,13 @@
 
 import json
 
+import pytest
+
 from testbed.capabilities import needs
 from testbed.studies import Page
 
 
+@pytest.mark.slow
 @needs("compiler")
 def test_a_changed_config_does_not_change_the_stated_method(study):
     def stated():

@@ -30,6 +30,7 @@ def decoded(path):
     return f"{pq.read_metadata(path).metadata} {pq.read_table(path).to_pydict()}"
 
 
+@pytest.mark.slow
 @needs("compiler", "two cores")
 def test_an_export_and_a_report_hold_nothing_private_and_lose_no_row(study, tmp_path, monkeypatch):
     home = tmp_path / f"home/{USER}/my code"
@@ -134,6 +135,7 @@ def test_nodes_are_numbered_in_the_order_of_their_names(study):
     assert chosen == {"a/*": "node-2", "b/*": "2026-03"}
 
 
+@pytest.mark.slow
 @needs("opencl")
 def test_a_kernels_sweep_is_exported_without_the_compilers_words(tmp_path):
     study = gpu_study(tmp_path, steps=(1, 3))

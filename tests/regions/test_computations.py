@@ -85,12 +85,14 @@ def test_there_are_fifteen_and_nine_reuse_a_cpu_region():
     assert sum(on_cpu(computation(n)).path.is_relative_to(BUILT_IN) for n in NAMES) == 9
 
 
+@pytest.mark.slow
 @needs("opencl")
 @each_computation
 def test_the_kernel_is_right_in_both_precisions(name):
     run(OPENCL, computation(name))
 
 
+@pytest.mark.slow
 @needs("compiler")
 @each_computation
 def test_the_target_form_and_the_cpu_region_are_right_in_both_precisions(name, run_on_cpu):
@@ -99,6 +101,7 @@ def test_the_target_form_and_the_cpu_region_are_right_in_both_precisions(name, r
         run_on_cpu(on_cpu(computation(name)), size)
 
 
+@pytest.mark.slow
 @needs("offloading")
 def test_the_target_form_runs_on_a_device_with_memory_of_its_own():
     platform = GpuPlatform(backend="openmp", compiler=SEPARATE_DEVICE)
@@ -108,6 +111,7 @@ def test_the_target_form_runs_on_a_device_with_memory_of_its_own():
         probe_gpu(HOST.model_copy(update={"device": "0"}))
 
 
+@pytest.mark.slow
 @needs("nvcc")
 def test_all_compile_as_cuda_in_both_precisions(tmp_path):
     parts, functions = [], 0
@@ -128,6 +132,7 @@ def test_all_compile_as_cuda_in_both_precisions(tmp_path):
         assert (".f64" in entry) != (".f32" in entry), entry[:80]
 
 
+@pytest.mark.slow
 @needs("opencl", "compiler")
 def test_a_lost_term_is_caught_in_every_form_unless_the_threshold_allows_it(tmp_path, run_on_cpu):
     for path in FOLDER.glob("bicg.*"):
@@ -203,6 +208,7 @@ def test_keys_that_would_have_no_effect_are_refused(study):
         study.set(platforms={"card": card}).open()
 
 
+@pytest.mark.slow
 @needs("compiler")
 def test_without_a_device_the_target_form_is_recorded_as_run_on_the_host(study):
     card = {"kind": "gpu", "backend": "openmp", "regions": [GEMM], "search": "random", "budget": 2}

@@ -50,6 +50,7 @@ def library(study, value, *options):
     subprocess.run(command, input=source.encode(), cwd=study.root, check=True)
 
 
+@pytest.mark.slow
 def test_an_edited_header_is_measured_again_and_undoing_that_is_not(study):
     header, before = study.root / "include/value.h", with_header(study).collect()
     header.write_text("/* Only a comment. */\n  #define VALUE 1\n")
@@ -83,12 +84,14 @@ def test_the_compiler_names_every_kind_of_file(study, tmp_path, monkeypatch):
     assert set(found.hashes) == {*names, str(outside), "value.o", "libother.a"}
 
 
+@pytest.mark.slow
 def test_a_region_that_uses_only_the_systems_files_keeps_its_identity(study):
     study.set(regions=[study.add_region("mine")], flags="-O0 -I/usr/include -ldl").collect()
     (state,) = survey(study.open(), "local")
     assert state.pin.identity.region_source == state.region.code_digest
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_systems", [False, True])
 def test_no_row_comes_from_an_older_header_elsewhere(study, tmp_path, monkeypatch, is_systems):
     """One of the system's is not watched, so only asking for it measures the region again."""
@@ -104,6 +107,7 @@ def test_no_row_comes_from_an_older_header_elsewhere(study, tmp_path, monkeypatc
         assert study.collect().groupby("dimensions").size().to_dict() == {"1": 8, "2": 8}
 
 
+@pytest.mark.slow
 def test_a_rebuilt_object_is_linked_anew(study):
     study.set(regions=[study.add_region("mine", state=FUNCTION, setup=STATED)], flags="value.o")
     for value in (1, 2):
@@ -112,6 +116,7 @@ def test_a_rebuilt_object_is_linked_anew(study):
         assert values(study) == {str(value)}
 
 
+@pytest.mark.slow
 def test_a_header_that_is_forced_on_a_built_in_region_counts(study):
     write(study.root / "forced.h", "#define UNUSED 1\n")
     before = study.set(flags="-O0 -include forced.h").collect()
@@ -134,6 +139,7 @@ def test_a_copy_needs_no_header_and_notices_edits_to_its_own(study, tmp_path, mo
     assert len(copy.collect()) == 8 and not is_outdated(copy)
 
 
+@pytest.mark.slow
 def test_rows_with_no_record_of_their_files_adopt_them(study, monkeypatch):
     with monkeypatch.context() as earlier:
         earlier.setattr("hwsweep.sweeps.cpu.probe._record_builds", lambda *_: None)
@@ -145,6 +151,7 @@ def test_rows_with_no_record_of_their_files_adopt_them(study, monkeypatch):
         assert len(study.collect()) == 2 * len(before) and values(study) == {str(value)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("edited", ["regions/mine.c", "include/value.h"])
 @pytest.mark.parametrize("job_starts_later", [False, True])
 def test_an_edit_during_a_run_is_named_and_gives_no_row(study, edited, job_starts_later):
@@ -158,6 +165,7 @@ def test_an_edit_during_a_run_is_named_and_gives_no_row(study, edited, job_start
     assert "was edited during the run" in error and study.rows().empty
 
 
+@pytest.mark.slow
 def test_a_shared_library_that_changes_between_rounds_gives_no_row(study, monkeypatch):
     library(study, 1, "-shared", "-o", "libvalue.so")
     library(study, 2, "-shared", "-o", "next")

@@ -191,6 +191,7 @@ def test_headers_are_found_under_any_value_of_the_parameters(own, tmp_path):
     assert set(kernel_headers(kernel, flags).sources) == set(headers)
 
 
+@pytest.mark.slow
 @needs("opencl")
 def test_an_edited_header_measures_a_kernel_again_but_not_in_mid_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -48,6 +48,7 @@ def test_all_eight_kinds_of_parameter_occur():
     assert kinds == set(get_args(Kind))
 
 
+@pytest.mark.slow
 @each_kernel
 def test_spaces_and_sizes_suit_every_gpu(name):
     kernel = built_in(name)
@@ -85,6 +86,7 @@ def every_value_and_placement(kernel):
     return list(dict.fromkeys([*sample, *placed.values()]))
 
 
+@pytest.mark.slow
 @needs("opencl")
 @each_kernel
 def test_every_value_and_placement_gives_the_right_result(name):
@@ -94,6 +96,7 @@ def test_every_value_and_placement_gives_the_right_result(name):
             assert session.time(configuration, warmups=0, repetitions=1)[0] > 0
 
 
+@pytest.mark.slow
 @needs("opencl")
 @pytest.mark.parametrize(
     ("name", "right", "broken"),
@@ -157,6 +160,7 @@ def bodies(ptx):
     return [re.sub(names, "", found[str(at)]) for at in range(len(found))]
 
 
+@pytest.mark.slow
 @needs("nvcc")
 @each_kernel
 def test_it_compiles_as_cuda_and_every_parameter_changes_the_ptx(name, tmp_path):
@@ -176,6 +180,7 @@ def test_it_compiles_as_cuda_and_every_parameter_changes_the_ptx(name, tmp_path)
         assert ".local" not in code, configuration
 
 
+@pytest.mark.slow
 @needs("nvcc")
 @pytest.mark.parametrize("name", PLACED)
 def test_every_placement_compiles_as_cuda_to_loads_from_its_memories(name, tmp_path):

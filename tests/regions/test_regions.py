@@ -49,6 +49,7 @@ def test_the_suites_are_complete_and_documented():
     assert [name for name in REGIONS if name not in listing] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", REGIONS)
 def test_results_are_right_and_working_sets_have_the_named_size(start, name):
     for size, threads in [(8 * KIB, 1), (24 * KIB, 32), (192 * KIB, 3), (1024 * KIB, 2)]:
@@ -62,6 +63,7 @@ def test_results_are_right_and_working_sets_have_the_named_size(start, name):
             assert harness.working_set_bytes == pytest.approx(size, rel=0.1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", REGIONS)
 def test_the_check_catches_skipped_iterations(start, name, tmp_path):
     def skip_one(source):
@@ -75,6 +77,7 @@ def test_the_check_catches_skipped_iterations(start, name, tmp_path):
         harness.check(seconds=math.inf)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", REGIONS)
 def test_values_stay_finite_and_normal_when_repeated(start, name, tmp_path):
     watchdog = """
@@ -96,6 +99,7 @@ def test_values_stay_finite_and_normal_when_repeated(start, name, tmp_path):
         assert len(harness.run(0, 1500).time_s) == 1500
 
 
+@pytest.mark.slow
 def test_the_documented_example_of_an_own_region_runs(study, tmp_path):
     assert hwsweep("init", tmp_path / "new").returncode == 0
     (tmp_path / "new/regions").rename(study.root / "regions")

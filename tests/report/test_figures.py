@@ -90,6 +90,7 @@ def test_sizes_are_ordered_whatever_they_are_called(sizes):
     assert sizes_in_order(rows[::-1]) == list(sizes)
 
 
+@pytest.mark.slow
 def test_scaling_and_labels_by_hand(cpu):
     page = report_of(cpu, "speedup", "pi_by_threads", "best_schedule", "best_affinity", "labels")
     speedup = numbers(cpu, "speedup-local").set_index(["size", "threads"])
@@ -118,6 +119,7 @@ def test_no_curve_by_size_joins_two_precisions():
     assert curves == {"atax, float": [1, 4], "atax, double": [2, 5]}
 
 
+@pytest.mark.slow
 def test_the_config_selects_rows_and_width_and_only_what_changed_is_drawn_again(cpu):
     own = {"kind": "time_by_threads", "sizes": "l2x2.0", "width": "127mm"}
     report_of(cpu.set(figures={"fig3": own}), "time_by_threads")
@@ -157,6 +159,7 @@ def test_a_mistake_under_figures_is_named(study, figures, cause):
         study.set(figures=figures).open()
 
 
+@pytest.mark.slow
 def test_a_gpus_space_by_hand(gpus):
     spread = numbers(gpus, "spread-a").query("region == 'other'").set_index("percentile")
     assert spread["ratio"][[0, 20, 60, 100]].tolist() == [1, 2, 4, 8]
@@ -168,6 +171,7 @@ def test_a_gpus_space_by_hand(gpus):
     assert not (gpus.results / "figures/spread-b.pdf").exists()
 
 
+@pytest.mark.slow
 def test_one_gpus_best_on_the_others_by_hand(gpus):
     table = (
         numbers(gpus, "portability").query("region == 'other'").set_index(["tuned_on", "run_on"])
@@ -178,6 +182,7 @@ def test_one_gpus_best_on_the_others_by_hand(gpus):
     assert "and at worst 4.00×" in gpus.page.text
 
 
+@pytest.mark.slow
 def test_the_signatures_figures_agree_with_how_they_were_made(gpus):
     rho = numbers(gpus, "correlation-a").set_index(["counter", "other"])
     assert rho.loc[("hits", "misses"), ["spearman", "high"]].tolist() == [-1, -1]
@@ -192,6 +197,7 @@ def test_the_signatures_figures_agree_with_how_they_were_made(gpus):
     assert noise["misses"] == approx((misses.std() / misses.mean()).median(), 1e-4)
 
 
+@pytest.mark.slow
 def test_names_stay_text_in_csv_and_latex(gpus):
     assert "'" + NAME in set(numbers(gpus, "spread-a")["region"])
     escaped = r"=$<$img src=x onerror=alert(1)$>$\$\textbackslash{}k\_1\&"
@@ -201,6 +207,7 @@ def test_names_stay_text_in_csv_and_latex(gpus):
     assert lines[6] == r"{[}x{]}-{}- \%(U+03BB) \\"
 
 
+@pytest.mark.slow
 @needs("chromium")
 def test_the_report_in_a_browser(gpus, tmp_path):
     shown = in_browser(gpus.results / "report.html", tmp_path)

@@ -113,6 +113,7 @@ STEPS = st.one_of(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=30)
 @given(steps=st.lists(STEPS, min_size=4, max_size=12))
 # Two complete measurements and a later one that is cut short, whatever else is drawn.
@@ -261,6 +262,7 @@ def test_a_site_that_goes_on_beside_another_s_rows_hides_none(tmp_path):
     assert len(several_measurements([state])[0].measurements) == 3
 
 
+@pytest.mark.slow
 @needs("compiler")
 def test_of_two_sites_builds_of_a_program_the_newest_is_used_or_the_one_named(tmp_path):
     keys = {"regions": [], "programs": {"p": "./program"}, "rounds": 1}
@@ -289,6 +291,7 @@ def sleeper(study):
     return study.set(regions=[study.add_region("sleeper", run=run)], sizes=["L1x0.5", "L1x1"])
 
 
+@pytest.mark.slow
 @needs("compiler")
 def test_measuring_again_and_copying_again_keeps_both_and_uses_the_newer(study, tmp_path):
     laptop = sleeper(StudyFolder(tmp_path / "laptop"))
@@ -315,6 +318,7 @@ def test_measuring_again_and_copying_again_keeps_both_and_uses_the_newer(study, 
     assert pd.read_csv(labels)["time_s"].min() >= 0.05
 
 
+@pytest.mark.slow
 @needs("compiler")
 def test_a_request_to_measure_again_goes_on_after_a_stop_and_is_dropped_if_refused(study):
     before = study.set(sizes=["L1x0.5", "L1x1"]).collect()

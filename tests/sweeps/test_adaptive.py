@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pytest
 
 from hwsweep.measure.adaptive import finished, stages
 from hwsweep.study.grid import Configuration
@@ -42,6 +43,7 @@ def test_a_slower_thread_count_goes_on_while_it_may_have_the_least_pi():
     assert finished(times) == set()
 
 
+@pytest.mark.slow
 @needs("compiler")
 def test_a_sweep_stops_losers_early_resumes_and_can_be_filled_up(study):
     # Two rivals take 2 to 9 ms by turns, and the loser 40 ms.
@@ -60,6 +62,7 @@ def test_a_sweep_stops_losers_early_resumes_and_can_be_filled_up(study):
     assert len(full.drop_duplicates(KEY)) == len(full) == 4 * 20
 
 
+@pytest.mark.slow
 @needs("compiler")
 def test_a_time_budget_cuts_slow_configurations_short_and_a_larger_one_adds_to_them(study):
     # Sleeping takes at least as long as asked, so 0.1 s buys at most 5, and 1.
@@ -77,6 +80,7 @@ def test_a_time_budget_cuts_slow_configurations_short_and_a_larger_one_adds_to_t
     assert 2 < on_grid(more).groupby("param.schedule").size()["guided"] <= 10
 
 
+@pytest.mark.slow
 @needs("compiler")
 def test_rounds_that_run_side_by_side_end_a_stage_together_before_any_begins_the_next(study):
     study.set(openmp=[STATIC, GUIDED], rounds=2, repetitions={"max": 20, "adaptive": True})

@@ -39,6 +39,7 @@ def test_every_built_in_regions_time_grows_with_its_size():
     assert 1 <= min(growths) < max(growths) <= 1.5
 
 
+@pytest.mark.slow
 def test_the_paper_preset_says_what_it_costs_and_what_is_dearest(tmp_path):
     init_study(tmp_path, "paper")
     said = json.loads(hwsweep("plan", "--json", cwd=tmp_path).stdout)
@@ -58,6 +59,7 @@ def test_the_overnight_preset_fits_the_reference_node_as_it_is(tmp_path):
     assert not any("`timeout_s`" in each for each in plan.warnings)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "hardware",
     [

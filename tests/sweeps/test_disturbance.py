@@ -59,6 +59,7 @@ def test_only_the_disturbed_round_is_measured_again(study, loads):
     assert labels(study)["time_s"].item() == pytest.approx(quiet["time_s"].median())
 
 
+@pytest.mark.slow
 def test_a_round_that_stays_disturbed_is_left_out(study, loads):
     loads += [0, 1]
     rows = study.set(cleaning={"max_other_load": 0.25}).collect()
@@ -68,6 +69,7 @@ def test_a_round_that_stays_disturbed_is_left_out(study, loads):
     assert labels(study)[["rounds", "disturbed"]].to_numpy().tolist() == [[1, False]]
 
 
+@pytest.mark.slow
 def test_a_shard_that_stays_disturbed_is_counted_and_can_be_measured_again(study, loads):
     loads += [0, 0, 1]
     before = study.set(sizes=["L1x0.5", "L1x1"], cleaning={"max_other_load": 0.25}).collect()
@@ -109,6 +111,7 @@ def test_a_timeout_under_load_does_not_cost_the_configuration(study, loads, tmp_
     assert (dataset["failures"], dataset["quality"]["rows"]["kept"]) == ([], 8)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("slow_processes", "rounds"), [({1}, 2), ({1, 3, 4}, 1)])
 def test_a_grossly_slow_round_is_measured_again(study, tmp_path, slow_processes, rounds):
     is_slow = " || ".join(f"ftell(log) == {number}" for number in slow_processes)
@@ -123,6 +126,7 @@ def test_a_grossly_slow_round_is_measured_again(study, tmp_path, slow_processes,
     assert labels(study)["rounds"].item() == rounds
 
 
+@pytest.mark.slow
 def test_a_shard_that_format_1_marked_is_left_out_and_not_measured_again(study):
     path = synthetic.store_blocks(study.results / "store", synthetic.blocks([1, 2, 3, 4]))
     table, footer = read_rows(path), open_part(path).footer
@@ -146,6 +150,7 @@ def test_a_shard_that_format_1_marked_is_left_out_and_not_measured_again(study):
     assert labels(study)[["time_s", "disturbed"]].to_numpy().tolist() == [[2.5, True]]
 
 
+@pytest.mark.slow
 def test_a_busy_machine_still_gives_a_report_with_no_disturbed_result(study):
     region = study.add_region("sleeper", run="usleep(40000);")
     study.set(

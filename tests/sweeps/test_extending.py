@@ -21,6 +21,7 @@ def newer_compiler(tmp_path):
     return str(path)
 
 
+@pytest.mark.slow
 @needs("two cores")
 def test_growing_the_grid_measures_only_the_new_cells(study):
     rows = study.collect()
@@ -41,6 +42,7 @@ def test_growing_the_grid_measures_only_the_new_cells(study):
     assert counted == {"kept": 3 * 2, "outside the config's grid": len(rows) - 6}
 
 
+@pytest.mark.slow
 def test_a_run_notices_a_grown_grid_behind_a_finished_dataset(study):
     study.run("dataset")
     before = study.rows()
@@ -50,6 +52,7 @@ def test_a_run_notices_a_grown_grid_behind_a_finished_dataset(study):
     assert sum(study.read_json("dataset/local/dataset.json")["quality"]["rows"].values()) == 12
 
 
+@pytest.mark.slow
 def test_stores_merge_by_copying_and_are_analysed_with_no_compiler(study, tmp_path):
     study.collect()
     other = StudyFolder(tmp_path / "other site").set(repetitions=6, sizes=["L1x0.5", "L1x1"])
@@ -66,6 +69,7 @@ def test_stores_merge_by_copying_and_are_analysed_with_no_compiler(study, tmp_pa
     assert len(pd.read_csv(study.results / "dataset/local/labels.csv")) == 2
 
 
+@pytest.mark.slow
 def test_editing_an_own_region_measures_it_alone_and_keeps_the_old_rows(study):
     study.set(regions=["stream/triad", study.add_region("mine")]).run("collect")
     before = study.rows()
@@ -84,6 +88,7 @@ def test_editing_an_own_region_measures_it_alone_and_keeps_the_old_rows(study):
     assert len(study.collect()) == len(after), "undoing the edit measured again"
 
 
+@pytest.mark.slow
 def test_a_changed_compiler_stops_and_asks(study, newer_compiler):
     before = study.collect()
     refused = study.set(compiler=newer_compiler, repetitions=5).command("run", "collect")

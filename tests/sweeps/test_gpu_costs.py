@@ -39,6 +39,7 @@ def seconds(study, **keys):
     return plan(study.set(**keys)).node_hours * 3600
 
 
+@pytest.mark.slow
 def test_every_kind_of_kernel_has_a_rough_cost_without_a_device(tmp_path, monkeypatch):
     monkeypatch.setattr("subprocess.Popen", None)
     found = plan(on_cuda(tmp_path, regions=["gpu/*", "polybench-gpu/*", "user/scale"]))
@@ -63,6 +64,7 @@ def test_the_rough_cost_follows_work_builds_passes_and_launches(tmp_path):
     assert two / one == pytest.approx(2, rel=0.05)
 
 
+@pytest.mark.slow
 def test_the_planned_steps_are_those_that_a_job_takes(fake_gpu, tmp_path, monkeypatch):
     study = on_cuda(tmp_path, counter_repetitions=2).set(repetitions=1, rounds=3, warmup=2)
     study.collect()
@@ -77,6 +79,7 @@ def test_the_planned_steps_are_those_that_a_job_takes(fake_gpu, tmp_path, monkey
     assert planned.execution == sum(map(sum, visits))
 
 
+@pytest.mark.slow
 def test_stored_rows_price_timing_and_counting_apart(fake_gpu, tmp_path, monkeypatch):
     study = on_cuda(tmp_path)
     study.collect()
@@ -110,6 +113,7 @@ def test_a_missing_counter_pass_is_not_priced_like_timed_rows(fake_gpu, tmp_path
     assert found.node_hours * 3600 > 2 * 21 * 0.01
 
 
+@pytest.mark.slow
 def test_a_pilot_that_dies_keeps_what_it_timed_and_goes_on(fake_gpu, tmp_path, monkeypatch):
     study, seen = on_cuda(tmp_path, sizes=["small", "large"]), []
     real_time, real_cost = Session.time, Session.counting_cost

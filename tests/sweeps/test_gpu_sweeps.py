@@ -31,6 +31,7 @@ def missing(study, name="local"):
     return plan_platform(study.open(), name).missing
 
 
+@pytest.mark.slow
 @needs("opencl")
 def test_a_sweep_stores_failures_extends_and_retries_only_when_asked(tmp_path, monkeypatch):
     study = gpu_study(tmp_path, steps=(1, 3, 5))
@@ -61,6 +62,7 @@ def test_a_sweep_stores_failures_extends_and_retries_only_when_asked(tmp_path, m
     assert (label.configurations, label.failed_configurations) == (4, 1)
 
 
+@pytest.mark.slow
 @needs("opencl")
 def test_a_guided_search_starts_from_the_store_and_gives_no_label(tmp_path):
     study = gpu_study(tmp_path, steps=(1, 3, 5, 10), blocks=(8, 16)).set(rounds=1)
@@ -89,6 +91,7 @@ def test_a_random_search_keeps_its_sample_when_the_budget_grows(tmp_path):
     assert len(sample(100)) == 49
 
 
+@pytest.mark.slow
 @needs("opencl")
 def test_times_are_kept_while_the_profiler_refuses_and_counters_follow(tmp_path, monkeypatch):
     """The profiler is faked, since PoCL has none. The times are real."""
@@ -136,6 +139,7 @@ def test_times_are_kept_while_the_profiler_refuses_and_counters_follow(tmp_path,
     )
 
 
+@pytest.mark.slow
 def test_the_paper_preset_plans_six_gpus_anywhere(tmp_path):
     assert hwsweep("init", tmp_path / "paper", "--preset", "paper").returncode == 0
     plans = json.loads(hwsweep("plan", "-C", tmp_path / "paper", "--json").stdout)["platforms"]

@@ -104,6 +104,7 @@ def runs(study):
     return [line.rsplit(" ", 2) for line in lines]
 
 
+@pytest.mark.slow
 def test_a_run_finds_the_regions_and_each_execution_serves_them_all(study):
     (study.root / "input").write_text("A")
     with_sizes(study, "less", "more", stdin="input").set(openmp=[STATIC, DYNAMIC])
@@ -138,6 +139,7 @@ def test_a_run_finds_the_regions_and_each_execution_serves_them_all(study):
         assert not any(state.needs_node for state in survey(elsewhere, "local"))
 
 
+@pytest.mark.slow
 def test_only_what_changed_is_measured_again(study):
     before = with_sizes(study, "a", repetitions=1).collect()
     runs(study)
@@ -256,6 +258,7 @@ def test_a_binary_that_changes_under_a_collector_gives_no_row(study):
     assert study.rows().empty
 
 
+@pytest.mark.slow
 def test_failures_are_rows_and_no_row_claims_what_did_not_happen(study):
     modes = ("exit", "crash", "hang", "two", "parallel")
     rows = on_grid(with_sizes(study, *modes, timeout_s=1).collect())
@@ -279,6 +282,7 @@ def test_failures_are_rows_and_no_row_claims_what_did_not_happen(study):
     assert not any(state.missing for state in survey(study.open(), "local"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
 def test_a_stopped_collector_leaves_no_program_running_and_no_failure(study, how):
     (study.root / "wrapper").write_text('#!/bin/sh\n./prog "$MODE"\nexit $?\n')
@@ -304,6 +308,7 @@ def test_a_stopped_collector_leaves_no_program_running_and_no_failure(study, how
     assert on_grid(study.collect())["status"].tolist() == ["ok"] * 4
 
 
+@pytest.mark.slow
 @pytest.mark.needs("papi")
 def test_programs_are_trained_on_beside_regions_that_sweep_schedules(study):
     study.set(regions=["stream/triad", "polybench/gemm"], sizes=["L1x0.5", "L2x0.25"])
@@ -332,6 +337,7 @@ def test_programs_are_trained_on_beside_regions_that_sweep_schedules(study):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.needs("valgrind")
 def test_one_simulation_counts_every_region_and_affinity(study):
     study.set(threads=[2], rounds=1, counters="simulated", openmp=[{}, {"affinity": "spread"}])
