@@ -89,6 +89,7 @@ def worker_process():
     return worker
 
 
+@pytest.mark.slow
 @needs("ktt", "opencl")
 class TestRealKtt:
     def test_it_finds_the_device_that_pyopencl_finds(self):
