@@ -8,7 +8,6 @@ import pandas as pd
 import yaml
 
 from benchmarks.common import report
-from hwsweep.analyses.ladder.job import climb_ladder
 from hwsweep.dataset.description import write_dataset as write_description
 from hwsweep.store.schema import COUNTER, CYCLES
 from testbed.capabilities import REAL_DATA
@@ -19,8 +18,7 @@ COUNTERS = [f"SYNTHETIC_{number}" for number in range(49)]
 
 
 def climbed(study: StudyFolder, platform: str) -> list[dict[str, float]]:
-    climb_ladder(study.open(), platform)
-    return study.read_json(f"models/{platform}/ladder/ladder.json")["rungs"]
+    return study.analyse("ladder", platform)["rungs"]
 
 
 def rodinia(scratch: Path) -> None:

@@ -12,7 +12,6 @@ from sklearn.model_selection import GroupKFold
 
 from benchmarks.common import report
 from hwsweep import Ensemble, MinimalCounterSet
-from hwsweep.analyses.minimal.job import choose_counters
 from testbed.capabilities import REAL_DATA
 from testbed.studies import CHECKOUT, StudyFolder
 
@@ -55,8 +54,7 @@ def through_the_pipeline(scratch: Path) -> None:
     (platform,) = study.build_imports()
     for n_counters, title in ((5, "cleaned, 5 counters"), (None, "cleaned, one group preferred")):
         study.set(models=config["models"] | {"n_counters": n_counters})
-        choose_counters(study.open(), platform)
-        strict = study.read_json(f"models/{platform}/minimal/card.json")["strict"]
+        strict = study.analyse("minimal", platform)["strict"]
         sizes = [len(fold["counters"]) for fold in strict["folds"]]
         report(f"{title}: ensemble's F1", strict["ensemble"]["f1"], at_least=F1)
         report(f"{title}: random forest's F1", strict["chosen"], at_least=F1)

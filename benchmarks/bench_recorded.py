@@ -6,8 +6,6 @@ from typing import Any
 import yaml
 
 from benchmarks.common import report
-from hwsweep.analyses.across.job import hold_out_platform
-from hwsweep.analyses.identify.job import identify
 from testbed.capabilities import REAL_DATA
 from testbed.studies import CHECKOUT, StudyFolder
 
@@ -32,11 +30,9 @@ def main(scratch: Path) -> None:
         return
     study, platform = _example(scratch, "ktt"), "NVIDIA-GeForce-RTX-2080-Ti"
     study.build_imports()
-    identify(study.open(), platform)
-    card = study.read_json(f"models/{platform}/identify/card.json")
+    card = study.analyse("identify", platform)
     _show("RTX 2080 Ti, configurations held out", card, card["protocols"]["strict"])
     study = _example(scratch, "rodinia-gpus")
     for platform in study.build_imports():
-        hold_out_platform(study.open(), platform)
-        card = study.read_json(f"models/{platform}/across/card.json")
+        card = study.analyse("across", platform)
         _show(f"{platform} held out", card, card)

@@ -12,6 +12,7 @@ from pathlib import Path
 import pandas as pd
 import yaml
 
+from hwsweep.analyses.job import Job
 from hwsweep.analyses.registry import ANALYSES
 from hwsweep.project.imports import entries, imported_platforms
 from hwsweep.project.study import open_study
@@ -131,6 +132,12 @@ class StudyFolder:
             summarise_imports(study, name)
             build_dataset(study, name)
         return {name: self.read_json(f"dataset/{name}/dataset.json") for name in names}
+
+    def analyse(self, analysis, platform, region=""):
+        """Runs one job in this process, and returns the JSON of its result."""
+        job = Job(self.open(), analysis, platform, region)
+        job.run()
+        return json.loads((job.folder / ANALYSES[analysis].result_file).read_text())
 
     def command(self, name, *arguments, **options):
         return hwsweep(name, "-C", self.root, *arguments, **options)

@@ -13,6 +13,7 @@ from hwsweep.advice.applying import decide, environment_for, local_node
 from hwsweep.advice.document import Advice, Applied, Verification, read_advice
 from hwsweep.advice.profile import never, profile_program
 from hwsweep.advice.timing import timed
+from hwsweep.analyses.cards import ModelInputs
 from hwsweep.cli.applied_text import verification_text
 from hwsweep.errors import HwsweepError
 from hwsweep.measure.user_runs.file_use import FileWatch, watching_library
@@ -78,8 +79,10 @@ def untimed_in_own_folder(tmp_path, monkeypatch):
 
 
 def advised(*command):
-    card = {"references": {}, "instructions": None, "job": "minimal"}
-    profile = profile_program(command, local_node(), ((),), Runner(repeats=False), card, never)
+    inputs = ModelInputs(counters=[], instructions=None, references={})
+    profile = profile_program(
+        command, local_node(), ((),), Runner(repeats=False), inputs, False, never
+    )
     for region in profile.regions:
         region.applied = Applied(threads=1)
     named = {"platform": "p", "counter_source": "none", "counters": [], "objective": "time"}

@@ -15,9 +15,11 @@ from hwsweep.advice.choosing import Room, add_advice
 from hwsweep.advice.document import Advice, Region, read_advice
 from hwsweep.advice.model import find_model
 from hwsweep.advice.profile import Profile
-from hwsweep.analyses.checkpoints import new_card, save_checkpoint
+from hwsweep.analyses.checkpoints import save_checkpoint
 from hwsweep.analyses.counter_groups import CounterGroups
+from hwsweep.analyses.job import Job
 from hwsweep.analyses.minimal.advisor import for_advice
+from hwsweep.analyses.minimal.result import AdvisorCard
 from hwsweep.errors import HwsweepError
 from hwsweep.measure.topology import read_topology
 from hwsweep.study.imports import ReadOptions
@@ -85,10 +87,11 @@ def trained(tmp_path_factory):
     study.set(platforms={}, imports="*.csv").build_imports()
     opened = study.open()
     for source, minimal in (("simulated", [["Dw"]]), ("papi", [])):
-        card, model = for_advice(opened, source, CounterGroups.of(opened, source), minimal)
-        card |= {"hardware": read_topology().hardware.model_dump()}
-        folder = study.results / f"models/{source}/minimal/advisor"
-        save_checkpoint(folder, new_card(opened, source, "minimal") | card, model)
+        job = Job(opened, "minimal", source)
+        inputs, model = for_advice(job, CounterGroups.of(opened, source), minimal)
+        heading = dict(job.heading, hardware=read_topology().hardware)
+        card = AdvisorCard(**heading, outcome=inputs)
+        save_checkpoint(job.folder / "advisor", card, model)
     study.program = built(study.root, PROGRAM)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(study.root / "cache"))
@@ -246,7 +249,9 @@ def test_what_needs_an_edit_is_told_from_what_does_not(trained, has, idle, now, 
     region = Region(name="like copy", calls=1, seconds=1, threads=4, has=has, idle=idle)
     region.iterations = 10**3 if "long iterations" in has else 10**9 * ("runtime" in has)
     signature = {"counter.Ir": 1, "counter.Dw": 0.25, "param.threads": 2, "instructions": 1e6}
-    advice = Advice(**model.card | {"objective": "time", "strict_regret": None, "regions": []})
+    advice = Advice(
+        **model.card.as_json() | {"objective": "time", "strict_regret": None, "regions": []}
+    )
     profile = Profile([region], pd.DataFrame([signature]))
     add_advice(advice, profile, model.open(), Room(2, runtime_schedule=now))
     assert (region.applied.schedule, len(region.needs_edit)) == (applied, edits)
@@ -259,7 +264,9 @@ def test_a_chunk_that_the_source_fixes_needs_an_edit(trained, chunk, edits):
     region = Region(name="void f<int>(int)", module="a", calls=1, seconds=1, threads=2, idle=0.5)
     region.has, region.chunks = ["dynamic"], [chunk]
     signature = {"counter.Ir": 1, "counter.Dw": 0.005, "param.threads": 2, "instructions": 1e6}
-    advice = Advice(**model.card | {"objective": "time", "strict_regret": None, "regions": []})
+    advice = Advice(
+        **model.card.as_json() | {"objective": "time", "strict_regret": None, "regions": []}
+    )
     add_advice(advice, Profile([region], pd.DataFrame([signature])), model.open(), Room(2))
     assert (region.advice.schedule, len(region.needs_edit)) == ("dynamic", edits)
     assert region.title == "f<…>"

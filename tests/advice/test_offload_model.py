@@ -12,8 +12,8 @@ from hwsweep.advice.model import Model
 from hwsweep.advice.offload import _advice
 from hwsweep.advice.profile import Profile
 from hwsweep.analyses.offload import scores as offload_scores
-from hwsweep.analyses.offload.figures import break_even_text
-from hwsweep.analyses.offload.scores import MODEL, ROOFLINE, WITH, WITHOUT, break_even
+from hwsweep.analyses.offload.result import WITH, WITHOUT, Forecasts, Gains, Pair
+from hwsweep.analyses.offload.scores import MODEL, ROOFLINE, break_even
 from hwsweep.cli.offload_text import offload_text
 from hwsweep.learn.offload import OffloadModel
 from hwsweep.learn.roofline import Roofline
@@ -40,7 +40,7 @@ def cases(slowing=1):
 def scored(table):
     predictions = offload_scores.held_out(table, COUNTERS, seed=0)
     scores = offload_scores.scores(predictions, seed=0)
-    by_key = {(each["transfers"], each["method"]): each for each in scores}
+    by_key = {(each.transfers, each.method): each for each in scores}
     return by_key, offload_scores.answer(predictions, scores)
 
 
@@ -54,13 +54,14 @@ def test_the_roofline_finds_the_ceilings_and_the_link():
 
 def advised(table, declared, counters=()):
     """On a compute-bound call of 1 s, in a process of 40 GB."""
-    card = {
-        "platform": "cpu",
-        "gpu": "card",
-        "device": Device(model="a GPU", multiprocessors=1, is_gpu=True),
-    }
-    card |= {"counter_source": "none", "counters": [], "answer": ROOFLINE}
-    card["scores"] = [{"method": ROOFLINE, "error": 1.25, "p90_error": 2}]
+    score = Forecasts.model_construct(method=ROOFLINE, error=1.25, p90_error=2)
+    card = Pair.model_construct(
+        platform="cpu",
+        gpu="card",
+        device=Device(model="a GPU", multiprocessors=1, is_gpu=True),
+        counter_source="none",
+        outcome=Gains.model_construct(counters=[], answer=ROOFLINE, scores=[score]),
+    )
     signature = pd.DataFrame([{"param.threads": 1, "instructions": 4e10, COUNTERS[0]: 0}])
     profile = Profile([Region(name="f", calls=1, seconds=1)], signature, peak_bytes=4 * 10**10)
     fitted = {"double": OffloadModel(table, counters, seed=0)}
@@ -92,8 +93,8 @@ def test_without_arrays_there_is_a_break_even_but_no_verdict_or_error(counters):
 
 def test_the_model_answers_only_where_it_beats_the_roofline():
     scores, answer = scored(cases(slowing=200))
-    assert answer == MODEL and scores[WITHOUT, MODEL]["f1"] == 1
-    assert scores[WITHOUT, MODEL]["error"] < 2 < 10 < scores[WITHOUT, ROOFLINE]["error"]
+    assert answer == MODEL and scores[WITHOUT, MODEL].f1 == 1
+    assert scores[WITHOUT, MODEL].error < 2 < 10 < scores[WITHOUT, ROOFLINE].error
     chance = cases()
     chance["gpu_s"] *= np.where(chance["region"] == "r5", 300, 1)
     assert scored(chance)[1] == ROOFLINE
@@ -104,13 +105,13 @@ def test_always_and_never_are_scored_against_the_perfect_choice():
     scores, _ = scored(table)
     offloaded = table["gpu_s"] + table["transfer_s"]
     pays, least = offloaded < table["cpu_s"], np.minimum(offloaded, table["cpu_s"])
-    assert scores[WITH, "never"]["f1"] == 0 and pays.sum() == 12
-    assert scores[WITH, "always"]["f1"] == pytest.approx(2 / 3)
-    assert scores[WITH, "never"]["seconds_lost"] == pytest.approx((table["cpu_s"] - least).sum())
-    assert scores[WITH, ROOFLINE]["time_over_perfect"] == 1
-    assert scores[WITH, "always"]["time_over_perfect"] > 1.5
+    assert scores[WITH, "never"].f1 == 0 and pays.sum() == 12
+    assert scores[WITH, "always"].f1 == pytest.approx(2 / 3)
+    assert scores[WITH, "never"].seconds_lost == pytest.approx((table["cpu_s"] - least).sum())
+    assert scores[WITH, ROOFLINE].time_over_perfect == 1
+    assert scores[WITH, "always"].time_over_perfect > 1.5
     table["gpu_s"] *= 1e6
-    assert scored(table)[0][WITH, "always"]["f1"] is None
+    assert scored(table)[0][WITH, "always"].f1 is None
 
 
 def test_nothing_of_a_held_out_family_reaches_its_predictions():
@@ -137,4 +138,4 @@ def test_nothing_of_a_held_out_family_reaches_its_predictions():
     ],
 )
 def test_break_even_is_the_last_crossing(speedups, expected):
-    assert break_even_text(break_even([10, 100, 1000], speedups)) == expected
+    assert str(break_even([10, 100, 1000], speedups)) == expected

@@ -3,12 +3,14 @@
 import pytest
 
 from hwsweep.analyses.across import job as across
-from hwsweep.analyses.search import job as search
+from hwsweep.analyses.search import methods
+from hwsweep.dataset.records import Unavailable
 from hwsweep.study.grid import Group, Shard
 from testbed import synthetic
 from testbed.synthetic import SERIAL
 
 EVENTS = ("PAPI_TOT_CYC", "PAPI_LD_INS")
+SKIPPED = Unavailable(reason="Not in this test.")
 REGIONS = ["stream/triad", "stream/copy", "stream/sum"]
 
 
@@ -34,19 +36,21 @@ def edited(study):
             shard, pin = Shard(name, region, "L1x1"), synthetic.pin((EVENTS,), region_source=source)
             synthetic.store_blocks(study.results / "store", blocks, shard, pin)
         study.build_dataset(name)
-    return study.open()
+    return study
 
 
 def test_another_version_is_no_history(edited, monkeypatch):
     histories = []
-    monkeypatch.setattr(search, "_replayed", lambda _, others, __: histories.append(others) or {})
+    monkeypatch.setattr(
+        methods, "replayed", lambda _, others, __: histories.append(others) or (SKIPPED, [])
+    )
     for region in ("stream/copy", "stream/sum"):
-        search.replay_region(edited, "own", region)
+        edited.analyse("search", "own", region)
     assert list(map(len, histories)) == [1, 0]
 
 
 def test_another_version_is_no_training_data(edited, monkeypatch):
     seen = []
-    monkeypatch.setattr(across, "_scored", lambda _, *rows: seen.extend(rows[:2]) or {})
-    across.hold_out_platform(edited, "own")
+    monkeypatch.setattr(across, "_scored", lambda _, *rows: seen.extend(rows[:2]) or SKIPPED)
+    edited.analyse("across", "own")
     assert [sorted(set(rows["region"])) for rows in seen] == [["stream/copy", "stream/triad"]] * 2

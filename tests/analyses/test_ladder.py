@@ -10,7 +10,6 @@ from pytest import approx
 
 from hwsweep.analyses.ladder import rungs as ladder
 from hwsweep.analyses.ladder.features import metadata
-from hwsweep.analyses.ladder.job import climb_ladder
 from hwsweep.analyses.ladder.tables import errors, gain_table
 from hwsweep.analyses.platforms import Platforms
 from hwsweep.analyses.registry import ANALYSES
@@ -45,8 +44,7 @@ def small_forests(monkeypatch):
 
 
 def climbed(study, platform="box"):
-    climb_ladder(study.open(), platform)
-    return study.read_json(f"models/{platform}/ladder/ladder.json")
+    return study.analyse("ladder", platform)
 
 
 def importing(study, columns, **keys):
@@ -277,7 +275,7 @@ def test_forests_get_capped_rows_of_other_applications_and_never_of_nas(monkeypa
 def test_gains_and_shares_where_a_rung_loses():
     scatter = np.linspace(0.99, 1.01, 21)
     error = pd.DataFrame({0: 16 * scatter, 1: 32.0, 3: 2 * scatter, 4: np.ones(21)})
-    gains = pd.DataFrame(gain_table(error, pd.Series(list("abc") * 7)))
+    gains = pd.DataFrame(map(dict, gain_table(error, pd.Series(list("abc") * 7))))
     assert gains["gain"].tolist() == approx([0.5, 16, 2])
     assert gains["share"].tolist() == approx([0, 0.75, 0.25])
     assert gains["better_applications"].tolist() == [0, 3, 3]
@@ -285,7 +283,7 @@ def test_gains_and_shares_where_a_rung_loses():
     assert gains["p_configurations"].tolist() == approx([2 / 2**21] * 3)
     assert gains["p_applications"].tolist() == approx([2 / 2**3] * 3)
     (none,) = gain_table(pd.DataFrame({0: [2.0, 3], 3: [2.0, 3]}), pd.Series(["a", "b"]))
-    assert (none["gain"], none["share"], none["p_configurations"]) == (1, None, 1)
+    assert (none.gain, none.share, none.p_configurations) == (1, None, 1)
 
 
 @needs("real data")

@@ -18,7 +18,6 @@ from sklearn.pipeline import make_pipeline
 from hwsweep import MinimalCounterSet
 from hwsweep.analyses.checkpoints import load_model
 from hwsweep.analyses.counter_groups import CounterGroups
-from hwsweep.analyses.minimal.job import choose_counters
 from hwsweep.learn import gaussians
 from hwsweep.learn.subset_rows import even_sample
 from hwsweep.learn.subsets import SubsetSearch
@@ -186,8 +185,7 @@ def chosen_for(root, rows, monkeypatch):
     rows.to_csv(root / "rows.csv", index=False)
     entry = {"files": "rows.csv", "platform": "made-up"}
     study.set(platforms={}, imports=[entry], objective="time").build_imports()
-    choose_counters(study.open(), "made-up")
-    return study, study.read_json("models/made-up/minimal/card.json")
+    return study, study.analyse("minimal", "made-up")
 
 
 def section(study):
@@ -253,12 +251,12 @@ def test_a_study_given_the_line_collects_only_that_set(study):
     study.set(counters="papi", groups=[[event] for event in events]).collect()
     study.build_dataset()
     found = CounterGroups.of(study.open(), "local").describe(events[:2])
-    assert found["groups"] == 2
+    assert found.groups == 2
 
     earlier = len(study.rows())
     del study.platform["groups"]
     study.config["platforms"] = {"few": study.platform}
-    rows = on_grid(study.set(**yaml.safe_load(found["config"])).collect())
+    rows = on_grid(study.set(**yaml.safe_load(found.config)).collect())
     new = rows[rows["platform"] == "few"].dropna(axis=1, how="all")
     assert {name for name in new if "counter." in name} == {f"counter.{e}" for e in events[:2]}
     assert new["group"].nunique() == 1

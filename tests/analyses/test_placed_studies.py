@@ -8,8 +8,6 @@ import pandas as pd
 import pytest
 import yaml
 
-from hwsweep.analyses.placement import placed_regions
-from hwsweep.analyses.placement.job import compare_placements
 from hwsweep.analyses.platforms import Platforms
 from hwsweep.commands.place import calibrate, place
 from hwsweep.errors import HwsweepError
@@ -183,9 +181,8 @@ def test_recorded_times_meet_a_declared_pattern(tmp_path):
     study.build_imports()
 
     def card(name):
-        assert placed_regions(Platforms(study.open()), name) == ["convolution"]
-        compare_placements(study.open(), name)
-        return study.read_json(f"models/{name}/placement/card.json")
+        assert Platforms(study.open())[name].placed_regions() == ["convolution"]
+        return study.analyse("placement", name)
 
     (space,) = card("A100")["spaces"]
     means = {row["method"]: row["mean"] for row in space["scores"]}

@@ -20,7 +20,8 @@ from hwsweep.files import write_json
 from hwsweep.jobs.folders import building, stamp
 from hwsweep.learn.advisors import Advice, BestFixed, RegretModel
 from hwsweep.learn.classifiers import RegionClassifiers
-from hwsweep.learn.regret import DEFAULT, FIXED, HINDSIGHT, Trial, judged, published, tried_on
+from hwsweep.learn.regret import Trial, judged, published, tried_on
+from hwsweep.learn.results import DEFAULT, FIXED, HINDSIGHT
 from hwsweep.learn.scaling import CounterScaler
 from hwsweep.learn.sweeps import Sweeps
 from hwsweep.regions.catalog import family
@@ -71,7 +72,7 @@ def train(study, stages):
     opened = study.open()
     for analysis in (each for each in ANALYSES.values() if each.name in stages):
         for given in analysis.jobs(Platforms(opened), "made-up").values():
-            analysis.run(opened, *given)
+            study.analyse(analysis.name, *given)
 
 
 @pytest.fixture(scope="module")
@@ -238,14 +239,14 @@ def test_regret_by_hand():
     uneven = sweeps.only(np.array([0, 0, 0, 1]))
     trial = Trial.of(sweeps, {}, uneven)
     trial.advice["mine"] = Advice(np.array([0, 0, 2, 2]), trial.advice[FIXED].votes)
-    regret = judged([trial], 0)["regret"]
+    regret = judged([trial], 0).regret
     assert BestFixed(sweeps).setting == 1
-    assert regret[FIXED]["mean"] == pytest.approx(2**0.5)
-    assert regret[HINDSIGHT]["worst"] == pytest.approx(2)
-    assert regret[DEFAULT]["mean"] == pytest.approx(6)
+    assert regret[FIXED].mean == pytest.approx(2**0.5)
+    assert regret[HINDSIGHT].worst == pytest.approx(2)
+    assert regret[DEFAULT].mean == pytest.approx(6)
     # The first shard's three signatures give 2, and a failure counts as twice the worst, 8.
-    assert regret["mine"]["mean"] == pytest.approx(4)
-    assert regret["mine"]["untimed"] == 0.25
+    assert regret["mine"].mean == pytest.approx(4)
+    assert regret["mine"].untimed == 0.25
 
 
 def test_a_combination_that_nobody_measured_is_never_advised():
@@ -264,9 +265,9 @@ def test_with_labels_shuffled_between_families_only_the_published_protocol_score
     def fit(training):
         return {"model": RegretModel(training, 0)}
 
-    assert published(sweeps, fit, 0, False)["regret"]["model"]["mean"] < 1.02
+    assert published(sweeps, fit, 0, False).regret["model"].mean < 1.02
     strict = judged(tried_on("strict", sweeps, sweeps.strict_splits(), fit), 0)
-    assert strict["regret"]["model"]["mean"] == pytest.approx(2 ** (2 / 3), abs=0.15)
+    assert strict.regret["model"].mean == pytest.approx(2 ** (2 / 3), abs=0.15)
 
 
 def test_like_regions_share_a_family():

@@ -15,6 +15,9 @@ import yaml
 from pandas.testing import assert_frame_equal
 
 import hwsweep
+from hwsweep.analyses.cards import read_result
+from hwsweep.analyses.registry import ANALYSES
+from hwsweep.errors import HwsweepError
 from testbed.capabilities import needs
 from testbed.studies import CHECKOUT, PARAMETERS, StudyFolder
 from testbed.studies import hwsweep as command
@@ -125,6 +128,21 @@ def test_an_export_is_reproduced(released, tmp_path):
     assert len(figures) == 12
     for path in figures:
         assert (tmp_path / "again/results/figures" / path.name).read_bytes() == path.read_bytes()
+
+
+def test_a_result_is_read_whole_and_not_with_a_key_renamed(released, tmp_path):
+    paths = list(released.glob("export/*/model-results/**/*.json"))
+    assert len(paths) > 4
+    for path in paths:
+        name = path.parts[path.parts.index("model-results") + 2]
+        kind, stored = ANALYSES[name].result.load(), read_json(path)
+        written = json.dumps(read_result(path, kind).as_json(), sort_keys=True)
+        assert written == json.dumps(stored, sort_keys=True)
+        for key in stored:
+            renamed = {k + "s" * (k == key): value for k, value in stored.items()}
+            (tmp_path / "renamed.json").write_text(json.dumps(renamed))
+            with pytest.raises(HwsweepError, match=r"renamed\.json is damaged"):
+                read_result(tmp_path / "renamed.json", kind)
 
 
 @pytest.mark.parametrize("module", PICKLED)

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hwsweep.analyses.across.job import hold_out_platform
 from hwsweep.analyses.training import strict_folds, training_set
 from hwsweep.commands.reproduce import reproduce
 from hwsweep.dataset.counters import is_rate
@@ -304,7 +303,6 @@ class TestTheExamples:
         assert counters["shared_load"]["normalised_by"] == "elapsed_cycles_sm"
         assert counters["executed_ipc"]["normalised_by"] is None and "kernel" not in counters
 
-        hold_out_platform(study.open(), "Tesla-P100")
-        card = study.read_json("models/Tesla-P100/across/card.json")
+        card = study.analyse("across", "Tesla-P100")
         assert sorted(card["trained_on"]) == ["GTX-680", "GTX-980"] and len(card["regions"]) == 6
         assert card["scores"]["ensemble"]["f1"] > 0.8 > card["scores"]["majority class"]["f1"]

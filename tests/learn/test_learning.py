@@ -84,19 +84,19 @@ def unrelated_examples(regions=5, levels=4, sizes=6, repetitions=8):
 def test_only_the_published_protocol_rewards_memorising():
     examples = unrelated_examples()
     flattered, honest = published(examples, Memoriser, 0), strict(examples, Memoriser, 0)
-    assert flattered["scores"]["ensemble"]["accuracy"] > 0.98
-    assert (flattered["rows"], flattered["cross_validation"]["rows"]) == (288, 672)
-    assert honest["scores"]["ensemble"]["accuracy"] < 0.3
-    assert honest["scores"]["majority class"]["accuracy"] == pytest.approx(0.2)
-    assert np.sum(honest["confusion"]) == honest["rows"] == 960
+    assert flattered.done.scores["ensemble"].accuracy > 0.98
+    assert (flattered.done.rows, flattered.cross_validation.rows) == (288, 672)
+    assert honest.done.scores["ensemble"].accuracy < 0.3
+    assert honest.done.scores["majority class"].accuracy == pytest.approx(0.2)
+    assert np.sum(honest.done.confusion) == honest.done.rows == 960
 
 
 def test_with_labels_shuffled_between_held_out_sizes_the_ensemble_scores_at_chance():
     examples = unrelated_examples(regions=4, levels=2, sizes=8)
     flattered = published(examples, hwsweep.Ensemble, 0, cross_validate=False)
-    assert flattered["scores"]["ensemble"]["accuracy"] > 0.9
-    honest = strict(examples, hwsweep.Ensemble, 0)["scores"]["ensemble"]
-    assert honest["accuracy"] == pytest.approx(0.25, abs=0.13)
+    assert flattered.done.scores["ensemble"].accuracy > 0.9
+    honest = strict(examples, hwsweep.Ensemble, 0).done.scores["ensemble"]
+    assert honest.accuracy == pytest.approx(0.25, abs=0.13)
 
 
 def test_a_cap_on_rows_keeps_rare_classes():
@@ -107,13 +107,13 @@ def test_a_cap_on_rows_keeps_rare_classes():
 
 def test_too_little_data_gives_a_statement_and_no_score():
     examples = unrelated_examples(levels=1, sizes=1, repetitions=3)
-    assert "a whole cache level" in strict(examples, Memoriser, 0)["unavailable"]
-    assert "one has 3" in published(examples, Memoriser, 0)["unavailable"]
+    assert "a whole cache level" in strict(examples, Memoriser, 0).outcome.reason
+    assert "one has 3" in published(examples, Memoriser, 0).outcome.reason
 
 
 def test_scores_by_hand():
     truth, second = np.array([0, 0, 0, 1]), np.array([0.1, 0.2, 0.8, 0.6])
-    assert scores(truth, np.column_stack([1 - second, second])) == pytest.approx(
+    assert dict(scores(truth, np.column_stack([1 - second, second]))) == pytest.approx(
         {"accuracy": 3 / 4, "precision": 3 / 4, "recall": 5 / 6, "f1": 11 / 15, "roc_auc": 2 / 3}
     )
 

@@ -18,12 +18,14 @@ from scipy.stats import multivariate_normal, spearmanr
 from sklearn import metrics
 
 from hwsweep import Tuner
+from hwsweep.analyses.job import Job
 from hwsweep.analyses.search import opentuner_search, replay
-from hwsweep.analyses.search.job import replay_region
+from hwsweep.analyses.search.methods import history_for
 from hwsweep.analyses.search.ranking import rank_held_out
 from hwsweep.analyses.search.replay import Needed, Recording
+from hwsweep.analyses.search.result import RegionSearch
 from hwsweep.analyses.search.section import SECTION
-from hwsweep.analyses.search_sweeps import history_for, recorded_sweeps
+from hwsweep.analyses.search_sweeps import recorded_sweeps
 from hwsweep.learn import surrogate
 from hwsweep.publish import page
 from testbed.reports import numbers, report_of
@@ -196,7 +198,7 @@ class TestReplay:
         assert whole.tolist() == [np.inf, 2, 2, 1.04]
         assert [str(replay.needed(run)) for run in (whole, cut)] == ["4", "over 3"]
         curves = replay.quartile_curves([whole, whole, np.array([1.0])])
-        assert (curves["tries"], curves["median"]) == ([1, 2, 4], [None, 2, 1.04])
+        assert (curves.tries, curves.median) == ([1, 2, 4], [None, 2, 1.04])
 
     @pytest.mark.parametrize(
         ("runs", "median"),
@@ -238,7 +240,7 @@ class TestRanking:
         here, there = (np.exp(generator.normal(np.arange(200) / 100, 0.3)) for _ in range(2))
         candidates = grid(x=range(200))
         history = candidates.assign(platform="a", time_s=there)
-        found = rank_held_out(Recording(candidates, here), history, 0)["methods"]["ranking"]
+        found = rank_held_out(Recording(candidates, here), history, 0).methods.ranking.as_json()
         truth, picked = (times <= np.sort(times)[9] for times in (here, there))
         expected = {
             name: getattr(metrics, f"{name}_score")(truth, picked)
@@ -253,7 +255,7 @@ class TestRanking:
     def test_a_pick_that_fails_has_no_regret_and_the_next_ones_count(self):
         here = np.array([np.nan, 6, 4, *[9] * 8, 2])
         history = SMALL.assign(platform="a", time_s=range(1, 13))
-        methods = rank_held_out(Recording(SMALL, here), history, 0)["methods"]
+        methods = rank_held_out(Recording(SMALL, here), history, 0).methods.as_json()
         assert methods["fixed"] == {"regret_top_1": None}
         assert [methods["ranking"][f"regret_top_{n}"] for n in (1, 5, 10)] == [None, 2, 2]
 
@@ -266,15 +268,14 @@ class TestTheJob:
         return study.open()
 
     def run(self, opened, platform, region):
-        replay_region(opened, platform, region)
+        Job(opened, "search", platform, region).run()
         (path,) = opened.layout.results.glob(f"models/{platform}/**/search.json")
         return json.loads(path.read_text()), path.parent
 
     def section(self, *searches):
         module = page.environment().get_template(str(SECTION.template)).make_module({"index": []})
-        return " ".join(
-            module.section(SimpleNamespace(name="a", all_of=lambda _: searches)).split()
-        )
+        analysed = {"search": list(map(RegionSearch.model_validate, searches))}
+        return " ".join(module.section(SimpleNamespace(name="a", analysed=analysed)).split())
 
     def test_history_is_the_other_platforms_at_the_nearest_size(self, study, monkeypatch):
         monkeypatch.setattr(opentuner_search, "is_installed", lambda: False)
@@ -329,4 +330,6 @@ class TestTheJob:
         pd.read_parquet(path).assign(partial=True).to_parquet(path)
         assert "Only part of its space" in self.run(opened, "b", "k")[0]["unavailable"]
         a, b = (recorded_sweeps(opened, name, "k") for name in "ab")
-        assert history_for(a[0], [b])[1] == [{"platform": "b", "size": "", "shared": 7}]
+        assert list(map(dict, history_for(a[0], [b])[1])) == [
+            {"platform": "b", "size": "", "shared": 7}
+        ]

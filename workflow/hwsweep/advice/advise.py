@@ -11,7 +11,7 @@ from hwsweep.advice.choosing import Room, add_advice
 from hwsweep.advice.document import FORMAT_VERSION, Advice
 from hwsweep.advice.from_files import counters_in, profile_files, read_table
 from hwsweep.advice.launch import own_rank, require_same_cpu
-from hwsweep.advice.model import Model, find_model
+from hwsweep.advice.model import AnyModel, Model, find_model
 from hwsweep.advice.profile import (
     Consent,
     Profile,
@@ -20,33 +20,37 @@ from hwsweep.advice.profile import (
     planned_runs,
     profile_program,
 )
+from hwsweep.analyses.minimal.result import AdvisorCard
 from hwsweep.measure.preload.binaries import require_watchable, why_no_regions
 from hwsweep.measure.topology import read_topology
 from hwsweep.measure.user_runs.running import Runner
 from hwsweep.study.imports import ReadOptions
 
 
-def _new_advice(model: Model, objective: str, profile: Profile) -> Advice:
+def _new_advice(model: Model[AdvisorCard], objective: str, profile: Profile) -> Advice:
+    regret = model.trained.strict_regret.get(objective)
     return Advice(
         format_version=FORMAT_VERSION,
-        **{key: model.card[key] for key in ("platform", "counter_source", "counters")},
+        platform=model.card.platform,
+        counter_source=model.card.counter_source,
+        counters=model.trained.counters,
         cpu=model.cpu,
         objective=objective,
-        strict_regret=model.card["strict_regret"].get(objective),
+        strict_regret=dict(regret) if regret else None,
         regions=profile.regions,
         notes=profile.notes,
     )
 
 
-def files_for(model: Model, paths: Sequence[Path], options: ReadOptions) -> tuple[Any, Profile]:
+def files_for(model: AnyModel, paths: Sequence[Path], options: ReadOptions) -> tuple[Any, Profile]:
     """The opened model too, since it refuses files that lack its counters."""
-    table, card = read_table(paths, options), model.card
-    given = counters_in(table, card["counter_source"]) if card.get("counters") else (None, None)
+    table, source = read_table(paths, options), model.card.counter_source
+    given = counters_in(table, source) if model.trained.counters else (None, None)
     return model.open(*given), profile_files(table, model)
 
 
 def program_for(
-    model: Model,
+    model: AnyModel,
     command: Sequence[str],
     any_cpu: bool,
     will_repeat: bool,
@@ -57,7 +61,9 @@ def program_for(
     node, groups = counting_node(model)
     runs = planned_runs(node, groups, only_one=once or own_rank() is not None)
     runner = Runner(repeats=will_repeat or len(runs) > 1)
-    profile = profile_program(command, node, runs, runner, model.card, consent)
+    profile = profile_program(
+        command, node, runs, runner, model.trained, model.card.job == "offload", consent
+    )
     profile.notes += notes
     if not profile.regions:
         profile.notes.insert(0, why_no_regions(command))

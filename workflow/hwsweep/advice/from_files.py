@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from hwsweep.advice.document import Region
-from hwsweep.advice.model import Model
+from hwsweep.advice.model import AnyModel
 from hwsweep.advice.profile import Profile
 from hwsweep.dataset.fastest import openmp_name
 from hwsweep.dataset.imported import summarise_region
@@ -46,7 +46,7 @@ def counters_in(table: pa.Table, wanted_source: str) -> tuple[str, list[str]]:
     return "+".join(sources) or "none", [name.removeprefix(COUNTER) for name in names]
 
 
-def profile_files(table: pa.Table, model: Model) -> Profile:
+def profile_files(table: pa.Table, model: AnyModel) -> Profile:
     """One entry for each region and size, from its runs on the most threads."""
     keys = table.select(["platform", "region"]).to_pandas().drop_duplicates()
     if len(keys) > _MOST_REGIONS:
@@ -92,10 +92,12 @@ def _on_most_threads(rows: pd.DataFrame) -> pd.DataFrame:
     return rows[~(rows[THREADS] < rows.groupby("size")[THREADS].transform("max"))]
 
 
-def _require_same_references(region: str, references: set[tuple[str, str]], model: Model) -> None:
+def _require_same_references(
+    region: str, references: set[tuple[str, str]], model: AnyModel
+) -> None:
     for counter, reference in sorted(references):
-        wanted = model.card["references"].get(counter) or ""
-        if counter in model.card["counters"] and reference != wanted:
+        wanted = model.trained.references.get(counter) or ""
+        if counter in model.trained.counters and reference != wanted:
             raise HwsweepError(
                 f"The model takes {counter} divided by {wanted or 'nothing'}, and in {region} it "
                 f"would be divided by {reference or 'nothing'}. Record it as the study did."

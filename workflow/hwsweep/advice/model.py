@@ -3,36 +3,49 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from hwsweep.advice.launch import cpu_name
 from hwsweep.analyses.analysis import CARD
-from hwsweep.analyses.checkpoints import load_model
+from hwsweep.analyses.cards import Card, ModelInputs, read_result
+from hwsweep.analyses.checkpoints import load_model, trained
 from hwsweep.analyses.minimal import ADVISOR
+from hwsweep.analyses.minimal.result import AdvisorCard
+from hwsweep.analyses.offload.result import Pair
+from hwsweep.dataset.records import T_co
 from hwsweep.errors import HwsweepError, suggestion
-from hwsweep.files import read_json
 from hwsweep.project.study import Study, open_study
 from hwsweep.study.cpu import CpuPlatform
 from hwsweep.study.hardware import Hardware
 from hwsweep.study.suite import SUITE
 
+C_co = TypeVar("C_co", bound=Card[object], covariant=True)
+
 
 @dataclass(frozen=True)
-class Model:
+class Model(Generic[C_co]):
     folder: Path
-    card: dict[str, Any]
+    card: C_co
     # How to find a compiler and PAPI here.
     platform: CpuPlatform
 
     @property
     def cpu(self) -> str | None:
-        return cpu_name(Hardware(**self.card["hardware"])) if self.card["hardware"] else None
+        return cpu_name(self.card.hardware) if isinstance(self.card.hardware, Hardware) else None
+
+    @property
+    def trained(self: "Model[Card[T_co]]") -> T_co:
+        return trained(self.folder, self.card.outcome)
 
     def open(self, source: str | None = None, counters: Collection[str] | None = None) -> Any:
         return load_model(self.folder, source, counters)
 
 
-def find_model(root: Path, platform: str | None, here: Hardware | None) -> Model:
+# For settings or for offloading.
+AnyModel = Model[Card[ModelInputs]]
+
+
+def find_model(root: Path, platform: str | None, here: Hardware | None) -> Model[AdvisorCard]:
     study = open_study(root)
     paths = sorted(study.layout.models.glob(f"*/minimal/{ADVISOR}/{CARD}"))
     if not paths:
@@ -40,10 +53,14 @@ def find_model(root: Path, platform: str | None, here: Hardware | None) -> Model
             f"The study in {root.absolute()} has no model for advice. That needs an OpenMP sweep "
             "with counters over two or more settings, and then `hwsweep run models`."
         )
-    return _choose(study, {path.parents[2].name: path for path in paths}, platform, here)
+    return _choose(
+        study, AdvisorCard, {path.parents[2].name: path for path in paths}, platform, here
+    )
 
 
-def find_offload_model(root: Path, gpu: str, platform: str | None, here: Hardware | None) -> Model:
+def find_offload_model(
+    root: Path, gpu: str, platform: str | None, here: Hardware | None
+) -> Model[Pair]:
     study = open_study(root)
     gpus = study.config.gpus
     if gpu not in gpus:
@@ -55,32 +72,27 @@ def find_offload_model(root: Path, gpu: str, platform: str | None, here: Hardwar
             f"There is no model for offloading to {gpu}. List {SUITE}/* under `regions:` of that "
             "platform and of a CPU platform, and then run `hwsweep run models`."
         )
-    return _choose(study, {path.parent.name: path for path in paths}, platform, here)
+    return _choose(study, Pair, {path.parent.name: path for path in paths}, platform, here)
 
 
 def _choose(
-    study: Study, cards: dict[str, Path], platform: str | None, here: Hardware | None
-) -> Model:
+    study: Study,
+    kind: type[C_co],
+    cards: dict[str, Path],
+    platform: str | None,
+    here: Hardware | None,
+) -> Model[C_co]:
     """Of several platforms, the one with this machine's CPU."""
     models = {}
     for name, path in cards.items():
         measured = study.config.platforms.get(name)
-        try:
-            card = read_json(path)
-        except ValueError:
-            raise HwsweepError(
-                f"{path} is damaged. `hwsweep run models --forceall` mends it."
-            ) from None
+        card = read_result(path, kind)
         models[name] = Model(
             path.parent, card, measured if isinstance(measured, CpuPlatform) else CpuPlatform()
         )
     if platform is None:
-        trained = [name for name, each in models.items() if "unavailable" not in each.card] or [
-            *models
-        ]
-        fitting = [
-            name for name in trained if here and models[name].cpu == cpu_name(here)
-        ] or trained
+        usable = [name for name, each in models.items() if each.card.done] or list(models)
+        fitting = [name for name in usable if here and models[name].cpu == cpu_name(here)] or usable
         if len(fitting) > 1:
             raise HwsweepError(f"Choose the model with --platform: {', '.join(fitting)}.")
         platform = fitting[0]

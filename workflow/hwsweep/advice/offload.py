@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 from pydantic import BaseModel, Field
@@ -13,6 +12,7 @@ from hwsweep.advice.directives import directive_for
 from hwsweep.advice.document import Region
 from hwsweep.advice.model import Model, find_offload_model
 from hwsweep.advice.profile import Consent, Profile, never
+from hwsweep.analyses.offload.result import Forecasts, Pair
 from hwsweep.dataset.labels import THREADS
 from hwsweep.dataset.signatures import INSTRUCTIONS
 from hwsweep.learn.offload import OffloadModel
@@ -58,7 +58,7 @@ class OffloadAdvice(BaseModel):
     # `model` or `roofline`, and its scores with transfers on held-out computations.
     # They were made with the true bytes, so they hold only for regions with declared arrays.
     answer: str
-    held_out: dict[str, Any] | None
+    held_out: Forecasts | None
     regions: list[Offloaded]
     notes: list[str]
 
@@ -101,7 +101,7 @@ def offload_program(
 
 
 def _advice(
-    model: Model,
+    model: Model[Pair],
     fitted: dict[str, OffloadModel],
     profile: Profile,
     declared: dict[str, RegionArrays],
@@ -118,11 +118,13 @@ def _advice(
             region.notes.append("It has no time of its own, so nothing is predicted.")
     regions.sort(key=_worth, reverse=True)
     return OffloadAdvice(
-        **{
-            key: card[key]
-            for key in ("platform", "gpu", "device", "counter_source", "counters", "answer")
-        },
-        held_out=next((each for each in card["scores"] if each["method"] == card["answer"]), None),
+        platform=card.platform,
+        gpu=card.gpu,
+        device=card.device,
+        counter_source=card.counter_source,
+        counters=model.trained.counters,
+        answer=model.trained.answer,
+        held_out=model.trained.answers_score,
         regions=regions,
         notes=profile.notes + unused * bool(regions),
     )

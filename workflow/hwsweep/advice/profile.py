@@ -6,14 +6,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from hwsweep.advice.document import Region
 from hwsweep.advice.launch import cache_folder, some_files
-from hwsweep.advice.model import Model
+from hwsweep.advice.model import AnyModel
+from hwsweep.analyses.cards import ModelInputs
 from hwsweep.dataset.counters import TIME
 from hwsweep.dataset.labels import THREADS
 from hwsweep.dataset.signatures import INSTRUCTIONS
@@ -58,9 +58,9 @@ class Profile:
     is_partial: bool = False
 
 
-def counting_node(model: Model) -> tuple[Node, Groups]:
+def counting_node(model: AnyModel) -> tuple[Node, Groups]:
     """This node set up to read the model's counters, and the fewest groups that hold them."""
-    source, events = model.card["counter_source"], tuple(model.card["counters"])
+    source, events = model.card.counter_source, tuple(model.trained.counters)
     source = source if events else "none"
     needs = f"The model needs the {source} counters {', '.join(events)}"
     if source not in ("papi", "simulated", "none"):
@@ -143,14 +143,20 @@ def _effect(files: FileUse) -> str | None:
 
 
 def profile_program(
-    command: Sequence[str], node: Node, runs: Groups, runner: Runner, card: Any, consent: Consent
+    command: Sequence[str],
+    node: Node,
+    runs: Groups,
+    runner: Runner,
+    inputs: ModelInputs,
+    to_offload: bool,
+    consent: Consent,
 ) -> Profile:
     found, outcomes, effect = _run_all(command, node, runs, runner, consent)
     if any(later.interrupted for later in outcomes[1:]):
         raise Interrupted("Stopped.")
     timed = not (runs[0] and node.source == "simulated")
     regions = _regions(found, timed)
-    rows = [_signature([run.regions.get(place) for run in found], card) for place in regions]
+    rows = [_signature([run.regions.get(place) for run in found], inputs) for place in regions]
     for (place, region), row in zip(regions.items(), rows, strict=True):
         if _did_other_work([run.regions.get(place) for run in found], row[INSTRUCTIONS]):
             region.notes.append(
@@ -158,12 +164,12 @@ def profile_program(
                 "again, as after a checkpoint or with input that can be read only once."
             )
             row |= dict.fromkeys(row, np.nan)
-        elif effect and np.isnan(row[INSTRUCTIONS]) and card["job"] != "offload":
+        elif effect and np.isnan(row[INSTRUCTIONS]) and not to_offload:
             thread_s = found[0].regions[place].quickest_call_s * row[THREADS]
             row[INSTRUCTIONS] = thread_s * _TYPICAL_INSTRUCTIONS_PER_S
     notes = sorted({error for run in found for error in run.errors | run.uncounted})
     if effect:
-        may_skip_times = node.source == "simulated" and card["job"] != "offload"
+        may_skip_times = node.source == "simulated" and not to_offload
         notes.append(
             f"The program {effect}, so it was not run again to read "
             f"{'more' if runs[0] else 'its'} counters, and this rests mostly on its times. If it "
@@ -231,18 +237,18 @@ def _regions(runs: list[Recorded], timed: bool) -> dict[Place, Region]:
     return dict(sorted(regions.items(), key=lambda each: (-(each[1].seconds or 0), each[0])))
 
 
-def _signature(runs: list[Seen | None], card: Any) -> dict[str, float]:
+def _signature(runs: list[Seen | None], inputs: ModelInputs) -> dict[str, float]:
     """Each count over the reference of its own run, as in the dataset."""
     seen, row = [each for each in runs if each], {}
     everything = {name: count for each in seen for name, count in each.counts.items()}
     for each in seen:
         divisors = everything | each.counts | {TIME: each.seconds / max(each.calls, 1), None: 1}
-        for name in each.counts.keys() & card["references"].keys():
-            divisor = divisors.get(card["references"][name])
+        for name in each.counts.keys() & inputs.references.keys():
+            divisor = divisors.get(inputs.references[name])
             # A derived preset may come out negative.
             is_sound = divisor and divisor > 0 and each.counts[name] >= 0
             row[COUNTER + name] = each.counts[name] / divisor if divisor and is_sound else np.nan
     return row | {
         THREADS: seen[0].threads,
-        INSTRUCTIONS: everything.get(card["instructions"], np.nan),
+        INSTRUCTIONS: everything.get(inputs.instructions or "", np.nan),
     }

@@ -10,8 +10,6 @@ from pathlib import Path
 from hwsweep.analyses.platforms import Platforms, region_folder
 from hwsweep.cluster.requests import Need
 from hwsweep.deferred import Deferred
-from hwsweep.errors import HwsweepError
-from hwsweep.jobs.folders import building, stamp
 from hwsweep.jobs.versions import LEARNING
 from hwsweep.project.study import Study
 
@@ -23,10 +21,10 @@ TRAINING = {"max_rows", "cross_validation"}
 class Analysis:
     # Of its package, its rule, its job, and its folders of results and logs.
     name: str
-    # Takes the study, the platform, and the region if it has `regions`.
+    # Takes a `Job`, and returns the result.
     run: Deferred
-    # The type of what `result_file` holds.
-    result: Deferred | None = None
+    # Its type, a `Record`.
+    result: Deferred
     result_file: str = CARD
     # Patterns for all else that it writes. Any other file in its folder is a user's.
     files: Sequence[str] = (MODEL,)
@@ -58,12 +56,12 @@ class Analysis:
     def file_names(self) -> list[str]:
         return [self.result_file, *self.files]
 
-    def folder(self, study: Study, platform: str, region: str | None = None) -> Path:
+    def folder(self, study: Study, platform: str, region: str = "") -> Path:
         folder = study.layout.model(platform, self.name)
-        return folder if region is None else folder / region_folder(study, platform, region)
+        return folder / region_folder(study, platform, region) if region else folder
 
     def jobs(self, platforms: Platforms, platform: str) -> dict[Path, tuple[str, ...]]:
-        """By its folder, what each job is given beside the study."""
+        """By its folder, each job's platform, and its region if it has one."""
         if not self.applies(platforms, platform):
             return {}
         regions = [(r,) for r in self.regions(platforms, platform)] if self.regions else [()]
@@ -74,12 +72,3 @@ def analysis_named(name: str) -> Analysis:
     """Without the registry, so that a new analysis is no part of the other jobs' code."""
     found: Analysis = Deferred(f"hwsweep.analyses.{name}:ANALYSIS").load()
     return found
-
-
-def run_job(study: Study, name: str, platform: str, region_folder: str = "") -> None:
-    analysis = analysis_named(name)
-    folder = study.layout.model(platform, name) / region_folder
-    if not (given := analysis.jobs(Platforms(study), platform).get(folder)):
-        raise HwsweepError(f"This study has no job '{name} {platform} {region_folder}'.")
-    with building(stamp(folder), analysis.file_names):
-        analysis.run(study, *given)

@@ -2,8 +2,8 @@
 
 import json
 from dataclasses import dataclass
-from typing import Any
 
+from hwsweep.analyses.cards import CounterSet
 from hwsweep.dataset.description import read_dataset
 from hwsweep.dataset.nvidia import SHARED_NAMES, under_shared_names
 from hwsweep.project.imports import imported_platforms
@@ -49,7 +49,7 @@ class CounterGroups:
             if group.issuperset(needed)
         ]
 
-    def describe(self, counters: list[str]) -> dict[str, Any]:
+    def describe(self, counters: list[str]) -> CounterSet:
         references = sorted({self.references[n] for n in counters if n in self.references})
         events = list(dict.fromkeys([*references, *counters]))
         left, spread = set(events).intersection(set().union(*self.groups)), 0
@@ -58,13 +58,13 @@ class CounterGroups:
             spread += 1
         # JSON's list is YAML too, and its quotes keep a name's colons harmless.
         spelt = json.dumps([(self.spellings or {}).get(name, name) for name in events])
-        return {
-            "counters": counters,
-            "references": [name for name in references if name not in counters],
-            "events": events,
-            "groups": spread,
-            "config": f"events: {spelt}" if events and self.spellings is not None else None,
-        }
+        return CounterSet(
+            counters=counters,
+            references=[name for name in references if name not in counters],
+            events=events,
+            groups=spread,
+            config=f"events: {spelt}" if events and self.spellings is not None else None,
+        )
 
 
 def _recorded_together(study: Study, platform: str, names: set[str]) -> list[set[str]]:

@@ -4,10 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from hwsweep.project.imports import (
-    all_platforms,
-    imported_region_folder,
-)
+from hwsweep.project.imports import all_platforms, imported_region_folder
 from hwsweep.project.platforms import StudyPlatform
 from hwsweep.project.study import Study
 from hwsweep.regions.catalog import is_validation

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -78,32 +77,3 @@ def _sweep(shard: pd.DataFrame, objective: Objective) -> Sweep:
         objective=objective,
         partial=PARTIAL in shard and bool(shard[PARTIAL].any()),
     )
-
-
-def history_for(
-    target: Sweep, platforms: list[list[Sweep]]
-) -> tuple[pd.DataFrame, list[dict[str, Any]]]:
-    """From each platform that says anything of these candidates, the same or the nearest size."""
-    from hwsweep.learn.search_history import times_by_row
-    from hwsweep.learn.search_space import SearchSpace
-
-    space = SearchSpace(target.configurations)
-    varied = {parameter.name for parameter in space.parameters if len(parameter.values) > 1}
-    tables, sources = [], []
-    for sweeps in platforms:
-        for sweep in sorted(sweeps, key=lambda each: _remoteness(each, target)):
-            if sweep.objective != target.objective or not varied <= set(sweep.configurations):
-                continue
-            times = times_by_row(space, sweep.configurations.assign(time_s=sweep.costs))
-            if times.nunique(dropna=False) > 1:
-                known = pd.DataFrame(map(space.configuration, times.index))
-                tables.append(known.assign(platform=sweep.platform, time_s=times.to_numpy()))
-                sources.append(
-                    {"platform": sweep.platform, "size": sweep.size, "shared": len(times)}
-                )
-                break
-    return pd.concat(tables) if tables else pd.DataFrame(), sources
-
-
-def _remoteness(sweep: Sweep, target: Sweep) -> tuple[bool, float]:
-    return sweep.size != target.size, abs(np.log(sweep.extent / target.extent))

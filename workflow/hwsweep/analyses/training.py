@@ -44,12 +44,12 @@ class TrainingSet:
         return [name.removeprefix(COUNTER) for name in self.features if name != THREADS]
 
 
-def ensemble_maker(study: Study, threads: int = 1) -> Callable[[], "Ensemble"]:
+def ensemble_maker(study: Study) -> Callable[[], "Ensemble"]:
     def make() -> "Ensemble":
         # Imported late: it takes seconds, which a job with nothing to learn need not spend.
         from hwsweep.learn.ensemble import Ensemble
 
-        return Ensemble(study.config.seed, threads, study.config.models.max_rows)
+        return Ensemble(study.config.seed, max_rows=study.config.models.max_rows)
 
     return make
 

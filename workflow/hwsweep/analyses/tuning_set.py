@@ -3,11 +3,11 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from hwsweep.analyses.cards import TrainedOnSweeps
 from hwsweep.analyses.training import dealt_into_folds, sample_by_size
 from hwsweep.analyses.tuning_grid import SHARD, on_one_grid
 from hwsweep.dataset.description import Dataset, read_dataset
@@ -123,18 +123,19 @@ class TuningData:
         features = [name for c in self.counters if (name := COUNTER + c) in signatures]
         return on_one_grid(signatures, features, shards, table, parameters, self.left_out)
 
-    def described(self, sweeps: Sweeps) -> dict[str, Any]:
+    def described(self, sweeps: Sweeps, advice: str) -> TrainedOnSweeps:
         """For a card. Its counters include what the features are made with."""
         features, known = list(sweeps.features), self._dataset.references
         counters = [name.removeprefix(COUNTER) for name in features if name.startswith(COUNTER)]
         needed = [*(known[name] for name in counters), instructions_among(known)]
-        return {
-            "counters": [*dict.fromkeys([*counters, *(name for name in needed if name in known)])],
-            "features": features,
-            "rows": len(sweeps),
-            "settings": int(sweeps.measured.sum()),
-            "left_out": dict(+self.left_out),
-        }
+        return TrainedOnSweeps(
+            counters=[*dict.fromkeys([*counters, *(name for name in needed if name in known)])],
+            features=features,
+            rows=len(sweeps),
+            settings=int(sweeps.measured.sum()),
+            left_out=dict(+self.left_out),
+            advice=advice,
+        )
 
     def _signatures(self, region: str, quota: int) -> pd.DataFrame:
         table = self._summary(region, "signatures")

@@ -62,14 +62,14 @@ def offload_text(advice: OffloadAdvice) -> str:
     elif any(region.with_transfers for region in advice.regions):
         lines.append(
             "On computations that it never saw, with their arrays declared, it was typically off "
-            f"by {score['error']:.2f}×, and one time in ten by over {score['p90_error']:.2f}×."
+            f"by {score.error:.2f}×, and one time in ten by over {score.p90_error:.2f}×."
         )
     if any(region.without_transfers for region in advice.regions):
         lines.append("For regions without declared arrays, its error is not known.")
     if not advice.device.is_gpu:
         lines.append("THIS DEVICE IS NOT A GPU, so these figures show the mechanism only.")
     for number, region in enumerate(advice.regions[:MOST_REGIONS], 1):
-        lines += region_lines(number, region, _rows(region, score["error"] if score else None))
+        lines += region_lines(number, region, _rows(region, score.error if score else None))
     lines += [
         *left_out(advice.regions),
         "",

@@ -3,7 +3,7 @@
 from hwsweep.deferred import Deferred
 
 # A job of any other name is an analysis's.
-ANALYSIS_JOB = Deferred("hwsweep.analyses.analysis:run_job")
+ANALYSIS_JOB = Deferred("hwsweep.analyses.job:run_job")
 # By stage and number of names. Each function takes the study, and then those names.
 JOBS: dict[tuple[str, int], Deferred] = {
     ("probe", 1): Deferred("hwsweep.sweeps.probe:probe_platform"),

@@ -3,13 +3,14 @@
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.metrics import confusion_matrix
 
+from hwsweep.dataset.records import Unavailable
 from hwsweep.learn.ensemble import Ensemble
+from hwsweep.learn.results import Evaluation, ProtocolScores
 from hwsweep.learn.scaling import Floats, varies
 from hwsweep.learn.scores import Classes, accuracy_interval, roc_curves, scores_by_model
 from hwsweep.learn.splits import FEWEST_ROWS_PER_CLASS, published_splits
@@ -36,44 +37,43 @@ class Examples:
 
 def published(
     examples: Examples, make: Callable[[], Ensemble], seed: int, cross_validate: bool = True
-) -> dict[str, Any]:
+) -> ProtocolScores:
     fewest = np.bincount(examples.classes).min()
     if fewest < FEWEST_ROWS_PER_CLASS:
-        return {
-            "unavailable": f"It needs {FEWEST_ROWS_PER_CLASS} signatures of every region, and "
-            f"one has {fewest}. Add sizes, thread counts or repetitions."
-        }
+        reason = (
+            f"It needs {FEWEST_ROWS_PER_CLASS} signatures of every region, and one has {fewest}. "
+            "Add sizes, thread counts or repetitions."
+        )
+        return ProtocolScores(outcome=Unavailable(reason=reason))
     holdout, folds = published_splits(examples.classes, seed)
-    result = evaluate("published holdout", examples, [holdout], make, seed)
-    if cross_validate:
-        result["cross_validation"] = evaluate("published 5-fold", examples, folds, make, seed)
-    return result
+    outcome = evaluate("published holdout", examples, [holdout], make, seed)
+    folded = evaluate("published 5-fold", examples, folds, make, seed) if cross_validate else None
+    return ProtocolScores(outcome=outcome, cross_validation=folded)
 
 
-def strict(examples: Examples, make: Callable[[], Ensemble], seed: int) -> dict[str, Any]:
+def strict(examples: Examples, make: Callable[[], Ensemble], seed: int) -> ProtocolScores:
     """Each fold is predicted by a model that saw none of its sizes or configurations."""
     names = np.unique(examples.folds)
     if len(names) < 2:
-        return {
-            "unavailable": f"It holds out a whole {examples.held_out_by}, and all signatures are "
-            "of one. Add another."
-        }
+        reason = f"It holds out a whole {examples.held_out_by}, and all signatures are of one."
+        return ProtocolScores(outcome=Unavailable(reason=f"{reason} Add another."))
     splits = [
         (np.flatnonzero(examples.folds != name), np.flatnonzero(examples.folds == name))
         for name in names
     ]
-    return evaluate("strict", examples, splits, make, seed) | {"held_out": names.tolist()}
+    outcome = evaluate("strict", examples, splits, make, seed)
+    return ProtocolScores(outcome=outcome, held_out=names.tolist())
 
 
 def evaluate(
     title: str, examples: Examples, splits: Sequence[Split], make: Callable[[], Ensemble], seed: int
-) -> dict[str, Any]:
+) -> Evaluation | Unavailable:
     """Scores of the test rows of all the splits together."""
     for train, _ in splits:
         if len(set(examples.classes[train])) < 2:
-            return {"unavailable": "A training fold holds only one region. Measure more sizes."}
+            return Unavailable(reason="A training fold holds only one region. Measure more sizes.")
         if not any(varies(column) for column in examples.features[train].T):
-            return {"unavailable": "No counter varies within a training fold."}
+            return Unavailable(reason="No counter varies within a training fold.")
     votes = []
     for number, split in enumerate(splits, 1):
         log.info("%s: fold %d of %d", title, number, len(splits))
@@ -86,14 +86,14 @@ def evaluate(
         for name, vote in pooled.items()
     }
     confusion = confusion_matrix(truth, predicted, labels=range(examples.class_count))
-    return {
-        "rows": len(tested),
-        "scores": scores_by_model(truth, pooled),
-        "accuracy_interval": intervals[ENSEMBLE],
-        "accuracy_intervals": intervals,
-        "roc": roc_curves(truth, pooled),
-        "confusion": confusion.tolist(),
-    }
+    return Evaluation(
+        rows=len(tested),
+        scores=scores_by_model(truth, pooled),
+        accuracy_interval=intervals[ENSEMBLE],
+        accuracy_intervals=intervals,
+        roc=roc_curves(truth, pooled),
+        confusion=confusion.tolist(),
+    )
 
 
 def _predict(examples: Examples, split: Split, model: Ensemble) -> dict[str, Floats]:

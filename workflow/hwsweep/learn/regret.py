@@ -3,24 +3,30 @@
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from hwsweep.dataset.near_best import NEAR_BEST
+from hwsweep.dataset.records import Unavailable
 from hwsweep.learn.advisors import Advice, Advisor, BestFixed, joined_votes
+from hwsweep.learn.results import (
+    DEFAULT,
+    FIXED,
+    HINDSIGHT,
+    Judgement,
+    ParameterScores,
+    PooledJudgement,
+    Regret,
+    Scores,
+    ShardRegrets,
+)
 from hwsweep.learn.scores import mean_interval, scores_by_model
 from hwsweep.learn.splits import FEWEST_ROWS_PER_CLASS, published_splits
 from hwsweep.learn.sweeps import Floats, Split, Sweeps
 from hwsweep.learn.voting import MAJORITY
 
 log = logging.getLogger(__name__)
-
-DEFAULT = "OpenMP's defaults"
-FIXED = "best fixed setting"
-# No method, since it is chosen on the test regions, but the most that any one setting could give.
-HINDSIGHT = "best fixed setting in hindsight"
 
 # Trains the advisors, by name.
 Train = Callable[[Sweeps], dict[str, Advisor]]
@@ -57,55 +63,60 @@ def tried_on(title: str, sweeps: Sweeps, splits: Sequence[Split], train: Train) 
     return trials
 
 
-def published(sweeps: Sweeps, train: Train, seed: int, cross_validate: bool) -> dict[str, Any]:
+def published(
+    sweeps: Sweeps, train: Train, seed: int, cross_validate: bool
+) -> Judgement | Unavailable:
     classes = sweeps.shards.groupby(["region", "label"]).ngroup().to_numpy()[sweeps.shard]
     if (fewest := np.bincount(classes).min()) < FEWEST_ROWS_PER_CLASS:
-        return {
-            "unavailable": f"It needs {FEWEST_ROWS_PER_CLASS} signatures for each of a region's "
+        return Unavailable(
+            reason=f"It needs {FEWEST_ROWS_PER_CLASS} signatures for each of a region's "
             f"best settings, and one has {fewest}. Add repetitions."
-        }
-    holdout, folds = published_splits(classes, seed)
-    result = judged(tried_on("published holdout", sweeps, [holdout], train), seed)
-    if cross_validate:
-        result["cross_validation"] = judged(
-            tried_on("published 5-fold", sweeps, folds, train), seed
         )
-    return result
+    holdout, folds = published_splits(classes, seed)
+    trials = tried_on("published holdout", sweeps, [holdout], train)
+    folded = tried_on("published 5-fold", sweeps, folds, train) if cross_validate else []
+    return judged(trials, seed, folded)
 
 
-def judged(trials: Sequence[Trial], seed: int) -> dict[str, Any]:
+def judged(trials: Sequence[Trial], seed: int, cross_validation: Sequence[Trial] = ()) -> Judgement:
     """All the trials together. Each region and size weighs the same in a regret."""
-    names = list(trials[0].advice)
     rows = pd.concat([_log_regrets(trial) for trial in trials])
     shards = rows.groupby(["region", "size"], sort=False).mean().reset_index()
+    regret = {n: _regret(shards, n, seed, *_mishaps(trials, n)) for n in trials[0].advice}
     # A baseline that some shards lack would be compared on other shards than the rest.
-    compared = [*names, DEFAULT] if shards[DEFAULT].notna().all() else names
-    regret = {name: _regret(shards, name, seed) for name in compared}
-    for name in names:
-        regret[name] |= _mishaps(trials, name)
-    regret[HINDSIGHT] = _regret(_in_hindsight(trials), HINDSIGHT, seed)
-    return {
-        "rows": len(rows),
-        "regret": regret,
-        "shards": shards[["region", "size"]].join(np.exp(shards[compared])).to_dict("records"),
-        "parameters": {name: _parameter(trials, name) for name in trials[0].test.settings},
-    }
+    if shards[DEFAULT].notna().all():
+        regret[DEFAULT] = _regret(shards, DEFAULT, seed)
+    by_shard = shards[["region", "size"]].join(np.exp(shards[list(regret)]))
+    return Judgement(
+        rows=len(rows),
+        regret=regret | {HINDSIGHT: _regret(_in_hindsight(trials), HINDSIGHT, seed)},
+        shards=[ShardRegrets(**each) for each in by_shard.to_dict("records")],
+        parameters={name: _parameter(trials, name) for name in trials[0].test.settings},
+        cross_validation=judged(cross_validation, seed) if cross_validation else None,
+    )
 
 
-def pooled(results: Sequence[dict[str, Any]], name: str, seed: int) -> dict[str, Any]:
-    """One advisor's results in several regions. A score is a mean over those where it varies."""
-    shards = pd.DataFrame([shard for result in results for shard in result["shards"]])
-    parameters: dict[str, dict[str, Any]] = {}
-    for parameter in results[0]["parameters"]:
-        found = [result["parameters"][parameter] for result in results]
-        varying = [pd.DataFrame(each["scores"]) for each in found if "scores" in each]
-        parameters[parameter] = {"regions": len(varying), "of": len(found)}
-        if varying:
-            parameters[parameter]["scores"] = pd.concat(varying).groupby(level=0).mean().to_dict()
+def pooled(results: Sequence[Judgement], name: str, seed: int) -> PooledJudgement:
+    """One advisor's results in several regions."""
+    shards = pd.DataFrame(dict(shard) for result in results for shard in result.shards)
     # The best fixed setting of each region's own job is that region's, and so another baseline.
     names = [each for each in (name, DEFAULT) if each in shards and shards[each].notna().all()]
     logs = shards.assign(**np.log(shards[names]))
-    return {"regret": {each: _regret(logs, each, seed) for each in names}, "parameters": parameters}
+    folded = [each.cross_validation for each in results if each.cross_validation]
+    return PooledJudgement(
+        regret={each: _regret(logs, each, seed) for each in names},
+        parameters={p: _mean([r.parameters[p] for r in results]) for p in results[0].parameters},
+        cross_validation=pooled(folded, name, seed) if folded else None,
+    )
+
+
+def _mean(regions: Sequence[ParameterScores]) -> ParameterScores:
+    """Over those in which the parameter varies."""
+    varying = [each.scores for each in regions if each.scores]
+    rows = pd.DataFrame(dict(s, model=model) for each in varying for model, s in each.items())
+    means = rows.groupby("model", sort=False).mean().iterrows() if varying else ()
+    scores = {model: Scores(**mean) for model, mean in means}
+    return ParameterScores(regions=len(varying), of=len(regions), scores=scores or None)
 
 
 def _log_regrets(trial: Trial) -> pd.DataFrame:
@@ -122,32 +133,39 @@ def _in_hindsight(trials: Sequence[Trial]) -> pd.DataFrame:
     return shards[first].assign(**{HINDSIGHT: logs[:, logs.mean(axis=0).argmin()]})
 
 
-def _regret(shards: pd.DataFrame, name: str, seed: int) -> dict[str, Any]:
+def _regret(
+    shards: pd.DataFrame,
+    name: str,
+    seed: int,
+    untimed: float | None = None,
+    replaced: float | None = None,
+) -> Regret:
     logs: Floats = shards[name].to_numpy()
     interval = mean_interval(logs, shards["region"].to_numpy(), shards["size"].to_numpy(), seed)
-    return {
-        "mean": float(np.exp(logs.mean())),
-        "interval": np.exp(interval).tolist() if len(logs) > 1 else None,
-        "median": float(np.exp(np.median(logs))),
-        "worst": float(np.exp(logs.max())),
-        "near_best": float(np.mean(logs <= np.log(NEAR_BEST))),
-    }
+    return Regret(
+        mean=np.exp(logs.mean()),
+        interval=np.exp(interval).tolist() if len(logs) > 1 else None,
+        median=np.exp(np.median(logs)),
+        worst=np.exp(logs.max()),
+        near_best=np.mean(logs <= np.log(NEAR_BEST)),
+        untimed=untimed,
+        replaced=replaced,
+    )
 
 
-def _mishaps(trials: Sequence[Trial], name: str) -> dict[str, float]:
+def _mishaps(trials: Sequence[Trial], name: str) -> tuple[float, float | None]:
     """The shares of advice that has no time to be judged by, and that had to be replaced."""
     advice = [trial.advice[name] for trial in trials]
     regrets = [t.test.regret[t.test.shard, a.setting] for t, a in zip(trials, advice, strict=True)]
-    found = {"untimed": float(np.isnan(np.concatenate(regrets)).mean())}
-    if advice[0].replaced is not None:
-        found["replaced"] = float(np.concatenate([each.replaced for each in advice]).mean())
-    return found
+    untimed = float(np.isnan(np.concatenate(regrets)).mean())
+    replaced = [each.replaced for each in advice if each.replaced is not None]
+    return untimed, float(np.concatenate(replaced).mean()) if replaced else None
 
 
-def _parameter(trials: Sequence[Trial], parameter: str) -> dict[str, Any]:
+def _parameter(trials: Sequence[Trial], parameter: str) -> ParameterScores:
     truth = np.concatenate([trial.test.labels(parameter) for trial in trials])
     if len(set(truth)) == 1:
-        return {"constant": str(truth[0])}
+        return ParameterScores(constant=str(truth[0]))
     votes: dict[str, pd.DataFrame] = {}
     for name in trials[0].advice:
         votes |= joined_votes([trial.advice[name].votes for trial in trials])[parameter]
@@ -155,4 +173,4 @@ def _parameter(trials: Sequence[Trial], parameter: str) -> dict[str, Any]:
     aligned = {
         name: v.reindex(columns=values, fill_value=0).to_numpy() for name, v in votes.items()
     }
-    return {"scores": scores_by_model(values.get_indexer(truth), aligned)}
+    return ParameterScores(scores=scores_by_model(values.get_indexer(truth), aligned))

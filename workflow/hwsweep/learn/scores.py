@@ -12,6 +12,7 @@ from sklearn.metrics import (
     roc_curve,
 )
 
+from hwsweep.learn.results import RocCurve, RocCurves, Scores
 from hwsweep.learn.scaling import Floats
 from hwsweep.learn.voting import MAJORITY
 
@@ -19,39 +20,38 @@ Classes = NDArray[np.intp]
 _RESAMPLES = 1000
 
 
-def scores(truth: Classes, probabilities: Floats) -> dict[str, float]:
+def scores(truth: Classes, probabilities: Floats) -> Scores:
     predicted, present = probabilities.argmax(axis=1), np.unique(truth)
     precision, recall, f1, _ = precision_recall_fscore_support(
         truth, predicted, labels=present, average="macro", zero_division=0
     )
     areas = [roc_auc_score(truth == each, probabilities[:, each]) for each in present]
-    return {
-        "accuracy": float(accuracy_score(truth, predicted)),
-        "precision": float(precision),
-        "recall": float(recall),
-        "f1": float(f1),
-        "roc_auc": float(np.mean(areas)),
-    }
+    return Scores(
+        accuracy=accuracy_score(truth, predicted),
+        precision=precision,
+        recall=recall,
+        f1=f1,
+        roc_auc=np.mean(areas),
+    )
 
 
-def scores_by_model(truth: Classes, votes: dict[str, Floats]) -> dict[str, dict[str, float]]:
+def scores_by_model(truth: Classes, votes: dict[str, Floats]) -> dict[str, Scores]:
     found = {name: scores(truth, each) for name, each in votes.items()}
     # It is constant within a fold, so it ranks nothing; only pooling the folds would say otherwise.
-    found[MAJORITY]["roc_auc"] = 0.5
-    return found
+    return found | {MAJORITY: found[MAJORITY].model_copy(update={"roc_auc": 0.5})}
 
 
-def roc_curves(truth: Classes, votes: dict[str, Floats]) -> dict[str, Any]:
-    """Each class against the rest: the mean curve, and the worst and best class at each rate."""
+def roc_curves(truth: Classes, votes: dict[str, Floats]) -> RocCurves:
+    """Each class against the rest."""
     # Dense near 0, where good models differ.
     rates, found = np.linspace(0, 1, 41) ** 2, {}
     for name, probabilities in votes.items():
         if name != MAJORITY:
             each = [roc_curve(truth == k, probabilities[:, k])[:2] for k in np.unique(truth)]
             hits = np.array([np.interp(rates, *curve) for curve in each])
-            summaries = {"mean": hits.mean(axis=0), "low": hits.min(0), "high": hits.max(0)}
-            found[name] = {key: values.round(4).tolist() for key, values in summaries.items()}
-    return {"false_positive_rates": rates.round(6).tolist(), "models": found}
+            mean, low, high = np.round([hits.mean(0), hits.min(0), hits.max(0)], 4).tolist()
+            found[name] = RocCurve(mean=mean, low=low, high=high)
+    return RocCurves(false_positive_rates=rates.round(6).tolist(), models=found)
 
 
 def accuracy_interval(

@@ -1,11 +1,29 @@
 """How good the model's choices are, among the placements timed under each launch shape."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
+from pydantic import Field
+
+from hwsweep.dataset.records import Record
 
 MODEL, FIXED, RANDOM, ALL_GLOBAL = METHODS = ("model", "best fixed", "random", "all global")
+
+
+class ShapeRegrets(Record):
+    shape: str
+    model: float
+    best_fixed: float = Field(alias=FIXED)
+    random: float
+    # Only if every shape has it.
+    all_global: float | None = Field(None, alias=ALL_GLOBAL)
+
+
+class MethodScore(Record):
+    method: str
+    mean: float
+    median: float
+    p90: float
+    worst: float
 
 
 def regrets(points: pd.DataFrame, all_global: str) -> tuple[pd.DataFrame, str | None]:
@@ -29,15 +47,15 @@ def regrets(points: pd.DataFrame, all_global: str) -> tuple[pd.DataFrame, str | 
     return pd.DataFrame(found).dropna(axis=1), best
 
 
-def summary(by_shape: pd.DataFrame) -> list[dict[str, Any]]:
+def summary(by_shape: pd.DataFrame) -> list[MethodScore]:
     return [
-        {
-            "method": method,
-            "mean": float(ratios.mean()),
-            "median": float(ratios.median()),
-            "p90": float(ratios.quantile(0.9)),
-            "worst": float(ratios.max()),
-        }
+        MethodScore(
+            method=method,
+            mean=ratios.mean(),
+            median=ratios.median(),
+            p90=ratios.quantile(0.9),
+            worst=ratios.max(),
+        )
         for method, ratios in by_shape.items()
         if len(ratios)
     ]

@@ -4,23 +4,24 @@ import base64
 import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 from PIL import Image
 
-from hwsweep.analyses.offload.figures import break_even_text
 from hwsweep.dataset.labels import setting_name
 from hwsweep.dataset.near_best import NEAR_BEST
 from hwsweep.dataset.noise import AGREEMENT, PUBLISHED_COUNTER_CV
 from hwsweep.dataset.quality import KEPT
+from hwsweep.dataset.records import Record, Unavailable
 from hwsweep.publish.figure_files import IndexEntry
 from hwsweep.publish.figure_kinds import ANALYSIS_SECTIONS, KINDS
 from hwsweep.report.dataset_findings import portability
 from hwsweep.report.declarations import TEMPLATES, Section
 from hwsweep.report.results import PlatformResults
 from hwsweep.report.sections import LEADING, PORTABILITY, QUALITY
+from hwsweep.report.selection import NO_COUNTERS
 from hwsweep.report.wording import FILTERS
 from hwsweep.study.config import Config
 from hwsweep.study.objectives import OBJECTIVES
@@ -47,16 +48,26 @@ def _picture(path: Path) -> _Picture:
     return _Picture(uri, *(round(each * _SHOWN_PER_INCH) for each in inches))
 
 
+class _Undefined(StrictUndefined):
+    """A field that a result lacks fails at once. Even `is none` or `default` would hide it."""
+
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        super().__init__(*arguments, **keywords)
+        if isinstance(self._undefined_obj, Record):
+            self._fail_with_undefined_error()
+
+
 def environment() -> Environment:
     templates = Environment(
         # A section's template has a whole path.
         loader=FunctionLoader(lambda name: (TEMPLATES / name).read_text("utf-8")),
         autoescape=True,
-        undefined=StrictUndefined,
+        undefined=_Undefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
     templates.filters |= FILTERS
+    templates.tests["unavailable"] = lambda found: isinstance(found, Unavailable)
     templates.globals |= {
         "setting_name": setting_name,
         "agreement": AGREEMENT,
@@ -64,7 +75,7 @@ def environment() -> Environment:
         "kept": KEPT,
         "objectives": OBJECTIVES,
         "near_best": NEAR_BEST,
-        "break_even_text": break_even_text,
+        "no_counters": NO_COUNTERS,
     }
     return templates
 
@@ -86,7 +97,7 @@ def render_page(
     absent = (
         section.when_absent
         for name, section in ANALYSIS_SECTIONS.items()
-        if not any(each.all_of(name) for each in platforms)
+        if not any(each.analysed[name] for each in platforms)
     )
     return (
         environment()
@@ -123,6 +134,6 @@ def _sections(platform: PlatformResults) -> list[Section]:
         *(
             s
             for name, s in ANALYSIS_SECTIONS.items()
-            if s.when_absent is None or platform.all_of(name)
+            if s.when_absent is None or platform.analysed[name]
         ),
     ]

@@ -1,15 +1,13 @@
 """Reading what the dataset and model jobs wrote, for the figures and the report."""
 
 from collections.abc import Collection
-from pathlib import Path
 
 import pandas as pd
 
-from hwsweep.analyses.analysis import Analysis
+from hwsweep.analyses.cards import read_result
 from hwsweep.analyses.platforms import Platforms
 from hwsweep.analyses.registry import ANALYSES
 from hwsweep.dataset.description import read_dataset
-from hwsweep.files import read_json
 from hwsweep.project.imports import summary_folders
 from hwsweep.project.study import Study
 from hwsweep.report.results import PlatformResults
@@ -28,7 +26,10 @@ def read_results(
         fastest=pd.read_parquet(arrow_file(folder / "fastest.parquet")),
         scaling=pd.read_parquet(arrow_file(folder / "scaling.parquet")),
         analysed={
-            name: [_read(analysis, each) for each in analysis.jobs(platforms, platform)]
+            name: [
+                read_result(each / analysis.result_file, analysis.result.load())
+                for each in analysis.jobs(platforms, platform)
+            ]
             for name, analysis in ANALYSES.items()
             if name in analyses
         },
@@ -40,8 +41,3 @@ def read_results(
         },
         seed=study.config.seed,
     )
-
-
-def _read(analysis: Analysis, folder: Path) -> object:
-    found = read_json(folder / analysis.result_file)
-    return analysis.result.load().model_validate(found) if analysis.result else found

@@ -1,10 +1,11 @@
 """A result in a plain sentence with what speaks against it, and the words that findings share."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import Any
 
 from hwsweep.dataset.noise import AGREEMENT
 from hwsweep.dataset.quality import KEPT
+from hwsweep.learn.results import Evaluation
 from hwsweep.report.results import PlatformResults
 
 # Of an accuracy's 95% interval.
@@ -22,7 +23,7 @@ def holding(*doubts: tuple[object, str]) -> list[str]:
     return [text for holds, text in doubts if holds]
 
 
-def span(values: Any, pattern: str = "{:.2f}") -> str:
+def span(values: Collection[float], pattern: str = "{:.2f}") -> str:
     low, high = (pattern.format(each) for each in (min(values), max(values)))
     return low if low == high else f"{low} to {high}"
 
@@ -49,8 +50,8 @@ def counter_doubts(results: PlatformResults) -> list[str]:
     )
 
 
-def accuracy_interval(result: dict[str, Any]) -> tuple[str, list[str]]:
-    low, high = result["accuracy_interval"]
+def accuracy_interval(result: Evaluation) -> tuple[str, list[str]]:
+    low, high = result.accuracy_interval
     text = f"The 95% interval is {span((low, high), '{:.0%}')}."
     return text, holding((high - low > _WIDE, "That interval is wide."))
 

@@ -3,15 +3,18 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 import pandas as pd
 import pyarrow.parquet as pq
 
 from hwsweep.dataset.description import Dataset
-from hwsweep.report.selection import NO_COUNTERS
+from hwsweep.dataset.records import Attempt, Record, T_co
+from hwsweep.report.selection import available
 from hwsweep.store.arrow_files import arrow_file
 from hwsweep.study.hardware import Device
+
+R = TypeVar("R", bound=Record)
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,21 +27,32 @@ class PlatformResults:
     fastest: pd.DataFrame
     scaling: pd.DataFrame
     # What each analysis's jobs wrote, by its name.
-    analysed: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    analysed: Mapping[str, Sequence[Record]] = field(default_factory=dict)
     # Too large to hold for every platform at once.
     configurations_file: Path | None = None
     signature_files: dict[str, Path] = field(default_factory=dict)
     seed: int = 0
 
-    def all_of(self, analysis: str) -> Sequence[Any]:
-        return self.analysed.get(analysis, ())
+    def all_of(self, kind: type[R]) -> list[R]:
+        return [
+            each for found in self.analysed.values() for each in found if isinstance(each, kind)
+        ]
 
-    def of(self, analysis: str) -> Any:
-        return next(iter(self.all_of(analysis)), None)
+    def of(self, kind: type[R]) -> R | None:
+        """None if the platform has no such job."""
+        return next(iter(self.all_of(kind)), None)
 
-    @property
-    def card(self) -> Any:
-        return self.of("identify") or {"unavailable": NO_COUNTERS, "counters": [], "left_out": []}
+    def done(self, kind: type[Attempt[T_co]]) -> T_co | None:
+        """What that job found, if anything. For a finding."""
+        return result.done if (result := self.of(kind)) else None
+
+    def available(self, kind: type[Attempt[T_co]], needs: str) -> T_co:
+        """What that job found, or else NothingToShow. For a figure."""
+        return available(available(self.of(kind), needs).outcome, needs)
+
+    def named(self, analysis: str) -> Record | None:
+        """`of` for a template, which cannot name a type."""
+        return next(iter(self.analysed[analysis]), None)
 
     def configurations(self, *prefixes: str) -> pd.DataFrame:
         """Each one's region and size, and the columns whose names start so."""
@@ -62,11 +76,6 @@ class PlatformResults:
     @property
     def simulated(self) -> bool:
         return self.dataset.counter_source == "simulated"
-
-    @property
-    def scored_protocols(self) -> dict[str, dict[str, Any]]:
-        protocols = self.card.get("protocols", {})
-        return {name: each for name, each in protocols.items() if "scores" in each}
 
     def speed_over(self, other: "PlatformResults") -> float:
         """At most, by their fastest times of one region and size. NaN if they share none."""

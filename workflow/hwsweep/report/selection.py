@@ -1,9 +1,8 @@
 """The rows that the config chose for a figure or a table, and why there may be none."""
 
-from typing import Any
-
 import pandas as pd
 
+from hwsweep.dataset.records import T_co, Unavailable
 from hwsweep.dataset.size_order import sizes_in_order
 from hwsweep.study.figures import Choice
 
@@ -36,11 +35,11 @@ def at_most(limit: int, count: int, things: str, selector: str = "regions") -> N
         )
 
 
-def available(card: dict[str, Any] | None, needs: str) -> dict[str, Any]:
-    """A model job's results, or its own account of why it has none."""
-    if not card or "unavailable" in card:
-        raise NothingToShow(card["unavailable"] if card else needs)
-    return card
+def available(found: T_co | Unavailable | None, needs: str) -> T_co:
+    """What a job found. Otherwise the job says why there is nothing, or `needs` if it has none."""
+    if found is None or isinstance(found, Unavailable):
+        raise NothingToShow(found.reason if found else needs)
+    return found
 
 
 def with_size_ranks(table: pd.DataFrame) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """Numbers as the report writes them."""
 
-from typing import Any
+from collections.abc import Callable
 
 import pandas as pd
 
@@ -26,7 +26,7 @@ def counted(count: int, thing: str) -> str:
     return f"{count:,} {thing}{'s' * (count != 1)}"
 
 
-FILTERS: dict[str, Any] = {
+FILTERS: dict[str, Callable[..., str]] = {
     "bytes": lambda count: format_bytes(count) if count else _NOTHING,
     "count": lambda value: _number(value, "{:,}"),
     "counted": counted,

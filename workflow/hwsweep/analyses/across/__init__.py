@@ -7,6 +7,7 @@ from hwsweep.deferred import Deferred
 ANALYSIS = Analysis(
     name="across",
     run=Deferred("hwsweep.analyses.across.job:hold_out_platform"),
+    result=Deferred("hwsweep.analyses.across.result:HeldOutPlatform"),
     section=Deferred("hwsweep.analyses.across.section:SECTION"),
     applies=lambda platforms, name: platforms[name].may_have_counters and platforms.peers(name),
     inputs=Platforms.peer_datasets,

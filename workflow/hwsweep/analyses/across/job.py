@@ -1,21 +1,27 @@
 """One across job: identify a platform's regions with a model that saw only the other platforms."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from hwsweep.analyses.checkpoints import new_card, save_checkpoint
+from hwsweep.analyses.across.result import HeldOutPlatform, Transfer
+from hwsweep.analyses.job import Job
 from hwsweep.analyses.platforms import Platforms
 from hwsweep.analyses.search_sweeps import other_code
 from hwsweep.analyses.training import UNIT, TrainingSet, ensemble_maker, training_set
 from hwsweep.dataset.description import Dataset, read_dataset
+from hwsweep.dataset.records import Unavailable
+from hwsweep.learn.results import Evaluation
 from hwsweep.project.study import Study
 from hwsweep.store.schema import COUNTER
 
 
-def hold_out_platform(study: Study, platform: str) -> None:
+def hold_out_platform(job: Job) -> HeldOutPlatform:
+    return HeldOutPlatform(**dict(job.heading), outcome=_transfer(job.study, job.platform))
+
+
+def _transfer(study: Study, platform: str) -> Transfer | Unavailable:
     names = [platform, *Platforms(study).peers(platform)]
     datasets = {name: read_dataset(study.layout, name) for name in names}
     sets = {
@@ -28,23 +34,20 @@ def hold_out_platform(study: Study, platform: str) -> None:
     others = {name: each for name, each in sets.items() if each.counters and len(each.rows)}
     features = [name for name in test.features if all(name in e.features for e in others.values())]
     known = {region for each in others.values() for region in each.rows["region"]}
-    card = new_card(study, platform, "across")
-    if len(known.intersection(test.rows["region"])) < 2 or not any(
-        name.startswith(COUNTER) for name in features
-    ):
-        card["unavailable"] = (
-            "It needs another platform with two or more of these regions, and counters that have "
-            "the same source, names and reference."
+    counters = [name.removeprefix(COUNTER) for name in features if name.startswith(COUNTER)]
+    if len(known.intersection(test.rows["region"])) < 2 or not counters:
+        return Unavailable(
+            reason="It needs another platform with two or more of these regions, and counters "
+            "that have the same source, names and reference."
         )
-    else:
-        card |= {
-            "trained_on": [datasets[name].platform for name in others],
-            "counters": [n.removeprefix(COUNTER) for n in features if n.startswith(COUNTER)],
-            "unknown_regions": sorted(set(test.rows["region"]) - known),
-        }
-        training = pd.concat([each.rows for each in others.values()])
-        card |= _scored(study, training, test.rows[test.rows["region"].isin(known)], features)
-    save_checkpoint(study.layout.model(platform, "across"), card)
+    training = pd.concat([each.rows for each in others.values()])
+    return Transfer(
+        trained_on=[datasets[name].platform for name in others],
+        counters=counters,
+        unknown_regions=sorted(set(test.rows["region"]) - known),
+        regions=list(training["region"].unique()),
+        outcome=_scored(study, training, test.rows[test.rows["region"].isin(known)], features),
+    )
 
 
 def _signatures(study: Study, name: str, dataset: Dataset, held_out: Dataset) -> TrainingSet:
@@ -65,16 +68,15 @@ def _signatures(study: Study, name: str, dataset: Dataset, held_out: Dataset) ->
 
 def _scored(
     study: Study, training: pd.DataFrame, test: pd.DataFrame, features: list[str]
-) -> dict[str, Any]:
+) -> Evaluation | Unavailable:
     # Imported late: it takes seconds, which a platform without a peer need not spend.
     from hwsweep.learn.protocols import Examples, evaluate
 
     rows = pd.concat([training, test])
-    classes, regions = pd.factorize(rows["region"])
+    classes = pd.factorize(rows["region"])[0]
     held = np.arange(len(rows)) >= len(training)
     examples = Examples(
         rows[features].to_numpy(np.float64), classes, rows[UNIT].to_numpy(str), held.astype(str)
     )
     splits = [(np.flatnonzero(~held), np.flatnonzero(held))]
-    result = evaluate("held out", examples, splits, ensemble_maker(study), study.config.seed)
-    return result | {"regions": list(regions)}
+    return evaluate("held out", examples, splits, ensemble_maker(study), study.config.seed)

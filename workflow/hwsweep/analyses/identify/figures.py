@@ -7,6 +7,8 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
 
+from hwsweep.analyses.identify.result import Identification
+from hwsweep.learn.results import Evaluation
 from hwsweep.learn.voting import ENSEMBLE
 from hwsweep.report.figures import style
 from hwsweep.report.results import PlatformResults
@@ -14,19 +16,18 @@ from hwsweep.report.selection import NO_COUNTERS, at_most, available, chosen_row
 from hwsweep.study.figures import COLUMN_INCHES, Choice
 
 
-def scored_protocols(results: PlatformResults) -> dict[str, dict[str, Any]]:
-    strict = available(results.card, NO_COUNTERS)["protocols"]["strict"]
-    return results.scored_protocols or available(strict, NO_COUNTERS)
+def _scored(results: PlatformResults) -> dict[str, Evaluation]:
+    """If neither protocol could be followed, the strict one says why."""
+    protocols = results.available(Identification, NO_COUNTERS).protocols
+    return protocols.scored or {"strict": available(protocols.strict.outcome, NO_COUNTERS)}
 
 
 def member_scores(results: PlatformResults, _: Choice) -> pd.DataFrame:
     return pd.DataFrame(
-        {"protocol": name, "model": model, **scores}
-        | dict(
-            zip(("accuracy_low", "accuracy_high"), each["accuracy_intervals"][model], strict=True)
-        )
-        for name, each in scored_protocols(results).items()
-        for model, scores in each["scores"].items()
+        {"protocol": name, "model": model, **dict(scores)}
+        | dict(zip(("accuracy_low", "accuracy_high"), each.accuracy_intervals[model], strict=True))
+        for name, each in _scored(results).items()
+        for model, scores in each.scores.items()
     )
 
 
@@ -52,15 +53,15 @@ def roc(results: PlatformResults, _: Choice) -> pd.DataFrame:
             {
                 "protocol": name,
                 "model": model,
-                "false_positive_rate": each["roc"]["false_positive_rates"],
-                "true_positive_rate": curve["mean"],
-                "worst_region": curve["low"],
-                "best_region": curve["high"],
-                "roc_auc": each["scores"][model]["roc_auc"],
+                "false_positive_rate": each.roc.false_positive_rates,
+                "true_positive_rate": curve.mean,
+                "worst_region": curve.low,
+                "best_region": curve.high,
+                "roc_auc": each.scores[model].roc_auc,
             }
         )
-        for name, each in scored_protocols(results).items()
-        for model, curve in each["roc"]["models"].items()
+        for name, each in _scored(results).items()
+        for model, curve in each.roc.models.items()
     )
 
 
@@ -94,9 +95,10 @@ def draw_roc(table: pd.DataFrame, width: float | None) -> Figure:
 
 
 def confusion(results: PlatformResults, choice: Choice, protocol: str) -> pd.DataFrame:
-    card = available(results.card, NO_COUNTERS)
-    counts = np.array(available(card["protocols"][protocol], NO_COUNTERS)["confusion"])
-    pairs = pd.MultiIndex.from_product([card["regions"]] * 2, names=["region", "predicted"])
+    found = results.available(Identification, NO_COUNTERS)
+    scored = found.protocols.strict if protocol == "strict" else found.protocols.published
+    counts = np.array(available(scored.outcome, NO_COUNTERS).confusion)
+    pairs = pd.MultiIndex.from_product([found.regions] * 2, names=["region", "predicted"])
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     table = pd.DataFrame({"signatures": counts.ravel(), "share": shares.ravel()}, pairs)
     table = chosen_rows(table.reset_index(), choice, NO_COUNTERS)

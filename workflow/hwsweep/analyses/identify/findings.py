@@ -2,36 +2,33 @@
 
 from collections.abc import Iterator
 
-from hwsweep.report.findings import (
-    Finding,
-    accuracy_interval,
-    counter_doubts,
-    holding,
-    percentage,
-)
+from hwsweep.analyses.identify.result import Identification
+from hwsweep.learn.voting import ENSEMBLE
+from hwsweep.report.findings import Finding, accuracy_interval, counter_doubts, holding, percentage
 from hwsweep.report.results import PlatformResults
 
 
 def findings(results: PlatformResults) -> Iterator[Finding]:
-    protocols, card = results.scored_protocols, results.card
-    if not protocols:
+    found = results.done(Identification)
+    if not found:
         return
-    strict = protocols.get("strict")
-    result = strict or protocols["published"]
-    ours, (basis, doubts) = result["scores"]["ensemble"], accuracy_interval(result)
-    rival, theirs = max(result["scores"].items(), key=lambda each: each[1]["f1"])
+    strict, published = found.protocols.strict.done, found.protocols.published.done
+    if not (result := strict or published):
+        return
+    ours, (basis, doubts) = result.scores[ENSEMBLE], accuracy_interval(result)
+    rival, theirs = max(result.scores.items(), key=lambda each: each[1].f1)
     sentence = (
-        f"From counters alone, the ensemble names the right one of {len(card['regions'])} regions "
-        f"in {percentage(ours['accuracy'])} of cases (F1 {ours['f1']:.3f})"
-        + (f", for a {card['held_out_by']} that it never saw." if strict else ".")
+        f"From counters alone, the ensemble names the right one of {len(found.regions)} regions "
+        f"in {percentage(ours.accuracy)} of cases (F1 {ours.f1:.3f})"
+        + (f", for a {found.held_out_by} that it never saw." if strict else ".")
     )
-    if theirs["f1"] > ours["f1"] + 0.005:
-        sentence += f" One member, {rival}, does better alone (F1 {theirs['f1']:.3f})."
-    if strict and "published" in protocols:
-        shuffled = protocols["published"]["scores"]["ensemble"]["accuracy"]
+    if theirs.f1 > ours.f1 + 0.005:
+        sentence += f" One member, {rival}, does better alone (F1 {theirs.f1:.3f})."
+    if strict and published:
+        shuffled = published.scores[ENSEMBLE].accuracy
         basis += f" On shuffled rows, as in the literature, it is {percentage(shuffled)}."
     doubts += holding(
         (not strict, "Only shuffled rows could be held out, which flatters."),
-        (len(card["regions"]) < 4, "So few regions are easy to tell apart."),
+        (len(found.regions) < 4, "So few regions are easy to tell apart."),
     )
     yield Finding(sentence, basis, doubts + counter_doubts(results))

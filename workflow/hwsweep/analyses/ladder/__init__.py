@@ -19,6 +19,7 @@ def _check_peaks(platforms: Platforms) -> None:
 ANALYSIS = Analysis(
     name="ladder",
     run=Deferred("hwsweep.analyses.ladder.job:climb_ladder"),
+    result=Deferred("hwsweep.analyses.ladder.result:Ladder"),
     section=Deferred("hwsweep.analyses.ladder.section:SECTION"),
     result_file="ladder.json",
     files=[f"{name}.csv" for name in ("rungs", "gains", "applications", "cycles", "predictions")],

@@ -7,26 +7,27 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import NullLocator
 
+from hwsweep.analyses.ladder.result import Ladder
 from hwsweep.report.figures import style
 from hwsweep.report.results import PlatformResults
-from hwsweep.report.selection import available, headed
+from hwsweep.report.selection import headed
 from hwsweep.report.wording import duration
 from hwsweep.study.figures import Choice
 
 NEEDS = "It needs cycles and time of two or more regions."
 _NAMES = ("median\ntime", "config-\nuration", "cycles\n/ peak", "constant\nη", "η from\ncounters")
 _ERROR_TICKS = (1, 1.01, 1.1, 2, *(10**power for power in range(1, 13)))
-_SUMMARIES = {"median_error": "median", "p90_error": "90th percentile"}
+_MEDIAN, _P90 = "median", "90th percentile"
 
 
 def error_numbers(results: PlatformResults, _: Choice) -> pd.DataFrame:
-    ladder, rows = available(results.of("ladder"), NEEDS), []
-    for rung in (each for each in ladder["rungs"] if each["median_error"] is not None):
-        number = rung["rung"]
-        rows += [(number, label, "", rung[key]) for key, label in _SUMMARIES.items()]
+    ladder, rows = results.available(Ladder, NEEDS), []
+    for rung in (each for each in ladder.rungs if each.median_error is not None):
+        number = rung.rung
+        rows += [(number, _MEDIAN, "", rung.median_error), (number, _P90, "", rung.p90_error)]
         rows += [
-            (number, "one application", each["application"], each[f"rung_{number}"])
-            for each in ladder["applications"]
+            (number, "one application", a.application, a.errors[number])
+            for a in ladder.applications
         ]
     return pd.DataFrame(rows, columns=["rung", "statistic", "application", "error"])
 
@@ -40,7 +41,7 @@ def draw_errors(table: pd.DataFrame, width: float | None) -> Figure:
     places = each["rung"] - 0.32 + 0.2 * order / max(order.max(), 1)
     sns.scatterplot(x=places, y=each["excess"], s=5, color="0.55", linewidth=0, ax=panel)
     keys = [("one application", Line2D([], [], marker=".", color="0.55", linestyle=""))]
-    for look, label in enumerate(_SUMMARIES.values()):
+    for look, label in enumerate((_MEDIAN, _P90)):
         rows, key = table[table["statistic"] == label], style.key(look, line=True)
         marks = {"color": key.get_color(), "marker": key.get_marker(), "ls": key.get_linestyle()}
         sns.lineplot(rows, x="rung", y="excess", ax=panel, **marks)
@@ -59,13 +60,11 @@ def draw_errors(table: pd.DataFrame, width: float | None) -> Figure:
 
 
 def cycle_numbers(results: PlatformResults, _: Choice) -> pd.DataFrame:
-    ladder = available(results.of("ladder"), NEEDS)
-    return pd.DataFrame(ladder["points"]).assign(
-        cycles_of="all multiprocessors"
-        if ladder["cycles_summed"]
-        else "one thread or multiprocessor",
-        peak_ghz=np.nan if ladder["cycles"]["eta_median"] is None else ladder["peak_ghz"],
-        out_of=ladder["configurations"],
+    ladder = results.available(Ladder, NEEDS)
+    return pd.DataFrame(dict(ladder.points)).assign(
+        cycles_of="all multiprocessors" if ladder.cycles_summed else "one thread or multiprocessor",
+        peak_ghz=np.nan if ladder.cycles.eta_median is None else ladder.peak_ghz,
+        out_of=ladder.configurations,
     )
 
 
@@ -89,7 +88,7 @@ def draw_cycles(table: pd.DataFrame, width: float | None) -> Figure:
 
 
 def rung_table(results: PlatformResults, _: Choice) -> pd.DataFrame:
-    rows = pd.DataFrame(available(results.of("ladder"), NEEDS)["rungs"])
+    rows = pd.DataFrame(map(dict, results.available(Ladder, NEEDS).rungs))
     return headed(
         rows,
         rung="Rung",

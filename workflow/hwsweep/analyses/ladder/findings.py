@@ -2,29 +2,26 @@
 
 from collections.abc import Iterator
 
-from hwsweep.report.findings import (
-    Finding,
-    counter_doubts,
-    holding,
-)
+from hwsweep.analyses.ladder.result import Ladder
+from hwsweep.report.findings import Finding, counter_doubts, holding
 from hwsweep.report.results import PlatformResults
 
 _FEW_APPLICATIONS = 6
 
 
 def findings(results: PlatformResults) -> Iterator[Finding]:
-    if "rungs" not in (ladder := results.of("ladder") or {}):
+    if not (ladder := results.done(Ladder)):
         return
-    error = [rung["median_error"] for rung in ladder["rungs"]]
+    error = [rung.median_error for rung in ladder.rungs]
     sentence = (
         f"Run time is typically misjudged by {error[0]:.2f}× with nothing to go on, and by "
         f"{error[3]:.2f}× from cycles alone."
     )
-    if error[4]:
+    if error[3] and error[4]:
         sentence += f" All counters give {error[4]:.2f}×{', so no gain' * (error[4] >= error[3])}."
-    count = len(ladder["applications"])
+    count = len(ladder.applications)
     basis = (
-        f"{ladder['configurations']:,} configurations of {count} applications, each left out in "
+        f"{ladder.configurations:,} configurations of {count} applications, each left out in "
         "turn. Cycles and counters come from a run of the target itself."
     )
     doubts = holding((count < _FEW_APPLICATIONS, "That is too few applications for a test."))

@@ -9,6 +9,7 @@ TUNING, ADVISOR = "tuning", "advisor"
 ANALYSIS = Analysis(
     name="minimal",
     run=Deferred("hwsweep.analyses.minimal.job:choose_counters"),
+    result=Deferred("hwsweep.analyses.minimal.result:MinimalSets"),
     section=Deferred("hwsweep.analyses.minimal.section:SECTION"),
     files=[
         f"{part}{name}"

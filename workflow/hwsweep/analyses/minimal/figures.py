@@ -5,32 +5,37 @@ import seaborn as sns
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from hwsweep.analyses.minimal.result import ChosenSet, FoldScores, MinimalSets
 from hwsweep.report.figures import style
 from hwsweep.report.results import PlatformResults
-from hwsweep.report.selection import NO_COUNTERS, NothingToShow, available
+from hwsweep.report.selection import NO_COUNTERS, available
 from hwsweep.study.figures import Choice
 
 _AXES = {"f1": "held-out macro-F1", "regret": "held-out regret (× the best)"}
 
 
-def numbers(results: PlatformResults, _: Choice, score: str) -> pd.DataFrame:
-    if score == "f1":
-        found = available(results.of("minimal"), NO_COUNTERS)
-    else:
-        needs = "It needs a sweep of OpenMP regions with counters."
-        found = available((results.of("minimal") or {}).get("tuning"), needs)
-    strict = available(found["strict"], NO_COUNTERS)
-    table = pd.DataFrame(
-        {
-            "counters": point["counters"],
-            score: point["score"],
-            "lowest_fold": min(point["by_fold"]),
-            "highest_fold": max(point["by_fold"]),
-        }
-        for point in strict["curve"]
+def for_identification(results: PlatformResults, _: Choice) -> pd.DataFrame:
+    found = results.available(MinimalSets, NO_COUNTERS)
+    return _curve(found, available(found.strict, NO_COUNTERS), "f1")
+
+
+def for_tuning(results: PlatformResults, _: Choice) -> pd.DataFrame:
+    card, needs = results.of(MinimalSets), "It needs a sweep of OpenMP regions with counters."
+    found = available(card.tuning if card else None, needs)
+    strict = available(found.strict, needs)
+    return _curve(found, strict, "regret", best_fixed=strict.best_fixed)
+
+
+def _curve(found: ChosenSet, strict: FoldScores, score: str, **baselines: float) -> pd.DataFrame:
+    rows = [
+        (each.counters, each.score, min(each.by_fold), max(each.by_fold)) for each in strict.curve
+    ]
+    return pd.DataFrame(rows, columns=["counters", score, "lowest_fold", "highest_fold"]).assign(
+        all_counters=strict.all_counters,
+        **baselines,
+        out_of=found.out_of,
+        chosen_size=len(found.counters),
     )
-    baselines = {key: strict[key] for key in ("all_counters", "best_fixed") if key in strict}
-    return table.assign(**baselines, out_of=found["out_of"], chosen_size=len(found["counters"]))
 
 
 def draw(table: pd.DataFrame, width: float | None, score: str) -> Figure:
@@ -63,14 +68,10 @@ def draw(table: pd.DataFrame, width: float | None, score: str) -> Figure:
 
 
 def set_table(results: PlatformResults, _: Choice) -> pd.DataFrame:
-    card = results.of("minimal") or {}
-    uses = {"identification": card, "tuning": card.get("tuning") or {}}
-    rows = [
-        {"For": use, "Size": len(each["counters"]), "Out of": each["out_of"]}
-        | {"Counters": ", ".join(each["counters"])}
-        for use, each in uses.items()
-        if "out_of" in each
-    ]
-    if not rows:
-        raise NothingToShow(card.get("unavailable", NO_COUNTERS))
-    return pd.DataFrame(rows)
+    card = available(results.of(MinimalSets), NO_COUNTERS)
+    uses = {"identification": card.outcome, "tuning": card.tuning}
+    sets = {use: each for use, each in uses.items() if isinstance(each, ChosenSet)}
+    # Without any, identification says why.
+    sets = sets or {"identification": available(card.outcome, NO_COUNTERS)}
+    rows = [(use, len(s.counters), s.out_of, ", ".join(s.counters)) for use, s in sets.items()]
+    return pd.DataFrame(rows, columns=["For", "Size", "Out of", "Counters"])

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hwsweep.analyses.minimal.result import FoldSet
 from hwsweep.learn.subset_rows import splits_of
 from hwsweep.learn.subsets import Columns, Selection, TooLittleData
 from hwsweep.learn.sweeps import Floats, Indices, Split
@@ -37,6 +38,12 @@ class FoldSelections:
     @property
     def tested(self) -> Indices:
         return np.concatenate([test for _, test in self.splits])
+
+    def sets(self, counters: Callable[[Columns], list[str]]) -> list[FoldSet]:
+        return [
+            FoldSet(held_out=name, counters=counters(each.chosen.columns))
+            for name, each in zip(self.names, self.selections, strict=True)
+        ]
 
     def _pooled(self, predict: Predict, sets: list[Columns]) -> Floats:
         return np.concatenate([predict(*each) for each in zip(sets, self.splits, strict=True)])

@@ -2,7 +2,6 @@
 
 import logging
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,8 +9,10 @@ from sklearn.ensemble import RandomForestClassifier
 
 from hwsweep.analyses.counter_groups import CounterGroups
 from hwsweep.analyses.minimal.folds import FoldSelections, Predict
+from hwsweep.analyses.minimal.result import CurvePoint, IdentifyingScores, IdentifyingSet
 from hwsweep.analyses.training import UNIT, TrainingSet, ensemble_maker, strict_folds
 from hwsweep.dataset.labels import THREADS
+from hwsweep.dataset.records import Unavailable
 from hwsweep.learn.scores import accuracy_interval, scores
 from hwsweep.learn.subsets import Columns, Selection, TooLittleData
 from hwsweep.learn.subsets_identifying import IdentifyingSearch, held_out_votes, macro_f1
@@ -24,44 +25,40 @@ _TREES = 50
 
 
 def for_identification(
-    study: Study, platform: str, training: TrainingSet, groups: CounterGroups, threads: int
-) -> tuple[dict[str, Any], object | None]:
+    study: Study, platform: str, training: TrainingSet, groups: CounterGroups
+) -> tuple[IdentifyingSet | Unavailable, object]:
     """Its part of the card, and an ensemble trained on the chosen counters."""
     configurations = pd.read_parquet(study.layout.dataset(platform) / "configurations.parquet")
     folds, held_out_by = strict_folds(training.rows, configurations)
-    job = _Identification(study, training, np.array(folds), groups, threads)
+    job = _Identification(study, training, np.array(folds), groups)
     try:
         log.info("selecting counters on all %d signatures", len(folds))
         final = job.select(np.arange(len(folds)))
     except TooLittleData as error:
-        return {"unavailable": str(error)}, None
+        return Unavailable(reason=str(error)), None
     try:
         if len(set(folds)) < 2:
             raise TooLittleData(f"It holds out a whole {held_out_by}, and there is only one.")
-        strict = job.scored(FoldSelections.of(folds, job.select))
+        strict: IdentifyingScores | Unavailable = job.scored(FoldSelections.of(folds, job.select))
     except TooLittleData as error:
-        strict = {"unavailable": str(error)}
+        strict = Unavailable(reason=str(error))
     features = [training.features[column] for column in (*final.chosen.columns, *job.always)]
     model = job.make().fit(training.rows[features], training.rows["region"].to_numpy(str))
-    return groups.describe(job.counters(final.chosen.columns)) | {
-        "features": features,
-        "out_of": len(training.counters),
-        "held_out_by": held_out_by,
-        "strict": strict,
-    }, model
+    return IdentifyingSet(
+        **dict(groups.describe(job.counters(final.chosen.columns))),
+        features=features,
+        out_of=len(training.counters),
+        held_out_by=held_out_by,
+        strict=strict,
+    ), model
 
 
 class _Identification:
     def __init__(
-        self,
-        study: Study,
-        training: TrainingSet,
-        folds: np.ndarray,
-        groups: CounterGroups,
-        threads: int,
+        self, study: Study, training: TrainingSet, folds: np.ndarray, groups: CounterGroups
     ) -> None:
         self.always = tuple(n for n, name in enumerate(training.features) if name == THREADS)
-        self.make = ensemble_maker(study, threads)
+        self.make = ensemble_maker(study)
         self._settings, self._seed = study.config.models, study.config.seed
         self._features, self._folds = training.features, folds
         self._rows = training.rows[training.features].to_numpy(np.float64)
@@ -89,27 +86,24 @@ class _Identification:
             model, self._rows[:, [*columns, *self.always]], self._classes, split
         )
 
-    def scored(self, folds: FoldSelections) -> dict[str, Any]:
+    def scored(self, folds: FoldSelections) -> IdentifyingScores:
         truth, units = self._classes[folds.tested], self._units[folds.tested]
         truths = [self._classes[test] for _, test in folds.splits]
         log.info("scoring each fold's sets on the rows that it held out")
         votes = folds.on_chosen(self._votes(self.make()))
         forest = self._votes(RandomForestClassifier(_TREES, random_state=self._seed))
-        return {
-            "folds": [
-                {"held_out": name, "counters": self.counters(each.chosen.columns)}
-                for name, each in zip(folds.names, folds.selections, strict=True)
-            ],
-            "curve": [
-                {
-                    "counters": size,
-                    "score": macro_f1(truth, np.concatenate(each)),
-                    "by_fold": list(map(macro_f1, truths, each)),
-                }
+        return IdentifyingScores(
+            folds=folds.sets(self.counters),
+            curve=[
+                CurvePoint(
+                    counters=size,
+                    score=macro_f1(truth, np.concatenate(each)),
+                    by_fold=list(map(macro_f1, truths, each)),
+                )
                 for size, each in folds.by_size(forest).items()
             ],
-            "all_counters": macro_f1(truth, folds.on_all(forest)),
-            "chosen": macro_f1(truth, folds.on_chosen(forest)),
-            "ensemble": scores(truth, votes),
-            "accuracy_interval": accuracy_interval(truth, votes.argmax(axis=1), units, self._seed),
-        }
+            all_counters=macro_f1(truth, folds.on_all(forest)),
+            chosen=macro_f1(truth, folds.on_chosen(forest)),
+            ensemble=scores(truth, votes),
+            accuracy_interval=accuracy_interval(truth, votes.argmax(axis=1), units, self._seed),
+        )

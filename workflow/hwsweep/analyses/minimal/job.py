@@ -1,58 +1,62 @@
 """One minimal job: a platform's fewest counters for identification, and for tuning."""
 
 from pathlib import Path
-from typing import Any
 
-from hwsweep.analyses.checkpoints import new_card, save_checkpoint
+from hwsweep.analyses.cards import CounterSet
+from hwsweep.analyses.checkpoints import save_checkpoint, with_model
 from hwsweep.analyses.counter_groups import CounterGroups
+from hwsweep.analyses.job import Job
 from hwsweep.analyses.minimal import ADVISOR, EVENTS, TUNING
+from hwsweep.analyses.minimal.result import (
+    AdvisorInputs,
+    IdentifyingSet,
+    MinimalCard,
+    MinimalSets,
+    TuningSet,
+)
 from hwsweep.analyses.training import training_set
-from hwsweep.dataset.description import read_dataset
+from hwsweep.dataset.records import Unavailable
 from hwsweep.files import write_bytes
-from hwsweep.project.study import Study
 from hwsweep.regions.catalog import VALIDATION_SUITE
 
 
-def choose_counters(study: Study, platform: str, threads: int = 1) -> None:
-    folder = study.layout.model(platform, "minimal")
-    settings = study.config.models
-    card = new_card(study, platform, "minimal") | {
-        "tolerance": settings.tolerance,
-        "n_counters": settings.n_counters,
-    }
-    dataset = read_dataset(study.layout, platform)
-    counters = dataset.usable_counters
-    if not counters:
+def choose_counters(job: Job) -> MinimalSets:
+    study, platform, settings = job.study, job.platform, job.study.config.models
+    heading = dict(job.heading, tolerance=settings.tolerance, n_counters=settings.n_counters)
+    if not (counters := job.dataset.usable_counters):
         reason = "It needs counters that vary between measurements, and this platform has none."
-        save_checkpoint(folder, card | {"unavailable": reason, TUNING: None})
-        return
+        return MinimalSets(**heading, outcome=Unavailable(reason=reason), tuning=None)
     groups = CounterGroups.of(study, platform)
 
     # The parts are imported late: that takes seconds, which a job with nothing to do can save.
     tuning = None
-    if dataset.openmp_regions:
+    if job.dataset.openmp_regions:
         from hwsweep.analyses.minimal.tuning import for_tuning
 
-        tuning, advisor = for_tuning(study, platform, groups)
-        _save(folder / TUNING, card | tuning, advisor)
-    found: dict[str, Any] = {
-        "unavailable": f"It needs signatures of two or more regions outside {VALIDATION_SUITE}/."
-    }
+        tuning, advisor = for_tuning(job, groups)
+        card = MinimalCard[TuningSet](**heading, outcome=tuning)
+        save_checkpoint(job.folder / TUNING, card, advisor)
+        _write_events(job.folder / TUNING, card.done)
+    found: IdentifyingSet | Unavailable = Unavailable(
+        reason=f"It needs signatures of two or more regions outside {VALIDATION_SUITE}/."
+    )
     training, model = training_set(study, platform, counters), None
     if training.rows["region"].nunique() > 1:
         from hwsweep.analyses.minimal.identifying import for_identification
 
-        found, model = for_identification(study, platform, training, groups, threads)
+        found, model = for_identification(study, platform, training, groups)
     if tuning:
         from hwsweep.analyses.minimal.advisor import for_advice
 
-        sets = [each["counters"] for each in (found, tuning) if "counters" in each]
-        described, models = for_advice(study, platform, groups, sets)
-        _save(folder / ADVISOR, card | described, models)
-    _save(folder, card | found | {TUNING: tuning}, model)
+        sets = [each.counters for each in (found, tuning) if isinstance(each, CounterSet)]
+        inputs, models = for_advice(job, groups, sets)
+        advisors_card = MinimalCard[AdvisorInputs](**heading, outcome=inputs)
+        save_checkpoint(job.folder / ADVISOR, advisors_card, models)
+    result = MinimalSets(**heading, outcome=found, tuning=tuning)
+    _write_events(job.folder, result.done)
+    return with_model(job.folder, result, model)
 
 
-def _save(folder: Path, card: dict[str, Any], model: object | None) -> None:
-    if card.get("config"):
-        write_bytes(folder / EVENTS, f"{card['config']}\n".encode())
-    save_checkpoint(folder, card, model)
+def _write_events(folder: Path, chosen: CounterSet | None) -> None:
+    if chosen and chosen.config:
+        write_bytes(folder / EVENTS, f"{chosen.config}\n".encode())

@@ -21,7 +21,7 @@ SECTION = Section(
                 f"Score against the number of counters, for {use}",
                 f"Each fold chooses its best set of each size without its held-out {unit}, on "
                 "which a forest is then scored. Bars span the folds.",
-                partial(_figures("numbers"), score=score),
+                _figures(f"for_{use}"),
                 partial(_figures("draw"), score=score),
                 from_counters=True,
             )

@@ -2,15 +2,16 @@
 
 import logging
 import math
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from hwsweep.analyses.counter_groups import CounterGroups
+from hwsweep.analyses.job import Job
 from hwsweep.analyses.minimal.folds import FoldSelections, Predict
+from hwsweep.analyses.minimal.result import CurvePoint, ModelRegrets, TuningScores, TuningSet
 from hwsweep.analyses.tuning_set import openmp_sweeps
-from hwsweep.dataset.description import read_dataset
+from hwsweep.dataset.records import Unavailable
 from hwsweep.learn.advisors import BestFixed, RegretModel
 from hwsweep.learn.subsets import Columns, Selection, TooLittleData
 from hwsweep.learn.subsets_tuning import (
@@ -29,36 +30,35 @@ from hwsweep.store.schema import COUNTER
 log = logging.getLogger(__name__)
 
 
-def for_tuning(
-    study: Study, platform: str, groups: CounterGroups
-) -> tuple[dict[str, Any], object | None]:
+def for_tuning(job: Job, groups: CounterGroups) -> tuple[TuningSet | Unavailable, object]:
     """Its part of the card, and a regret model trained on the chosen counters."""
-    sweeps = openmp_sweeps(study, platform)
+    sweeps = openmp_sweeps(job.study, job.platform)
     if sweeps is None:
         reason = f"It needs a complete sweep, with counters, outside {VALIDATION_SUITE}/."
-        return {"unavailable": reason}, None
+        return Unavailable(reason=reason), None
     if sweeps.shards["label"].nunique() < 2:
         reason = "One setting is the best everywhere, so no counter is needed to find it."
-        return {"unavailable": reason}, None
-    dataset = read_dataset(study.layout, platform)
-    job = _Tuning(study, sweeps, groups, instructions_among(dataset.counters))
+        return Unavailable(reason=reason), None
+    search = _Tuning(job.study, sweeps, groups, instructions_among(job.dataset.counters))
     try:
         log.info("selecting counters for tuning on all %d signatures", len(sweeps))
-        final = job.select(np.arange(len(sweeps)))
+        final = search.select(np.arange(len(sweeps)))
     except TooLittleData as error:
-        return {"unavailable": str(error)}, None
+        return Unavailable(reason=str(error)), None
     try:
         if sweeps.shards["fold"].nunique() < 2:
             raise TooLittleData("It holds out a whole family of regions, and there is only one.")
-        strict = job.scored(FoldSelections.of(sweeps.each("fold"), job.select))
+        folds = FoldSelections.of(sweeps.each("fold"), search.select)
+        strict: TuningScores | Unavailable = search.scored(folds)
     except TooLittleData as error:
-        strict = {"unavailable": str(error)}
-    model = RegretModel(job.seen_through(final.chosen.columns), study.config.seed)
-    return groups.describe(job.counters(final.chosen.columns)) | {
-        "features": model.features,
-        "out_of": job.counter_count,
-        "strict": strict,
-    }, model
+        strict = Unavailable(reason=str(error))
+    model = RegretModel(search.seen_through(final.chosen.columns), job.study.config.seed)
+    return TuningSet(
+        **dict(groups.describe(search.counters(final.chosen.columns))),
+        features=model.features,
+        out_of=search.counter_count,
+        strict=strict,
+    ), model
 
 
 class _Tuning:
@@ -94,28 +94,25 @@ class _Tuning:
             self.seen_through(columns), split, self._seed, advise
         )
 
-    def scored(self, folds: FoldSelections) -> dict[str, Any]:
+    def scored(self, folds: FoldSelections) -> TuningScores:
         small, model = self._regrets(small_forest), self._regrets(_regret_model)
-        return {
-            "folds": [
-                {"held_out": name, "counters": self.counters(each.chosen.columns)}
-                for name, each in zip(folds.names, folds.selections, strict=True)
-            ],
-            "curve": [
-                {
-                    "counters": size + len(self._needed),
-                    "score": _mean_regret(np.concatenate(each)),
-                    "by_fold": list(map(_mean_regret, each)),
-                }
+        return TuningScores(
+            folds=folds.sets(self.counters),
+            curve=[
+                CurvePoint(
+                    counters=size + len(self._needed),
+                    score=_mean_regret(np.concatenate(each)),
+                    by_fold=list(map(_mean_regret, each)),
+                )
                 for size, each in folds.by_size(small).items()
             ],
-            "all_counters": _mean_regret(folds.on_all(small)),
-            "regret_model": {
-                "all_counters": _mean_regret(folds.on_all(model)),
-                "chosen": _mean_regret(folds.on_chosen(model)),
-            },
-            "best_fixed": _mean_regret(folds.on_all(self._regrets(_best_fixed))),
-        }
+            all_counters=_mean_regret(folds.on_all(small)),
+            regret_model=ModelRegrets(
+                all_counters=_mean_regret(folds.on_all(model)),
+                chosen=_mean_regret(folds.on_chosen(model)),
+            ),
+            best_fixed=_mean_regret(folds.on_all(self._regrets(_best_fixed))),
+        )
 
 
 def _regret_model(training: Sweeps, features: pd.DataFrame, seed: int) -> Indices:

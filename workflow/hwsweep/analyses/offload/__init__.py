@@ -33,6 +33,7 @@ def _inputs(platforms: Platforms, platform: str) -> list[Path]:
 ANALYSIS = Analysis(
     name="offload",
     run=Deferred("hwsweep.analyses.offload.job:learn_offload"),
+    result=Deferred("hwsweep.analyses.offload.result:Offloading"),
     section=Deferred("hwsweep.analyses.offload.section:SECTION"),
     # It has a folder for each CPU platform.
     files=(f"*/{CARD}", f"*/{MODEL}"),

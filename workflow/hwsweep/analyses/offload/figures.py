@@ -1,41 +1,35 @@
 """What offloading gains as it was measured, and as it was foreseen."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
 
+from hwsweep.analyses.offload.result import WITH, WITHOUT, Gains, Offloading
 from hwsweep.analyses.offload.section import NEEDS
+from hwsweep.dataset.records import Record
 from hwsweep.report.declarations import Caveats
 from hwsweep.report.figures import style
 from hwsweep.report.results import PlatformResults
-from hwsweep.report.selection import NothingToShow, at_most, chosen_rows
+from hwsweep.report.selection import at_most, available, chosen_rows
 from hwsweep.study.figures import Choice
 from hwsweep.study.suite import SUITE
 
 _UNSCORED = "It needs two or more computations, to hold one out."
 _PRECISIONS, _METHODS = ("double", "float"), ("model", "roofline")
-_TRANSFERS = ("with transfers", "without transfers")
+_TRANSFERS = (WITH, WITHOUT)
 
 
-def break_even_text(found: dict[str, Any]) -> str:
-    earlier = ", ".join(map(str, found["also_wins_at"]))
-    if found["side"]:
-        crossing = f"about {found['side']} ({found['loses_at']} to {found['wins_from']})"
-        return crossing + f"; also wins at {earlier}" * bool(earlier)
-    if found["wins_from"]:
-        return f"{found['wins_from']} or less"
-    if earlier:
-        return f"none: wins at {earlier} but loses at {found['loses_at']}"
-    return f"not by {found['loses_at']}"
-
-
-def _rows(results: PlatformResults, key: str, choice: Choice) -> pd.DataFrame:
-    every = (results.of("offload") or {}).get("pairs", [])
-    pairs = [pair for pair in every if key in pair]
-    if not pairs:
-        raise NothingToShow(next((pair["unavailable"] for pair in every), NEEDS))
-    rows = pd.DataFrame({"cpu": pair["platform"]} | row for pair in pairs for row in pair[key])
+def _rows(
+    results: PlatformResults, part: Callable[[Gains], Sequence[Record]], choice: Choice
+) -> pd.DataFrame:
+    pairs = available(results.of(Offloading), NEEDS).pairs
+    if not any(pair.done for pair in pairs):
+        available(next((pair.outcome for pair in pairs), None), NEEDS)
+    rows = pd.DataFrame(
+        {"cpu": pair.platform} | dict(row) for pair in pairs if pair.done for row in part(pair.done)
+    )
     return chosen_rows(rows, choice, _UNSCORED)
 
 
@@ -45,7 +39,7 @@ def _titles(table: pd.DataFrame, column: str) -> pd.Series:
 
 
 def measured(results: PlatformResults, choice: Choice) -> pd.DataFrame:
-    rows = _rows(results, "measured", choice)
+    rows = _rows(results, lambda each: each.measured, choice)
     at_most(60, _titles(rows, "region").nunique(), "panels")
     return rows
 
@@ -77,7 +71,7 @@ def draw_measured(table: pd.DataFrame, width: float | None) -> Figure:
 
 
 def predicted(results: PlatformResults, choice: Choice) -> pd.DataFrame:
-    rows = _rows(results, "predictions", choice)
+    rows = _rows(results, lambda each: each.predictions, choice)
     return rows[rows["method"].isin(_METHODS)].drop(columns="cpu_s")
 
 
@@ -109,23 +103,24 @@ def _headed(rows: pd.DataFrame, headings: dict[str, str]) -> pd.DataFrame:
 
 
 def break_even_table(results: PlatformResults, choice: Choice) -> pd.DataFrame:
-    rows = _rows(results, "break_even", choice)
-    rows = rows.assign(**{name: rows[name].map(break_even_text) for name in _TRANSFERS})
-    return _headed(rows, {name: name.capitalize() for name in ("region", "precision", *_TRANSFERS)})
+    rows = _rows(results, lambda each: each.break_even, choice)
+    ways = {"with_transfers": "With transfers", "without_transfers": "Without transfers"}
+    rows = rows.assign(**{name: rows[name].map(str) for name in ways})
+    return _headed(rows, {"region": "Region", "precision": "Precision", **ways})
 
 
 def score_table(results: PlatformResults, choice: Choice) -> pd.DataFrame:
-    rows = _rows(results, "scores", choice).astype({"f1": float})
+    rows = _rows(results, lambda each: each.scores, choice).astype({"f1": float})
     headings = {"transfers": "Transfers", "method": "Method", "error": "Error factor", "f1": "F1"}
     rows["transfers"] = rows["transfers"].str.removesuffix(" transfers")
     return _headed(rows, headings | {"time_over_perfect": "Time over perfect"})
 
 
 def caveats(results: PlatformResults, _: Choice) -> Caveats:
-    pairs = (results.of("offload") or {}).get("pairs", [])
-    measured = [row for pair in pairs for row in pair.get("measured", ())]
+    pairs = [pair for each in results.all_of(Offloading) for pair in each.pairs]
+    measured = [row for pair in pairs if pair.done for row in pair.done.measured]
     return Caveats(
-        simulated=any(pair["counter_source"] == "simulated" for pair in pairs),
-        partial=any(row["partial"] for row in measured),
-        disturbed=any(row["disturbed"] for row in measured),
+        simulated=any(pair.counter_source == "simulated" for pair in pairs),
+        partial=any(row.partial for row in measured),
+        disturbed=any(row.disturbed for row in measured),
     )

@@ -16,6 +16,7 @@ def _patterns_and_memory(study: Study, platform: str | None) -> object:
 ANALYSIS = Analysis(
     name="placement",
     run=Deferred("hwsweep.analyses.placement.job:compare_placements"),
+    result=Deferred("hwsweep.analyses.placement.result:Placements"),
     section=Deferred("hwsweep.analyses.placement.section:SECTION"),
     applies=lambda platforms, name: platforms[name].placed_regions(),
     context=_patterns_and_memory,

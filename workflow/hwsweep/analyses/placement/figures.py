@@ -1,28 +1,36 @@
 """The placement model beside what was measured."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
 
+from hwsweep.analyses.placement.result import Comparison, Placements
 from hwsweep.analyses.placement.section import NEEDS
+from hwsweep.dataset.records import Record
 from hwsweep.placement.scores import METHODS
 from hwsweep.report.declarations import Caveats
 from hwsweep.report.figures import style
 from hwsweep.report.results import PlatformResults
-from hwsweep.report.selection import NothingToShow, at_most, available, chosen_rows
+from hwsweep.report.selection import at_most, available, chosen_rows
 from hwsweep.study.figures import Choice
 
 _NO_CHOICE = "It needs two or more timed placements under one launch shape."
+_Part = Callable[[Comparison], Sequence[Record]]
 
 
-def _rows(results: PlatformResults, key: str, choice: Choice, needs: str) -> pd.DataFrame:
-    spaces = available(results.of("placement"), NEEDS)["spaces"]
-    if spaces and all("unavailable" in each for each in spaces):
-        raise NothingToShow(spaces[0]["unavailable"])
-    named = ("region", "size", "partial")
-    rows = [{k: each[k] for k in named} | row for each in spaces for row in each.get(key, ())]
+def _rows(results: PlatformResults, part: _Part, choice: Choice, needs: str) -> pd.DataFrame:
+    spaces = results.available(Placements, NEEDS).spaces
+    if spaces and not any(each.done for each in spaces):
+        available(spaces[0].outcome, needs)
+    rows = [
+        {"region": each.region, "size": each.size, "partial": each.partial} | row.as_json()
+        for each in spaces
+        if each.done
+        for row in part(each.done)
+    ]
     return chosen_rows(pd.DataFrame(rows), choice, needs)
 
 
@@ -31,8 +39,8 @@ def _titles(table: pd.DataFrame) -> pd.Series:
     return table["region"].where(~has_sizes, table["region"] + " " + table["size"])
 
 
-def _panelled(results: PlatformResults, key: str, choice: Choice, needs: str) -> pd.DataFrame:
-    rows = _rows(results, key, choice, needs)
+def _panelled(results: PlatformResults, part: _Part, choice: Choice, needs: str) -> pd.DataFrame:
+    rows = _rows(results, part, choice, needs)
     at_most(30, _titles(rows).nunique(), "panels")
     return rows
 
@@ -80,17 +88,19 @@ def draw_regrets(table: pd.DataFrame, width: float | None) -> Figure:
 def score_table(results: PlatformResults, choice: Choice) -> pd.DataFrame:
     headings = {name: name.capitalize() for name in ("region", "size", "method", "mean", "median")}
     headings |= {"p90": "90th percentile", "worst": "Worst"}
-    rows = _rows(results, "scores", choice, _NO_CHOICE)
+    rows = _rows(results, lambda each: each.scores, choice, _NO_CHOICE)
     return rows[list(headings)].rename(columns=headings)
 
 
 def times_by_placement(results: PlatformResults, choice: Choice) -> pd.DataFrame:
-    return _panelled(results, "points", choice, NEEDS)
+    return _panelled(results, lambda each: each.points, choice, NEEDS)
 
 
 def regrets(results: PlatformResults, choice: Choice) -> pd.DataFrame:
-    return _panelled(results, "regrets", choice, _NO_CHOICE)
+    return _panelled(results, lambda each: each.regrets, choice, _NO_CHOICE)
 
 
 def caveats(results: PlatformResults, choice: Choice) -> Caveats:
-    return Caveats(partial=bool(_rows(results, "points", choice, NEEDS)["partial"].any()))
+    return Caveats(
+        partial=bool(_rows(results, lambda each: each.points, choice, NEEDS)["partial"].any())
+    )

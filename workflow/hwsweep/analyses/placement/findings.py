@@ -4,22 +4,20 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from hwsweep.report.findings import (
-    Finding,
-    time_doubts,
-)
+from hwsweep.analyses.placement.result import Placements
+from hwsweep.report.findings import Finding, time_doubts
 from hwsweep.report.results import PlatformResults
 from hwsweep.report.wording import counted
 
 
 def findings(results: PlatformResults) -> Iterator[Finding]:
-    # A partial sweep may hold only what the model itself chose.
-    compared = (results.of("placement") or {}).get("spaces", ())
-    spaces = [each for each in compared if each.get("scores") and not each["partial"]]
-    if not spaces:
+    if not (compared := results.done(Placements)):
         return
-    ratios = pd.DataFrame(row for each in spaces for row in each["regrets"])
-    model, fixed = ratios["model"].mean(), ratios["best fixed"].mean()
+    # A partial sweep may hold only what the model itself chose.
+    whole = (each.done for each in compared.spaces if each.done and not each.partial)
+    if not (ratios := [(row.model, row.best_fixed) for each in whole for row in each.regrets]):
+        return
+    model, fixed = pd.DataFrame(ratios).mean()
     verdict = "beats" if model < fixed else "does no better than"
     sentence = (
         f"In placing arrays, the cost model {verdict} one fixed placement: its choice takes "

@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from hwsweep.analyses.checkpoints import new_card, save_checkpoint
+from hwsweep.analyses.job import Job
+from hwsweep.analyses.placement.result import Compared, Comparison, Placements, Point, Space
 from hwsweep.analyses.search_sweeps import Sweep, recorded_sweeps
+from hwsweep.dataset.records import Unavailable
 from hwsweep.errors import HwsweepError
 from hwsweep.placement import scores
 from hwsweep.placement.accesses import Pattern
@@ -23,6 +25,7 @@ from hwsweep.project.study import Study
 from hwsweep.regions.placements import PLACE
 from hwsweep.regions.problems import Problem
 from hwsweep.store.schema import PARAM
+from hwsweep.study.hardware import Device
 
 log = logging.getLogger(__name__)
 # A seeded sample beyond that, since each takes some tenths of a second.
@@ -46,31 +49,33 @@ class Source(NamedTuple):
     defaults: dict[str, int]
 
 
-def compare_placements(study: Study, platform: str) -> None:
-    card, folder = new_card(study, platform, "placement"), study.layout.specifications
-    measured = study.config.gpus.get(platform)
-    device = card["hardware"]["model"] if card["hardware"] else card["platform"]
+def compare_placements(job: Job) -> Placements:
+    return Placements(**dict(job.heading), outcome=_compared(job))
+
+
+def _compared(job: Job) -> Compared | Unavailable:
+    study, platform, hardware = job.study, job.platform, job.dataset.hardware
+    measured, folder = study.config.gpus.get(platform), study.layout.specifications
+    device = hardware.model if hardware else job.dataset.platform
     named = measured.memory if measured else None
-    units = (card["hardware"] or {}).get("multiprocessors")
-    if name := named or specification_for(device, folder, units):
-        gpu, spaces = load_specification(name, folder), []
-        for region in find_platform(study, platform).placed_regions():
-            sweeps = recorded_sweeps(study, platform, region)
-            spaces += [_compare(study, platform, region, s, gpu, len(sweeps)) for s in sweeps]
-        card |= {"specification": gpu.model, "spaces": spaces}
-    else:
+    units = hardware.multiprocessors if isinstance(hardware, Device) else None
+    if not (name := named or specification_for(device, folder, units)):
         fix = "Name one with the platform's `memory:`, or add" if measured else "Add"
-        card["unavailable"] = (
-            f"It needs a memory specification, and none fits '{device}'. "
+        return Unavailable(
+            reason=f"It needs a memory specification, and none fits '{device}'. "
             f"{fix} {folder.name}/NAME.yaml."
         )
-    save_checkpoint(study.layout.model(platform, "placement"), card)
+    gpu, spaces = load_specification(name, folder), []
+    for region in find_platform(study, platform).placed_regions():
+        for sweep in (sweeps := recorded_sweeps(study, platform, region)):
+            found = _compare(study, platform, region, sweep, gpu, len(sweeps))
+            spaces += [Space(region=region, size=sweep.size, partial=sweep.partial, outcome=found)]
+    return Compared(specification=gpu.model, spaces=spaces)
 
 
 def _compare(
     study: Study, platform: str, region: str, sweep: Sweep, gpu: Specification, sizes: int
-) -> dict[str, Any]:
-    described = {"region": region, "size": sweep.size, "partial": sweep.partial}
+) -> Comparison | Unavailable:
     try:
         with _source(study, platform, region, sweep, gpu.warp, sizes) as source:
             timed, pattern_of, defaults = source
@@ -88,26 +93,26 @@ def _compare(
     except HwsweepError as error:
         # The rest of the report does not wait for one faulty pattern.
         log.warning("%s", error)
-        return described | {"unavailable": str(error)}
+        return Unavailable(reason=str(error))
     if not points:
-        return described | {"unavailable": "No placement that was timed is legal on this GPU."}
+        return Unavailable(reason="No placement that was timed is legal on this GPU.")
     plain = _text(dict.fromkeys(timed[0].placement, "global"))
-    regrets, fixed = scores.regrets(pd.DataFrame(points), plain)
-    return described | {
-        "points": points,
-        "left_out": int((sweep.costs > 0).sum()) - len(points),
-        "defaults": _text(defaults),
-        "best_fixed": fixed,
-        "regrets": regrets.reset_index().to_dict("records"),
-        "scores": scores.summary(regrets),
-    }
+    regrets, fixed = scores.regrets(pd.DataFrame(map(dict, points)), plain)
+    return Comparison(
+        points=points,
+        left_out=int((sweep.costs > 0).sum()) - len(points),
+        defaults=_text(defaults),
+        best_fixed=fixed,
+        regrets=[scores.ShapeRegrets(**row) for row in regrets.reset_index().to_dict("records")],
+        scores=scores.summary(regrets),
+    )
 
 
 def _text(values: Mapping[str, object]) -> str:
     return " ".join(f"{name}={value}" for name, value in values.items())
 
 
-def _points(model: CostModel, timed: list[Timed]) -> list[dict[str, Any]]:
+def _points(model: CostModel, timed: list[Timed]) -> list[Point]:
     footprints, estimated = model.pattern.footprints, []
     settled = {name: array.places[0] for name, array in footprints.arrays.items()}
     for each in timed:
@@ -115,13 +120,13 @@ def _points(model: CostModel, timed: list[Timed]) -> list[dict[str, Any]]:
             estimated.append((each, model.estimate(placement)))
     best = min((estimate for _, estimate in estimated), key=order_of, default=None)
     return [
-        {
-            "shape": _text(dict(each.shape)),
-            "placement": _text(each.placement),
-            "measured_s": each.seconds,
-            "predicted_s": estimate.seconds,
-            "chosen": estimate is best,
-        }
+        Point(
+            shape=_text(dict(each.shape)),
+            placement=_text(each.placement),
+            measured_s=each.seconds,
+            predicted_s=estimate.seconds,
+            chosen=estimate is best,
+        )
         for each, estimate in estimated
     ]
 

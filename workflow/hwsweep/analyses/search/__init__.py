@@ -11,6 +11,7 @@ SMALLEST_SPACE = 8
 ANALYSIS = Analysis(
     name="search",
     run=Deferred("hwsweep.analyses.search.job:replay_region"),
+    result=Deferred("hwsweep.analyses.search.result:RegionSearch"),
     section=Deferred("hwsweep.analyses.search.section:SECTION"),
     result_file="search.json",
     files=("tries.csv", "progress.csv", "ranking.csv"),

@@ -1,6 +1,6 @@
 """How fast each search closes in on the best configuration."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -8,6 +8,7 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from hwsweep.analyses.search.result import RegionSearch, ReplayedSize
 from hwsweep.dataset.near_best import NEAR_BEST
 from hwsweep.report.figures import style
 from hwsweep.report.results import PlatformResults
@@ -23,29 +24,37 @@ METHODS = {
 }
 
 
-def replays(results: PlatformResults, choice: Choice) -> pd.DataFrame:
-    """A row for each region and size, from small to large, with each method's results."""
-    rows = [
-        {"region": search["region"], "objective": search["objective"], **size}
-        for search in results.all_of("search")
-        for size in search["sizes"]
+class _Replay(NamedTuple):
+    region: str
+    objective: str
+    found: ReplayedSize
+
+
+def _replays(results: PlatformResults, choice: Choice) -> list[_Replay]:
+    """Each region's, from small to large."""
+    every = [
+        _Replay(search.region, search.done.objective, size)
+        for search in results.all_of(RegionSearch)
+        if search.done
+        for size in search.sizes
     ]
+    shards = pd.DataFrame({"region": each.region, "size": each.found.size} for each in every)
     needs = "It needs a whole sweep of a region, with 8 configurations or more at one size."
-    return chosen_rows(pd.DataFrame(rows), choice, needs)
+    return [every[at] for at in chosen_rows(shards, choice, needs).index]
 
 
 def numbers(results: PlatformResults, choice: Choice) -> pd.DataFrame:
-    rows = replays(results, choice)
-    rows = rows if choice.sizes else rows.drop_duplicates("region", keep="last")
-    at_most(40, len(rows), "sweeps")
+    replays = _replays(results, choice)
+    replays = replays if choice.sizes else list({each.region: each for each in replays}.values())
+    at_most(40, len(replays), "sweeps")
     curves = [
         pd.DataFrame(
-            {"region": row.region, "size": row.size, "objective": row.objective, "method": label}
-            | row.methods[name]["curve"]
+            {"region": region, "size": found.size, "objective": objective, "method": label}
+            | dict(found.methods[name].curve)
         )
-        for row in rows.itertuples()
+        for region, objective, found in replays
         for name, label in METHODS.items()
-        if name in row.methods
+        if name in found.methods
     ]
     return pd.concat(curves).astype(
         dict.fromkeys(("median", "lower_quartile", "upper_quartile"), float)
@@ -101,11 +110,11 @@ def _progress(panel: Axes, rows: pd.DataFrame) -> None:
 
 def tries_table(results: PlatformResults, choice: Choice) -> pd.DataFrame:
     return pd.DataFrame(
-        {"Region": row.region, "Size": row.size, "Configurations": row.configurations}
+        {"Region": region, "Size": found.size, "Configurations": found.configurations}
         | {
-            label: f"{'' if found['reached'] else '> '}{found['tries']}"
+            label: f"{'' if method.reached else '> '}{method.tries}"
             for name, label in METHODS.items()
-            if (found := row.methods.get(name))
+            if (method := found.methods.get(name))
         }
-        for row in replays(results, choice).itertuples()
+        for region, _, found in _replays(results, choice)
     )

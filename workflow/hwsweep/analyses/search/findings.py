@@ -5,11 +5,8 @@ from statistics import geometric_mean
 
 import pandas as pd
 
-from hwsweep.report.findings import (
-    Finding,
-    holding,
-    time_doubts,
-)
+from hwsweep.analyses.search.result import RegionSearch
+from hwsweep.report.findings import Finding, holding, time_doubts
 from hwsweep.report.results import PlatformResults
 from hwsweep.report.wording import counted
 
@@ -17,11 +14,13 @@ _SMALL_SPACE = 32
 
 
 def findings(results: PlatformResults) -> Iterator[Finding]:
-    sweeps = [size for search in results.all_of("search") for size in search["sizes"]]
-    if not sweeps:
+    searches = results.all_of(RegionSearch)
+    if not (sweeps := [size for search in searches for size in search.sizes]):
         return
     runs = pd.DataFrame(
-        {"method": name, **found} for each in sweeps for name, found in each["methods"].items()
+        {"method": name, "tries": found.tries, "reached": found.reached}
+        for each in sweeps
+        for name, found in each.methods.items()
     )
     # Means compare only over the same sweeps.
     tries = {
@@ -38,8 +37,8 @@ def findings(results: PlatformResults) -> Iterator[Finding]:
         + (f", or {helped} with the other platforms as history" if helped else "")
         + f". {rival} search{' needs' * ('opentuner' not in tries)} {tries['random']}."
     )
-    seeds = next(each["seeds"] for each in results.all_of("search") if each["sizes"])
+    seeds = next(each.done.seeds for each in searches if each.done)
     basis = f"Medians of {seeds} seeds, as a geometric mean over {counted(len(sweeps), 'sweep')}."
-    small = max(each["configurations"] for each in sweeps) < _SMALL_SPACE
+    small = max(each.configurations for each in sweeps) < _SMALL_SPACE
     doubts = holding((small, "These spaces are too small to tell the searches apart."))
     yield Finding(sentence, basis, doubts + time_doubts(results))

@@ -1,12 +1,13 @@
 """A platform's configurations, ranked from the other platforms' sweeps alone."""
 
 import math
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
 
 from hwsweep.analyses.search.replay import Recording
+from hwsweep.analyses.search.result import Agreement, FirstPick, HeldOut, Rankings, TopPicks
 from hwsweep.dataset.statistics import Flags, Floats, Indices
 from hwsweep.learn.search_history import read_history
 from hwsweep.learn.search_space import SearchSpace
@@ -16,7 +17,7 @@ FAST_SHARE = 0.05
 _RANDOM_ORDERS = 101
 
 
-def rank_held_out(recording: Recording, history: pd.DataFrame, seed: int) -> dict[str, Any]:
+def rank_held_out(recording: Recording, history: pd.DataFrame, seed: int) -> HeldOut:
     """Scores by method. The recording's times serve only to score."""
     space, generator = SearchSpace(recording.candidates), np.random.default_rng(seed)
     merits = read_history(space, history).expected
@@ -28,25 +29,32 @@ def rank_held_out(recording: Recording, history: pd.DataFrame, seed: int) -> dic
         _regrets(regrets, generator.choice(len(space), min(len(space), max(TOP)), replace=False))
         for _ in range(_RANDOM_ORDERS)
     )
-    methods = {
-        "ranking": _regrets(regrets, order) | _agreement(regrets, merits, order),
-        "random": by_lot.quantile(0.5, interpolation="nearest").to_dict() | _chance(regrets),
-    }
-    if (fixed := _best_fixed(space, history, shuffled)) is not None:
-        methods["fixed"] = {"regret_top_1": regrets[fixed]}
-    return {
-        "first_pick": space.configuration(order[0]),
-        "fast": int(_fast(regrets).sum()),
-        # A regret is null where every pick failed, and a score where it is not defined.
-        "methods": {
-            name: {key: float(value) if np.isfinite(value) else None for key, value in each.items()}
-            for name, each in methods.items()
-        },
-    }
+    ranking = _picks(_regrets(regrets, order))
+    random = _picks(by_lot.quantile(0.5, interpolation="nearest"))
+    if not (fast := _fast(regrets)).all():
+        ranking = _agreement(ranking, regrets, merits, order)
+        # What a random order is expected to score.
+        random = _scored(random, regrets, _picked(regrets) * float(fast.mean()), 0.5, 0)
+    row = _best_fixed(space, history, shuffled)
+    fixed = None if row is None else FirstPick(regret_top_1=_finite(regrets[row]))
+    return HeldOut(
+        first_pick=space.configuration(order[0]),
+        fast=int(fast.sum()),
+        methods=Rankings(ranking=ranking, random=random, fixed=fixed),
+    )
 
 
-def _regrets(regrets: Floats, order: Indices) -> dict[str, float]:
-    return {f"regret_top_{count}": regrets[order[:count]].min() for count in TOP}
+def _regrets(regrets: Floats, order: Indices) -> list[float]:
+    return [regrets[order[:count]].min() for count in TOP]
+
+
+def _picks(regrets: Iterable[float]) -> TopPicks:
+    one, five, ten = map(_finite, regrets)
+    return TopPicks(regret_top_1=one, regret_top_5=five, regret_top_10=ten)
+
+
+def _finite(value: float) -> float | None:
+    return float(value) if np.isfinite(value) else None
 
 
 def _picked(regrets: Floats) -> int:
@@ -58,32 +66,28 @@ def _fast(regrets: Floats) -> Flags:
     return np.asarray(np.isfinite(regrets) & (regrets <= np.sort(regrets)[_picked(regrets) - 1]))
 
 
-def _agreement(regrets: Floats, merits: Floats, order: Indices) -> dict[str, float]:
+def _agreement(picks: TopPicks, regrets: Floats, merits: Floats, order: Indices) -> Agreement:
     fast, ranks = _fast(regrets), pd.Series(merits).rank()
     hits = fast[order[: _picked(regrets)]].sum()
-    if fast.all():
-        return {}
     # Mann and Whitney's U, which spares the job the import of scikit-learn.
     roc_auc = (ranks[fast].mean() - (fast.sum() + 1) / 2) / (~fast).sum()
     spearman = ranks.corr(pd.Series(-regrets).rank()) if np.ptp(merits) else np.nan
-    return _classification(regrets, hits) | {"roc_auc": roc_auc, "spearman": spearman}
+    return _scored(picks, regrets, hits, roc_auc, spearman)
 
 
-def _chance(regrets: Floats) -> dict[str, float]:
-    """What a random order is expected to score."""
-    fast = _fast(regrets)
-    scores = _classification(regrets, _picked(regrets) * float(fast.mean()))
-    return {} if fast.all() else scores | {"roc_auc": 0.5, "spearman": 0}
-
-
-def _classification(regrets: Floats, hits: float) -> dict[str, float]:
+def _scored(
+    picks: TopPicks, regrets: Floats, hits: float, roc_auc: float, spearman: float
+) -> Agreement:
     picked, fast = _picked(regrets), int(_fast(regrets).sum())
-    return {
-        "accuracy": 1 - (picked + fast - 2 * hits) / len(regrets),
-        "precision": hits / picked,
-        "recall": hits / fast,
-        "f1": 2 * hits / (picked + fast),
-    }
+    return Agreement(
+        **dict(picks),
+        accuracy=1 - (picked + fast - 2 * hits) / len(regrets),
+        precision=hits / picked,
+        recall=hits / fast,
+        f1=2 * hits / (picked + fast),
+        roc_auc=_finite(roc_auc),
+        spearman=_finite(spearman),
+    )
 
 
 def _best_fixed(space: SearchSpace, history: pd.DataFrame, order: Indices) -> int | None:

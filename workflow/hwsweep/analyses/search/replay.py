@@ -4,11 +4,12 @@ from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from hwsweep.analyses.search.result import Curve
 from hwsweep.dataset.near_best import NEAR_BEST
 from hwsweep.dataset.statistics import Floats
 from hwsweep.learn.tuner import Tuner
@@ -82,13 +83,15 @@ def median_needed(runs: Sequence[Needed]) -> Needed:
     return Needed(median, True)
 
 
-def quartile_curves(runs: Sequence[Floats]) -> dict[str, list[Any]]:
-    """A run that has ended keeps its last value. None stands for no working configuration yet."""
+def quartile_curves(runs: Sequence[Floats]) -> Curve:
+    """A run that has ended keeps its last value."""
     longest = max(1, *map(len, runs))
     padded = [np.pad(np.r_[np.inf, run], (0, longest - len(run)), "edge")[1:] for run in runs]
     quartiles = np.quantile(padded, [0.25, 0.5, 0.75], axis=0, method="nearest")
     kept = np.r_[True, (quartiles[:, 1:] != quartiles[:, :-1]).any(axis=0)]
     kept[-1] = True
-    values = np.where(np.isfinite(quartiles), quartiles, np.array(None))[:, kept].tolist()
-    curves = dict(zip(("lower_quartile", "median", "upper_quartile"), values, strict=True))
-    return {"tries": (np.flatnonzero(kept) + 1).tolist(), **curves}
+    low, median, high = np.where(np.isfinite(quartiles), quartiles, np.array(None))[
+        :, kept
+    ].tolist()
+    tries = (np.flatnonzero(kept) + 1).tolist()
+    return Curve(tries=tries, lower_quartile=low, median=median, upper_quartile=high)

@@ -13,6 +13,7 @@ def _trained_on(platforms: Platforms, platform: str) -> list[str]:
 ANALYSIS = Analysis(
     name="settings",
     run=Deferred("hwsweep.analyses.settings.job:tune_region"),
+    result=Deferred("hwsweep.analyses.settings.result:RegionSettings"),
     regions=_trained_on,
     model_settings=TRAINING,
 )

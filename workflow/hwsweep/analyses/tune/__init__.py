@@ -14,6 +14,7 @@ def _has_openmp_sweeps(platforms: Platforms, platform: str) -> bool:
 ANALYSIS = Analysis(
     name="tune",
     run=Deferred("hwsweep.analyses.tune.job:tune"),
+    result=Deferred("hwsweep.analyses.tune.result:Tuning"),
     section=Deferred("hwsweep.analyses.tune.section:SECTION"),
     applies=_has_openmp_sweeps,
     inputs=lambda platforms, name: list(settings.ANALYSIS.jobs(platforms, name)),

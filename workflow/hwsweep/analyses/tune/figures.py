@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from hwsweep.analyses.tune.result import Tuning
+from hwsweep.dataset.records import Unavailable
 from hwsweep.report.figures import style
 from hwsweep.report.results import PlatformResults
 from hwsweep.report.selection import NothingToShow, at_most, available, chosen_rows
@@ -14,20 +16,23 @@ NEEDS = "It needs counters, and OpenMP sweeps of two or more families of regions
 
 
 def numbers(results: PlatformResults, choice: Choice) -> pd.DataFrame:
-    card = available(results.of("tune"), NEEDS)
+    card = available(results.of(Tuning), NEEDS)
+    protocols = available(card.outcome, NEEDS).protocols
     shards = pd.DataFrame(
-        {"protocol": name, **shard}
-        for name in ("strict", "validation")
-        for shard in card["protocols"][name].get("shards", ())
+        {"protocol": name, **dict(shard)}
+        for name, each in protocols.scored.items()
+        if name != "published"
+        for shard in each.shards
     )
-    rows = chosen_rows(shards, choice, card["protocols"]["strict"].get("unavailable", NEEDS))
+    strict = protocols.strict
+    rows = chosen_rows(shards, choice, strict.reason if isinstance(strict, Unavailable) else NEEDS)
     at_most(60, rows["region"].nunique(), "regions")
     rows = rows.melt(["protocol", "region", "size"], var_name="chosen_by", value_name="regret")
     regrets = rows.dropna().groupby(["protocol", "region", "chosen_by"], sort=False)["regret"]
     table = regrets.agg(
         regret=lambda r: np.exp(np.log(r).mean()), low="min", high="max", sizes="size"
     )
-    return table.reset_index().assign(objective=card["objective"])
+    return table.reset_index().assign(objective=card.objective)
 
 
 def draw(table: pd.DataFrame, width: float | None) -> Figure:
@@ -53,9 +58,9 @@ def draw(table: pd.DataFrame, width: float | None) -> Figure:
 
 def regret_table(results: PlatformResults, _: Choice) -> pd.DataFrame:
     rows = [
-        (name, method, each["mean"], *(each["interval"] or (None, None)), each["worst"])
-        for name, result in available(results.of("tune"), NEEDS)["protocols"].items()
-        for method, each in result.get("regret", {}).items()
+        (name, method, each.mean, *(each.interval or (None, None)), each.worst)
+        for name, result in results.available(Tuning, NEEDS).protocols.scored.items()
+        for method, each in result.regret.items()
     ]
     if not rows:
         raise NothingToShow(NEEDS)

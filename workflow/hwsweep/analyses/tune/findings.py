@@ -2,33 +2,35 @@
 
 from collections.abc import Iterator
 
-from hwsweep.report.findings import (
-    Finding,
-    counter_doubts,
-    holding,
-    time_doubts,
-)
+from hwsweep.analyses.tune.result import Tuning
+from hwsweep.dataset.records import Unavailable
+from hwsweep.learn.results import FIXED
+from hwsweep.report.findings import Finding, counter_doubts, holding, time_doubts
 from hwsweep.report.results import PlatformResults
 from hwsweep.report.wording import counted
 from hwsweep.study.objectives import OBJECTIVES
 
 
 def findings(results: PlatformResults) -> Iterator[Finding]:
-    card = results.of("tune") or {}
-    protocols = {name: each for name, each in card.get("protocols", {}).items() if "regret" in each}
-    unseen = {"strict": "a family of regions that it never saw", "validation": "the NAS regions"}
-    for name in (each for each in unseen if each in protocols):
-        regret = protocols[name]["regret"]
-        ours, fixed = regret[card["advice"]], regret["best fixed setting"]
-        objective = OBJECTIVES[card["objective"]].title
-        wins = ours["mean"] < fixed["mean"]
+    if not (card := results.of(Tuning)) or not (tuned := card.done):
+        return
+    unseen = {
+        "a family of regions that it never saw": tuned.protocols.strict,
+        "the NAS regions": tuned.protocols.validation,
+    }
+    for regions, found in unseen.items():
+        if isinstance(found, Unavailable):
+            continue
+        ours, fixed = found.regret[tuned.advice], found.regret[FIXED]
+        objective = OBJECTIVES[card.objective].title
+        wins = ours.mean < fixed.mean
         sentence = (
-            f"On {unseen[name]}, the advised settings cost {ours['mean']:.2f}× the best {objective}"
+            f"On {regions}, the advised settings cost {ours.mean:.2f}× the best {objective}"
             f", which is {'less' if wins else 'no less'} than one fixed setting's "
-            f"{fixed['mean']:.2f}×."
+            f"{fixed.mean:.2f}×."
         )
-        basis = f"A geometric mean over {counted(len(protocols[name]['shards']), 'sweep')}."
-        overlap = not ours["interval"] or ours["interval"][1] >= fixed["interval"][0]
+        basis = f"A geometric mean over {counted(len(found.shards), 'sweep')}."
+        overlap = not (ours.interval and fixed.interval) or ours.interval[1] >= fixed.interval[0]
         doubts = holding((wins and overlap, "Their intervals overlap, so that may be chance."))
         doubts += [*counter_doubts(results), *time_doubts(results)]
         yield Finding(sentence, basis, list(dict.fromkeys(doubts)))
