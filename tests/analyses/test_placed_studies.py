@@ -158,7 +158,7 @@ def test_a_sweep_measures_the_top_few_and_the_report_compares_them(tmp_path):
 
     points = pd.read_csv(study.results / "figures/placement-local.csv")
     assert len(points) == 4 and points["chosen"].sum() == 2
-    assert points["predicted_s"].min() <= float(f"{ranking[0]['seconds']:.6g}")
+    assert points["predicted_s"].min() <= float(f"{ranking[0].seconds:.6g}")
     assert "run on a CPU, not a GPU; not every configuration was timed" in points["notice"][0]
     text = Page(study.results / "report.html").text
     assert "the predictions are for the GTX 750" in text and "one fixed placement" not in text
