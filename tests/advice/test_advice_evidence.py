@@ -102,6 +102,7 @@ def reasons(advice):
     return {region.name: region.evidence.reason for region in advice.regions}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["print", "write", "binary", "append"])
 def test_the_region_that_changes_a_result_is_held_back_and_the_other_kept(program, how, caplog):
     advice = verified(advised(program, how))
@@ -174,6 +175,7 @@ def test_settings_for_the_process_that_change_a_result_are_held_back_too(program
     assert not decide(verified(advice), other, None).plan
 
 
+@pytest.mark.slow
 def test_advice_of_format_1_is_held_back_until_it_has_earned_evidence(program):
     old = advised(program, "print").model_dump(mode="json", exclude={"checked"})
     for region in old["regions"]:

@@ -105,6 +105,7 @@ def advise(study, folder, source, *words, text="0\n", **options):
     return study.command("advise", *words, input=text, cwd=folder, **options)
 
 
+@pytest.mark.slow
 @needs("valgrind")
 def test_advice_for_each_region_is_verified_saved_and_applied(trained, tmp_path):
     words = ("--verify", "--runs", 2, "--", trained.program, "--json", "--")
@@ -141,6 +142,7 @@ def test_advice_for_each_region_is_verified_saved_and_applied(trained, tmp_path)
     assert done.stdout == "-- 2 0\n2\n" and "has changed since" in done.stderr
 
 
+@pytest.mark.slow
 @needs("valgrind")
 def test_a_program_that_wrote_a_file_runs_once_and_is_advised_by_its_times(trained, tmp_path):
     done = advise(trained, tmp_path, "simulated", "--", trained.program, "x")
@@ -194,6 +196,7 @@ def test_no_advice_rests_on_a_second_run_that_differs_or_breaks_threadprivate(tr
     assert "threadprivate" in regions["set"].needs_edit[0]
 
 
+@pytest.mark.slow
 @needs("papi")
 def test_one_group_takes_one_run_and_a_crash_leaves_advice(trained, tmp_path):
     done = advise(trained, tmp_path, "papi", "--", trained.program, "x", text="!\n")
@@ -207,6 +210,7 @@ def test_one_group_takes_one_run_and_a_crash_leaves_advice(trained, tmp_path):
     assert len(advice.regions) == 2 and "signal 6" in done.stderr
 
 
+@pytest.mark.slow
 @needs("papi", "mpi")
 def test_ranks_inside_and_outside_the_launcher(trained, tmp_path, monkeypatch):
     source = """#include <mpi.h>
@@ -272,6 +276,7 @@ def test_a_chunk_that_the_source_fixes_needs_an_edit(trained, chunk, edits):
     assert region.title == "f<…>"
 
 
+@pytest.mark.slow
 @needs("valgrind")
 @pytest.mark.skipif(os.uname().machine != "x86_64", reason="its instruction is x86-64's")
 def test_avx512_ends_in_one_message(trained, tmp_path):

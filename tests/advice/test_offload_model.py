@@ -91,6 +91,7 @@ def test_without_arrays_there_is_a_break_even_but_no_verdict_or_error(counters):
         assert verdict in said and "off by 1.25" in said
 
 
+@pytest.mark.slow
 def test_the_model_answers_only_where_it_beats_the_roofline():
     scores, answer = scored(cases(slowing=200))
     assert answer == MODEL and scores[WITHOUT, MODEL].f1 == 1
@@ -100,6 +101,7 @@ def test_the_model_answers_only_where_it_beats_the_roofline():
     assert scored(chance)[1] == ROOFLINE
 
 
+@pytest.mark.slow
 def test_always_and_never_are_scored_against_the_perfect_choice():
     table = cases()
     scores, _ = scored(table)
@@ -114,6 +116,7 @@ def test_always_and_never_are_scored_against_the_perfect_choice():
     assert scored(table)[0][WITH, "always"].f1 is None
 
 
+@pytest.mark.slow
 def test_nothing_of_a_held_out_family_reaches_its_predictions():
     def predicted(factor):
         table = cases(slowing=5).replace({"r0": "polybench-gpu/gemm", "r1": "polybench-gpu/2mm"})

@@ -80,6 +80,7 @@ def some_runs(applications=6, each=20):
     )
 
 
+@pytest.mark.slow
 def test_the_tables_of_a_case_worked_by_hand(study):
     found = importing(study, BY_HAND, models={"peak": {"box": "2000 MHz"}})
     # Rung 0 predicts 15, 11 and 3.5 s, and rung 3 takes eta as 0.9, 0.75 and 0.65.
@@ -110,6 +111,7 @@ def test_the_tables_of_a_case_worked_by_hand(study):
     assert "misjudged by" in shown.text and "too few applications" in shown.text
 
 
+@pytest.mark.slow
 def test_summed_cycles_climb_without_rung_2_until_the_multiprocessors_are_given(study):
     columns = {name: values for name, values in BY_HAND.items() if name != CYCLES}
     columns["elapsed_cycles_sm"] = np.multiply(BY_HAND[CYCLES], 8)
@@ -180,6 +182,7 @@ def test_a_sum_over_threads_is_divided_by_their_number():
     assert "taken as one thread's" in cycles.origins[2]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
@@ -286,6 +289,7 @@ def test_gains_and_shares_where_a_rung_loses():
     assert (none.gain, none.share, none.p_configurations) == (1, None, 1)
 
 
+@pytest.mark.slow
 @needs("real data")
 def test_the_gtx_680_gives_the_figures_of_a_plain_implementation(study):
     config = yaml.safe_load((CHECKOUT / "examples/rodinia-gpus/config/config.yaml").read_text())

@@ -94,6 +94,7 @@ def test_bad_input_is_named(keys, groups, message):
         MinimalCounterSet(**keys).fit(*signatures(8), groups=groups)
 
 
+@pytest.mark.slow
 def test_it_loads_no_torch():
     code = "import sys, hwsweep; hwsweep.MinimalCounterSet; print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
@@ -192,6 +193,7 @@ def section(study):
     return report_of(study, "counters", "counters_for_tuning", "minimal")
 
 
+@pytest.mark.slow
 def test_a_counter_that_gives_the_label_away_only_in_test_rows_is_not_selected(
     tmp_path, monkeypatch
 ):
@@ -221,6 +223,7 @@ def test_a_search_that_saw_those_rows_would_take_it():
     assert selector.get_feature_names_out().tolist() == [LEAK]
 
 
+@pytest.mark.slow
 def test_tuning_takes_the_counter_that_carries_over_to_new_families(tmp_path, monkeypatch):
     rows = pd.DataFrame(sweep_rows([1]))
     twins = rows.assign(region=rows["region"].replace({"stream/copy": "a", "stream/sum": "b"}))
@@ -245,6 +248,7 @@ def test_too_little_data_gives_a_statement_and_no_score(tmp_path, monkeypatch):
     assert card["strict"]["unavailable"] in section(study).text
 
 
+@pytest.mark.slow
 @needs("papi")
 def test_a_study_given_the_line_collects_only_that_set(study):
     events = ["perf::TASK-CLOCK", "perf::PAGE-FAULTS", "perf::CS"]

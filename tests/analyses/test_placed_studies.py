@@ -131,6 +131,7 @@ def test_the_space_follows_the_size_and_only_the_inputs_code_is_part_of_the_iden
     assert after("spmv.py", "BAND = 256", "BAND = 64") != kernel.source_digest
 
 
+@pytest.mark.slow
 @needs("opencl")
 def test_a_sweep_measures_the_top_few_and_the_report_compares_them(tmp_path):
     study = StudyFolder(tmp_path / "study")
@@ -197,6 +198,7 @@ def test_recorded_times_meet_a_declared_pattern(tmp_path):
     assert "has no parameter 'use_shared'" in card("A100")["spaces"][0]["unavailable"]
 
 
+@pytest.mark.slow
 @needs("opencl")
 def test_calibrating_writes_a_specification_with_measured_latencies(tmp_path, monkeypatch):
     every = {each.name: each for each in calibration.rings(load_specification("gtx-750", tmp_path))}

@@ -98,6 +98,7 @@ def section(study):
     return report_of(study, "regret", "regrets")
 
 
+@pytest.mark.slow
 def test_no_nas_row_reaches_a_fit(tuned):
     assert len(tuned.seen["fit"]) > 10 and not any(tuned.seen["fit"])
     assert any(tuned.seen["transform"])
@@ -106,6 +107,7 @@ def test_no_nas_row_reaches_a_fit(tuned):
     assert "nas/spmv" not in card["regions"]
 
 
+@pytest.mark.slow
 def test_unseen_regions_get_the_settings_of_their_kind(tuned):
     card = tuned.read_json("models/made-up/tune/card.json")
     assert card["families"]["matrix products"] in (["gemm", "2mm"], ["2mm", "gemm"])
@@ -120,6 +122,7 @@ def test_unseen_regions_get_the_settings_of_their_kind(tuned):
     assert (threads["regions"], threads["of"]) == (1, 5)
 
 
+@pytest.mark.slow
 def test_a_saved_model_advises(tuned):
     model = hwsweep.load_model(tuned.results / "models/made-up/tune", counter_source="papi")
     with pytest.raises(ValueError, match=r"lack the columns counter\.PAPI_BR_MSP"):
@@ -135,6 +138,7 @@ class Trap:
         return pytest.fail, ("The pickle was opened.",)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("changes", "asked", "message"),
     [
@@ -158,6 +162,7 @@ def test_the_card_is_checked_before_the_pickle_is_opened(tuned, tmp_path, change
         hwsweep.load_model(tmp_path, **asked)
 
 
+@pytest.mark.slow
 def test_the_report_shows_tuning_and_keeps_names_as_text(tuned):
     page = section(tuned)
     assert "chunk is constant: 0" in page.text and "Validation on the NAS regions" in page.text
@@ -165,6 +170,7 @@ def test_the_report_shows_tuning_and_keeps_names_as_text(tuned):
     assert "<b>primes</b>" not in (tuned.results / "report.html").read_text()
 
 
+@pytest.mark.slow
 def test_too_little_data_gives_statements(tmp_path):
     rows = pd.DataFrame(openmp_rows()).query("size == 10 and repetition == 0 and nthreads == 1")
     study = imported(tmp_path, rows[rows["region"].isin(["gemm", "2mm"])], ["nthreads", "schedule"])
@@ -174,6 +180,7 @@ def test_too_little_data_gives_statements(tmp_path):
     assert "all are of one" in section(study).text
 
 
+@pytest.mark.slow
 def test_a_kernels_own_parameters_are_classified_unless_one_configuration_always_wins(tmp_path):
     def rows():
         grid = itertools.product(
@@ -198,6 +205,7 @@ def test_a_kernels_own_parameters_are_classified_unless_one_configuration_always
     assert strict["parameters"]["padding"] == {"constant": "1"}
 
 
+@pytest.mark.slow
 def test_sweeps_that_offer_no_choice_or_another_grid_are_left_out(tmp_path):
     rows = pd.DataFrame(openmp_rows())
     no_choice = rows.query("size == 10 and nthreads == 4 and schedule == 'static'").assign(size=7)

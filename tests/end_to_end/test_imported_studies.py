@@ -56,6 +56,7 @@ def untimed_table():
     return "\n".join(lines)
 
 
+@pytest.mark.slow
 @needs("compiler")
 def test_a_study_of_a_sweep_and_imports_runs_to_a_report_and_an_export(study, tmp_path):
     (study.root / "untimed.csv").write_text(untimed_table())
@@ -118,6 +119,7 @@ def test_a_study_of_a_sweep_and_imports_runs_to_a_report_and_an_export(study, tm
         imported(folder)
 
 
+@pytest.mark.slow
 def test_a_file_that_is_replaced_by_an_older_one_is_read_again_and_errors_name_keys(study):
     table = {"region": ["a"], "time_ms": [1.0]}
     importing(study, runs=table).run("dataset")
@@ -257,6 +259,7 @@ def test_imports_that_cannot_be_mixed_are_refused(study, second, cause):
         importing(study, a=first, b=first | second).build_imports()
 
 
+@pytest.mark.slow
 def test_the_command_says_what_it_took_and_adds_nothing_twice(tmp_path):
     (tmp_path / "a.csv").write_text("loop,n,secs,misses\n=x,10,1.5,7\n")
     roles = ["--column", "region=loop", "--column", "size=n", "--column", "time=secs"]
@@ -267,6 +270,7 @@ def test_the_command_says_what_it_took_and_adds_nothing_twice(tmp_path):
     assert "would overwrite" in hwsweep(*command, "a.csv", cwd=tmp_path).stderr
 
 
+@pytest.mark.slow
 @needs("real data")
 class TestTheExamples:
     def build(self, study, name):

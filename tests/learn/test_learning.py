@@ -91,6 +91,7 @@ def test_only_the_published_protocol_rewards_memorising():
     assert np.sum(honest.done.confusion) == honest.done.rows == 960
 
 
+@pytest.mark.slow
 def test_with_labels_shuffled_between_held_out_sizes_the_ensemble_scores_at_chance():
     examples = unrelated_examples(regions=4, levels=2, sizes=8)
     flattered = published(examples, hwsweep.Ensemble, 0, cross_validate=False)

@@ -61,6 +61,7 @@ def asked(tuner, count, time_of=lambda each: 1 + each["x"] / each["y"] + each["t
 
 
 class TestSearching:
+    @pytest.mark.slow
     def test_history_helps_and_useless_history_is_set_aside(self):
         alone = tries()
         assert alone < len(LARGE) / 20  # A tenth of what random search needs.
@@ -277,6 +278,7 @@ class TestTheJob:
         analysed = {"search": list(map(RegionSearch.model_validate, searches))}
         return " ".join(module.section(SimpleNamespace(name="a", analysed=analysed)).split())
 
+    @pytest.mark.slow
     def test_history_is_the_other_platforms_at_the_nearest_size(self, study, monkeypatch):
         monkeypatch.setattr(opentuner_search, "is_installed", lambda: False)
         rows = grid(tile=range(1, 33)).add_prefix("param.").assign(region="=<b>")
@@ -305,6 +307,7 @@ class TestTheJob:
         curves = numbers(study, "search-a")
         assert curves["method"].nunique() == 3 and set(curves["size"]) == {1000}
 
+    @pytest.mark.slow
     def test_openmp_is_searched_by_the_objective_without_the_default(self, study):
         rows = grid(threads=[1, 2, 4, 8], schedule=["static", "guided"], affinity=["close"])
         rows.loc[8] = [8, "static", "unbound"]
