@@ -1,9 +1,9 @@
 """Reading users' text files, and writing ours so that no reader meets half of one."""
 
-import codecs
 import errno
 import hashlib
 import json
+import math
 import os
 import tempfile
 import uuid
@@ -15,8 +15,16 @@ from typing import Any
 from hwsweep.errors import HwsweepError, StorageError
 
 TEXT_LIMIT = 1 << 20
+# With or without a byte-order mark.
+UTF_8 = "utf-8-sig"
 TEMPORARY_PREFIX = ".tmp-"
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_AS_UTF_8 = ("ascii", "utf_8")
+# Given every encoding, the library takes "µs" for Big5. Latin-1 stands in for cp1252 where a file
+# has one of the five bytes that cp1252 leaves out, as a comment in Shift JIS does.
+_ENCODINGS = [*_AS_UTF_8, "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
+# The library rates text below 1, and UTF-16 that is read byte by byte at 4.
+_NULS_CHAOS = 2
 
 
 def read_user_text(path: Path, limit: int = TEXT_LIMIT) -> str:
@@ -30,22 +38,24 @@ def read_user_text(path: Path, limit: int = TEXT_LIMIT) -> str:
         raise HwsweepError(
             f"{path} is larger than the limit of {limit >> 20} MiB. Is it the right file?"
         )
-    text = raw.decode(text_encoding(raw), errors="replace")
+    text = raw.decode(text_encoding(raw))
     # Text copied from a web page has no-break spaces.
     return text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ").rstrip("\x1a")
 
 
 def text_encoding(raw: bytes) -> str:
-    """From the start of a file, which may end within a character."""
-    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    if 0 in raw[:2]:
-        return "utf-16-be" if raw[0] == 0 else "utf-16-le"
-    try:
-        codecs.getincrementaldecoder("utf-8")().decode(raw)
-    except UnicodeDecodeError:
-        return "cp1252"
-    return "utf-8-sig"
+    """The codec for bytes that end with a whole character."""
+    # Imported late, since `--help` reads no file.
+    from charset_normalizer import from_bytes
+
+    # Code and tables are no prose, so no reading is too untidy. An XML file that was saved again
+    # declares the encoding that it had before.
+    readings = from_bytes(
+        raw, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
+    # By looks alone, some sound UTF-8 would pass for cp1252, such as JSON with a Chinese name.
+    best = min(readings, key=lambda r: (r.chaos > _NULS_CHAOS, r.encoding not in _AS_UTF_8))
+    return UTF_8 if best.encoding in _AS_UTF_8 else best.encoding
 
 
 @contextmanager

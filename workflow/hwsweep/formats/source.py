@@ -2,7 +2,8 @@
 
 import re
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import filterfalse
 from pathlib import Path
 from typing import TextIO
 
@@ -36,7 +37,17 @@ class InputFile:
 
     @cached_property
     def encoding(self) -> str:
-        return text_encoding(self.head_bytes)
+        """By the head and the first block that is not all ASCII, however late that comes."""
+        with self.path.open("rb") as file:
+            sample = bytearray(file.read(_HEAD_BYTES))
+            if sample.isascii():
+                blocks = iter(partial(file.read, _HEAD_BYTES), b"")
+                sample += next(filterfalse(bytes.isascii, blocks), b"")
+            # In every encoding, four bytes of ASCII end with a whole character.
+            most = len(sample) + _HEAD_BYTES
+            while not sample[-4:].isascii() and len(sample) < most and (more := file.read(4)):
+                sample += more
+        return text_encoding(bytes(sample))
 
     @cached_property
     def head(self) -> str:

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from hwsweep.files import UTF_8
 from hwsweep.formats.delimited import LINE_LIMIT, line_too_long, rows_in
 from hwsweep.formats.numbers import MARKS, MISSING
 from hwsweep.formats.source import InputFile
@@ -64,10 +65,7 @@ class Chunk:
 
     def row_by_row(self) -> tuple[pa.Table, list[int]]:
         """Slowly, as text, and with each row's line."""
-        try:
-            text = self.data.decode()
-        except UnicodeDecodeError:
-            text = self.data.decode("cp1252", errors="replace")
+        text = self.data.decode(errors="replace")
         header, lines, rows = self.header, [], []
         file, columns = io.StringIO(text, newline=None), len(header.names)
         for line, cells in rows_in(
@@ -131,7 +129,7 @@ def chunks_of(source: InputFile, header: Header) -> Iterator[Chunk]:
 
 def _below(source: InputFile, lines: int) -> IO[Any]:
     """Bytes where pyarrow can take them as they are, and else text."""
-    if source.encoding != "utf-8-sig" or b"\n" not in source.head_bytes:
+    if source.encoding != UTF_8 or b"\n" not in source.head_bytes:
         text = source.open()
         list(islice(text, lines))
         return text
