@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from hwsweep.advice.applying import Plan, place_of
 from hwsweep.advice.document import Evidence, Region
-from hwsweep.advice.trials import Trials
+from hwsweep.advice.trials import TrialRuns
 from hwsweep.measure.preload.recording import Recorded
 
 log = logging.getLogger(__name__)
@@ -16,7 +16,7 @@ MOST_TRIALS = 24
 class Search:
     """Tries plans against the plain runs, each only once."""
 
-    def __init__(self, trials: Trials) -> None:
+    def __init__(self, trials: TrialRuns) -> None:
         self._trials = trials
         self._known: dict[object, str | None] = {}
         # From the last run whose regions all passed.

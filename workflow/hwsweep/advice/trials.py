@@ -57,7 +57,7 @@ def check_command(text: str) -> list[str]:
     return words
 
 
-class Trials:
+class TrialRuns:
     def __init__(
         self, command: Sequence[str], runner: Runner, check: Sequence[str], exit_status: int
     ) -> None:

@@ -15,7 +15,7 @@ from hwsweep.advice.document import FORMAT_VERSION, Advice, Checked, Verificatio
 from hwsweep.advice.evidence import Search, hold_back
 from hwsweep.advice.launch import cache_folder, some_files
 from hwsweep.advice.timing import Pair, timed
-from hwsweep.advice.trials import Run, Trials
+from hwsweep.advice.trials import Run, TrialRuns
 from hwsweep.errors import HwsweepError, Interrupted
 from hwsweep.files import write_json
 from hwsweep.measure.conditions import LoadMeter
@@ -43,7 +43,7 @@ def verify(
     offer = offer_for(advice, command)
     if not (offer.by_region or offer.whole_process):
         raise HwsweepError(" ".join([*offer.warnings, "There is nothing to verify."]))
-    trials = Trials(command, runner, check, advice.exit_status or 0)
+    trials = TrialRuns(command, runner, check, advice.exit_status or 0)
     try:
         found = _verification(advice, offer, trials, stdin, pairs)
         if trials.tainted & trials.references[0].files.written.keys():
@@ -60,7 +60,7 @@ def verify(
 
 
 def _verification(
-    advice: Advice, offer: Offer, trials: Trials, stdin: str | None, pairs: int
+    advice: Advice, offer: Offer, trials: TrialRuns, stdin: str | None, pairs: int
 ) -> Verification:
     while len(trials.references) < _PLAIN_RUNS and not trials.carried_state():
         number = len(trials.references) + 1
@@ -103,7 +103,7 @@ def _verification(
 
 
 def _timing(
-    advice: Advice, trials: Trials, stdin: str | None, pairs: int, compares: bool
+    advice: Advice, trials: TrialRuns, stdin: str | None, pairs: int, compares: bool
 ) -> Verification:
     """Of just what `--apply` would do. Each pair is in random order, so drift favours no side."""
     assert advice.checked
@@ -130,7 +130,7 @@ def _timing(
         return Verification(reason="the results differed in a timed run", same_output=False)
 
 
-def _require_same(trials: Trials, plan: Plan, without: Run, with_: Run, compares: bool) -> None:
+def _require_same(trials: TrialRuns, plan: Plan, without: Run, with_: Run, compares: bool) -> None:
     if not compares and with_.outcome.exit_status == trials.exit_status:
         return
     if trials.difference(with_, plan):
@@ -148,7 +148,7 @@ def _metered(run: Callable[[], Run]) -> tuple[Run, float]:
     return done, meter.other_cpus
 
 
-def _launch(advice: Advice, trials: Trials) -> tuple[float, float]:
+def _launch(advice: Advice, trials: TrialRuns) -> tuple[float, float]:
     """The seconds that `--apply` takes before the program starts, and the load meanwhile."""
     with TemporaryDirectory(prefix="run-", dir=cache_folder()) as name:
         write_json(saved := Path(name) / "advice.json", advice.model_dump(mode="json"))

@@ -24,12 +24,14 @@ _BETWEEN_QUOTES = re.compile(r'"\w+"([,;\t|])"\w+"\1')
 
 def rows_of(source: InputFile) -> Iterator[Row]:
     """Each row's line number and stripped cells. Rows with nothing in them are left out."""
+    rows = rows_in(source, lines_of(source), separator_of(source))
+    return islice(rows, 1, None) if _DECLARED.match(source.head) else rows
+
+
+def lines_of(source: InputFile) -> Iterator[str]:
+    """A line past the limit comes in pieces, of which `rows_in` refuses the first."""
     with source.open() as file:
-        lines = iter(lambda: file.readline(LINE_LIMIT + 1), "")
-        rows = rows_in(source, lines, separator_of(source))
-        if _DECLARED.match(source.head):
-            next(rows)
-        yield from rows
+        yield from iter(lambda: file.readline(LINE_LIMIT + 1), "")
 
 
 def rows_in(
@@ -52,6 +54,15 @@ def rows_in(
             yield number, cells
 
 
+def used_width(cells: list[str]) -> int:
+    """Without the empty cells at the end, with which spreadsheets fill each row up."""
+    return max((at for at, cell in enumerate(cells, 1) if cell), default=0)
+
+
+def filled_cells(cells: list[str]) -> int:
+    return sum(map(bool, cells))
+
+
 def line_too_long(source: InputFile, line: int) -> HwsweepError:
     return source.error(f"the line is past the limit of {LINE_LIMIT >> 20} MiB.", line)
 
@@ -69,7 +80,7 @@ def _likeliest_separator(head: str) -> str:
 
     def merit(separator: str) -> tuple[int, int]:
         rows = [[cell.strip() for cell in _loosely(line, separator)] for line in sample]
-        cells = [cell for row in rows if sum(map(bool, row)) > 1 for cell in row]
+        cells = [cell for row in rows if filled_cells(row) > 1 for cell in row]
         return sum(len(cell) for cell in cells if is_number(cell)), len(cells)
 
     return max(SEPARATORS, key=merit)

@@ -1,18 +1,19 @@
 """One unpacked file to import."""
 
+import json
 import re
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import filterfalse
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 from hwsweep.errors import HwsweepError
 from hwsweep.files import text_encoding
 
 _HEAD_BYTES = 1 << 20
 # Parsed whole, a file takes about ten times its size in memory. Tables are streamed instead.
-WHOLE_TEXT_LIMIT = 512 << 20
+_WHOLE_TEXT_LIMIT = 512 << 20
 
 
 @dataclass
@@ -59,11 +60,28 @@ class InputFile:
         """Every line ends in a plain newline, whichever editor saved the file."""
         return self.path.open(encoding=self.encoding, errors="replace")
 
+    def check_fits_in_memory(self) -> None:
+        if self.path.stat().st_size > _WHOLE_TEXT_LIMIT:
+            raise self.error(f"it is past this format's limit of {_WHOLE_TEXT_LIMIT >> 20} MiB.")
+
     def text(self) -> str:
-        if self.path.stat().st_size > WHOLE_TEXT_LIMIT:
-            raise self.error(f"it is past this format's limit of {WHOLE_TEXT_LIMIT >> 20} MiB.")
+        self.check_fits_in_memory()
         with self.open() as file:
             return file.read().rstrip("\x1a")
+
+    def json(self, mended: str | None = None) -> Any:
+        """`mended` stands in for the file's own text."""
+        try:
+            return json.loads(self.text() if mended is None else mended)
+        except json.JSONDecodeError as error:
+            raise self.error(
+                f"the JSON is damaged or cut off at column {error.colno} ({error.msg.lower()}). "
+                "Mend it there, or copy the file again.",
+                error.lineno,
+            ) from None
+        except (RecursionError, ValueError):
+            cause = "the JSON nests too deeply or has a number too long to read."
+            raise self.error(cause) from None
 
     def note(self, text: str) -> None:
         if text not in self.notes:

@@ -91,10 +91,7 @@ def _widened(writer: pq.ParquetWriter, path: Path, other: pa.Schema) -> pq.Parqu
     return writer
 
 
-def write_csv(tables: Iterable[pa.Table], path: Path, schema: pa.Schema) -> int:
-    rows = 0
+def write_csv(tables: Iterable[pa.Table], path: Path, schema: pa.Schema) -> None:
     with pyarrow.csv.CSVWriter(arrow_file(path, "w"), schema) as writer:
         for table in tables:
             writer.write_table(kept_as_text(conformed(table, schema)))
-            rows += len(table)
-    return rows

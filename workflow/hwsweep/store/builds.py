@@ -5,15 +5,14 @@ The files are named by their content, so that copying stores together loses none
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
-from hwsweep.errors import HwsweepError
-from hwsweep.files import digest, read_json, write_json
+from hwsweep.files import digest, write_json
 from hwsweep.regions.builds import Build
-from hwsweep.store.part import check_format
 from hwsweep.store.provenance import FORMAT_VERSION, Record
+from hwsweep.store.versioned import read_versioned
 
 _Kind = TypeVar("_Kind", bound=BaseModel)
 
@@ -51,17 +50,12 @@ def write_observations(
 
 
 def _read(folder: Path, prefix: str, kind: type[_Kind]) -> list[_Kind]:
-    records: list[_Kind] = []
-    for path in sorted(folder.glob(f"{prefix}-*.json")):
-        try:
-            stored = read_json(path)
-            check_format(path, stored["format_version"])
-            records += map(kind.model_validate, stored["records"])
-        except (ValueError, KeyError, TypeError):
-            raise HwsweepError(
-                f"{path} is damaged. Delete it: the next run writes it again, and keeps the rows."
-            ) from None
-    return records
+    def parse(stored: Any) -> list[_Kind]:
+        return [kind.model_validate(each) for each in stored["records"]]
+
+    paths = sorted(folder.glob(f"{prefix}-*.json"))
+    if_deleted = "the next run writes it again, and keeps the rows"
+    return [each for path in paths for each in read_versioned(path, parse, if_deleted) or ()]
 
 
 def _write(folder: Path, prefix: str, records: Sequence[BaseModel]) -> None:

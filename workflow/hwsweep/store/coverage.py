@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache, reduce
 from operator import or_
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NotRequired, TypedDict
 
-from hwsweep.store.retakes import MOST_RETAKES, Retakes
+from hwsweep.store.retakes import MOST_RETAKES, Retakes, StoredMasks
 from hwsweep.store.schema import Block
 from hwsweep.study.config import MAX_REPETITIONS
 from hwsweep.study.grid import CUPTI, Grid, Group, configuration_type
@@ -32,6 +32,23 @@ class Failure(NamedTuple):
     error: str
     attempt: int = 1
     retake: int = 0
+
+
+class _StoredCells(TypedDict):
+    """Configurations that have the same repetitions of each group, as hexadecimal masks."""
+
+    repetitions: dict[str, str]
+    configurations: list[Configuration]
+    seconds: list[float]
+    first_seconds: NotRequired[list[float]]
+
+
+class StoredCoverage(TypedDict):
+    parameters: tuple[str, ...]
+    measured: list[_StoredCells]
+    failures: list[tuple[Configuration, list[Failure]]]
+    settled: list[tuple[Configuration, int]]
+    retakes: NotRequired[StoredMasks]
 
 
 @dataclass
@@ -194,7 +211,7 @@ class Coverage:
             for configuration, group, count in grid.cells()
         )
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> StoredCoverage:
         alike = defaultdict(list)
         for configuration, masks in sorted(self.measured.items()):
             alike[tuple(sorted(masks.items()))].append(configuration)
@@ -215,7 +232,7 @@ class Coverage:
         }
 
     @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Coverage":
+    def from_json(cls, stored: StoredCoverage) -> "Coverage":
         make = configuration_type(tuple(stored["parameters"]))
         coverage = cls(settled={make(each): count for each, count in stored["settled"]})
         coverage.retakes = Retakes.from_json(stored.get("retakes", {}), make)

@@ -4,6 +4,9 @@ flock is off or node-local on many Lustre and NFS mounts, so this relies on excl
 alone. The holder keeps touching its file. A waiter takes over, by creating the next-numbered
 file, once the holder's process is gone or the file has not changed for `stale_s` by the waiter's
 own clock: the clocks of two nodes are never compared.
+
+filelock's SoftFileLease (4.7) cannot serve. It takes over only by renameat2(RENAME_EXCHANGE), and
+where that is refused, as NFS and Lustre refuse it, a dead holder's lease is never freed.
 """
 
 import json
@@ -14,17 +17,26 @@ import time
 import uuid
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TypedDict, cast
 
 import psutil
 
-from hwsweep.files import writing_to
+from hwsweep.files import read_json, writing_to
 
 STALE_S = 120.0
 _PREFIX = ".lock-"
 _ROUND_PREFIX = _PREFIX + "round"
 # A lock's owner is written right after it is created, unless the owner dies in between.
 _UNSIGNED_STALE_S = 5.0
+
+
+class Owner(TypedDict, total=False):
+    """What a lock's file holds. It is empty until its owner has written to it."""
+
+    token: str
+    node: str
+    pid: int
+    space: str
 
 
 def _process_space() -> str:
@@ -64,9 +76,9 @@ def leased_rounds(folder: Path) -> set[int]:
     return {int(number) for name in names if (number := name.partition("-")[0]).isdigit()}
 
 
-def _owner_of(path: Path) -> dict[str, Any]:
+def _owner_of(path: Path) -> Owner:
     try:
-        return dict(json.loads(path.read_bytes()))
+        return cast(Owner, dict(read_json(path)))
     except (OSError, ValueError, TypeError):
         return {}
 
@@ -77,7 +89,7 @@ class Lease:
         self._folder = folder
         self._prefix = _PREFIX if round_ is None else f"{_ROUND_PREFIX}{round_}-"
         self._stale_s = stale_s
-        self._owner = {
+        self._owner: Owner = {
             "token": uuid.uuid4().hex,
             "node": socket.gethostname(),
             "pid": os.getpid(),
@@ -87,7 +99,7 @@ class Lease:
         self._released = threading.Event()
         self._watched: tuple[object, float] = (None, 0.0)
         # What the last attempt saw.
-        self.holder: dict[str, Any] = {}
+        self.holder: Owner = {}
         self.holder_is_alive = False
 
     def try_acquire(self) -> bool:

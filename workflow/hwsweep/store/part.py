@@ -14,6 +14,7 @@ from hwsweep.files import write_bytes
 from hwsweep.store.coverage import Coverage
 from hwsweep.store.provenance import FORMAT_VERSION, ActiveIdentity, CollectorRecord
 from hwsweep.store.schema import COLLECTOR, COUNTER, NODE_SHARING, PARAMETERS
+from hwsweep.store.versioned import check_format
 
 _FOOTER_KEY = b"hwsweep"
 _NEVER_SUMMARISED = (
@@ -108,14 +109,6 @@ def write_part(folder: Path, table: pa.Table, footer: Footer) -> Path:
 
 def _hash(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:32]
-
-
-def check_format(path: Path, version: int) -> None:
-    if version > FORMAT_VERSION:
-        raise HwsweepError(
-            f"{path} has format version {version}, and this hwsweep reads up to "
-            f"{FORMAT_VERSION}. Upgrade hwsweep."
-        )
 
 
 def open_part(path: Path) -> Part:

@@ -3,11 +3,11 @@
 from collections import Counter
 from pathlib import Path
 
-from hwsweep.errors import HwsweepError
-from hwsweep.files import read_json, write_json
-from hwsweep.store.part import Part, check_format
+from hwsweep.files import write_json
+from hwsweep.store.part import Part
 from hwsweep.store.provenance import FORMAT_VERSION, ActiveIdentity, Identity
 from hwsweep.store.shard import holdings, shard_folders
+from hwsweep.store.versioned import read_versioned
 
 
 def _pin_path(store: Path, platform: str, region: str) -> Path:
@@ -16,16 +16,9 @@ def _pin_path(store: Path, platform: str, region: str) -> Path:
 
 def read_pin(store: Path, platform: str, region: str) -> ActiveIdentity | None:
     path = _pin_path(store, platform, region)
-    try:
-        stored = read_json(path)
-        check_format(path, stored["format_version"])
-        return ActiveIdentity.model_validate(stored)
-    except (FileNotFoundError, NotADirectoryError):
-        return _pin_from_parts(store, platform, region)
-    except (ValueError, KeyError, TypeError):
-        raise HwsweepError(
-            f"{path} is damaged. Delete it: the identity with the most rows is then used."
-        ) from None
+    if_deleted = "the identity with the most rows is then used"
+    pin = read_versioned(path, ActiveIdentity.model_validate, if_deleted)
+    return pin or _pin_from_parts(store, platform, region)
 
 
 def _pin_from_parts(store: Path, platform: str, region: str) -> ActiveIdentity | None:

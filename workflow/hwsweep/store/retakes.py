@@ -11,6 +11,8 @@ from typing import Any
 MOST_RETAKES = 2
 # By configuration, group and retake number, one bit for each repetition.
 Masks = dict[tuple[Any, str, int], int]
+# As a footer holds them, by the record's name, with each mask in hexadecimal.
+StoredMasks = dict[str, list[tuple[Any, ...]]]
 
 
 @dataclass
@@ -42,14 +44,14 @@ class Retakes:
             owed = owed & ~self.succeeded.get(key, 0) | self.rejected.get(key, 0)
         return owed
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> StoredMasks:
         return {
             name: [(*key, f"{mask:x}") for key, mask in sorted(masks.items())]
             for name, masks in vars(self).items()
         }
 
     @classmethod
-    def from_json(cls, stored: dict[str, Any], make: Callable[[Iterable[Any]], Any]) -> "Retakes":
+    def from_json(cls, stored: StoredMasks, make: Callable[[Iterable[Any]], Any]) -> "Retakes":
         return cls(
             **{
                 name: {(make(values), group, n): int(mask, 16) for values, group, n, mask in rows}

@@ -21,7 +21,8 @@ def read_executions(paths: Sequence[Path], lean: bool = False) -> pa.Table:
     tables = [_completed(read_rows(path)) for path in paths]
     table = pa.concat_tables(tables, promote_options="default")
     keys = [*_cell(table), "status", "timeout_s", "time_s", COLLECTOR, RETAKE]
-    return table.take(np.sort(_first_rows(table, keys)))
+    _, first_rows = np.unique(_numbered(table, keys), return_index=True)
+    return table.take(np.sort(first_rows))
 
 
 def last_retakes(table: pa.Table) -> pa.Table:
@@ -65,11 +66,6 @@ def _completed(table: pa.Table) -> pa.Table:
 
 def _cell(table: pa.Table) -> list[str]:
     return [*parameters_of(table), "group", "repetition"]
-
-
-def _first_rows(table: pa.Table, keys: list[str]) -> np.ndarray:
-    numbered = table.select(keys).append_column("row", pa.array(np.arange(len(table))))
-    return np.asarray(numbered.group_by(keys).aggregate([("row", "min")])["row_min"])
 
 
 def _numbered(table: pa.Table, keys: list[str]) -> np.ndarray:

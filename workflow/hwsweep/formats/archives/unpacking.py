@@ -12,8 +12,6 @@ from hwsweep.formats.archives.names import is_hidden, is_passed_over, order, sho
 from hwsweep.formats.archives.parts import Joined, in_sequence, parts_of, whole_name, why_incomplete
 from hwsweep.formats.source import InputFile
 
-__all__ = ["named_files", "unpack"]
-
 log = logging.getLogger(__name__)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import pyarrow as pa
 
-from hwsweep.formats.delimited import Row
+from hwsweep.formats.delimited import Row, filled_cells
 from hwsweep.formats.numbers import Numbers
 from hwsweep.formats.profilers.printout import Header, Printout, device_name, key_of, launch_size
 from hwsweep.formats.profilers.units import in_base_units, in_seconds
@@ -126,7 +126,7 @@ class _Converter:
         needed = max(header.places[key] for key in _KINDS[table.kind]) + 1
         for line, cells in rows:
             # What the program printed, or a remark such as "No kernels were profiled."
-            if sum(map(bool, cells)) < 3:
+            if filled_cells(cells) < 3:
                 continue
             whole = len(header.names) if table.kind == "counter trace" else needed
             header.check(self._source, (line, cells), whole)
@@ -139,9 +139,7 @@ class _Converter:
         line, cells = row
         name = table.header.cell(cells, "metricname", "eventname")
         if not name:
-            raise self._source.error(
-                "the row names no metric. Fill it in, or delete the row.", line
-            )
+            raise self._incomplete("the row names no metric", line)
         key = (table.run, table.header.cell(cells, "device"), table.header.cell(cells, "kernel"))
         # A metric that comes again belongs to a further run.
         if key not in self._summaries or (table.kind, name) in self._summaries[key][1]:
@@ -172,9 +170,7 @@ class _Converter:
         # Traces of older versions put each launch's number after the name.
         kernel = re.sub(r" \[\d+\]$", "", cell(cells, "kernel", "name"))
         if not kernel:
-            raise self._source.error(
-                "the row names no kernel. Fill it in, or delete the row.", line
-            )
+            raise self._incomplete("the row names no kernel", line)
         execution = Execution(
             region=kernel,
             platform=device_name(cell(cells, "device") or table.device),
@@ -189,10 +185,11 @@ class _Converter:
         keys = filter(table.header.has, (kind + axis for axis in "xyz"))
         sizes = [self._numbers.parse(table.header.cell(cells, key), line) for key in keys]
         if not all(sizes):
-            raise self._source.error(
-                f"the {kind} lacks a size. Fill it in, or delete the row.", line
-            )
+            raise self._incomplete(f"the {kind} lacks a size", line)
         return [f"{size:.0f}" for size in sizes]
+
+    def _incomplete(self, cause: str, line: int) -> Exception:
+        return self._source.error(f"{cause}. Fill it in, or delete the row.", line)
 
     def _counter(self, name: str, cell: str, unit: str, line: int) -> tuple[str, float | None]:
         text, own_unit = _split(cell)

@@ -10,7 +10,6 @@ from typing import Any
 
 import pyarrow as pa
 
-from hwsweep.formats.json_text import load_json
 from hwsweep.formats.numbers import is_missing
 from hwsweep.formats.records import Execution, table_of
 from hwsweep.formats.source import InputFile
@@ -31,7 +30,7 @@ def recognises(source: InputFile) -> bool:
 
 
 def read(source: InputFile, options: ReadOptions) -> Iterator[pa.Table]:
-    document = load_json(source)
+    document = source.json()
     # A region's nth call in each thread is one execution.
     calls: dict[tuple[str, int], list[Record]] = {}
     for _, thread in _members(source, document.get("threads"), "threads"):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
 
-from hwsweep.formats.delimited import LINE_LIMIT, SEPARATORS, Row, rows_in
+from hwsweep.formats.delimited import LINE_LIMIT, SEPARATORS, Row, lines_of, rows_in, used_width
 from hwsweep.formats.numbers import Numbers
 from hwsweep.formats.source import InputFile
 from hwsweep.study.imports import ReadOptions
@@ -44,12 +44,11 @@ class Printout:
         return rows_in(self.source, self._lines(), self.separator)
 
     def _lines(self) -> Iterator[str]:
-        with self.source.open() as file:
-            for number, line in enumerate(iter(lambda: file.readline(LINE_LIMIT + 1), ""), 1):
-                unclosed = line.startswith('"') and line.count('"') % 2
-                if unclosed and not line.endswith("\n") and len(line) <= LINE_LIMIT:
-                    raise cut_off(self.source, number)
-                yield line
+        for number, line in enumerate(lines_of(self.source), 1):
+            unclosed = line.startswith('"') and line.count('"') % 2
+            if unclosed and not line.endswith("\n") and len(line) <= LINE_LIMIT:
+                raise cut_off(self.source, number)
+            yield line
 
     def numbers(self, options: ReadOptions, cells: Iterable[str]) -> Numbers:
         """No profiler prints three decimals: 406,240 is whole, and 406.240 may be, in German."""
@@ -82,8 +81,7 @@ class Header:
 
 
 def without_padding(cells: list[str]) -> list[str]:
-    """Spreadsheets fill each row up to the width of the widest."""
-    return cells[: max((at + 1 for at, cell in enumerate(cells) if cell), default=0)]
+    return cells[: used_width(cells)]
 
 
 def cut_off(source: InputFile, line: int) -> Exception:

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from hwsweep.files import UTF_8
-from hwsweep.formats.delimited import LINE_LIMIT, line_too_long, rows_in
+from hwsweep.formats.delimited import LINE_LIMIT, filled_cells, line_too_long, rows_in
 from hwsweep.formats.numbers import MARKS, MISSING
 from hwsweep.formats.source import InputFile
 from hwsweep.formats.tables.header import Header
@@ -73,7 +73,7 @@ class Chunk:
         ):
             if cells in header.repeated:
                 continue
-            lone = sum(map(bool, cells)) == 1
+            lone = filled_cells(cells) == 1
             whole = len(cells) in header.widths and not any(cells[columns:])
             if cells[0].startswith(("#", "==")) and (lone or not whole):
                 continue

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from hwsweep.formats.delimited import Row, rows_of, separator_of
+from hwsweep.formats.delimited import Row, filled_cells, rows_of, separator_of, used_width
 from hwsweep.formats.numbers import is_number
 from hwsweep.formats.source import InputFile
 from hwsweep.formats.tables.column_names import folded, role_of
@@ -26,7 +26,7 @@ class Lines:
 
     @staticmethod
     def _key(row: list[str]) -> tuple[str, ...]:
-        return tuple(map(folded, row[: _used(row)]))
+        return tuple(map(folded, row[: used_width(row)]))
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def first_rows(source: InputFile) -> list[Row]:
 
 
 def is_tabular(cells: list[str]) -> bool:
-    return _filled(cells) > 1 and (any(map(is_number, cells)) or _known(cells) > 1)
+    return filled_cells(cells) > 1 and (any(map(is_number, cells)) or _known(cells) > 1)
 
 
 def header_of(source: InputFile) -> Header:
@@ -75,7 +75,7 @@ def header_of(source: InputFile) -> Header:
     line, cells = rows[at]
     for above, row in rows[:at]:
         numbers = sum(map(is_number, row))
-        if 2 * numbers >= _filled(row) and numbers > 1 and not row[0].startswith(("#", "==")):
+        if 2 * numbers >= filled_cells(row) and numbers > 1 and not row[0].startswith(("#", "==")):
             raise source.error(
                 f"this looks like data, but the header seems to be on line {line}. "
                 "Keep one table to a file, with its header first.",
@@ -83,12 +83,12 @@ def header_of(source: InputFile) -> Header:
             )
     if at:
         source.note(f"the header is on line {line}; what is above it was skipped")
-    names = [cells[0].lstrip("# "), *cells[1 : _used(cells)]]
+    names = [cells[0].lstrip("# "), *cells[1 : used_width(cells)]]
     repeated = Lines(row for _, row in rows[: at + 1])
     below = [
         row
         for _, row in rows[at + 1 :]
-        if _fits(row, len(names)) and _filled(row) > 1 and row not in repeated
+        if _fits(row, len(names)) and filled_cells(row) > 1 and row not in repeated
     ]
     width = Counter(map(len, below)).most_common(1)[0][0] if below else len(cells)
     widths = {width, len(cells), len(names)}
@@ -99,27 +99,19 @@ def _position(rows: list[Row]) -> int | None:
     """The first row with several known names, or else the fullest without a number."""
     merits = {}
     for at, (_, cells) in enumerate(rows):
-        if _filled(cells) < 2 or 2 * sum(map(is_number, cells)) >= _filled(cells):
+        if filled_cells(cells) < 2 or 2 * sum(map(is_number, cells)) >= filled_cells(cells):
             continue
         below = [row for _, row in rows[at + 1 : at + 21] if any(map(is_number, row))]
-        fits, known = any(_fits(row, _used(cells)) for row in below), _known(cells)
+        fits, known = any(_fits(row, used_width(cells)) for row in below), _known(cells)
         if fits and known > 1:
             return at
         if not any(map(is_number, cells)) and (fits or known):
-            merits[at] = (known > 1, fits, known, _filled(cells))
+            merits[at] = (known > 1, fits, known, filled_cells(cells))
     return max(merits, key=merits.__getitem__, default=None)
 
 
 def _fits(cells: list[str], columns: int) -> bool:
     return len(cells) >= columns and not any(cells[columns:])
-
-
-def _used(cells: list[str]) -> int:
-    return max(at for at, cell in enumerate(cells, 1) if cell)
-
-
-def _filled(cells: list[str]) -> int:
-    return sum(map(bool, cells))
 
 
 def _known(cells: list[str]) -> int:

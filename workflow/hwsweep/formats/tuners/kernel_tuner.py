@@ -8,11 +8,10 @@ from typing import Any
 import pyarrow as pa
 from pydantic import BaseModel, Field
 
-from hwsweep.formats.json_text import load_json
 from hwsweep.formats.source import InputFile
 from hwsweep.formats.tuners.trials import (
     Duration,
-    Trial,
+    TunerResult,
     checked,
     is_nvidia_counter,
     seconds_per_unit,
@@ -66,7 +65,7 @@ def read(source: InputFile, options: ReadOptions) -> Iterator[pa.Table]:
     cache = _CACHE.search(text)
     start = cache.end() if cache else len(text)
     is_cut = bool(cache) and _is_cut_off(text)
-    document = load_json(source, text[:start] + "}}" if is_cut else text)
+    document = source.json(text[:start] + "}}" if is_cut else text)
     header = checked(source, _Header, document, "the header")
     unit = seconds_per_unit(source, options, "ms")
     trials = (
@@ -131,15 +130,14 @@ def _entries(
         source.note(f"it was cut off, as by a killed job; whole entries read: {whole:,}{lost}")
 
 
-def _trial(source: InputFile, header: _Header, key: str, entry: Any, unit: float) -> Trial:
+def _trial(source: InputFile, header: _Header, key: str, entry: Any, unit: float) -> TunerResult:
     names = header.tune_params_keys
     if missing := [name for name in names if not isinstance(entry, dict) or name not in entry]:
         raise source.error(f"entry {key} lacks the parameter '{missing[0]}'. Mend or remove it.")
     # The size is written as "callable" where a function computed it.
     size = "" if header.problem_size == "callable" else size_name(header.problem_size)
-    trial = Trial(
-        {name: entry[name] for name in names}, header.kernel_name, header.device_name, size
-    )
+    parameters = {name: entry[name] for name in names}
+    trial = TunerResult(header.kernel_name, header.device_name, size, parameters)
     measured = {name: value for name, value in entry.items() if name not in names}
     if failure := failure_among(measured.values()):
         trial.status, trial.error = failure

@@ -9,12 +9,11 @@ from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_pascal
 
 from hwsweep.errors import suggestion
-from hwsweep.formats.json_text import load_json
 from hwsweep.formats.source import InputFile
 from hwsweep.formats.tuners.ktt_xml import load_as_json
 from hwsweep.formats.tuners.trials import (
     Duration,
-    Trial,
+    TunerResult,
     checked,
     seconds_per_unit,
     table_of_trials,
@@ -78,7 +77,7 @@ def recognises(source: InputFile) -> bool:
 
 
 def read(source: InputFile, options: ReadOptions) -> Iterator[pa.Table]:
-    file = checked(source, _File, (load_as_json if _is_xml(source) else load_json)(source), "it")
+    file = checked(source, _File, load_as_json(source) if _is_xml(source) else source.json(), "it")
     unit = seconds_per_unit(source, options, file.metadata.time_unit)
     trials = (
         _trial(source, result, f"result {number}", file.metadata.device, unit)
@@ -91,13 +90,15 @@ def _is_xml(source: InputFile) -> bool:
     return source.head.lstrip().startswith("<")
 
 
-def _trial(source: InputFile, data: object, place: str, device: str | None, unit: float) -> Trial:
+def _trial(
+    source: InputFile, data: object, place: str, device: str | None, unit: float
+) -> TunerResult:
     result = checked(source, _Result, data, place)
     if result.status not in _STATUSES:
         advice = suggestion(result.status, _STATUSES)
         raise source.error(f"{place} has the unknown status '{result.status}'. {advice}")
     parameters = {pair.name: pair.value for pair in result.configuration}
-    trial = Trial(parameters, result.kernel_name, device, status=_STATUSES[result.status])
+    trial = TunerResult(result.kernel_name, device, "", parameters, status=_STATUSES[result.status])
     launches = result.computation_results
     if trial.status != "ok":
         trial.error = result.status

@@ -5,8 +5,9 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from hwsweep.errors import suggestion
-from hwsweep.formats.delimited import Row
+from hwsweep.formats.delimited import Row, used_width
 from hwsweep.formats.source import InputFile
+from hwsweep.formats.tables.column_names import folded
 from hwsweep.formats.tuners.trials import is_nvidia_counter
 from hwsweep.study.imports import ReadOptions
 
@@ -31,25 +32,21 @@ class Layout:
     profiled: set[str]
 
 
-def plain(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.lower())
-
-
 def layout_of(source: InputFile, options: ReadOptions, header: Row, rows: list[Row]) -> Layout:
     line, names = header[0], _names(source, header)
-    is_failures = not any(TIME.fullmatch(plain(name)) for name in names)
+    is_failures = not any(TIME.fullmatch(folded(name)) for name in names)
     chosen = {
-        plain(name): role for role, given in options.columns.model_dump().items() for name in given
+        folded(name): role for role, given in options.columns.model_dump().items() for name in given
     }
     for name in (*options.columns.param, *options.columns.counter):
-        if plain(name) not in map(plain, names) and not is_failures:
+        if folded(name) not in map(folded, names) and not is_failures:
             raise source.error(f"there is no column '{name}'. {suggestion(name, names)}", line)
     roles, profiled = defaultdict[str, list[str]](list), set[str]()
     for at, name in enumerate(names):
-        own, role = _own_role(name), chosen.get(plain(name))
+        own, role = _own_role(name), chosen.get(folded(name))
         # A parameter may well be called LOCAL_SIZE or POWER.
         is_macro = "Kernel name" in names and name.isupper()
-        if is_macro or ("Kernel name" not in names and plain(name) in map(plain, names[:at])):
+        if is_macro or ("Kernel name" not in names and folded(name) in map(folded, names[:at])):
             own = None
         is_misplaced = profiled and not is_macro
         follows_counter = not role and profiled and options.columns.counter
@@ -75,12 +72,11 @@ def layout_of(source: InputFile, options: ReadOptions, header: Row, rows: list[R
 
 def _names(source: InputFile, header: Row) -> list[str]:
     line, cells = header
-    filled = max(at for at, cell in enumerate(cells, 1) if cell)
     # A header in capitals still means CUPTI's counters, whose names have none.
     recased = "Kernel name" not in cells
     names = [
         cell.lower() if recased and is_nvidia_counter(cell.lower()) else cell or f"column {at}"
-        for at, cell in enumerate(cells[:filled], 1)
+        for at, cell in enumerate(cells[: used_width(cells)], 1)
     ]
     if len(set(names)) < len(names):
         twice = next(name for name in names if names.count(name) > 1)
@@ -91,7 +87,7 @@ def _names(source: InputFile, header: Row) -> list[str]:
 def _own_role(name: str) -> str | None:
     if re.fullmatch(r"column \d+", name):
         return "other"
-    return next((role for role, form in _OWN_COLUMNS.items() if form.fullmatch(plain(name))), None)
+    return next((role for role, form in _OWN_COLUMNS.items() if form.fullmatch(folded(name))), None)
 
 
 def _looks_measured(rows: list[Row], at: int) -> bool:

@@ -1,15 +1,17 @@
 """The CSV that KTT 1 prints, and that KTT 2 has a script to write."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import pyarrow as pa
 
-from hwsweep.formats.delimited import Row, rows_of
+from hwsweep.formats.delimited import Row, filled_cells, rows_of, used_width
 from hwsweep.formats.numbers import Numbers, is_number
-from hwsweep.formats.source import WHOLE_TEXT_LIMIT, InputFile
-from hwsweep.formats.tuners.ktt_columns import TIME, Layout, layout_of, plain
-from hwsweep.formats.tuners.trials import Trial, seconds_per_unit, table_of_trials
+from hwsweep.formats.source import InputFile
+from hwsweep.formats.tables.column_names import folded
+from hwsweep.formats.tuners.ktt_columns import TIME, Layout, layout_of
+from hwsweep.formats.tuners.trials import TunerResult, seconds_per_unit, table_of_trials
 from hwsweep.study.imports import ReadOptions
 
 NAME = "KTT CSV"
@@ -19,15 +21,14 @@ _SUMMARY = re.compile(r"(Grand )?(Total|TOTAL|Average|AVERAGE)s?:?")
 
 
 def recognises(source: InputFile) -> bool:
-    lines = map(plain, source.head.split("\n", 200)[:200])
+    lines = map(folded, source.head.split("\n", 200)[:200])
     return any(
         "kernelname" in line and "globalsize" in line and TIME.search(line) for line in lines
     )
 
 
 def read(source: InputFile, options: ReadOptions) -> Iterator[pa.Table]:
-    if source.path.stat().st_size > WHOLE_TEXT_LIMIT:
-        raise source.error(f"it is past this format's limit of {WHOLE_TEXT_LIMIT >> 20} MiB.")
+    source.check_fits_in_memory()
     sections = _sections(source)
     cells = (cell for _, rows in sections for _, row in rows for cell in row)
     numbers = Numbers(source, options, cells)
@@ -42,7 +43,7 @@ def _sections(source: InputFile) -> list[tuple[Row, list[Row]]]:
     """KTT 1 lists failed configurations below the others, under a header of their own."""
     sections: list[tuple[Row, list[Row]]] = []
     for line, cells in rows_of(source):
-        if "kernelname" in map(plain, cells) and sum(map(bool, cells)) > 1:
+        if "kernelname" in map(folded, cells) and filled_cells(cells) > 1:
             sections.append(((line, cells), []))
         elif sections and any(map(is_number, cells[1:])) and not _SUMMARY.fullmatch(cells[0]):
             sections[-1][1].append((line, cells))
@@ -54,7 +55,7 @@ def _sections(source: InputFile) -> list[tuple[Row, list[Row]]]:
 def _by_name(source: InputFile, layout: Layout, row: Row) -> dict[str, str]:
     line, cells = row
     names = layout.header
-    filled = max(at for at, cell in enumerate(cells, 1) if cell)
+    filled = used_width(cells)
     uncounted = [name for name in names if name not in layout.profiled]
     # KTT writes no empty cells for a result without counters, so the later ones move up.
     if filled == len(uncounted):
@@ -68,7 +69,7 @@ def _by_name(source: InputFile, layout: Layout, row: Row) -> dict[str, str]:
 
 def _trial(
     source: InputFile, options: ReadOptions, numbers: Numbers, layout: Layout, row: Row
-) -> Trial:
+) -> TunerResult:
     line, cells = row[0], _by_name(source, layout, row)
 
     def number(name: str) -> float | None:
@@ -79,11 +80,11 @@ def _trial(
 
     if empty := [name for name in layout.roles["param"] if not cells.get(name)]:
         raise source.error(f"the parameter '{empty[0]}' is empty. Fill it in, or ignore it.", line)
-    parameters = {
+    parameters: Mapping[str, Any] = {
         name: number(name) if is_number(cells[name]) else cells[name]
         for name in layout.roles["param"]
     }
-    trial = Trial(parameters, joined("region"), joined("platform"), joined("size"))
+    trial = TunerResult(joined("region"), joined("platform"), joined("size"), parameters)
     if layout.roles["error"]:
         trial.error = joined("error") or "failed, with no reason recorded"
         trial.status = _status(trial.error)

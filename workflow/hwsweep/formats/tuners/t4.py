@@ -12,12 +12,11 @@ import pyarrow as pa
 from pydantic import BaseModel
 
 from hwsweep.errors import suggestion
-from hwsweep.formats.json_text import load_json
 from hwsweep.formats.source import InputFile
 from hwsweep.formats.tuners.kernel_tuner import failure_among
 from hwsweep.formats.tuners.trials import (
     Duration,
-    Trial,
+    TunerResult,
     checked,
     is_nvidia_counter,
     seconds_per_unit,
@@ -44,11 +43,7 @@ _STATUSES = {word: status for status, word in _INVALIDITIES.items()} | {
 _KTT_TIME = "TotalDuration"
 
 
-class _Part(BaseModel, defer_build=True):
-    pass
-
-
-class _Measurement(_Part):
+class _Measurement(BaseModel, defer_build=True):
     name: str
     value: Any = None
     unit: str | None = None
@@ -56,7 +51,7 @@ class _Measurement(_Part):
     type: str | None = None
 
 
-class _Result(_Part):
+class _Result(BaseModel, defer_build=True):
     configuration: dict[str, Any]
     times: dict[str, Any] = {}
     invalidity: str
@@ -65,19 +60,19 @@ class _Result(_Part):
     error: Any = None
 
 
-class _Times(_Part):
+class _Times(BaseModel, defer_build=True):
     time: Duration | None
     runtimes: list[Duration]
 
 
-class _Metadata(_Part):
+class _Metadata(BaseModel, defer_build=True):
     timeunit: str | None = None
     device: str | None = None
     kernel_name: str | None = None
     problem_size: Any = None
 
 
-class _File(_Part):
+class _File(BaseModel, defer_build=True):
     metadata: _Metadata = _Metadata.model_construct()
     results: list[Any]
 
@@ -88,7 +83,7 @@ def recognises(source: InputFile) -> bool:
 
 
 def read(source: InputFile, options: ReadOptions) -> Iterator[pa.Table]:
-    file = checked(source, _File, load_json(source), "it")
+    file = checked(source, _File, source.json(), "it")
     trials = (
         _trial(source, options, file.metadata, result, f"result {number}")
         for number, result in enumerate(file.results, 1)
@@ -98,13 +93,13 @@ def read(source: InputFile, options: ReadOptions) -> Iterator[pa.Table]:
 
 def _trial(
     source: InputFile, options: ReadOptions, about: _Metadata, data: Any, place: str
-) -> Trial:
+) -> TunerResult:
     result = checked(source, _Result, data, place)
     if result.invalidity not in _STATUSES:
         advice = suggestion(result.invalidity, _STATUSES)
         raise source.error(f"{place} has the unknown invalidity '{result.invalidity}'. {advice}")
     size = size_name(about.problem_size)
-    trial = Trial(result.configuration, about.kernel_name, about.device, size)
+    trial = TunerResult(about.kernel_name, about.device, size, result.configuration)
     measured = {each.name: each for each in result.measurements}
     if failure := failure_among(each.value for each in measured.values()):
         trial.status, trial.error = failure
@@ -154,27 +149,30 @@ def _seconds(
 def write_t4(executions: pa.Table, path: Path) -> None:
     """One platform, region and size. A configuration's counters are means over its executions."""
     names = [name for name in executions.column_names if name.startswith(PARAM)]
-    rows = executions.to_pylist()
-    alike: dict[object, list[dict[str, Any]]] = {}
-    for at, row in enumerate(rows):
+    columns = executions.to_pydict()
+    alike: dict[object, list[int]] = {}
+    for at, status in enumerate(columns["status"]):
         # A result cannot say how often it failed, so each failure is one.
-        key = tuple(row[name] for name in names) if row["status"] == "ok" else at
-        alike.setdefault(key, []).append(row)
+        key = tuple(columns[name][at] for name in names) if status == "ok" else at
+        alike.setdefault(key, []).append(at)
     # In seconds, the times read back to the last bit.
     metadata = {"timeunit": "seconds", "autotuner": "hwsweep"}
     keys = {"device": "platform", "kernel_name": "region", "problem_size": "size"}
-    metadata |= {key: row[name] for row in rows[:1] for key, name in keys.items() if row[name]}
-    results = [_result(each, names) for each in alike.values()]
+    metadata |= {key: first for key, name in keys.items() for first in columns[name][:1] if first}
+    results = [_result(columns, rows, names) for rows in alike.values()]
     document = {"schema_version": "1.0.0", "metadata": metadata, "results": results}
     with path.open("w", encoding="utf-8") as file:
         json.dump(document, file, indent=1)
 
 
-def _result(rows: list[dict[str, Any]], parameters: list[str]) -> dict[str, Any]:
+def _result(
+    columns: dict[str, list[Any]], rows: list[int], parameters: list[str]
+) -> dict[str, Any]:
     def known(name: str) -> list[float]:
-        return [row[name] for row in rows if row[name] is not None and math.isfinite(row[name])]
+        values = (columns[name][at] for at in rows)
+        return [value for value in values if value is not None and math.isfinite(value)]
 
-    first, times = rows[0], known("time_s")
+    first, times = {name: values[rows[0]] for name, values in columns.items()}, known("time_s")
     measurements = [{"name": "time", "value": fmean(times), "unit": "s"}] if times else []
     measurements += [
         {"name": name.removeprefix(COUNTER), "value": fmean(values), "unit": "", "type": "Double"}

@@ -36,15 +36,10 @@ _BEFORE_VOLTA = re.compile(
 
 
 @dataclass(slots=True)
-class Trial:
-    parameters: Mapping[str, Any]
-    region: str | None = None
-    platform: str | None = None
-    size: str = ""
-    status: str = "ok"
-    error: str | None = None
+class TunerResult(Execution):
+    """Of one configuration. Its parameters and counters are as the file gives them."""
+
     times_s: Sequence[float] = ()
-    counters: Mapping[str, Any] = field(default_factory=dict)
     # Measurements that are not known to be counters, such as GFLOP/s or a temperature.
     others: Mapping[str, Any] = field(default_factory=dict)
 
@@ -85,7 +80,9 @@ def size_name(problem_size: object) -> str:
     return "x".join(str(_parameter(side)) for side in sides if side is not None)
 
 
-def table_of_trials(source: InputFile, options: ReadOptions, trials: Iterable[Trial]) -> pa.Table:
+def table_of_trials(
+    source: InputFile, options: ReadOptions, trials: Iterable[TunerResult]
+) -> pa.Table:
     ignored, wanted = options.columns.ignore, options.columns.counter
     executions, runs, left_out = [], [], set[str]()
     for trial in trials:
@@ -100,17 +97,10 @@ def table_of_trials(source: InputFile, options: ReadOptions, trials: Iterable[Tr
             counters = {k: _count(source, k, v) for k, v in found.items() if k not in ignored}
             left_out |= trial.others.keys()
         counted = (name for name, value in counters.items() if value is not None)
-        execution = Execution(
-            region=trial.region or None,
-            platform=trial.platform or None,
-            size=trial.size,
-            parameters=parameters,
-            status=trial.status,
-            error=trial.error,
-            counters=counters,
-            counter_source="cupti" if any(map(is_nvidia_counter, counted)) else None,
-        )
-        executions.append(execution)
+        trial.counter_source = "cupti" if any(map(is_nvidia_counter, counted)) else None
+        trial.region, trial.platform = trial.region or None, trial.platform or None
+        trial.parameters, trial.counters = parameters, counters
+        executions.append(trial)
         runs.append(times)
     if names := ", ".join(sorted(left_out - {*ignored, *wanted})):
         source.note(f"left out, as not counters: {names}; --column counter=NAME keeps one")
