@@ -336,9 +336,7 @@ def test_rows_pass_chatter_and_keep_their_lines(tmp_path):
     [(["0,5"], "point", 1.234), (["1,234,567"], "comma", 1234), (["12"], "point", 1234)],
 )
 def test_the_cells_come_before_a_formats_default(tmp_path, cells, default, value):
-    assert (
-        Numbers(InputFile("x", tmp_path), ReadOptions(), cells, default).parse("1,234", 1) == value
-    )
+    assert Numbers(InputFile("x", tmp_path), cells, default).parse("1,234", 1) == value
 
 
 @needs("real data")

@@ -10,7 +10,6 @@ from hwsweep.errors import HwsweepError
 from hwsweep.formats.source import InputFile
 from hwsweep.formats.tuners import kernel_tuner
 from hwsweep.formats.tuners.t4 import write_t4
-from hwsweep.study.imports import ReadOptions
 from testbed.capabilities import REAL_DATA, needs
 from testbed.imports import imported
 
@@ -284,7 +283,7 @@ def test_a_cache_cut_at_any_byte_gives_every_whole_entry(tmp_path):
     for length in range(1, len(CACHE)):
         path.write_text(CACHE[:length] + "\0" * (length % 2) * (length > 2))
         source = InputFile(path.name, path)
-        tables = kernel_tuner.read(source, ReadOptions())
+        tables = kernel_tuner.read(source)
         if whole := sum(entry in CACHE[:length] for entry in CACHE_ENTRIES):
             assert set(next(tables)["param.tile"].to_pylist()) == set([8, 16, 32][:whole])
             assert any("cut off" in note for note in source.notes)

@@ -11,7 +11,6 @@ from hwsweep.files import digest
 from hwsweep.formats.source import InputFile
 from hwsweep.store.schema import COUNTER, PARAM, in_contract_order
 from hwsweep.study.grid import TIME_ONLY
-from hwsweep.study.imports import ReadOptions
 
 UNKNOWN = "unknown"
 # Every row repeats its group's name, and a GPU's group may have hundreds of counters.
@@ -44,8 +43,8 @@ class Tally:
 class Completer:
     """For the tables of one source, in order."""
 
-    def __init__(self, source: InputFile, options: ReadOptions, tally: Tally) -> None:
-        self._source, self._options, self._tally = source, options, tally
+    def __init__(self, source: InputFile, tally: Tally) -> None:
+        self._source, self._tally = source, tally
         self._groups: dict[frozenset[str], str] = {}
 
     def complete(self, table: pa.Table) -> pa.Table:
@@ -57,7 +56,7 @@ class Completer:
 
         unnamed = f"{self._source.folder}/{self._source.stem}".lstrip("/")
         for name, default in (("platform", UNKNOWN), ("region", unnamed), ("size", "")):
-            if (chosen := getattr(self._options, name)) is not None:
+            if (chosen := getattr(self._source.options, name)) is not None:
                 columns[name] = pa.repeat(chosen, rows)
             elif given(name).null_count:
                 columns[name] = given(name).fill_null(default)
@@ -78,7 +77,7 @@ class Completer:
         keys["group"] = given("group")
         if given("group").null_count or given("counter_source").null_count:
             groups = self._groups_of(table, counters)
-            tool = self._options.counter_source or _tool_of(counters)
+            tool = self._source.options.counter_source or _tool_of(counters)
             sources = pc.if_else(
                 pc.equal(groups.dictionary, TIME_ONLY.name), TIME_ONLY.source, tool
             )

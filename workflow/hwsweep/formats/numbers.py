@@ -9,7 +9,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hwsweep.formats.source import InputFile
-from hwsweep.study.imports import ReadOptions
 
 # In lower case. A ratio that divided by zero was not measured either.
 MISSING = frozenset(
@@ -57,15 +56,9 @@ def _readings(text: str) -> dict[str, float]:
 class Numbers:
     """The numbers of one file. `default` is "point" or "comma", for cells that show neither."""
 
-    def __init__(
-        self,
-        source: InputFile,
-        options: ReadOptions,
-        cells: Iterable[str],
-        default: str | None = None,
-    ) -> None:
+    def __init__(self, source: InputFile, cells: Iterable[str], default: str | None = None) -> None:
         self._source = source
-        self.mark: str | None = options.decimal or shown_mark(cells) or default
+        self.mark: str | None = source.options.decimal or shown_mark(cells) or default
 
     def parse(self, text: str, line: int | None = None, column: str = "") -> float | None:
         if is_missing(text := text.strip()):

@@ -47,7 +47,8 @@ def read_files(
         _tell_namesakes_apart(sources)
         tally, parameters, imported = Tally(), _Parameters(), []
         for at, source in enumerate(sources):
-            one = _import_one(source, options, tally, parameters, folder / f"file-{at}.parquet")
+            source.options = options
+            one = _import_one(source, tally, parameters, folder / f"file-{at}.parquet")
             imported.append(replace(one, sha256=file_sha256(source.path)) if fingerprints else one)
     return imported
 
@@ -122,14 +123,12 @@ class _Parameters:
         return sizes
 
 
-def _import_one(
-    source: InputFile, options: ReadOptions, tally: Tally, parameters: _Parameters, piece: Path
-) -> Imported:
-    module, completer = _format_of(source), Completer(source, options, tally)
+def _import_one(source: InputFile, tally: Tally, parameters: _Parameters, piece: Path) -> Imported:
+    module, completer = _format_of(source), Completer(source, tally)
     sizes: Counter[tuple[str, str]] = Counter()
 
     def tables() -> Iterator[pa.Table]:
-        for part in module.read(source, options):
+        for part in module.read(source):
             if len(part):
                 completed = completer.complete(part)
                 sizes.update(parameters.check(source, completed))

@@ -10,6 +10,7 @@ from typing import Any, TextIO
 
 from hwsweep.errors import HwsweepError
 from hwsweep.files import text_encoding
+from hwsweep.study.imports import ReadOptions
 
 _HEAD_BYTES = 1 << 20
 # Parsed whole, a file takes about ten times its size in memory. Tables are streamed instead.
@@ -21,6 +22,8 @@ class InputFile:
     # As the user knows it, such as runs.zip/a100.json.
     name: str
     path: Path
+    # What the user said about how to read it.
+    options: ReadOptions = field(default_factory=ReadOptions)
     # What the user should know about how it was read.
     notes: list[str] = field(default_factory=list)
     # Set where other files have the same name, so that their regions stay apart.

@@ -11,7 +11,6 @@ from hwsweep.formats.numbers import Numbers
 from hwsweep.formats.profilers.printout import Header, Printout, key_of, without_padding
 from hwsweep.formats.records import Execution, table_of
 from hwsweep.formats.source import InputFile
-from hwsweep.study.imports import ReadOptions
 
 NAME = "LIKWID CSV"
 
@@ -40,12 +39,12 @@ def recognises(source: InputFile) -> bool:
     return bool(_printout(source))
 
 
-def read(source: InputFile, options: ReadOptions) -> Iterator[pa.Table]:
+def read(source: InputFile) -> Iterator[pa.Table]:
     printout = _printout(source)
     assert printout
     groups = _groups(printout)
     texts = (cell for group in groups for _, cells in group.raw + group.derived for cell in cells)
-    numbers = printout.numbers(options, texts)
+    numbers = printout.numbers(texts)
     if any(not group.title["region"] and group.title["group"] != "1" for group in groups):
         source.note("the groups took turns, so each row covers only its share of the run")
     yield table_of([_execution(source, numbers, group) for group in groups])

@@ -14,7 +14,6 @@ from hwsweep.formats.profilers.printout import Header, Printout, device_name, la
 from hwsweep.formats.profilers.units import in_base_units, in_seconds
 from hwsweep.formats.records import Execution, table_of
 from hwsweep.formats.source import InputFile
-from hwsweep.study.imports import ReadOptions
 
 NAME = "Nsight Compute CSV"
 
@@ -52,11 +51,11 @@ def recognises(source: InputFile) -> bool:
     )
 
 
-def read(source: InputFile, options: ReadOptions) -> Iterator[pa.Table]:
+def read(source: InputFile) -> Iterator[pa.Table]:
     printout = _printout(source)
     assert printout
     texts = (metric.text for launch in _launches(printout) for metric in launch.metrics)
-    converter = _Converter(source, options, printout.numbers(options, texts))
+    converter = _Converter(source, printout.numbers(texts))
     executions = [converter.execution(launch) for launch in _launches(printout)]
     converter.note_what_is_left_out()
     yield table_of(executions)
@@ -152,8 +151,8 @@ def _bare(text: str) -> str:
 
 
 class _Converter:
-    def __init__(self, source: InputFile, options: ReadOptions, numbers: Numbers) -> None:
-        self._source, self._options, self._numbers = source, options, numbers
+    def __init__(self, source: InputFile, numbers: Numbers) -> None:
+        self._source, self._numbers = source, numbers
         self._sections: dict[str, str] = {}
         self._texts: dict[str, None] = {}
         self._capabilities: set[str] = set()
@@ -167,7 +166,7 @@ class _Converter:
                 device = text
             elif name in _DURATIONS:
                 value = self._numbers.parse(text, line, name)
-                seconds = in_seconds(self._source, self._options, value, unit, line)
+                seconds = in_seconds(self._source, value, unit, line)
                 if time_s and seconds and abs(seconds / time_s - 1) > 0.01:
                     raise self._source.error(
                         "this launch already has another duration. "

@@ -12,7 +12,6 @@ from hwsweep.formats.profilers.printout import Header, Printout, device_name, ke
 from hwsweep.formats.profilers.units import in_base_units, in_seconds
 from hwsweep.formats.records import Execution, table_of
 from hwsweep.formats.source import InputFile
-from hwsweep.study.imports import ReadOptions
 
 NAME = "nvprof CSV"
 
@@ -57,12 +56,12 @@ def recognises(source: InputFile) -> bool:
     )
 
 
-def read(source: InputFile, options: ReadOptions) -> Iterator[pa.Table]:
+def read(source: InputFile) -> Iterator[pa.Table]:
     printout = _printout(source)
     assert printout
     tables = _tables(printout)
     texts = (_split(cell)[0] for table in tables for _, cells in table.rows for cell in cells)
-    converter = _Converter(source, options, printout.numbers(options, texts))
+    converter = _Converter(source, printout.numbers(texts))
     for table in tables:
         converter.add(table)
     yield table_of(converter.executions)
@@ -111,8 +110,8 @@ def _split(cell: str) -> tuple[str, str]:
 
 
 class _Converter:
-    def __init__(self, source: InputFile, options: ReadOptions, numbers: Numbers) -> None:
-        self._source, self._options, self._numbers = source, options, numbers
+    def __init__(self, source: InputFile, numbers: Numbers) -> None:
+        self._source, self._numbers = source, numbers
         self.executions: list[Execution] = []
         # By run, device and kernel: the counters so far, and the rows that gave them.
         self._summaries: dict[object, tuple[dict[str, float | None], set[object]]] = {}
@@ -158,7 +157,7 @@ class _Converter:
             names = [name for name in _RESOURCES if table.header.has(key_of(name))]
             text, unit = _split(cell(cells, "duration", "avg"))
             value, unit = self._numbers.parse(text, line), unit or cell(units, "duration", "avg")
-            execution.time_s = in_seconds(self._source, self._options, value, unit, line)
+            execution.time_s = in_seconds(self._source, value, unit, line)
         execution.counters = dict(
             self._counter(name, cell(cells, key_of(name)), cell(units, key_of(name)), line)
             for name in names

@@ -13,7 +13,6 @@ import pyarrow as pa
 from hwsweep.formats.numbers import is_missing
 from hwsweep.formats.records import Execution, table_of
 from hwsweep.formats.source import InputFile
-from hwsweep.study.imports import ReadOptions
 
 NAME = "PAPI high-level JSON"
 
@@ -29,7 +28,7 @@ def recognises(source: InputFile) -> bool:
     return head.startswith("{") and '"threads"' in head and bool(_MARKS.search(head))
 
 
-def read(source: InputFile, options: ReadOptions) -> Iterator[pa.Table]:
+def read(source: InputFile) -> Iterator[pa.Table]:
     document = source.json()
     # A region's nth call in each thread is one execution.
     calls: dict[tuple[str, int], list[Record]] = {}

@@ -17,7 +17,6 @@ from hwsweep.formats.profilers.perf_lines import (
 from hwsweep.formats.profilers.units import in_base_units, in_seconds
 from hwsweep.formats.records import Execution, table_of
 from hwsweep.formats.source import InputFile
-from hwsweep.study.imports import ReadOptions
 
 NAME = "perf stat -x"
 
@@ -52,15 +51,15 @@ def recognises(source: InputFile) -> bool:
     return bool(first.running or GENERIC_EVENT.fullmatch(first.event) or _STARTED.match(lines[0]))
 
 
-def read(source: InputFile, options: ReadOptions) -> Iterator[pa.Table]:
+def read(source: InputFile) -> Iterator[pa.Table]:
     if not (separator := separator_in(_sample(source))):
         raise source.error("perf stat wrote this without -x. Measure again with: perf stat -x,")
     spans = _spans(source, separator)
     counts = [count for span in spans for _, count in span.counts]
     cells = (cell for count in counts for cell in (count.value, count.running))
-    numbers = Numbers(source, options, cells, "point")
+    numbers = Numbers(source, cells, "point")
     _note_what_the_counts_are(source, counts)
-    executions = [_execution(source, options, numbers, span) for span in spans]
+    executions = [_execution(source, numbers, span) for span in spans]
     if all(execution.time_s is None for execution in executions):
         source.note("there is no time_s; add the event duration_time to measure it")
     yield table_of(executions)
@@ -125,7 +124,7 @@ def _decimal(text: str) -> float:
     return float(text.replace(",", ".") or 0)
 
 
-def _execution(source: InputFile, options: ReadOptions, numbers: Numbers, span: _Span) -> Execution:
+def _execution(source: InputFile, numbers: Numbers, span: _Span) -> Execution:
     time_s = round(_decimal(span.stamp) - span.began_s, 9) or None
     counters: dict[str, float | None] = {}
     for line, count in span.counts:
@@ -135,7 +134,7 @@ def _execution(source: InputFile, options: ReadOptions, numbers: Numbers, span: 
             in_ms = "clock" in count.event and re.fullmatch(r"\d+[.,]\d+", count.value)
             unit = "ms" if in_ms else "ns"
         if count.event.partition(":")[0] == "duration_time":
-            time_s = in_seconds(source, options, value, unit, line) or time_s
+            time_s = in_seconds(source, value, unit, line) or time_s
             continue
         name, value = in_base_units(source, count.event, value, unit)
         # A thread or core that never ran is <not counted>, and adds nothing to the others.

@@ -9,7 +9,6 @@ from itertools import islice
 from hwsweep.formats.delimited import LINE_LIMIT, SEPARATORS, Row, lines_of, rows_in, used_width
 from hwsweep.formats.numbers import Numbers
 from hwsweep.formats.source import InputFile
-from hwsweep.study.imports import ReadOptions
 
 _CANDIDATE_LINES = 100
 # Enough to show the decimal mark. A later cell that contradicts it is an error.
@@ -50,12 +49,12 @@ class Printout:
                 raise cut_off(self.source, number)
             yield line
 
-    def numbers(self, options: ReadOptions, cells: Iterable[str]) -> Numbers:
+    def numbers(self, cells: Iterable[str]) -> Numbers:
         """No profiler prints three decimals: 406,240 is whole, and 406.240 may be, in German."""
         sample = list(islice(cells, _SAMPLE_CELLS))
         doubtful = any(re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", cell) for cell in sample)
         as_printed = self.separator == "," and not doubtful
-        return Numbers(self.source, options, sample, "point" if as_printed else None)
+        return Numbers(self.source, sample, "point" if as_printed else None)
 
 
 class Header:

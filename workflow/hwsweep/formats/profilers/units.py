@@ -7,7 +7,6 @@ from functools import lru_cache
 
 from hwsweep.formats.source import InputFile
 from hwsweep.study.durations import seconds_per
-from hwsweep.study.imports import ReadOptions
 
 _POWERS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4, "p": 5}
 _COUNTED = (
@@ -30,12 +29,10 @@ def in_base_units(
     return name, _times(value, factor)
 
 
-def in_seconds(
-    source: InputFile, options: ReadOptions, value: float | None, unit: str, line: int
-) -> float | None:
+def in_seconds(source: InputFile, value: float | None, unit: str, line: int) -> float | None:
     if value is None:
         return None
-    if not (unit := unit or options.time_unit or ""):
+    if not (unit := unit or source.options.time_unit or ""):
         raise source.error("the duration has no unit. Give --time-unit s, ms, us or ns.", line)
     if (factor := _seconds(unit)) is None:
         raise source.error(f"'{unit[:60]}' is not a unit of time. Write s, ms, us or ns.", line)

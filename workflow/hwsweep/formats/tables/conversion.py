@@ -14,7 +14,6 @@ from hwsweep.formats.source import InputFile
 from hwsweep.formats.tables.column_names import COUNTS, folded
 from hwsweep.formats.tables.roles import JOINERS, Column, Roles
 from hwsweep.store.schema import OPTIONAL_COLUMNS, STATUSES
-from hwsweep.study.imports import ReadOptions
 
 _NUMBER_TYPES = {
     **dict.fromkeys(("time", "counter"), pa.float64()),
@@ -48,10 +47,10 @@ def refuse(bad: pa.Array, cause: Callable[[int], str]) -> None:
 class Converter:
     """For the pieces of one table, in order. Their columns are text, or numbers already."""
 
-    def __init__(self, source: InputFile, options: ReadOptions, roles: Roles, commas: bool) -> None:
+    def __init__(self, source: InputFile, roles: Roles, commas: bool) -> None:
         """Between `commas`, 1.234 is no thousand unless other cells say so."""
-        self._options, self._roles, self._commas = options, roles, commas
-        self.numbers = Numbers(source, options, ())
+        self._source, self._roles, self._commas = source, roles, commas
+        self.numbers = Numbers(source, ())
         self._numeric = [column for column in roles.columns if column.role in _NUMBER_TYPES]
         self._learn_mark([cell for column in self._numeric for cell in column.cells])
         # Parameters that are text, and how those were spelt that first seemed to be numbers.
@@ -76,7 +75,7 @@ class Converter:
             if column.role not in (*_NUMBER_TYPES, "ignore")
         }
         for role, joiner in JOINERS.items():
-            columns = [] if getattr(self._options, role, None) else self._roles.of(role)
+            columns = [] if getattr(self._source.options, role, None) else self._roles.of(role)
             if parts := [self._key(each, texts[each.position], verbatim) for each in columns]:
                 result[role] = reduce(partial(_joined, joiner=joiner), parts)
         for column in self._roles.columns:

@@ -18,7 +18,6 @@ from hwsweep.formats.tables.column_names import (
 )
 from hwsweep.store.schema import COUNTER, OPTIONAL_COLUMNS, PARAM
 from hwsweep.study.durations import seconds_per
-from hwsweep.study.imports import ReadOptions
 
 # Several columns can have these roles together, with this between their cells.
 JOINERS = {"platform": "/", "region": "/", "size": "x", "group": "+"}
@@ -67,12 +66,11 @@ class Roles:
     def __init__(
         self,
         source: InputFile,
-        options: ReadOptions,
         names: Sequence[str],
         cells: Sequence[Sequence[str]],
         line: int | None = None,
     ) -> None:
-        self._source, self._options, self._line = source, options, line
+        self._source, self._line = source, line
         self.columns = [
             Column(at, name or f"column {at + 1}", [c for c in some if not is_missing(c)])
             for at, (name, some) in enumerate(zip(names, cells, strict=True))
@@ -98,7 +96,7 @@ class Roles:
         return self._source.error(cause, self._line)
 
     def _take_choices(self) -> None:
-        for role, names in self._options.columns:
+        for role, names in self._source.options.columns:
             for name in names:
                 found = [each for each in self.columns if each.name == name.strip()] or [
                     each
@@ -151,14 +149,14 @@ class Roles:
             return
         winners = [column for column in columns if column.chosen]
         # What the user says needs no proof.
-        decided = bool(winners or getattr(self._options, role, None))
+        decided = bool(winners or getattr(self._source.options, role, None))
         winners = winners or _preferred(role, columns) or (columns[:1] if decided else [])
         if not winners:
             together = ", or several to join them" if role in JOINERS else ""
             raise self._error(
                 f"{_listed(columns)} could each be the {role}. Choose one with "
                 f"{columns[0].flag(role)}{together}."
-                if role in type(self._options.columns).model_fields
+                if role in type(self._source.options.columns).model_fields
                 else f"{_listed(columns)} could each be the {role}. Give --column ignore=NAME."
             )
         for column in columns:
@@ -167,7 +165,7 @@ class Roles:
 
     def _refuse_unknown(self) -> None:
         unknown = self.of("")
-        if not self.of("region") and not self._options.region:
+        if not self.of("region") and not self._source.options.region:
             # Names under `id` may be all that tells the regions apart.
             ids = [each for each in self.of("ignore") if folded(each.name) == "id"]
             unknown += [each for each in ids if not each.numeric and not each.chosen]
@@ -184,7 +182,7 @@ class Roles:
     def _time_unit(self) -> float:
         if not self.of("time"):
             return 1.0
-        column, option = self.of("time")[0], self._options.time_unit
+        column, option = self.of("time")[0], self._source.options.time_unit
         stated, given = time_unit_in(column.name)[1], seconds_per(option or "")
         if stated and given and stated != given:
             raise self._error(
@@ -203,7 +201,7 @@ class Roles:
             return
         for role in dict.fromkeys([*_SINGLE, "param", "error", "counter", "ignore"]):
             columns = self.of(role)
-            if columns and not (role in JOINERS and getattr(self._options, role, None)):
+            if columns and not (role in JOINERS and getattr(self._source.options, role, None)):
                 unit = f", in {_UNITS[self.seconds]}" if role == "time" else ""
                 self._source.note(f"{role}: {_listed(columns, 60)}{unit}")
         if not self.of("time"):

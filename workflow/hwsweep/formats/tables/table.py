@@ -17,7 +17,6 @@ from hwsweep.formats.tables.roles import Roles
 from hwsweep.formats.tables.row_checks import RowChecks
 from hwsweep.spreadsheets import as_written
 from hwsweep.store.arrow_files import arrow_file
-from hwsweep.study.imports import ReadOptions
 
 NAME = "table"
 
@@ -44,12 +43,12 @@ def recognises(source: InputFile) -> bool:
     return any(is_tabular(cells) for _, cells in first_rows(source))
 
 
-def read(source: InputFile, options: ReadOptions) -> Iterator[pa.Table]:
+def read(source: InputFile) -> Iterator[pa.Table]:
     if source.head_bytes.startswith(_PARQUET):
-        return _read_parquet(source, options)
+        return _read_parquet(source)
     if kind := _binary_kind(source):
         raise source.error(f"it is {kind}, which hwsweep cannot read. Save it as CSV or Parquet.")
-    return _TextTable(source, options).read()
+    return _TextTable(source).read()
 
 
 def _binary_kind(source: InputFile) -> str | None:
@@ -58,11 +57,11 @@ def _binary_kind(source: InputFile) -> str | None:
 
 
 class _TextTable:
-    def __init__(self, source: InputFile, options: ReadOptions) -> None:
+    def __init__(self, source: InputFile) -> None:
         self._source, self._header = source, (header := header_of(source))
         cells = [[row[at] for row in header.first_rows] for at in range(len(header.names))]
-        self._roles = Roles(source, options, header.names, cells, header.line)
-        self._converter = Converter(source, options, self._roles, header.separator == ",")
+        self._roles = Roles(source, header.names, cells, header.line)
+        self._converter = Converter(source, self._roles, header.separator == ",")
         self._checks = RowChecks(self._roles)
         self._as_written = self._roles.own and bool(_AS_WRITTEN.match(source.head))
         self._untyped = {column.position for column in self._roles.of("param")}
@@ -112,7 +111,7 @@ def _checked(
     return executions
 
 
-def _read_parquet(source: InputFile, options: ReadOptions) -> Iterator[pa.Table]:
+def _read_parquet(source: InputFile) -> Iterator[pa.Table]:
     done = 0
     try:
         file = pq.ParquetFile(
@@ -125,8 +124,8 @@ def _read_parquet(source: InputFile, options: ReadOptions) -> Iterator[pa.Table]
             cells = pa.table({str(at): _plain(each) for at, each in enumerate(batch.columns)})
             if not converter:
                 first = [each[:200].cast(pa.string()).drop_null().to_pylist() for each in cells]
-                roles = Roles(source, options, [name.strip() for name in names], first)
-                converter, checks = Converter(source, options, roles, True), RowChecks(roles)
+                roles = Roles(source, [name.strip() for name in names], first)
+                converter, checks = Converter(source, roles, True), RowChecks(roles)
                 if roles.own:
                     converter.texts.update(range(len(names)))
             last = done + len(cells) == file.metadata.num_rows

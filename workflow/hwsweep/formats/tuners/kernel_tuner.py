@@ -18,7 +18,6 @@ from hwsweep.formats.tuners.trials import (
     size_name,
     table_of_trials,
 )
-from hwsweep.study.imports import ReadOptions
 
 NAME = "Kernel Tuner cache"
 
@@ -59,7 +58,7 @@ def recognises(source: InputFile) -> bool:
     return head.startswith("{") and ('"tune_params_keys"' in head or bool(is_sorted))
 
 
-def read(source: InputFile, options: ReadOptions) -> Iterator[pa.Table]:
+def read(source: InputFile) -> Iterator[pa.Table]:
     # A file system pads with zeros what a crashed node had not yet written.
     text = source.text().rstrip("\0 \t\n")
     cache = _CACHE.search(text)
@@ -67,12 +66,12 @@ def read(source: InputFile, options: ReadOptions) -> Iterator[pa.Table]:
     is_cut = bool(cache) and _is_cut_off(text)
     document = source.json(text[:start] + "}}" if is_cut else text)
     header = checked(source, _Header, document, "the header")
-    unit = seconds_per_unit(source, options, "ms")
+    unit = seconds_per_unit(source, "ms")
     trials = (
         _trial(source, header, key, entry, unit)
         for key, entry in _entries(source, text, start, header.tune_params_keys[0], is_cut)
     )
-    yield table_of_trials(source, options, trials)
+    yield table_of_trials(source, trials)
 
 
 def failure_among(values: Iterable[object]) -> tuple[str, str] | None:

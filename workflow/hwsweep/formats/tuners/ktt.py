@@ -18,7 +18,6 @@ from hwsweep.formats.tuners.trials import (
     seconds_per_unit,
     table_of_trials,
 )
-from hwsweep.study.imports import ReadOptions
 
 NAME = "KTT results"
 
@@ -76,14 +75,14 @@ def recognises(source: InputFile) -> bool:
     return source.head.lstrip().startswith("{") and bool(keys)
 
 
-def read(source: InputFile, options: ReadOptions) -> Iterator[pa.Table]:
+def read(source: InputFile) -> Iterator[pa.Table]:
     file = checked(source, _File, load_as_json(source) if _is_xml(source) else source.json(), "it")
-    unit = seconds_per_unit(source, options, file.metadata.time_unit)
+    unit = seconds_per_unit(source, file.metadata.time_unit)
     trials = (
         _trial(source, result, f"result {number}", file.metadata.device, unit)
         for number, result in enumerate(file.results, 1)
     )
-    yield table_of_trials(source, options, trials)
+    yield table_of_trials(source, trials)
 
 
 def _is_xml(source: InputFile) -> bool:

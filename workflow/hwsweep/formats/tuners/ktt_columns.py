@@ -9,7 +9,6 @@ from hwsweep.formats.delimited import Row, used_width
 from hwsweep.formats.source import InputFile
 from hwsweep.formats.tables.column_names import folded
 from hwsweep.formats.tuners.trials import is_nvidia_counter
-from hwsweep.study.imports import ReadOptions
 
 TIME = re.compile(r"(computation|kernel)duration\w*")
 _OWN_COLUMNS = {
@@ -32,13 +31,12 @@ class Layout:
     profiled: set[str]
 
 
-def layout_of(source: InputFile, options: ReadOptions, header: Row, rows: list[Row]) -> Layout:
+def layout_of(source: InputFile, header: Row, rows: list[Row]) -> Layout:
     line, names = header[0], _names(source, header)
     is_failures = not any(TIME.fullmatch(folded(name)) for name in names)
-    chosen = {
-        folded(name): role for role, given in options.columns.model_dump().items() for name in given
-    }
-    for name in (*options.columns.param, *options.columns.counter):
+    columns = source.options.columns
+    chosen = {folded(name): role for role, given in columns for name in given}
+    for name in (*columns.param, *columns.counter):
         if folded(name) not in map(folded, names) and not is_failures:
             raise source.error(f"there is no column '{name}'. {suggestion(name, names)}", line)
     roles, profiled = defaultdict[str, list[str]](list), set[str]()
@@ -49,7 +47,7 @@ def layout_of(source: InputFile, options: ReadOptions, header: Row, rows: list[R
         if is_macro or ("Kernel name" not in names and folded(name) in map(folded, names[:at])):
             own = None
         is_misplaced = profiled and not is_macro
-        follows_counter = not role and profiled and options.columns.counter
+        follows_counter = not role and profiled and columns.counter
         is_counter = role == "counter" or is_nvidia_counter(name) or follows_counter
         if is_counter and not own and role != "param":
             profiled.add(name)

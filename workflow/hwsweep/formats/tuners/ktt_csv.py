@@ -12,7 +12,6 @@ from hwsweep.formats.source import InputFile
 from hwsweep.formats.tables.column_names import folded
 from hwsweep.formats.tuners.ktt_columns import TIME, Layout, layout_of
 from hwsweep.formats.tuners.trials import TunerResult, seconds_per_unit, table_of_trials
-from hwsweep.study.imports import ReadOptions
 
 NAME = "KTT CSV"
 
@@ -27,16 +26,16 @@ def recognises(source: InputFile) -> bool:
     )
 
 
-def read(source: InputFile, options: ReadOptions) -> Iterator[pa.Table]:
+def read(source: InputFile) -> Iterator[pa.Table]:
     source.check_fits_in_memory()
     sections = _sections(source)
     cells = (cell for _, rows in sections for _, row in rows for cell in row)
-    numbers = Numbers(source, options, cells)
+    numbers = Numbers(source, cells)
     trials = []
     for header, rows in sections:
-        layout = layout_of(source, options, header, rows)
-        trials += [_trial(source, options, numbers, layout, row) for row in rows]
-    yield table_of_trials(source, options, trials)
+        layout = layout_of(source, header, rows)
+        trials += [_trial(source, numbers, layout, row) for row in rows]
+    yield table_of_trials(source, trials)
 
 
 def _sections(source: InputFile) -> list[tuple[Row, list[Row]]]:
@@ -67,9 +66,7 @@ def _by_name(source: InputFile, layout: Layout, row: Row) -> dict[str, str]:
     return dict(zip(names, cells, strict=False))
 
 
-def _trial(
-    source: InputFile, options: ReadOptions, numbers: Numbers, layout: Layout, row: Row
-) -> TunerResult:
+def _trial(source: InputFile, numbers: Numbers, layout: Layout, row: Row) -> TunerResult:
     line, cells = row[0], _by_name(source, layout, row)
 
     def number(name: str) -> float | None:
@@ -96,8 +93,8 @@ def _trial(
             raise source.error(f"the time {cells[name]} is negative. Correct it.", line)
         unit = re.search(r"[(\[](.*)[)\]]|duration[\W_]+([^\W_]+)", name, re.IGNORECASE)
         # KTT's script does not convert times, so here the user knows better than the header.
-        stated = options.time_unit or (unit and (unit[1] or unit[2]))
-        trial.times_s = [time * seconds_per_unit(source, options, stated)]
+        stated = source.options.time_unit or (unit and (unit[1] or unit[2]))
+        trial.times_s = [time * seconds_per_unit(source, stated)]
     return trial
 
 

@@ -24,7 +24,6 @@ from hwsweep.formats.tuners.trials import (
     table_of_trials,
 )
 from hwsweep.store.schema import COUNTER, PARAM
-from hwsweep.study.imports import ReadOptions
 
 NAME = "T4"
 
@@ -82,18 +81,16 @@ def recognises(source: InputFile) -> bool:
     return source.head.lstrip().startswith("{") and all(re.search(k, source.head) for k in keys)
 
 
-def read(source: InputFile, options: ReadOptions) -> Iterator[pa.Table]:
+def read(source: InputFile) -> Iterator[pa.Table]:
     file = checked(source, _File, source.json(), "it")
     trials = (
-        _trial(source, options, file.metadata, result, f"result {number}")
+        _trial(source, file.metadata, result, f"result {number}")
         for number, result in enumerate(file.results, 1)
     )
-    yield table_of_trials(source, options, trials)
+    yield table_of_trials(source, trials)
 
 
-def _trial(
-    source: InputFile, options: ReadOptions, about: _Metadata, data: Any, place: str
-) -> TunerResult:
+def _trial(source: InputFile, about: _Metadata, data: Any, place: str) -> TunerResult:
     result = checked(source, _Result, data, place)
     if result.invalidity not in _STATUSES:
         advice = suggestion(result.invalidity, _STATUSES)
@@ -112,7 +109,7 @@ def _trial(
         stated = measured.pop(_KTT_TIME if from_ktt else "time", None) or _Measurement(name="time")
         given = {"time": stated.value, "runtimes": result.times.get("runtimes") or []}
         times = checked(source, _Times, given, place)
-        trial.times_s = _seconds(source, options, times, stated.unit, about.timeunit, place)
+        trial.times_s = _seconds(source, times, stated.unit, about.timeunit, place)
         trial.counters = {
             name: each.value
             for name, each in measured.items()
@@ -123,18 +120,13 @@ def _trial(
 
 
 def _seconds(
-    source: InputFile,
-    options: ReadOptions,
-    times: _Times,
-    own_unit: str | None,
-    file_unit: str | None,
-    place: str,
+    source: InputFile, times: _Times, own_unit: str | None, file_unit: str | None, place: str
 ) -> list[float]:
     """Run times have the file's unit and the stated time its own. One unit serves for both."""
     if times.time is None and not times.runtimes:
         return []
-    own = seconds_per_unit(source, options, own_unit or file_unit)
-    unit = seconds_per_unit(source, options, file_unit or own_unit)
+    own = seconds_per_unit(source, own_unit or file_unit)
+    unit = seconds_per_unit(source, file_unit or own_unit)
     runs = [time * unit for time in times.runtimes]
     if times.time is None:
         return runs

@@ -16,7 +16,6 @@ from hwsweep.formats.records import Execution, Value, table_of
 from hwsweep.formats.source import InputFile
 from hwsweep.store.schema import COUNTER
 from hwsweep.study.durations import seconds_per
-from hwsweep.study.imports import ReadOptions
 
 Duration = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Model = TypeVar("Model", bound=BaseModel)
@@ -65,8 +64,8 @@ def checked(source: InputFile, model: type[Model], data: object, place: str) -> 
         ) from None
 
 
-def seconds_per_unit(source: InputFile, options: ReadOptions, stated: str | None) -> float:
-    seconds, chosen = seconds_per(stated or ""), seconds_per(options.time_unit or "")
+def seconds_per_unit(source: InputFile, stated: str | None) -> float:
+    seconds, chosen = seconds_per(stated or ""), seconds_per(source.options.time_unit or "")
     if seconds and chosen and seconds != chosen:
         source.note(f"times are in {stated}, as the file states; --time-unit does not apply")
     if known := seconds or chosen:
@@ -80,10 +79,8 @@ def size_name(problem_size: object) -> str:
     return "x".join(str(_parameter(side)) for side in sides if side is not None)
 
 
-def table_of_trials(
-    source: InputFile, options: ReadOptions, trials: Iterable[TunerResult]
-) -> pa.Table:
-    ignored, wanted = options.columns.ignore, options.columns.counter
+def table_of_trials(source: InputFile, trials: Iterable[TunerResult]) -> pa.Table:
+    ignored, wanted = source.options.columns.ignore, source.options.columns.counter
     executions, runs, left_out = [], [], set[str]()
     for trial in trials:
         parameters = {k: _parameter(v) for k, v in trial.parameters.items() if k not in ignored}
