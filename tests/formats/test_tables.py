@@ -298,6 +298,7 @@ def come_back(table, folder):
         assert pq.read_table(folder / "back.parquet").equals(table), name
 
 
+@pytest.mark.slow
 @settings(max_examples=40, deadline=None, derandomize=True, phases=[Phase.generate])
 @given(st.lists(st.fixed_dictionaries({n: c for n, (_, c) in OWN.items()}), min_size=1, max_size=4))
 def test_own_tables_come_back_exactly(tmp_path_factory, rows):
@@ -339,6 +340,7 @@ def test_the_cells_come_before_a_formats_default(tmp_path, cells, default, value
     assert Numbers(InputFile("x", tmp_path), cells, default).parse("1,234", 1) == value
 
 
+@pytest.mark.slow
 @needs("real data")
 def test_nyx():
     rows = imported(REAL_DATA / "nyx-haswell/nyx_haswell.csv.gz")
@@ -347,6 +349,7 @@ def test_nyx():
     assert rows["group"][0].startswith("BACLEARS:ANY+")
 
 
+@pytest.mark.slow
 @needs("real data")
 def test_polybench():
     path = REAL_DATA / "polybench-papi/all_pb.csv"
@@ -358,6 +361,7 @@ def test_polybench():
     assert (counters < 0).any(axis=1).sum() == 613
 
 
+@pytest.mark.slow
 @needs("real data")
 def test_rodinia():
     rows = imported(*(REAL_DATA / "rodinia-gpus").glob("*-GTX-680.csv.gz"), time_unit="s")

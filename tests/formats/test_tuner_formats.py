@@ -344,6 +344,7 @@ def mean_ms(rows):
     return rows.groupby(parameters).time_s.mean() * 1e3
 
 
+@pytest.mark.slow
 @needs("real data")
 @pytest.mark.parametrize(
     ("name", "results", "ok", "counters", "fastest_us"),
@@ -365,6 +366,7 @@ def test_real_ktt_files(name, results, ok, counters, fastest_us):
     assert rows.time_s.min() == pytest.approx(fastest_us * 1e-6)
 
 
+@pytest.mark.slow
 @needs("real data")
 def test_real_t4_from_kernel_tuner():
     rows = imported(REAL_DATA / "tuning-spaces/convolution/A100.json.gz")
@@ -373,6 +375,7 @@ def test_real_t4_from_kernel_tuner():
     assert means.min() == pytest.approx(0.5536, abs=5e-5)
 
 
+@pytest.mark.slow
 @needs("real data")
 @pytest.mark.parametrize(
     ("name", "configurations", "fastest_ms"),
