@@ -11,6 +11,7 @@ from testbed.imports import imported
 
 UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 WESTERN = ["platforms:\n  local: {}\n", "name,time (µs)\na,1.5\n", "flags: “-O2” # Größe – 5 °C\n"]
+WESTERN += ["Kerne€l name,Computation"]
 # The library likes these better as cp1252.
 OTHERS = [
     "NAME,TIME (\u039cS)\na,1.5\n",

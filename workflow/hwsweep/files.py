@@ -3,7 +3,6 @@
 import errno
 import hashlib
 import json
-import math
 import os
 import tempfile
 import uuid
@@ -19,12 +18,12 @@ TEXT_LIMIT = 1 << 20
 UTF_8 = "utf-8-sig"
 TEMPORARY_PREFIX = ".tmp-"
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-_AS_UTF_8 = ("ascii", "utf_8")
-# Given every encoding, the library takes "µs" for Big5. Latin-1 stands in for cp1252 where a file
-# has one of the five bytes that cp1252 leaves out, as a comment in Shift JIS does.
-_ENCODINGS = [*_AS_UTF_8, "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
-# The library rates text below 1, and UTF-16 that is read byte by byte at 4.
-_NULS_CHAOS = 2
+# By preference. Given every encoding, the library takes "µs" for Big5, and by looks alone it takes
+# some sound UTF-8 for cp1252. Latin-1 is cp1252 with the five bytes that cp1252 leaves out.
+_ENCODINGS = {"utf_8": 0, "cp1252": 1, "latin_1": 2}
+_ENCODINGS |= dict.fromkeys(("utf_16", "utf_16_le", "utf_16_be", "utf_32"), 3)
+# Code and tables are no prose, and rate up to 1. UTF-16 that is read byte by byte rates 4.
+_MOST_CHAOS = 2
 
 
 def read_user_text(path: Path, limit: int = TEXT_LIMIT) -> str:
@@ -38,7 +37,7 @@ def read_user_text(path: Path, limit: int = TEXT_LIMIT) -> str:
         raise HwsweepError(
             f"{path} is larger than the limit of {limit >> 20} MiB. Is it the right file?"
         )
-    text = raw.decode(text_encoding(raw))
+    text = raw.decode(text_encoding(raw), errors="replace")
     # Text copied from a web page has no-break spaces.
     return text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ").rstrip("\x1a")
 
@@ -48,14 +47,12 @@ def text_encoding(raw: bytes) -> str:
     # Imported late, since `--help` reads no file.
     from charset_normalizer import from_bytes
 
-    # Code and tables are no prose, so no reading is too untidy. An XML file that was saved again
-    # declares the encoding that it had before.
-    readings = from_bytes(
-        raw, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    # An XML file that was saved again still declares the encoding that it had before.
+    found = from_bytes(
+        raw, threshold=_MOST_CHAOS, cp_isolation=[*_ENCODINGS], preemptive_behaviour=False
     )
-    # By looks alone, some sound UTF-8 would pass for cp1252, such as JSON with a Chinese name.
-    best = min(readings, key=lambda r: (r.chaos > _NULS_CHAOS, r.encoding not in _AS_UTF_8))
-    return UTF_8 if best.encoding in _AS_UTF_8 else best.encoding
+    encoding = min((each.encoding for each in found), key=_ENCODINGS.__getitem__, default="utf_8")
+    return UTF_8 if encoding == "utf_8" else encoding
 
 
 @contextmanager
