@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import product
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -45,15 +45,12 @@ def numbers(platforms: Sequence[PlatformResults], choice: Choice) -> pd.DataFram
     for (region, size), sweep in rows.groupby(SWEEP, sort=False):
         on = dict(list(_by_configuration(sweep).groupby("platform", sort=False)))
         for source, target in product(on, repeat=2):
-            result = {"outcome": "other source"}
+            result = _Carried("other source")
             unlike = by_title[source].dataset.regions_unlike(by_title[target].dataset)
             if region.removesuffix(_TARGET) not in unlike:
                 result = _carried(on[source], on[target])
-            found.append(
-                {"region": region, "size": size, "tuned_on": source, "run_on": target} | result
-            )
-    names = [*SWEEP, "tuned_on", "run_on", "outcome", "ratio", "low", "high", "configuration"]
-    return pd.DataFrame(found).reindex(columns=names)
+            found.append((region, size, source, target, *result))
+    return pd.DataFrame(found, columns=[*SWEEP, "tuned_on", "run_on", *_Carried._fields])
 
 
 def _by_configuration(sweep: pd.DataFrame) -> pd.DataFrame:
@@ -71,19 +68,21 @@ def _by_configuration(sweep: pd.DataFrame) -> pd.DataFrame:
     return sweep.set_axis([", ".join(row) for row in zip(*pairs, strict=True)])
 
 
-def _carried(source: pd.DataFrame, target: pd.DataFrame) -> dict[str, Any]:
+class _Carried(NamedTuple):
+    outcome: str
+    ratio: float = np.nan
+    low: float = np.nan
+    high: float = np.nan
+    configuration: str | None = None
+
+
+def _carried(source: pd.DataFrame, target: pd.DataFrame) -> _Carried:
     best, there = source["ratio"].idxmin(), target["ratio"].groupby(level=0).min()
-    found = {"configuration": best}
     if best not in there.index or np.isnan(there[best]):
         failed = (target["status"][target.index == best] != "ok").any()
-        return found | {"outcome": "failed" if failed else "not run"}
+        return _Carried("failed" if failed else "not run", configuration=best)
     rivals = there.reindex(source.index[source["ratio"] <= NEAR_BEST])
-    return found | {
-        "outcome": _TIMED,
-        "ratio": there[best],
-        "low": rivals.min(),
-        "high": rivals.max(),
-    }
+    return _Carried(_TIMED, there[best], rivals.min(), rivals.max(), best)
 
 
 def draw(table: pd.DataFrame, width: float | None) -> Figure:
