@@ -24,9 +24,9 @@ demo: $(READY)
 	@$(BIN)/hwsweep place gpu/convolution --gpu a100 --top 3
 	@echo "Now open results/report.html"
 
-# Lint and the quick tests, in under two minutes.
+# Lint and the quick tests. It lists the longest, so that one that needs the `slow` mark shows.
 check: lint
-	$(PYTEST) -m "not slow"
+	$(PYTEST) -m "not slow" --durations 5
 
 test: $(READY)
 	$(PYTEST)

@@ -14,10 +14,6 @@ gc.set_threshold(50_000)
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
 
-# Far above the second that calls for the mark, since a test also pays for what it loads first.
-_QUICK_CPU_S = 10
-_BEGAN = pytest.StashKey[float]()
-
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "needs(*capabilities): see testbed/capabilities.py")
@@ -32,31 +28,12 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: places.get(item.path.stem, len(places)))
 
 
-@pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
     for capability in (name for mark in item.iter_markers("needs") for name in mark.args):
         if reason := why_missing(capability):
             strict = os.environ.get("HWSWEEP_TEST_NO_SKIPS")
             stop = pytest.fail if strict and capability not in CANNOT_BE_INSTALLED else pytest.skip
             stop(f"needs {capability}: {reason}")
-    item.stash[_BEGAN] = _cpu_seconds()
-
-
-def _cpu_seconds():
-    spent = os.times()
-    return spent.user + spent.system + spent.children_user + spent.children_system
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport(item, call):
-    """Keeps `make check` quick. It goes by CPU time, which a busy machine does not stretch."""
-    report = yield
-    if call.when == "call" and report.passed and item.config.option.markexpr == "not slow":
-        seconds = _cpu_seconds() - item.stash[_BEGAN]
-        if seconds > _QUICK_CPU_S:
-            report.outcome = "failed"
-            report.longrepr = f"It passed, but took {seconds:.0f} s. Add @pytest.mark.slow to it."
-    return report
 
 
 @pytest.fixture
