@@ -64,7 +64,7 @@ def _plan(arguments: argparse.Namespace) -> None:
 
 
 def _status(arguments: argparse.Namespace) -> None:
-    from hwsweep.cli.printing import print_study_status
+    from hwsweep.cli.status_text import print_study_status
     from hwsweep.commands.status import study_status
     from hwsweep.project.study import open_study
 

@@ -12,7 +12,7 @@ _PR_SET_PDEATHSIG = 1
 
 def reduce_gc() -> None:
     """Looking for garbage among modules, as they load and at exit, is a quarter of a short job."""
-    gc.set_threshold(50_000)
+    gc.set_threshold(200_000)
     atexit.register(gc.freeze)
 
 

@@ -10,7 +10,7 @@ from hwsweep.files import digest
 class Dependencies(BaseModel):
     """Beyond those that `Region.code_digest` covers. Names start in the study folder."""
 
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, defer_build=True)
 
     # Each with a hash that ignores comments and layout.
     sources: dict[str, str] = {}
@@ -27,7 +27,7 @@ class Dependencies(BaseModel):
 
 
 class Build(BaseModel):
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, defer_build=True)
 
     code_digest: str
     flags: tuple[str, ...]

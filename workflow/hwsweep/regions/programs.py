@@ -13,7 +13,7 @@ from hwsweep.regions.own_files import content_hash
 from hwsweep.study.programs import Program
 
 
-class Site(BaseModel):
+class Site(BaseModel, defer_build=True):
     """Where a region's code lies."""
 
     # A key of `Inventory.modules`.
@@ -23,7 +23,7 @@ class Site(BaseModel):
     source: str | None = None
 
 
-class DiscoveryRun(BaseModel):
+class DiscoveryRun(BaseModel, defer_build=True):
     """The one run of a size that showed its regions."""
 
     arguments: tuple[str, ...]
@@ -42,7 +42,7 @@ class DiscoveryRun(BaseModel):
     reads_digest: str = ""
 
 
-class Inventory(BaseModel):
+class Inventory(BaseModel, defer_build=True):
     """Files are named as from the study folder, and each has its content's hash."""
 
     invocation: str
