@@ -158,9 +158,9 @@ class Pipeline:
         return [*map(stamp, folders), listing]
 
     def summaries(self, platform: str) -> list[Path]:
-        if platform not in self.study.config.platforms:
-            return [stamp(self.layout.imported_summaries(platform))]
-        return [stamp(self.layout.summary(platform, each)) for each in self.study.regions[platform]]
+        # A measured platform does not wait for the imports.
+        found = self.study.platforms.get(platform) or self._imported_platforms()[platform]
+        return [stamp(folder) for folder in found.summary_jobs()]
 
     def _dataset(self, platform: str) -> list[Path]:
         """With its summaries. Snakemake misses a lost one only if it is asked for."""

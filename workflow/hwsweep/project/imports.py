@@ -110,6 +110,9 @@ class ImportedPlatform(StudyPlatform):
     # The regions whose executions give parameters.
     tunable: set[str] = field(default_factory=set)
 
+    def summary_jobs(self) -> list[Path]:
+        return [self.layout.imported_summaries(folder_name(self.name))]
+
     def swept_regions(self, configurations: int = 2) -> list[str]:
         return sorted(self.tunable)
 

@@ -23,7 +23,7 @@ from hwsweep.study.platform import Platform
 from hwsweep.study.suite import in_suite
 
 
-class StudyPlatform:
+class StudyPlatform(ABC):
     """What datasets and analyses ask of any kind of platform."""
 
     is_imported: ClassVar[bool] = False
@@ -47,6 +47,10 @@ class StudyPlatform:
     def may_have_counters(self) -> bool:
         return True
 
+    @abstractmethod
+    def summary_jobs(self) -> list[Path]:
+        """The folders that its summarise jobs fill."""
+
     def swept_regions(self, configurations: int = 2) -> list[str]:
         """Those whose whole space is measured, unless it is known to be smaller than that."""
         return list(self.regions)
@@ -61,7 +65,7 @@ class StudyPlatform:
 
 
 @dataclass
-class MeasuredPlatform(StudyPlatform, ABC):
+class MeasuredPlatform(StudyPlatform):
     """Like a `Target`, it names the code that needs a node, and does not import it."""
 
     # A `Sweeper`, which probes, pilots, plans and estimates.
@@ -99,6 +103,9 @@ class MeasuredPlatform(StudyPlatform, ABC):
 
     def targets(self) -> list[Target]:
         return [self.target(region) for region in self.regions]
+
+    def summary_jobs(self) -> list[Path]:
+        return [self.layout.summary(self.name, region) for region in self.regions]
 
     def suite_sizes(self) -> dict[str, list[str]]:
         """Of its regions of polybench-gpu, which other keys than its own may give."""
