@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import subprocess
 import sys
 
 import pytest
@@ -165,3 +167,22 @@ def test_plan_estimates_from_what_is_stored_or_from_a_pilot(study):
     assert same_size.node_hours > floor
     study.set(sizes=["L1x0.125", "L1x0.5"])
     assert plan().node_hours == pytest.approx(5 * same_size.node_hours, rel=0.02)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "words",
+    [
+        "job local",
+        "a.b local",
+        "identify nope",
+        "probe nope",
+        "collect local",
+        "collect local/a/b",
+    ],
+)
+def test_a_job_that_the_study_lacks_is_refused_in_a_line(study, words):
+    command = [sys.executable, "-m", "hwsweep.cli.job", *words.split()]
+    done = subprocess.run(command, cwd=study.root, capture_output=True, text=True)
+    assert done.returncode == 1 and "Traceback" not in done.stderr
+    assert re.search("There is no job|This study has no", done.stderr)

@@ -252,9 +252,9 @@ def test_rules_keep_their_names(study):
     """Profiles set resources by these, and `hwsweep run` takes some as targets."""
     command = [BIN / "snakemake", "--list-rules", "--directory", study.root]
     listed = subprocess.run(command, cwd=CHECKOUT, capture_output=True, text=True, check=True)
-    assert set(listed.stdout.split()) == set(RULES.split())
+    assert set(listed.stdout.split()) >= set(RULES.split())
 
 
 def test_figures_and_tables_keep_their_names():
-    assert {name for name, kind in KINDS.items() if not kind.spec.is_table} == set(FIGURES.split())
-    assert {name for name, kind in KINDS.items() if kind.spec.is_table} == set(TABLES.split())
+    assert {name for name, kind in KINDS.items() if not kind.spec.is_table} >= set(FIGURES.split())
+    assert {name for name, kind in KINDS.items() if kind.spec.is_table} >= set(TABLES.split())

@@ -10,12 +10,13 @@ import sys
 import grimp
 import pytest
 
+import hwsweep
 from hwsweep.analyses.registry import ANALYSES
 from hwsweep.deferred import Deferred
 from hwsweep.freshness import stage_modules
 from hwsweep.jobs.code import imported_by, job_code
 from testbed.capabilities import needs
-from testbed.studies import CHECKOUT, jobs_run
+from testbed.studies import BIN, CHECKOUT, jobs_run
 
 PACKAGE = CHECKOUT / "workflow/hwsweep"
 STAGES = {"import", "summarise", "dataset", *ANALYSES, "report"}
@@ -58,6 +59,12 @@ def test_a_job_whose_module_has_moved_is_an_error_and_not_an_empty_digest():
         job_code(["hwsweep.moved_away"])
 
 
+def test_no_module_takes_a_public_name_from_the_package_which_would_hide_its_code():
+    names = "|".join(set(hwsweep.__all__) - {"__version__"})
+    hidden = re.compile(rf"^ *(import hwsweep\.|from hwsweep import .*({names}))", re.MULTILINE)
+    assert [path for path in PACKAGE.rglob("*.py") if hidden.search(path.read_text())] == []
+
+
 def test_every_deferred_name_exists():
     sources = (path.read_text() for path in PACKAGE.rglob("*.py"))
     names = {name for text in sources for name in re.findall(r'"(hwsweep\.[\w.]+:\w+)"', text)}
@@ -86,7 +93,8 @@ def test_an_edit_changes_the_digests_of_the_jobs_that_run_it_and_no_others(copy)
         ("store/lease.py", {"report"}),
         ("formats/profilers/perf.py", {"import"}),
         ("analyses/ladder/features.py", {"ladder", "report"}),
-        ("placement/c/tracer.c", STAGES),
+        ("placement/c/tracer.c", {"placement", "report"}),
+        ("placement/gpus/a100.yaml", {"placement", "report"}),
         # All that a new figure takes.
         ("analyses/ladder/section.py", {"report"}),
         ("analyses/ladder/figures.py", {"report"}),
@@ -111,3 +119,16 @@ def test_a_run_rebuilds_after_an_edit_and_measures_nothing(study, copy):
     assert jobs_run(study.run("dataset", env=copy.env)) == {"dataset"}
     copy.edit("project/study.py")
     assert jobs_run(study.run("dataset", env=copy.env)) == {"summarise", "dataset"}
+
+
+@pytest.mark.slow
+@needs("compiler")
+def test_a_fault_in_a_figure_fails_every_run_but_leaves_the_report(study, copy):
+    with (copy.package / "report/tables.py").open("a") as file:
+        print("def cleaning(*_): return {}['renamed']", file=file)
+    plain = [BIN / "snakemake", "--cores", "2", "--directory", study.root]
+    options = {"cwd": CHECKOUT, "env": os.environ | copy.env, "capture_output": True, "text": True}
+    for done in (study.command("run", env=copy.env), subprocess.run(plain, **options)):
+        assert done.returncode == 1
+        assert "cleaning-local could not be drawn, by a fault of hwsweep's" in done.stderr
+        assert (study.results / "report.html").exists()

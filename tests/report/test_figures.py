@@ -15,7 +15,7 @@ from hwsweep.deferred import Deferred
 from hwsweep.errors import HwsweepError
 from hwsweep.project.manifest import write_manifest
 from hwsweep.publish.figure_files import FigureFault
-from hwsweep.publish.figure_kinds import KINDS, Kind
+from hwsweep.publish.figure_kinds import ANALYSIS_SECTIONS, KINDS, Kind, kinds_in
 from hwsweep.publish.figures import write_figure
 from hwsweep.report.latex import as_latex
 from hwsweep.report.sections import SETTINGS
@@ -233,3 +233,16 @@ def test_a_fault_in_a_figure_is_an_error_once_the_others_are_drawn(cpu, monkeypa
     with pytest.raises(FigureFault, match="time-local could not be drawn"):
         report_of(cpu, "time", "cleaning")
     assert (cpu.results / "tables/cleaning-local.csv").exists()
+
+
+def test_a_figure_is_on_the_page_although_its_analysis_has_no_result(cpu, monkeypatch):
+    spec = replace(KINDS["time"].spec, name="orphan")
+    section = replace(ANALYSIS_SECTIONS["offload"], figures=[spec])
+    monkeypatch.setitem(KINDS, spec.name, Kind(spec, section, "offload"))
+    monkeypatch.setitem(ANALYSIS_SECTIONS, "offload", section)
+    assert "figures/orphan-local.pdf" in report_of(cpu, "orphan").text
+
+
+def test_two_figures_cannot_share_a_name():
+    with pytest.raises(ValueError, match="Two figures are declared as 'best_threads'"):
+        kinds_in([(None, SETTINGS), ("other", SETTINGS)])

@@ -51,6 +51,10 @@ class Job:
 
 def run_job(study: Study, name: str, platform: str, region_folder: str = "") -> None:
     folder = study.layout.model(platform, name) / region_folder
-    if not (given := analysis_named(name).jobs(Platforms(study), platform).get(folder)):
-        raise HwsweepError(f"This study has no job '{name} {platform} {region_folder}'.")
+    platforms = Platforms(study)
+    is_known = platform in study.platforms or platform in platforms.names
+    jobs = analysis_named(name).jobs(platforms, platform) if is_known else {}
+    if not (given := jobs.get(folder)):
+        words = f"{name} {platform} {region_folder}".strip()
+        raise HwsweepError(f"This study has no job '{words}'.")
     Job(study, name, *given).run()

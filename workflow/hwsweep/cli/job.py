@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hwsweep.cli.guard import guarded
+from hwsweep.errors import HwsweepError, suggestion
 from hwsweep.jobs.lifetime import end_with_parent, reduce_gc
 from hwsweep.jobs.messages import show_messages
 from hwsweep.jobs.stages import ANALYSIS_JOB, JOBS
@@ -62,12 +63,28 @@ def _open_study(arguments: argparse.Namespace) -> "Study":
 
     in_a_run = bool(arguments.parent or arguments.batch)
     study = open_study(Path(), as_run=in_a_run, partial=arguments.partial)
+    if arguments.stage in _MEASURING and not in_a_run:
+        _require_known(study, arguments.stage, arguments.names[0])
     if arguments.stage in _MEASURING and not in_a_run and "SLURMD_NODENAME" not in os.environ:
         from hwsweep.project.here import require_wish_to_measure_here
 
         named = {name.partition("/")[0] for name in arguments.names}
         require_wish_to_measure_here(study, named & study.config.platforms.keys())
     return study
+
+
+def _require_known(study: "Study", stage: str, name: str) -> None:
+    """A user types these, where a rule's are right."""
+    known, platform = list(study.platforms), name.partition("/")[0]
+    if stage == "collect" and platform in known:
+        # A program's regions are known only once it has been probed.
+        known = (
+            [name] if study.unknown_programs(platform) else list(map(str, study.shards(platform)))
+        )
+    if name not in known:
+        raise HwsweepError(
+            f"This study has no '{name}' to {stage}. {suggestion(name, known[:200])}"
+        )
 
 
 def _collect(arguments: argparse.Namespace) -> None:
@@ -85,7 +102,8 @@ def _run(arguments: argparse.Namespace) -> None:
     show_messages(arguments.log)
     stage, names = arguments.stage, arguments.names
     job = JOBS.get((stage, len(names)))
-    if not job and not (len(names) in (1, 2) and find_spec(f"hwsweep.analyses.{stage}")):
+    package = not job and stage.isidentifier() and find_spec(f"hwsweep.analyses.{stage}")
+    if not job and not (package and package.submodule_search_locations and len(names) in (1, 2)):
         sys.exit(f"There is no job '{' '.join([stage, *names])}'.")
     if stage == "collect":
         _collect(arguments)

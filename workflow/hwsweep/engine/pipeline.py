@@ -41,7 +41,13 @@ from hwsweep.jobs.messages import show_messages
 from hwsweep.project.here import require_wish_to_measure_here
 from hwsweep.project.imports import ImportedPlatform, entries, imported_platforms
 from hwsweep.project.study import Study, not_yet_known, open_study
-from hwsweep.publish.figure_files import files_of, is_edited, named, refuse_users_files
+from hwsweep.publish.figure_files import (
+    files_of,
+    is_edited,
+    named,
+    refuse_users_files,
+    require_no_faults,
+)
 from hwsweep.publish.figure_kinds import KINDS
 from hwsweep.study.grid import Shard
 from hwsweep.study.layout import Layout
@@ -85,6 +91,10 @@ class Pipeline:
             remove_unplanned(Platforms(self.study))
         with suppress(OSError, HwsweepError):
             note_intact_results(self.layout)
+        # `hwsweep run` does this itself, after its other notices.
+        if self.workflow.has_job("draw") and not os.environ.get(TERSE_VARIABLE):
+            with _plain_errors():
+                require_no_faults(self.layout)
 
     def fail(self) -> None:
         log.error("The run did not finish. `hwsweep status` lists the jobs that failed.")

@@ -153,6 +153,9 @@ class Workflow:
         jobs = self._workflow.dag.needrun_jobs()
         return ["/".join(job.wildcards) for job in jobs if job.rule.name in rules]
 
+    def has_job(self, rule: str) -> bool:
+        return any(job.rule.name == rule for job in self._workflow.dag.jobs)
+
     def await_checkpoint(self, rule: str, **wildcards: str) -> None:
         """Until that job has run, Snakemake puts off the rule whose input function calls this."""
         getattr(self._workflow.globals["checkpoints"], rule).get(**wildcards)

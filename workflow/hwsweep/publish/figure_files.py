@@ -155,6 +155,8 @@ def damaged_figures(layout: Layout, verifier: Verifier) -> dict[Path, str | None
 
     files = [layout.figure_index, *drawn_files(layout)]
     intact = [verifier.is_intact(path, checksum(path)) for path in files]
+    # So that every run tries such a figure again, and none passes without it.
+    intact += [not entry.is_our_fault for entry in _index(layout)]
     taken = [layout.results / entry.taken for entry in _index(layout) if entry.taken]
     damaged = [] if all([*intact, *map(os.path.lexists, taken)]) else [layout.figure_index]
     if not verifier.is_intact(layout.report, checksum(layout.report)):

@@ -1,7 +1,7 @@
 """The figures and tables that there are, and checking the config against them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from hwsweep.analyses.registry import ANALYSES
@@ -23,14 +23,18 @@ class Kind(NamedTuple):
     analysis: str | None
 
 
-KINDS = {
-    spec.name: Kind(spec, section, analysis)
-    for analysis, section in (
-        *((None, each) for each in (*LEADING, PORTABILITY, QUALITY)),
-        *ANALYSIS_SECTIONS.items(),
-    )
-    for spec in section.figures
-}
+def kinds_in(sections: Iterable[tuple[str | None, Section]]) -> dict[str, Kind]:
+    kinds: dict[str, Kind] = {}
+    for analysis, section in sections:
+        for spec in section.figures:
+            if spec.name in kinds:
+                raise ValueError(f"Two figures are declared as '{spec.name}'.")
+            kinds[spec.name] = Kind(spec, section, analysis)
+    return kinds
+
+
+_OF_THE_DATASET = [(None, section) for section in (*LEADING, PORTABILITY, QUALITY)]
+KINDS = kinds_in([*_OF_THE_DATASET, *ANALYSIS_SECTIONS.items()])
 
 
 def checked(entries: dict[str, Choice]) -> dict[str, Choice]:

@@ -2,7 +2,7 @@
 
 import base64
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -93,7 +93,8 @@ def render_page(
         shown.add(name)
         return _picture(figures / f"{name}.png")
 
-    sections = {each.name: _sections(each) for each in platforms}
+    sections = {each.name: list(_sections(each, index)) for each in platforms}
+    shared = portability(pd.read_csv(across)) if across.exists() else ()
     absent = (
         section.when_absent
         for name, section in ANALYSIS_SECTIONS.items()
@@ -115,11 +116,7 @@ def render_page(
                 ]
                 for each in platforms
             },
-            shared_findings=[
-                (PORTABILITY.anchor, each) for each in portability(pd.read_csv(across))
-            ]
-            if across.exists()
-            else [],
+            shared_findings=[(PORTABILITY.anchor, each) for each in shared],
             index=[entry for entry in index if not KINDS[entry.kind].spec.is_table],
             picture=picture,
             shown=shown,
@@ -128,12 +125,11 @@ def render_page(
     )
 
 
-def _sections(platform: PlatformResults) -> list[Section]:
-    return [
-        *LEADING,
-        *(
-            s
-            for name, s in ANALYSIS_SECTIONS.items()
-            if s.when_absent is None or platform.analysed[name]
-        ),
-    ]
+def _sections(platform: PlatformResults, index: Sequence[IndexEntry]) -> Iterator[Section]:
+    yield from LEADING
+    drawn = {each.kind for each in index if each.platform == platform.name and not each.lacking}
+    for name, section in ANALYSIS_SECTIONS.items():
+        if section.when_absent is None or platform.analysed[name]:
+            yield section
+        elif figures := [spec for spec in section.figures if spec.name in drawn]:
+            yield Section(section.anchor, section.link, section.title, figures=figures)

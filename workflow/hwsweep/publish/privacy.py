@@ -101,7 +101,7 @@ class Anonymiser:
         if key in _NAMES or not value:
             return value
         if isinstance(value, list | tuple):
-            if key in _ARGUMENTS:
+            if key in _ARGUMENTS and all(isinstance(each, str) for each in value):
                 return self._arguments(value)
             return [self.json(each, key) for each in value]
         if isinstance(value, Mapping):

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from hwsweep.deferred import Deferred
-from hwsweep.placement.specification import load_specification
 from hwsweep.project.platforms import MeasuredPlatform, blamed_key
 from hwsweep.project.suite import SIZES_KEY, computations
 from hwsweep.regions.catalog import Region
@@ -14,6 +13,8 @@ from hwsweep.study.hardware import Device
 from hwsweep.study.suite import in_suite
 from hwsweep.sweeps.kernels.target import KernelTarget
 
+# It can only refuse, so a new GPU's specification need not rebuild every job.
+_CHECK_MEMORY = Deferred("hwsweep.placement.specification:load_specification")
 _GRID_KEYS = {"sizes", "events", "measurement", "search", "budget", "counter_repetitions"}
 
 
@@ -46,7 +47,7 @@ class MeasuredGpu(MeasuredPlatform):
         super().open(config_file)
         if self.keys.memory:
             with blamed_key(self.layout, config_file, f"platforms.{self.name}.memory"):
-                load_specification(self.keys.memory, self.layout.specifications)
+                _CHECK_MEMORY(self.keys.memory, self.layout.specifications)
 
     def sizes_key(self, region: str) -> str:
         is_shared = in_suite(region) and self.config.polybench_gpu.sizes
