@@ -18,6 +18,7 @@ from hwsweep.measure.topology import Topology
 from hwsweep.project.study import open_study
 from hwsweep.project.survey import pinned_folder
 from hwsweep.publish.figure_kinds import KINDS
+from hwsweep.regions.catalog import Region
 from hwsweep.regions.programs import Inventory, SweptProgram
 from hwsweep.store.provenance import ActiveIdentity, ProbeSettings
 from hwsweep.study.grid import TIME_ONLY, Group
@@ -258,3 +259,16 @@ def test_rules_keep_their_names(study):
 def test_figures_and_tables_keep_their_names():
     assert {name for name, kind in KINDS.items() if not kind.spec.is_table} >= set(FIGURES.split())
     assert {name for name, kind in KINDS.items() if kind.spec.is_table} >= set(TABLES.split())
+
+
+@pytest.mark.parametrize(
+    ("encoding", "title", "pinned"),
+    [
+        *((each, "µs €", "bc2548305c874fcf") for each in ("utf-8", "cp1252", "utf-16")),
+        ("shift_jis", "行列、計算", "3f50ea0fe1389849"),
+        ("cp1250", "ťžš", "89f1f5da717407bf"),
+    ],
+)
+def test_a_users_source_keeps_its_digest_however_it_was_saved(tmp_path, encoding, title, pinned):
+    (path := tmp_path / "mine.c").write_bytes(f'const char *title = "{title}";\n'.encode(encoding))
+    assert Region("user/mine", path).source_digest == pinned

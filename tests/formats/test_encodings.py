@@ -49,3 +49,14 @@ def test_a_large_table_may_be_ascii_until_its_last_row(tmp_path, encoding):
     text = "kernel,time_s\n" + "gemm,1.5\n" * 300_000 + "Löser,2.5\n"
     (path := tmp_path / "runs.csv").write_bytes(text.encode(encoding))
     assert set(imported(path)["region"]) == {"gemm", "Löser"}
+
+
+@pytest.mark.parametrize("encodings", [("utf-8", "cp1252"), ("cp1252", "utf-8")])
+def test_tables_that_were_saved_differently_and_joined_keep_one_name(
+    tmp_path, monkeypatch, encodings
+):
+    monkeypatch.setattr(source, "_HEAD_BYTES", 128)
+    monkeypatch.setattr("hwsweep.formats.tables.chunks.CHUNK_BYTES", 1024)
+    parts = [("gemm,1.5\n" * 500 + "Wärme,2.5\n").encode(each) for each in encodings]
+    (path := tmp_path / "runs.csv").write_bytes(b"kernel,time_s\n" + b"".join(parts))
+    assert imported(path)["region"].value_counts().to_dict() == {"gemm": 1000, "Wärme": 2}

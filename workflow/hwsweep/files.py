@@ -3,6 +3,7 @@
 import errno
 import hashlib
 import json
+import math
 import os
 import tempfile
 import uuid
@@ -19,11 +20,11 @@ UTF_8 = "utf-8-sig"
 TEMPORARY_PREFIX = ".tmp-"
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 # By preference. Given every encoding, the library takes "µs" for Big5, and by looks alone it takes
-# some sound UTF-8 for cp1252. Latin-1 is cp1252 with the five bytes that cp1252 leaves out.
-_ENCODINGS = {"utf_8": 0, "cp1252": 1, "latin_1": 2}
-_ENCODINGS |= dict.fromkeys(("utf_16", "utf_16_le", "utf_16_be", "utf_32"), 3)
-# Code and tables are no prose, and rate up to 1. UTF-16 that is read byte by byte rates 4.
-_MOST_CHAOS = 2
+# some sound UTF-8 for cp1252. It reports Latin-1 for cp1252 with one of its five unused bytes.
+ASCII_BASED = {"utf_8": 0, "cp1252": 1, "latin_1": 2}
+_ENCODINGS = ASCII_BASED | dict.fromkeys(("utf_16", "utf_16_le", "utf_16_be", "utf_32"), 3)
+# Sources' identities rest on their text, so these must stay.
+_CODECS = {"utf_8": UTF_8, "latin_1": "cp1252"}
 
 
 def read_user_text(path: Path, limit: int = TEXT_LIMIT) -> str:
@@ -42,17 +43,17 @@ def read_user_text(path: Path, limit: int = TEXT_LIMIT) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ").rstrip("\x1a")
 
 
-def text_encoding(raw: bytes) -> str:
+def text_encoding(raw: bytes, among: dict[str, int] = _ENCODINGS) -> str:
     """The codec for bytes that end with a whole character."""
     # Imported late, since `--help` reads no file.
     from charset_normalizer import from_bytes
 
-    # An XML file that was saved again still declares the encoding that it had before.
-    found = from_bytes(
-        raw, threshold=_MOST_CHAOS, cp_isolation=[*_ENCODINGS], preemptive_behaviour=False
-    )
-    encoding = min((each.encoding for each in found), key=_ENCODINGS.__getitem__, default="utf_8")
-    return UTF_8 if encoding == "utf_8" else encoding
+    # Code and tables are no prose, so no reading is too untidy. An XML file that was saved again
+    # still declares the encoding that it had before.
+    found = from_bytes(raw, threshold=math.inf, cp_isolation=[*among], preemptive_behaviour=False)
+    # UTF-16 that is read byte by byte begins with a NUL.
+    best = min(found, key=lambda each: ("\0" in str(each)[:2], among[each.encoding]))
+    return _CODECS.get(best.encoding, best.encoding)
 
 
 @contextmanager

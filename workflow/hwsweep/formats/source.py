@@ -3,8 +3,7 @@
 import json
 import re
 from dataclasses import dataclass, field
-from functools import cached_property, partial
-from itertools import filterfalse
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -41,14 +40,9 @@ class InputFile:
 
     @cached_property
     def encoding(self) -> str:
-        """By the head and the first block that is not all ASCII, however late that comes."""
+        """By the head. In every encoding, four bytes of ASCII end with a whole character."""
         with self.path.open("rb") as file:
-            sample = bytearray(file.read(_HEAD_BYTES))
-            if sample.isascii():
-                blocks = iter(partial(file.read, _HEAD_BYTES), b"")
-                sample += next(filterfalse(bytes.isascii, blocks), b"")
-            # In every encoding, four bytes of ASCII end with a whole character.
-            most = len(sample) + _HEAD_BYTES
+            sample, most = bytearray(file.read(_HEAD_BYTES)), 2 * _HEAD_BYTES
             while not sample[-4:].isascii() and len(sample) < most and (more := file.read(4)):
                 sample += more
         return text_encoding(bytes(sample))

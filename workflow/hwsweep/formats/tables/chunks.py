@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from hwsweep.files import UTF_8
+from hwsweep.files import ASCII_BASED, UTF_8, text_encoding
 from hwsweep.formats.delimited import LINE_LIMIT, filled_cells, line_too_long, rows_in
 from hwsweep.formats.numbers import MARKS, MISSING
 from hwsweep.formats.source import InputFile
@@ -65,7 +65,7 @@ class Chunk:
 
     def row_by_row(self) -> tuple[pa.Table, list[int]]:
         """Slowly, as text, and with each row's line."""
-        text = self.data.decode(errors="replace")
+        text = self.data.decode(text_encoding(self.data, ASCII_BASED), errors="replace")
         header, lines, rows = self.header, [], []
         file, columns = io.StringIO(text, newline=None), len(header.names)
         for line, cells in rows_in(
