@@ -177,6 +177,8 @@ def test_plan_estimates_from_what_is_stored_or_from_a_pilot(study):
         "a.b local",
         "identify nope",
         "probe nope",
+        "dataset nope",
+        "figures nope",
         "collect local",
         "collect local/a/b",
     ],

@@ -77,9 +77,10 @@ def _require_known(study: "Study", stage: str, name: str) -> None:
     """A user types these, where a rule's are right."""
     known, platform = list(study.platforms), name.partition("/")[0]
     if stage == "collect" and platform in known:
-        shards = [str(each) for each in study.shards(platform)]
+        known = [str(each) for each in study.shards(platform)]
         # A program's regions are known only once it has been probed.
-        known = [name] if study.unknown_programs(platform) else shards
+        if name.startswith(tuple(f"{platform}/{p}/" for p in study.unknown_programs(platform))):
+            return
     if name not in known:
         hint = suggestion(name, known[:200])
         raise HwsweepError(f"This study has no '{name}' to {stage}. {hint}")

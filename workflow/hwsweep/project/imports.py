@@ -183,7 +183,9 @@ def all_platforms(study: Study) -> dict[str, StudyPlatform]:
 
 def find_platform(study: Study, name: str) -> StudyPlatform:
     """A measured platform's jobs may run before the imports are read."""
-    return study.platforms.get(name) or imported_platforms(study)[name]
+    if not (found := study.platforms.get(name) or imported_platforms(study).get(name)):
+        raise HwsweepError(f"This study has no platform '{name}'.")
+    return found
 
 
 def summary_folders(study: Study, platform: str) -> dict[str, Path]:

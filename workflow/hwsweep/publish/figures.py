@@ -88,8 +88,8 @@ def write_sound_figures(study: Study) -> None:
 
 
 def write_figure(study: Study, name: str) -> None:
-    found = named(study, name)
-    assert found
+    if not (found := named(study, name)):
+        raise HwsweepError(f"This study has no figure '{name}'. {suggestion(name, KINDS)}")
     _, kind, platform = found
     names = [platform] if platform else all_platforms(study)
     platforms = [read_results(study, each, [kind.analysis]) for each in names]
