@@ -79,42 +79,23 @@ KERNELS = {
     "gpu/spmv": "a0a4f60bd4312b8a",
     "gpu/transpose": "ba4bfdfa4e23e020",
 }
-# By precision, in the order of FORMS.
+# In the order of FORMS, and the same in both precisions.
 COMPUTATIONS = {
-    "float": {
-        "2dconv": ("72ac5ba832d9ada2", "8074578dcb027c18", "81176e94bc7a8e14"),
-        "2mm": ("6147fd8e26cc6a1b", "4ccf4ae4e0995df6", "2c5966cd23c2b4b2"),
-        "3dconv": ("b7eeb351c4f53b41", "9c747fb6524a5407", "a73f398722be5f8b"),
-        "3mm": ("9a8b2f084a262897", "10d98a0b486857e3", "94e3021e512194ab"),
-        "atax": ("d1563d73a7bf6f1c", "ddfe171a6eeace89", "135d2effb7eac2e5"),
-        "bicg": ("49d22133fcc5822a", "6d9b218d75a7eb3c", "a883942f1bae10ef"),
-        "correlation": ("8bcb6f25ef5ce9c6", "d487caa126cb23ee", "b51cdae1b693ae5d"),
-        "covariance": ("14cded9eb2e83a11", "9b82e34d2af48df1", "1c60c004da0c5760"),
-        "fdtd-2d": ("80841ffd408dbeab", "638145c30235077e", "d89a53f50eb7278c"),
-        "gemm": ("4c2baa7b6404b0ba", "ccab280d8e10e244", "4d00d918a67e300c"),
-        "gesummv": ("9767a8be51de4535", "a67a1880dcb1723d", "561b856f59b5559d"),
-        "gramschmidt": ("b0d0bb8ff297d493", "625be021ea767a69", "6e07974ca7678128"),
-        "mvt": ("b8285f672af2e04d", "648b18aab92512e1", "70c80c732c968924"),
-        "syr2k": ("fd85d3e8436fb448", "3615f1f9d9cc1480", "f9d627184677075a"),
-        "syrk": ("842373fd6abe70a9", "05aaa0b1dba20bbc", "ea5280c47ad3f9b2"),
-    },
-    "double": {
-        "2dconv": ("72ac5ba832d9ada2", "8074578dcb027c18", "81176e94bc7a8e14"),
-        "2mm": ("6147fd8e26cc6a1b", "4ccf4ae4e0995df6", "2c5966cd23c2b4b2"),
-        "3dconv": ("b7eeb351c4f53b41", "9c747fb6524a5407", "a73f398722be5f8b"),
-        "3mm": ("9a8b2f084a262897", "10d98a0b486857e3", "94e3021e512194ab"),
-        "atax": ("d1563d73a7bf6f1c", "ddfe171a6eeace89", "135d2effb7eac2e5"),
-        "bicg": ("49d22133fcc5822a", "6d9b218d75a7eb3c", "a883942f1bae10ef"),
-        "correlation": ("8bcb6f25ef5ce9c6", "d487caa126cb23ee", "b51cdae1b693ae5d"),
-        "covariance": ("14cded9eb2e83a11", "9b82e34d2af48df1", "1c60c004da0c5760"),
-        "fdtd-2d": ("80841ffd408dbeab", "638145c30235077e", "d89a53f50eb7278c"),
-        "gemm": ("4c2baa7b6404b0ba", "ccab280d8e10e244", "4d00d918a67e300c"),
-        "gesummv": ("9767a8be51de4535", "a67a1880dcb1723d", "561b856f59b5559d"),
-        "gramschmidt": ("b0d0bb8ff297d493", "625be021ea767a69", "6e07974ca7678128"),
-        "mvt": ("b8285f672af2e04d", "648b18aab92512e1", "70c80c732c968924"),
-        "syr2k": ("fd85d3e8436fb448", "3615f1f9d9cc1480", "f9d627184677075a"),
-        "syrk": ("842373fd6abe70a9", "05aaa0b1dba20bbc", "ea5280c47ad3f9b2"),
-    },
+    "2dconv": ("72ac5ba832d9ada2", "8074578dcb027c18", "81176e94bc7a8e14"),
+    "2mm": ("6147fd8e26cc6a1b", "4ccf4ae4e0995df6", "2c5966cd23c2b4b2"),
+    "3dconv": ("b7eeb351c4f53b41", "9c747fb6524a5407", "a73f398722be5f8b"),
+    "3mm": ("9a8b2f084a262897", "10d98a0b486857e3", "94e3021e512194ab"),
+    "atax": ("d1563d73a7bf6f1c", "ddfe171a6eeace89", "135d2effb7eac2e5"),
+    "bicg": ("49d22133fcc5822a", "6d9b218d75a7eb3c", "a883942f1bae10ef"),
+    "correlation": ("8bcb6f25ef5ce9c6", "d487caa126cb23ee", "b51cdae1b693ae5d"),
+    "covariance": ("14cded9eb2e83a11", "9b82e34d2af48df1", "1c60c004da0c5760"),
+    "fdtd-2d": ("80841ffd408dbeab", "638145c30235077e", "d89a53f50eb7278c"),
+    "gemm": ("4c2baa7b6404b0ba", "ccab280d8e10e244", "4d00d918a67e300c"),
+    "gesummv": ("9767a8be51de4535", "a67a1880dcb1723d", "561b856f59b5559d"),
+    "gramschmidt": ("b0d0bb8ff297d493", "625be021ea767a69", "6e07974ca7678128"),
+    "mvt": ("b8285f672af2e04d", "648b18aab92512e1", "70c80c732c968924"),
+    "syr2k": ("fd85d3e8436fb448", "3615f1f9d9cc1480", "f9d627184677075a"),
+    "syrk": ("842373fd6abe70a9", "05aaa0b1dba20bbc", "ea5280c47ad3f9b2"),
 }
 RULES = """
     across collect dataset draw figure figures identify label ladder measure minimal models
@@ -173,11 +154,11 @@ def test_every_built_in_region_keeps_its_source_digest(tmp_path, form, expected)
     assert sources(opened(tmp_path, FORMS[form] | {"regions": ["*"]})) == expected
 
 
-@pytest.mark.parametrize("precision", COMPUTATIONS)
+@pytest.mark.parametrize("precision", ["float", "double"])
 @pytest.mark.parametrize("form", FORMS)
 def test_every_computation_keeps_its_source_digest_at_any_sizes(tmp_path, form, precision):
     column = list(FORMS).index(form)
-    expected = {f"polybench-gpu/{k}": row[column] for k, row in COMPUTATIONS[precision].items()}
+    expected = {f"polybench-gpu/{k}": row[column] for k, row in COMPUTATIONS.items()}
     assert sources(computations(tmp_path, form, precision)) == expected
     assert sources(computations(tmp_path, form, precision, sizes={"gemm": [48]})) == expected
 

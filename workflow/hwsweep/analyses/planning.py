@@ -18,9 +18,9 @@ def planned_jobs(platforms: Platforms) -> Iterator[tuple[Analysis, Path]]:
 
 def remove_unplanned(platforms: Platforms) -> None:
     """A model whose job the config no longer has would never be trained again, nor go away."""
-    planned = [folder for _, folder in planned_jobs(platforms)]
     for platform in platforms.names:
         for analysis in ANALYSES.values():
+            planned = analysis.jobs(platforms, platform)
             for folder in job_folders(analysis.folder(platforms.study, platform)):
                 if not any(map(folder.is_relative_to, planned)):
                     clear(folder, analysis.file_names)

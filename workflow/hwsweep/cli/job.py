@@ -64,12 +64,12 @@ def _open_study(arguments: argparse.Namespace) -> "Study":
     in_a_run = bool(arguments.parent or arguments.batch)
     study = open_study(Path(), as_run=in_a_run, partial=arguments.partial)
     if arguments.stage in _MEASURING and not in_a_run:
-        _require_known(study, arguments.stage, arguments.names[0])
-    if arguments.stage in _MEASURING and not in_a_run and "SLURMD_NODENAME" not in os.environ:
-        from hwsweep.project.here import require_wish_to_measure_here
+        (name,) = arguments.names
+        _require_known(study, arguments.stage, name)
+        if "SLURMD_NODENAME" not in os.environ:
+            from hwsweep.project.here import require_wish_to_measure_here
 
-        named = {name.partition("/")[0] for name in arguments.names}
-        require_wish_to_measure_here(study, named & study.config.platforms.keys())
+            require_wish_to_measure_here(study, [name.partition("/")[0]])
     return study
 
 

@@ -172,9 +172,9 @@ class Pipeline:
         found = self.study.platforms.get(platform) or self._imported_platforms()[platform]
         return [stamp(folder) for folder in found.summary_jobs()]
 
-    def _dataset(self, platform: str) -> list[Path]:
+    def _dataset(self, platforms: Platforms, name: str) -> list[Path]:
         """With its summaries. Snakemake misses a lost one only if it is asked for."""
-        return [*self.summaries(platform), stamp(self.layout.dataset(platform))]
+        return [*map(stamp, platforms[name].summary_jobs()), stamp(self.layout.dataset(name))]
 
     @property
     def _platforms(self) -> Platforms:
@@ -182,8 +182,9 @@ class Pipeline:
         return Platforms(self.study)
 
     def datasets(self, _: object = None) -> list[Path]:
-        names = [*self.study.config.platforms, *self._imported_platforms()]
-        return [path for name in names for path in self._dataset(name)]
+        platforms = self._platforms
+        with _plain_errors():
+            return [path for name in platforms.names for path in self._dataset(platforms, name)]
 
     def models(self, _: object = None) -> list[Path]:
         platforms = self._platforms
@@ -228,7 +229,7 @@ class Pipeline:
             paths += [] if platforms[each].is_imported else self.manifests(each)
             if kind.analysis:
                 paths += map(stamp, ANALYSES[kind.analysis].jobs(platforms, each))
-            paths += self._dataset(each)
+            paths += self._dataset(platforms, each)
         return paths
 
     def _subject(self, stage: str, name: str | None) -> str | None:

@@ -153,11 +153,11 @@ def damaged_figures(layout: Layout, verifier: Verifier) -> dict[Path, str | None
     def checksum(path: Path) -> str | None:
         return recorded[path.parent].get(path.name)
 
-    files = [layout.figure_index, *drawn_files(layout)]
+    index, files = _index(layout), [layout.figure_index, *drawn_files(layout)]
     intact = [verifier.is_intact(path, checksum(path)) for path in files]
     # So that every run tries such a figure again, and none passes without it.
-    intact += [not entry.is_our_fault for entry in _index(layout)]
-    taken = [layout.results / entry.taken for entry in _index(layout) if entry.taken]
+    intact += [not entry.is_our_fault for entry in index]
+    taken = [layout.results / entry.taken for entry in index if entry.taken]
     damaged = [] if all([*intact, *map(os.path.lexists, taken)]) else [layout.figure_index]
     if not verifier.is_intact(layout.report, checksum(layout.report)):
         damaged.append(layout.report)
