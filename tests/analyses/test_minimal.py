@@ -18,9 +18,9 @@ from sklearn.pipeline import make_pipeline
 from hwsweep import MinimalCounterSet
 from hwsweep.analyses.checkpoints import load_model
 from hwsweep.analyses.counter_groups import CounterGroups
-from hwsweep.learn import gaussians
-from hwsweep.learn.subset_rows import even_sample
-from hwsweep.learn.subsets import SubsetSearch
+from hwsweep.learn.subsets import gaussians
+from hwsweep.learn.subsets.rows import even_sample
+from hwsweep.learn.subsets.search import SubsetSearch
 from testbed.capabilities import needs
 from testbed.reports import report_of
 from testbed.studies import StudyFolder, on_grid
@@ -31,11 +31,11 @@ LOADS, STORES, MISSES, LEAK = "PAPI_LD_INS", "PAPI_SR_INS", "<b>misses</b>", "PA
 
 @pytest.fixture(autouse=True)
 def quick(monkeypatch):
-    monkeypatch.setattr("hwsweep.learn.subsets._CURVE_SIZES", 3)
-    monkeypatch.setattr("hwsweep.learn.subsets_identifying._FEWEST_TREES", 5)
-    monkeypatch.setattr("hwsweep.learn.subsets_identifying._FOLDS", 3)
-    monkeypatch.setattr("hwsweep.learn.subsets_tuning._TREES", 4)
-    monkeypatch.setattr("hwsweep.learn.subsets_tuning._FOLDS", 2)
+    monkeypatch.setattr("hwsweep.learn.subsets.search._CURVE_SIZES", 3)
+    monkeypatch.setattr("hwsweep.learn.subsets.identifying._FEWEST_TREES", 5)
+    monkeypatch.setattr("hwsweep.learn.subsets.identifying._FOLDS", 3)
+    monkeypatch.setattr("hwsweep.learn.subsets.tuning._TREES", 4)
+    monkeypatch.setattr("hwsweep.learn.subsets.tuning._FOLDS", 2)
     monkeypatch.setattr("hwsweep.analyses.minimal.identifying._TREES", 5)
     monkeypatch.setattr(SubsetSearch, "FINALISTS", 3)
     small = partial(ExtraTreesRegressor, n_estimators=10)

@@ -12,8 +12,8 @@ pytestmark = pytest.mark.slow
 def small_models(monkeypatch):
     """The checks fit hundreds of times, and test conventions that no model's size bears on."""
     monkeypatch.setattr("hwsweep.learn.tabnet._FEWEST_STEPS", 10)
-    monkeypatch.setattr("hwsweep.learn.subsets_identifying._FEWEST_TREES", 5)
-    monkeypatch.setattr("hwsweep.learn.subsets_identifying._FOLDS", 3)
+    monkeypatch.setattr("hwsweep.learn.subsets.identifying._FEWEST_TREES", 5)
+    monkeypatch.setattr("hwsweep.learn.subsets.identifying._FOLDS", 3)
 
 
 @estimator_checks.parametrize_with_checks([Ensemble(), MinimalCounterSet()])

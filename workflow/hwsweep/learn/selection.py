@@ -13,7 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
 
-from hwsweep.learn.subsets_identifying import MOST_ROWS, IdentifyingSearch
+from hwsweep.learn.subsets.identifying import MOST_ROWS, IdentifyingSearch
 
 
 class MinimalCounterSet(SelectorMixin, BaseEstimator):  # type: ignore[misc]

@@ -11,7 +11,7 @@ from hwsweep.learn.advisors import Advisor, RegretModel
 from hwsweep.learn.likeness import Likeness
 from hwsweep.learn.regret import judged, tried_on
 from hwsweep.learn.results import FIXED
-from hwsweep.learn.subsets_tuning import with_columns
+from hwsweep.learn.subsets.tuning import with_columns
 from hwsweep.learn.sweeps import Sweeps
 from hwsweep.store.counter_names import instructions_among
 from hwsweep.store.schema import COUNTER

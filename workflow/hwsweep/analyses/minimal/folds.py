@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hwsweep.analyses.minimal.result import FoldSet
-from hwsweep.learn.subset_rows import splits_of
-from hwsweep.learn.subsets import Columns, Selection, TooLittleData
+from hwsweep.learn.subsets.rows import splits_of
+from hwsweep.learn.subsets.search import Columns, Selection, TooLittleData
 from hwsweep.learn.sweeps import Floats, Indices, Split
 
 log = logging.getLogger(__name__)

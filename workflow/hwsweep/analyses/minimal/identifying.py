@@ -14,8 +14,8 @@ from hwsweep.analyses.training import UNIT, TrainingSet, ensemble_maker, strict_
 from hwsweep.dataset.labels import THREADS
 from hwsweep.dataset.records import Unavailable
 from hwsweep.learn.scores import accuracy_interval, scores
-from hwsweep.learn.subsets import Columns, Selection, TooLittleData
-from hwsweep.learn.subsets_identifying import IdentifyingSearch, held_out_votes, macro_f1
+from hwsweep.learn.subsets.identifying import IdentifyingSearch, held_out_votes, macro_f1
+from hwsweep.learn.subsets.search import Columns, Selection, TooLittleData
 from hwsweep.learn.sweeps import Indices
 from hwsweep.project.study import Study
 from hwsweep.store.schema import COUNTER

@@ -13,8 +13,8 @@ from hwsweep.analyses.minimal.result import CurvePoint, ModelRegrets, TuningScor
 from hwsweep.analyses.tuning_set import openmp_sweeps
 from hwsweep.dataset.records import Unavailable
 from hwsweep.learn.advisors import BestFixed, RegretModel
-from hwsweep.learn.subsets import Columns, Selection, TooLittleData
-from hwsweep.learn.subsets_tuning import (
+from hwsweep.learn.subsets.search import Columns, Selection, TooLittleData
+from hwsweep.learn.subsets.tuning import (
     Advise,
     TuningSearch,
     shard_log_regrets,

@@ -8,8 +8,8 @@ import pandas as pd
 from sklearn.ensemble import ExtraTreesRegressor
 
 from hwsweep.learn.scaling import CounterScaler
-from hwsweep.learn.subset_rows import dealt_splits, even_sample, numbered
-from hwsweep.learn.subsets import Columns, SubsetSearch, TooLittleData
+from hwsweep.learn.subsets.rows import dealt_splits, even_sample, numbered
+from hwsweep.learn.subsets.search import Columns, SubsetSearch, TooLittleData
 from hwsweep.learn.sweeps import Floats, Indices, Split, Sweeps
 
 # Learns from sweeps, and gives each new signature a setting. The last argument is the seed.

@@ -7,11 +7,11 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.metrics import f1_score
 
-from hwsweep.learn.gaussians import ClassDensities
 from hwsweep.learn.scaling import Floats
 from hwsweep.learn.scores import Classes
-from hwsweep.learn.subset_rows import dealt_splits, even_sample, numbered
-from hwsweep.learn.subsets import Columns, SubsetSearch, TooLittleData
+from hwsweep.learn.subsets.gaussians import ClassDensities
+from hwsweep.learn.subsets.rows import dealt_splits, even_sample, numbered
+from hwsweep.learn.subsets.search import Columns, SubsetSearch, TooLittleData
 from hwsweep.learn.sweeps import Split
 
 MOST_ROWS = 1500

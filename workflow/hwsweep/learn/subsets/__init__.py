@@ -1,0 +1,1 @@
+"""Searching for the fewest counters, for `MinimalCounterSet` and the minimal analysis."""
