@@ -6,6 +6,7 @@ import platform
 import shutil
 import subprocess
 import tarfile
+from dataclasses import replace
 from importlib import import_module, metadata
 
 import numpy as np
@@ -17,7 +18,10 @@ from pandas.testing import assert_frame_equal
 import hwsweep
 from hwsweep.analyses.cards import read_result
 from hwsweep.analyses.registry import ANALYSES
+from hwsweep.commands.reproduce import reproduce
 from hwsweep.errors import HwsweepError
+from hwsweep.formats.export.bundle import seal
+from hwsweep.publish.figure_kinds import ANALYSIS_SECTIONS, KINDS
 from testbed.capabilities import needs
 from testbed.studies import CHECKOUT, PARAMETERS, StudyFolder
 from testbed.studies import hwsweep as command
@@ -128,6 +132,37 @@ def test_an_export_is_reproduced(released, tmp_path):
     assert len(figures) == 12
     for path in figures:
         assert (tmp_path / "again/results/figures" / path.name).read_bytes() == path.read_bytes()
+
+
+@pytest.mark.slow
+def test_an_export_is_reproduced_by_a_version_with_more_analyses_and_figures(
+    released, tmp_path, monkeypatch, caplog
+):
+    monkeypatch.setitem(ANALYSES, "later", replace(ANALYSES["ladder"], name="later"))
+    section = replace(ANALYSIS_SECTIONS["ladder"], anchor="later", title="A later section")
+    monkeypatch.setitem(ANALYSIS_SECTIONS, "later", section)
+    for name, like, analysis in (("of_later", "ladder", "later"), ("of_times", "time", None)):
+        kind = KINDS[like]._replace(spec=replace(KINDS[like].spec, name=name), analysis=analysis)
+        monkeypatch.setitem(KINDS, name, kind)
+    with caplog.at_level("INFO"):
+        assert "All 16 figures" in reproduce(released / "export", tmp_path / "again", retrain=False)
+    assert "older than the analysis later" in caplog.text
+    results = tmp_path / "again/results"
+    assert (results / "figures/of_times-local.csv").exists()
+    assert "of_later" not in (results / "figures/index.json").read_text()
+    assert section.title not in (results / "report.html").read_text()
+
+
+@pytest.mark.slow
+def test_an_export_that_lost_a_result_is_not_taken_for_an_older_one(released, tmp_path):
+    copy = shutil.copytree(released / "export", tmp_path / "export")
+    shutil.rmtree(copy / "_study/model-results/local/ladder")
+    (copy / "SHA256SUMS").unlink()
+    seal(copy, read_json(copy / "provenance.json"))
+    with pytest.raises(
+        HwsweepError, match="lacks the results in _study/model-results/local/ladder"
+    ):
+        reproduce(copy, tmp_path / "again", retrain=False)
 
 
 def test_a_result_is_read_whole_and_not_with_a_key_renamed(released, tmp_path):

@@ -3,11 +3,12 @@
 import json
 import logging
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
+from hwsweep.analyses.registry import ANALYSES
 from hwsweep.errors import HwsweepError, suggestion
 from hwsweep.files import digest, read_json, write_json
 from hwsweep.freshness import code_digest
@@ -43,9 +44,9 @@ class _NameTaken(NothingToShow):
         self.path = path
 
 
-def write_figures(study: Study) -> None:
+def write_figures(study: Study, analyses: Collection[str] = ANALYSES) -> None:
     layout = study.layout
-    platforms = [read_results(study, name) for name in all_platforms(study)]
+    platforms = [read_results(study, name, analyses) for name in all_platforms(study)]
     for problem in _idle_patterns(study.config.figures, platforms):
         # What it means may yet be measured.
         if not any(each.dataset.incomplete for each in platforms):
@@ -58,6 +59,8 @@ def write_figures(study: Study) -> None:
     record.unlink(missing_ok=True)
     digests = {}
     for figure, platform in _figures(study, platforms):
+        if KINDS[figure.spec.name].analysis not in (None, *analyses):
+            continue
         entry = partial(_entry, figure, platform)
         try:
             digests[figure.name] = _write(study, figure, known.get(figure.name))

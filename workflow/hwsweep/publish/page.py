@@ -98,7 +98,7 @@ def render_page(
     absent = (
         section.when_absent
         for name, section in ANALYSIS_SECTIONS.items()
-        if not any(each.analysed[name] for each in platforms)
+        if all(name in each.analysed and not each.analysed[name] for each in platforms)
     )
     return (
         environment()
@@ -129,6 +129,8 @@ def _sections(platform: PlatformResults, index: Sequence[IndexEntry]) -> Iterato
     yield from LEADING
     drawn = {each.kind for each in index if each.platform == platform.name and not each.lacking}
     for name, section in ANALYSIS_SECTIONS.items():
+        if name not in platform.analysed:
+            continue
         if section.when_absent is None or platform.analysed[name]:
             yield section
         elif figures := [spec for spec in section.figures if spec.name in drawn]:
