@@ -218,6 +218,7 @@ HEAD = "kernel,threads,time_s,hits\na,1,0.5,10\nb,2,0.25,20\n"
         ("kernel,time_s\n", {}, "holds no measurement"),
         (b"\xd0\xcf\x11\xe0" + bytes(99), {}, "an Excel workbook.* Save it as CSV"),
         (b"\x7fELF" + bytes(range(256)), {}, "a binary file"),
+        (HEAD.encode("utf-16")[:-1], {}, "damaged UTF-16"),
         (b"PAR1" + bytes(99), {}, "cannot be read as Parquet"),
         pytest.param("a," * 10_001 + "\n1,2\n", {}, "past the limit of 10,000", id="columns"),
         pytest.param(HEAD + "x" * (2 << 20), {}, "line 4: .* limit of 1 MiB", id="line"),

@@ -53,7 +53,7 @@ def read(source: InputFile) -> Iterator[pa.Table]:
 
 def _binary_kind(source: InputFile) -> str | None:
     known = (kind for start, kind in _BINARIES.items() if source.head_bytes.startswith(start))
-    return next(known, "a binary file" if "\0" in source.head[:4096] else None)
+    return next(known, "a binary file or damaged UTF-16" if "\0" in source.head[:4096] else None)
 
 
 class _TextTable:
