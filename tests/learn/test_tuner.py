@@ -227,6 +227,16 @@ class TestReplay:
         assert (random.getstate(), logging.Formatter, logging.root.handlers) == before
         assert not list(tmp_path.iterdir())
 
+    @pytest.mark.slow
+    def test_a_seed_fixes_opentuner_after_its_first_population_too(self):
+        candidates = grid(x=range(8), y="abcd", z=range(3))
+        space = Recording(candidates, 1 + np.random.default_rng(0).random(len(candidates)))
+        first, again = (
+            list(itertools.islice(opentuner_search.opentuner_search(space, 0), 80))
+            for _ in range(2)
+        )
+        assert len(first) == 80 and first == again
+
     def test_opentuner_is_given_up_when_it_finds_nothing_new(self, monkeypatch):
         monkeypatch.setattr(opentuner_search, "_MOST_FRUITLESS_ROUNDS", 3)
         diagonal = pd.DataFrame(dict.fromkeys("abcde", range(30)))

@@ -97,8 +97,11 @@ def _seeded(seed: int) -> Iterator[None]:
     python_state, numpy_state = random.getstate(), np.random.get_state()
     random.seed(seed)
     np.random.seed(seed % 2**32)
+    member = _library().search.differentialevolution.PopulationMember
     try:
-        yield
+        # It draws parents from a set of these, whose order would follow their addresses in memory.
+        with patch.object(member, "__hash__", lambda _: 0):
+            yield
     finally:
         random.setstate(python_state)
         np.random.set_state(numpy_state)
