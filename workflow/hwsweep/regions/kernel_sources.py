@@ -2,7 +2,6 @@
 
 import re
 
-from hwsweep.files import read_user_text
 from hwsweep.regions.catalog import KERNELS, bare_code
 from hwsweep.regions.declaration import Declaration
 
@@ -16,7 +15,7 @@ def prelude_for(declaration: Declaration, source: str) -> str:
     code = bare_code(source)
     wanted = re.search(r"\bKERNEL\s+void\b", code) and "KERNEL" not in defined_macros(code)
     headers = [PRELUDE, ACCESSORS] if declaration.placed else [PRELUDE]
-    return "".join(map(read_user_text, headers)) if wanted else ""
+    return "".join(each.read_text("utf-8") for each in headers) if wanted else ""
 
 
 def defined_macros(code: str) -> list[str]:
