@@ -8,7 +8,6 @@ from tempfile import TemporaryDirectory
 
 from hwsweep.analyses.planning import planned_jobs
 from hwsweep.analyses.platforms import Platforms
-from hwsweep.analyses.registry import ANALYSES
 from hwsweep.commands.run import run
 from hwsweep.errors import HwsweepError
 from hwsweep.files import TEMPORARY_PREFIX, read_json, write_json, writing_to
@@ -24,9 +23,6 @@ log = logging.getLogger(__name__)
 _CONFIG = f"{bundle.STUDY}/config/config.json"
 _NO_LIMITS = {"max_other_load": 1e9, "max_round_ratio": 1e18}
 _READ_AS_JSON = (f"{bundle.STUDY}/{MODEL_RESULTS}/", f"{bundle.STUDY}/imported/")
-# Those of 0.1.0. An export that has no result of another analysis is older than that analysis.
-_IN_EVERY_EXPORT = {"identify", "across", "minimal", "settings", "tune", "search", "ladder"}
-_IN_EVERY_EXPORT |= {"offload", "placement"}
 
 
 def reproduce(export: Path, output: Path, retrain: bool) -> str:
@@ -49,7 +45,8 @@ def reproduce(export: Path, output: Path, retrain: bool) -> str:
         run(output, ["report"])
     else:
         run(output, ["dataset"])
-        _draw_with_pinned_models(study, _pinned_analyses(study, export))
+        _require_model_results(study, export)
+        _draw_with_pinned_models(study)
     if not published:
         return f"The export had no figures to compare with. New ones are in {study.layout.figures}."
     folders = (study.layout.figures, study.layout.tables)
@@ -58,9 +55,8 @@ def reproduce(export: Path, output: Path, retrain: bool) -> str:
     cleaning = [
         name for name, each in choices(study.config.figures).items() if each.kind == "cleaning"
     ]
-    # A later version may draw more figures than the export has.
-    names = {name for name in published if name.partition("-")[0] not in cleaning}
-    if differing := sorted(name for name in names if found.get(name) != published[name]):
+    names = {name for name in found | published if name.partition("-")[0] not in cleaning}
+    if differing := sorted(name for name in names if found.get(name) != published.get(name)):
         causes = " The versions differ, as the warning above says." * bool(changes)
         causes += " Training gives other last digits on another kind of CPU." * retrain
         raise HwsweepError(
@@ -108,26 +104,18 @@ def _require_sound_json(export: Path, files: dict[str, InputFile]) -> None:
                 raise source.error("it was exported damaged. Export the study again.") from None
 
 
-def _pinned_analyses(study: Study, export: Path) -> set[str]:
-    """The analyses that the export had. It must hold the result of each of their jobs."""
-    layout, pinned, lacking = study.layout, set(_IN_EVERY_EXPORT), {}
-    for analysis, folder in planned_jobs(Platforms(study)):
+def _require_model_results(study: Study, export: Path) -> None:
+    layout = study.layout
+    for _, folder in planned_jobs(Platforms(study)):
         name = MODEL_RESULTS / folder.relative_to(layout.models)
-        if (layout.root / name / analysis.result_file).exists():
-            pinned.add(analysis.name)
-        else:
-            lacking[analysis.name] = name
-    for analysis_name, name in lacking.items():
-        if analysis_name in pinned:
+        if not any((layout.root / name).glob("*.json")):
             raise HwsweepError(
                 f"The export {export} lacks the results in {bundle.STUDY}/{name}. Export the study "
                 "again, or train the models anew with --retrain and another -o."
             )
-        log.info("The export is older than the analysis %s. --retrain adds it.", analysis_name)
-    return ANALYSES.keys() - lacking.keys()
 
 
-def _draw_with_pinned_models(study: Study, analyses: set[str]) -> None:
+def _draw_with_pinned_models(study: Study) -> None:
     # Imported late: seaborn is slow to load, and a damaged export should be refused at once.
     from hwsweep.publish.figures import write_figures
     from hwsweep.publish.report import write_report
@@ -136,8 +124,8 @@ def _draw_with_pinned_models(study: Study, analyses: set[str]) -> None:
     try:
         if pinned.exists():
             shutil.copytree(pinned, models)
-        write_figures(study, analyses)
-        write_report(study, analyses)
+        write_figures(study)
+        write_report(study)
         log.info("Report: %s", study.layout.report)
     finally:
         # They hold no model, so a later `hwsweep run models` here has to train them.
