@@ -146,7 +146,7 @@ def test_an_export_is_reproduced_by_a_version_with_more_analyses_and_figures(
         monkeypatch.setitem(KINDS, name, kind)
     with caplog.at_level("INFO"):
         assert "All 16 figures" in reproduce(released / "export", tmp_path / "again", retrain=False)
-    assert "older than the analysis later" in caplog.text
+    assert "older than model-results/local/later" in caplog.text
     results = tmp_path / "again/results"
     assert (results / "figures/of_times-local.csv").exists()
     assert "of_later" not in (results / "figures/index.json").read_text()
@@ -154,14 +154,21 @@ def test_an_export_is_reproduced_by_a_version_with_more_analyses_and_figures(
 
 
 @pytest.mark.slow
-def test_an_export_that_lost_a_result_is_not_taken_for_an_older_one(released, tmp_path):
+@pytest.mark.parametrize(
+    ("lost", "message"),
+    [
+        ("_study/model-results/local/ladder/ladder.json", "lacks the results in .*/local/ladder"),
+        ("_figures/time-local.csv", "1 of 16 figures .* time-local.csv"),
+    ],
+)
+def test_an_export_that_lost_a_file_is_not_taken_for_an_older_one(
+    released, tmp_path, lost, message
+):
     copy = shutil.copytree(released / "export", tmp_path / "export")
-    shutil.rmtree(copy / "_study/model-results/local/ladder")
-    (copy / "SHA256SUMS").unlink()
+    for name in (lost, "SHA256SUMS"):
+        (copy / name).unlink()
     seal(copy, read_json(copy / "provenance.json"))
-    with pytest.raises(
-        HwsweepError, match="lacks the results in _study/model-results/local/ladder"
-    ):
+    with pytest.raises(HwsweepError, match=message):
         reproduce(copy, tmp_path / "again", retrain=False)
 
 

@@ -9,6 +9,7 @@ import pytest
 
 from hwsweep.analyses.planning import remove_unplanned
 from hwsweep.analyses.platforms import Platforms
+from hwsweep.analyses.registry import ANALYSES
 from hwsweep.commands.import_files import import_to
 from hwsweep.commands.reproduce import reproduce
 from hwsweep.engine.prepare import RealChanges, forget_damaged_results
@@ -19,6 +20,7 @@ from hwsweep.formats.export.bundle import seal
 from hwsweep.jobs import folders as derived
 from hwsweep.jobs.own_files import CHECKSUMS
 from hwsweep.publish.figure_files import refuse_users_files
+from hwsweep.publish.figure_kinds import KINDS
 from hwsweep.study.imports import ReadOptions
 from testbed.imports import imported
 from testbed.reports import report_of, write_export
@@ -209,6 +211,11 @@ def test_reproduce_refuses_an_export_with_any_file_lost_or_cut(exported, tmp_pat
         with pytest.raises(HwsweepError, match=r"lacks its|does not match|is damaged"):
             reproduce(named, tmp_path / "again", retrain=False)
         assert not (tmp_path / "again").exists()
+
+
+def test_an_export_states_the_analyses_and_figures_of_its_version(exported):
+    scope = json.loads((exported / "provenance.json").read_text())["scope"]
+    assert scope == {"analyses": list(ANALYSES), "figure_kinds": list(KINDS)}
 
 
 def test_an_export_that_was_sealed_damaged_or_lists_too_little_is_refused(exported, tmp_path):

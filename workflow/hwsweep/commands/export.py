@@ -35,6 +35,7 @@ from hwsweep.project.shard_rows import rows_in_use
 from hwsweep.project.study import Study, not_yet_known, open_study
 from hwsweep.project.survey import pending_shards, survey
 from hwsweep.publish.dictionary import write_dictionary
+from hwsweep.publish.export_scope import SCOPE_KEY, current_scope
 from hwsweep.publish.pinned_study import has_figures, pin_study
 from hwsweep.publish.privacy import Anonymiser
 from hwsweep.store.arrow_files import arrow_file
@@ -146,7 +147,7 @@ def _write_export(study: Study, folder: Path) -> None:
         "platforms": described,
     }
     write_dictionary(folder, datasets, all_versions()["hwsweep"])
-    bundle.seal(folder, provenance)
+    bundle.seal(folder, provenance | {SCOPE_KEY: current_scope().model_dump()})
 
 
 def _write_rows(

@@ -16,6 +16,7 @@ from hwsweep.formats.export import bundle
 from hwsweep.formats.source import InputFile
 from hwsweep.freshness import all_versions
 from hwsweep.project.study import Study, open_study
+from hwsweep.publish.export_scope import SCOPE_KEY, Scope
 from hwsweep.publish.figure_kinds import choices
 from hwsweep.publish.pinned_study import MODEL_RESULTS
 
@@ -28,7 +29,7 @@ _READ_AS_JSON = (f"{bundle.STUDY}/{MODEL_RESULTS}/", f"{bundle.STUDY}/imported/"
 def reproduce(export: Path, output: Path, retrain: bool) -> str:
     if os.path.lexists(output) and (not output.is_dir() or any(output.iterdir())):
         raise HwsweepError(f"{output} exists already. Remove it, or choose another name.")
-    versions, published = _unpack(export, output)
+    versions, scope, published = _unpack(export, output)
     installed = all_versions()
     changes = [
         f"{name} {installed.get(name, 'missing')}, not {version}"
@@ -45,17 +46,19 @@ def reproduce(export: Path, output: Path, retrain: bool) -> str:
         run(output, ["report"])
     else:
         run(output, ["dataset"])
-        _require_model_results(study, export)
-        _draw_with_pinned_models(study)
+        _require_model_results(study, export, scope)
+        _draw_with_pinned_models(study, scope)
     if not published:
         return f"The export had no figures to compare with. New ones are in {study.layout.figures}."
     folders = (study.layout.figures, study.layout.tables)
     found = {path.name: path.read_bytes() for each in folders for path in each.glob("*.csv")}
-    # These also count the rows that the original store holds beside the exported ones.
-    cleaning = [
-        name for name, each in choices(study.config.figures).items() if each.kind == "cleaning"
+    # `cleaning` also counts the rows that the original store holds beside the exported ones.
+    left_out = [
+        name
+        for name, each in choices(study.config.figures).items()
+        if each.kind == "cleaning" or each.kind not in scope.figure_kinds
     ]
-    names = {name for name in found | published if name.partition("-")[0] not in cleaning}
+    names = {n for n in found | published if Path(n).stem.partition("-")[0] not in left_out}
     if differing := sorted(name for name in names if found.get(name) != published.get(name)):
         causes = " The versions differ, as the warning above says." * bool(changes)
         causes += " Training gives other last digits on another kind of CPU." * retrain
@@ -73,8 +76,8 @@ def keep_earlier_cleaning(path: Path) -> None:
     write_json(path, config)
 
 
-def _unpack(export: Path, output: Path) -> tuple[dict[str, str], dict[str, bytes]]:
-    """Writes the pinned study. Returns the export's versions and its figures' numbers."""
+def _unpack(export: Path, output: Path) -> tuple[dict[str, str], Scope, dict[str, bytes]]:
+    """Writes the pinned study. Returns the export's versions, scope and figures' numbers."""
     with (
         writing_to(output.parent),
         TemporaryDirectory(prefix=TEMPORARY_PREFIX, dir=output.parent) as scratch,
@@ -89,7 +92,8 @@ def _unpack(export: Path, output: Path) -> tuple[dict[str, str], dict[str, bytes
                 shutil.copyfile(source.path, output / rest)
             elif folder in (bundle.FIGURES, bundle.TABLES) and rest.endswith(".csv"):
                 published[rest] = source.path.read_bytes()
-        return read_json(files[bundle.PROVENANCE].path)["versions"], published
+        provenance = read_json(files[bundle.PROVENANCE].path)
+        return provenance["versions"], Scope(**provenance.get(SCOPE_KEY, {})), published
 
 
 def _require_sound_json(export: Path, files: dict[str, InputFile]) -> None:
@@ -104,18 +108,20 @@ def _require_sound_json(export: Path, files: dict[str, InputFile]) -> None:
                 raise source.error("it was exported damaged. Export the study again.") from None
 
 
-def _require_model_results(study: Study, export: Path) -> None:
+def _require_model_results(study: Study, export: Path, scope: Scope) -> None:
     layout = study.layout
-    for _, folder in planned_jobs(Platforms(study)):
+    for analysis, folder in planned_jobs(Platforms(study)):
         name = MODEL_RESULTS / folder.relative_to(layout.models)
-        if not any((layout.root / name).glob("*.json")):
+        if analysis.name not in scope.analyses:
+            log.info("The export is older than %s, which --retrain would add.", name)
+        elif not any((layout.root / name).glob("*.json")):
             raise HwsweepError(
                 f"The export {export} lacks the results in {bundle.STUDY}/{name}. Export the study "
                 "again, or train the models anew with --retrain and another -o."
             )
 
 
-def _draw_with_pinned_models(study: Study) -> None:
+def _draw_with_pinned_models(study: Study, scope: Scope) -> None:
     # Imported late: seaborn is slow to load, and a damaged export should be refused at once.
     from hwsweep.publish.figures import write_figures
     from hwsweep.publish.report import write_report
@@ -124,8 +130,8 @@ def _draw_with_pinned_models(study: Study) -> None:
     try:
         if pinned.exists():
             shutil.copytree(pinned, models)
-        write_figures(study)
-        write_report(study)
+        write_figures(study, scope.analyses)
+        write_report(study, scope.analyses)
         log.info("Report: %s", study.layout.report)
     finally:
         # They hold no model, so a later `hwsweep run models` here has to train them.
