@@ -18,6 +18,7 @@ from hwsweep.study.config import Config
 from hwsweep.study.grid import Grid, Group, Shard
 from hwsweep.study.hardware import Device, Hardware
 from hwsweep.study.layout import Layout
+from hwsweep.study.objectives import Objective
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,16 @@ class Target(ABC):
     def waits_for(self, size: str, pending: Container[Shard]) -> list[Shard]:
         """Those of the `pending` shards whose jobs must end before this one's begins."""
         return []
+
+    @property
+    def objective(self) -> Objective | None:
+        """What its best configuration is best at, where that is not left to the study."""
+        return None
+
+    @property
+    def nodes(self) -> int:
+        """How many a job needs that measures it."""
+        return 1
 
     @property
     def is_absent(self) -> bool:

@@ -1,6 +1,6 @@
 """The executions table: one row per execution. docs/store.md describes the columns."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +12,9 @@ from hwsweep.study.grid import Configuration, Group, Shard
 
 PARAM = "param."
 COUNTER = "counter."
+METRIC = "metric."
+# How often a run called a program's region.
+CALLS = "calls"
 PARAMETERS = [PARAM + name for name in Configuration._fields]
 CYCLES = "PAPI_TOT_CYC"
 STATUSES = ("ok", "compile_failed", "run_failed", "wrong_result", "timeout")
@@ -29,7 +32,7 @@ OPTIONAL_COLUMNS = {
 }
 _ORDER = (
     *("platform", "region", "size", PARAM, "group", "repetition", "status", "time_s"),
-    *("counter_source", "", COUNTER),
+    *(METRIC, "counter_source", "", COUNTER),
 )
 
 
@@ -39,7 +42,7 @@ def parameters_of(table: pa.Table) -> list[str]:
 
 def in_contract_order(names: Iterable[str]) -> list[str]:
     def place(name: str) -> int:
-        kind = next((prefix for prefix in (PARAM, COUNTER) if name.startswith(prefix)), name)
+        kind = next((each for each in (PARAM, METRIC, COUNTER) if name.startswith(each)), name)
         return _ORDER.index(kind if kind in _ORDER else "")
 
     return sorted(names, key=place)
@@ -73,6 +76,9 @@ class Block:
     retake: int = 0
     # In CPUs, where it could have changed the time or caused the timeout.
     other_load: float | None = None
+    # Of one run of a program.
+    calls: int | None = None
+    metrics: Mapping[str, float] | None = None
 
     @property
     def mask(self) -> int:
@@ -109,8 +115,10 @@ def executions_table(shard: Shard, identity: str, node: str, blocks: Sequence[Bl
     columns = {name: constant(value) for name, value in shard._asdict().items()}
     for position, name in enumerate(blocks[0].configuration._fields):
         values = [block.configuration[position] for block in blocks]
-        kind = pa.int64() if isinstance(values[0], int) else pa.string()
-        columns[PARAM + name] = per_block(values, kind)
+        kind = _type_of(values)
+        columns[PARAM + name] = per_block(
+            list(map(str, values)) if kind == pa.string() else values, kind
+        )
     columns |= {
         "group": per_block([block.group.name for block in blocks], pa.string()),
         "repetition": pa.array(np.concatenate([block.repetitions for block in blocks]), pa.int64()),
@@ -130,9 +138,20 @@ def executions_table(shard: Shard, identity: str, node: str, blocks: Sequence[Bl
     }
     if blocks[0].form:
         columns |= {name: attribute(name, pa.string()) for name in ("precision", "form")}
+    if any(block.calls is not None for block in blocks):
+        columns[CALLS] = attribute(CALLS, pa.int64())
+    for name in sorted({name for block in blocks for name in block.metrics or ()}):
+        values = [(block.metrics or {}).get(name) for block in blocks]
+        columns[METRIC + name] = per_block(values, pa.float64())
     for name, measured in _measured_columns(blocks, rows).items():
         columns[name] = pa.array(measured, mask=np.isnan(measured))
     return pa.table(columns)
+
+
+def _type_of(values: Sequence[Any]) -> pa.DataType:
+    """A program's parameter may have numbers and words among its values."""
+    kinds = set(map(type, values))
+    return pa.string() if str in kinds else pa.float64() if float in kinds else pa.int64()
 
 
 def _measured_columns(blocks: Sequence[Block], rows: int) -> dict[str, NDArray[np.float64]]:
