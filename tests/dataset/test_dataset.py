@@ -1,7 +1,5 @@
 """Cleaning, signatures and labels, on SYNTHETIC executions whose answers are known."""
 
-from typing import get_args
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,7 +14,7 @@ from hwsweep.dataset.statistics import Samples, medians, variation
 from hwsweep.dataset.summary import summarise_shard
 from hwsweep.study.config import Cleaning
 from hwsweep.study.grid import Configuration, Group
-from hwsweep.study.objectives import OBJECTIVES, PI, TIME, ObjectiveName
+from hwsweep.study.objectives import PI, TIME
 from testbed.synthetic import SERIAL, SHARD, blocks, executions, failure
 
 CYCLES = "PAPI_TOT_CYC"
@@ -218,10 +216,6 @@ def test_many_repetitions_do_not_make_up_for_rounds_that_disagree():
     ]
     found = label(summary(some).configurations.assign(**SHARD._asdict()), PI, 0.05)
     assert found.tied_settings == "close static; close guided"
-
-
-def test_every_name_that_the_config_admits_has_an_objective():
-    assert set(get_args(ObjectiveName)) == set(OBJECTIVES)
 
 
 def test_the_test_is_welchs():

@@ -19,14 +19,14 @@ from hwsweep.study.figures import Choice
 from hwsweep.study.gpu import GpuPlatform
 from hwsweep.study.imports import Import
 from hwsweep.study.kinds import PLATFORM_KINDS
-from hwsweep.study.objectives import PI, ObjectiveName
+from hwsweep.study.objective_setting import ObjectiveSetting
+from hwsweep.study.objectives import PI
 from hwsweep.study.peak import Peak
 from hwsweep.study.platform import Name, Platform
 from hwsweep.study.sections import (
     Count,
     Section,
     Whole,
-    Word,
     as_list,
     lower,
 )
@@ -92,7 +92,7 @@ class Config(Section):
     simulated_repetitions: Annotated[Count, Field(le=1000)] = 1
     timeout_s: Annotated[float, Field(ge=0.001, le=1e6)] = 60
     seed: Annotated[Whole, Field(ge=0, lt=2**31)] = 0
-    objective: Word[ObjectiveName] = PI.name
+    objective: ObjectiveSetting = PI.name
     significance: Annotated[float, Field(gt=0, le=0.5)] = 0.05
     polybench_gpu: Suite = Suite()
     cleaning: Cleaning = Cleaning()

@@ -1,31 +1,60 @@
 """What a best configuration is best at. `--help` loads this, so it imports no library."""
 
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 if TYPE_CHECKING:
     from pandas import Series
 
 # A table of configurations, or any other mapping of columns by name.
 Rows: TypeAlias = "Mapping[str, Series]"
-ObjectiveName = Literal["pi", "time"]
+# Prefix of the columns that hold a metric.
+_METRIC = "metric."
+ENERGY, PEAK_MEMORY = "energy_j", "peak_memory_bytes"
+# hwsweep's own metrics, each with its short name and its unit.
+_OWN_METRICS = {ENERGY: ("energy", "J"), PEAK_MEMORY: ("peak_memory", "bytes")}
 
 
 class Objective(NamedTuple):
-    # As the config, labels and cards spell it.
-    name: ObjectiveName
+    # As labels and cards spell it: time, pi, min:METRIC or max:METRIC.
+    name: str
     # As text and axes show it, and as a finding introduces it.
     title: str
     introduction: str
     unit: str
-    # Of each row. It is positive, and the least is the best.
-    cost: Callable[[Rows], "Series"]
+    # Of each row, as it is reported. A metric's may have any sign, and is NaN where it is missing.
+    value: Callable[[Rows], "Series"]
     # What a reader must know who compares its choice with the default's time.
     caveat: str = ""
+    metric: str | None = None
+    is_max: bool = False
+
+    @property
+    def best(self) -> str:
+        """As in "the least time"."""
+        return f"{'most' if self.is_max else 'least'} {self.title}"
+
+    def cost(self, rows: Rows) -> "Series":
+        """The least is the best. Only those of time and Pi are sure to be positive."""
+        return -self.value(rows) if self.is_max else self.value(rows)
 
     def cost_at(self, threads: "Series", time_s: "Series") -> "Series":
-        """For times that are in no table, such as those of rounds. Scalars and arrays do too."""
+        """Of time or Pi, for times that are in no table, such as those of rounds. Scalars and
+        arrays do too."""
         return self.cost({"param.threads": threads, "time_s": time_s})
+
+    def among(self, metrics: Collection[str]) -> "Objective | None":
+        """With its metric named as these name it, or None if they lack it."""
+        if self.metric is None:
+            return self
+        metric = metric_among(self.metric, metrics)
+        return _of_metric(metric, self.is_max) if metric else None
+
+
+def _cores(rows: Rows) -> "Series":
+    ranks = rows.get("param.ranks", 1)
+    # In a table of several regions, those without MPI have nulls.
+    return rows["param.threads"] * (ranks.fillna(1) if hasattr(ranks, "fillna") else ranks)
 
 
 TIME = Objective("time", "time", "time", "s", lambda rows: rows["time_s"])
@@ -35,7 +64,46 @@ PI = Objective(
     introduction="Pi, which weighs speed against cores",
     unit="threads × s²",
     # Pi also divides by T(1), which is a constant factor, so ranking does without it.
-    cost=lambda rows: rows["param.threads"] * rows["time_s"] ** 2,
+    value=lambda rows: _cores(rows) * rows["time_s"] ** 2,
     caveat="A gain below 1 means that Pi gave up speed to save cores, or is noise.",
 )
+# Those that every region has, since they need only its times.
 OBJECTIVES: dict[str, Objective] = {each.name: each for each in (TIME, PI)}
+
+
+def objective_named(name: str) -> Objective:
+    if name in OBJECTIVES:
+        return OBJECTIVES[name]
+    direction, _, metric = name.partition(":")
+    if direction not in ("min", "max") or not metric:
+        raise ValueError(f"'{name}' is no objective. Write time, pi, min:METRIC or max:METRIC")
+    return _of_metric(metric, direction == "max")
+
+
+def metrics_in(columns: Iterable[str]) -> list[str]:
+    return [name.removeprefix(_METRIC) for name in columns if name.startswith(_METRIC)]
+
+
+def metric_among(name: str, metrics: Collection[str]) -> str | None:
+    """`energy` and `peak_memory` stand for hwsweep's own, unless a metric has that very name."""
+    own = [metric for metric, (short, _) in _OWN_METRICS.items() if short == name]
+    return next((each for each in (name, *own) if each in metrics), None)
+
+
+def _of_metric(metric: str, is_max: bool) -> Objective:
+    def value(rows: Rows) -> "Series":
+        found = metric_among(metric, metrics_in(rows))
+        return rows[_METRIC + found] if found else rows["time_s"] * float("nan")
+
+    short, unit = _OWN_METRICS.get(metric, (metric, ""))
+    title = short.replace("_", " ") if unit else metric
+    return Objective(
+        name=f"{'max' if is_max else 'min'}:{metric}",
+        title=title,
+        introduction=f"the {'most' if is_max else 'least'} {title}",
+        unit=unit,
+        value=value,
+        caveat=f"A gain below 1 means that speed was given up for {title}, or is noise.",
+        metric=metric,
+        is_max=is_max,
+    )
