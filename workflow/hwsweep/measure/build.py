@@ -41,6 +41,7 @@ HARNESS_PROTOCOL = 1
 SOURCES = Path(__file__).parent / "c"
 PRELOAD_SOURCES = Path(__file__).parent / "preload/c"
 _HEADER = BUILT_IN / "hwsweep.h"
+_LAUNCH_SOURCES = Path(__file__).parent / "launch/c"
 OBSERVERS = Path(__file__).parent / "observers"
 
 
@@ -156,6 +157,15 @@ class Builder:
 
     def papi_trial(self) -> Path:
         return self._program("the PAPI trial", [SOURCES / "papi_trial.c"], ["-O2"], "", "")
+
+    def whole_run(self, counts: bool) -> Path:
+        """Without `counts` it does not load PAPI, and so starts sooner."""
+        builder = replace(self, papi=self.papi if counts else None, valgrind=None)
+        names = ("whole_run.c", "counting.c", "energy.c", "descendants.c")
+        files = [_LAUNCH_SOURCES / name for name in names]
+        options = ["-O2", "-DWITH_PAPI", "-ldl"] if builder.papi else ["-O2"]
+        version = [path.read_text() for path in (*files, _LAUNCH_SOURCES / "whole_run.h")]
+        return builder._program("the timer of whole runs", files, options, "", digest(version))
 
     def preload(self) -> Path:
         """It links no OpenMP runtime, since every process that the program starts loads it."""

@@ -75,6 +75,8 @@ class PlatformSlurm(JobSettings):
     gpus: Gpus | None = None
     time_limit: Minutes | None = None
     max_nodes: Count = 20
+    # The most that one run of an MPI program may use.
+    nodes: Count = 1
 
     @property
     def names_nodes(self) -> bool:

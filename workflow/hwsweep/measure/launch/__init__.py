@@ -1,0 +1,1 @@
+"""Starting one whole run of a program, and measuring it from outside."""
