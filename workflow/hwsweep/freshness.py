@@ -67,6 +67,8 @@ def stage_digest(study: Study, stage: str, subject: str | None = None) -> str:
     settings = study.config.model_dump(mode="json", include=_SETTINGS[stage])
     if analysis := ANALYSES.get(stage):
         settings["context"] = analysis.context(study, subject)
+    if stage == "dataset":
+        settings["objectives"] = _own_objectives(study, subject)
     if subject and stage == "summarise":
         settings["grid"] = study.platforms[subject].grid_settings()
     elif subject:
@@ -76,6 +78,13 @@ def stage_digest(study: Study, stage: str, subject: str | None = None) -> str:
         settings["sources"] = [*study.config.platforms, *entries(study)]
         settings["patterns"] = list(yaml_files(study.layout.patterns))
     return digest([code_digest(stage), settings])
+
+
+def _own_objectives(study: Study, platform: str | None) -> dict[str, str | None]:
+    if platform:
+        own = study.platforms[platform].own_objectives()
+        return {region: each.name for region, each in own.items()}
+    return {key: each.objective for key, each in entries(study).items() if each.objective}
 
 
 def digests(study: Study) -> dict[Path, str]:

@@ -20,6 +20,7 @@ from hwsweep.study.config import Cleaning
 
 OUTSIDE_GRID = "outside the config's grid"
 NOT_READ = "not read"
+NOT_REACHED = "the run did not reach the region"
 SLOW_ROUND = "disturbed: its round took many times as long as another"
 # Counters are not read in the same instant, so a bound may be passed by a little.
 _SLACK = 1.05
@@ -43,6 +44,7 @@ class Cleaned:
     status: list[str]
     # With the outliers in: a whole round may be one, and that disagreement must show.
     round_times: Floats
+    with_outliers: Flags
     kept: Flags
     groups: list[CountedGroup]
     quality: Quality
@@ -63,6 +65,8 @@ def clean(executions: Executions, planned: Flags, settings: Cleaning) -> Cleaned
     # A run that was too slow once says nothing against the others. A wrong one does.
     broken = np.array([each not in ("ok", "timeout") for each in status])
     set_aside("its configuration failed in another execution", broken[executions.configuration])
+    if executions.calls is not None:
+        set_aside(NOT_REACHED, executions.calls == 0)
     timed = (executions.time_s > 0) & np.isfinite(executions.time_s)
     set_aside("zero, negative or no time", ~executions.may_lack_time & ~timed)
 
@@ -89,6 +93,7 @@ def clean(executions: Executions, planned: Flags, settings: Cleaning) -> Cleaned
     samples = Samples(executions.configuration, len(status))
     times = samples.matrix(np.where(kept, executions.time_s, np.nan))
     far = outliers(times, settings.outlier_threshold, _CLOCK_RESOLUTION_S)
+    with_outliers = kept.copy()
     set_aside("time is an outlier", samples.column(far))
     quality.rows[KEPT] = int(kept.sum())
 
@@ -98,7 +103,7 @@ def clean(executions: Executions, planned: Flags, settings: Cleaning) -> Cleaned
         group.counters = {name: values[remaining] for name, values in group.counters.items()}
         samples = Samples(executions.configuration[group.rows], len(status))
         _clean_values(group.counters, samples, settings, quality)
-    return Cleaned(status, round_times, kept, groups, quality)
+    return Cleaned(status, round_times, with_outliers, kept, groups, quality)
 
 
 def _configuration_status(executions: Executions, planned: Flags) -> list[str]:

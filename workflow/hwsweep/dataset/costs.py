@@ -1,13 +1,48 @@
-"""An objective's values as costs above 0, whose ratios the Tuner, regrets and "within 5%" go by."""
+"""Configurations compared by an objective: the best, its ties, and costs that have ratios."""
 
 import numpy as np
+import pandas as pd
 
-from hwsweep.dataset.statistics import Floats
+from hwsweep.dataset.significance import tied_with
+from hwsweep.dataset.statistics import Flags, Floats
 from hwsweep.study.objectives import Objective
+
+# Prefix of the columns that hold a metric's median in each round.
+ROUNDS = "rounds."
+# Relative. A meter's equal readings differ by less, once they have been subtracted and converted.
+_ROUNDING = 1e-9
+
+
+def with_value(objective: Objective, rows: pd.DataFrame) -> pd.DataFrame:
+    """The configurations that can win."""
+    return rows[(rows["status"] == "ok") & objective.value(rows).notna()]
+
+
+def best_of(objective: Objective, rows: pd.DataFrame) -> int:
+    """Its position among rows `with_value`. Of equal ones, the first."""
+    costs = objective.cost(rows).to_numpy(np.float64)
+    slack = _ROUNDING * abs(costs.min()) if objective.metric else 0
+    return int((costs <= costs.min() + slack).argmax())
+
+
+def round_values(objective: Objective, rows: pd.DataFrame) -> list[Floats]:
+    """Of rows `with_value`. The objective's metric must be named as they name it."""
+    if objective.metric:
+        return list(rows[ROUNDS + objective.metric])
+    given = rows.filter(["param.threads", "param.ranks"]).fillna({"param.ranks": 1})
+    return [
+        objective.value({**dict(zip(given, cores, strict=True)), "time_s": times})
+        for times, *cores in zip(rows["round_times_s"], *map(given.get, given), strict=True)
+    ]
+
+
+def ties_of(objective: Objective, rows: pd.DataFrame, best: int, level: float) -> Flags:
+    """Of rows `with_value`, those that are not significantly worse than the best, and itself."""
+    return tied_with(best, round_values(objective, rows), level, objective.is_max)
 
 
 def positive_costs(objective: Objective, values: Floats) -> Floats:
-    """Of one sweep's configurations. The least is the best, and NaN stays NaN.
+    """One sweep's values as costs above 0, for the Tuner, regrets and "within 5%". NaN stays NaN.
 
     Ratios say nothing of values that reach 0 or below. Those cost from 1 at the best to 2 at the
     worst, so that "within 5%" is within 5% of their range.

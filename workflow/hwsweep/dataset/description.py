@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict
 from hwsweep.files import read_json, write_json
 from hwsweep.study.hardware import Device, Hardware
 from hwsweep.study.layout import Layout
+from hwsweep.study.objectives import Objective, objective_named, usual_objective
 
 _FILE = "dataset.json"
 Dropped = Literal["null", "not normalised alike everywhere", "the reference", "constant"]
@@ -144,6 +145,12 @@ class Dataset(Provenance):
     # How many OpenMP settings were swept at each thread count.
     settings: int
     openmp_regions: list[str]
+    # Whole runs, and the regions of programs with a space of their own. The models that learn
+    # across regions leave them out.
+    application_regions: list[str] = []
+    # By name, of the regions that are not labelled by the study's rule: its `objective` of time or
+    # Pi for OpenMP's settings, and time for any other parameters.
+    objectives: dict[str, str] = {}
     incomplete: list[IncompleteShard]
     failures: list[FailedConfiguration]
     disturbed: list[ShardName]
@@ -160,6 +167,12 @@ class Dataset(Provenance):
     def references(self) -> dict[str, str | None]:
         """What each counter is divided by."""
         return {name: each.normalised_by for name, each in self.counters.items()}
+
+    def objective_of(self, region: str, studys: str) -> Objective:
+        """What its labels go by. `studys` is the config's `objective`."""
+        if region in self.objectives:
+            return objective_named(self.objectives[region])
+        return usual_objective(studys, region in self.openmp_regions)
 
     def regions_unlike(self, other: "Dataset") -> list[str]:
         """Those that both measured in the same form, from different sources."""

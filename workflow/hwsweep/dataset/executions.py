@@ -1,6 +1,6 @@
 """One shard's executions as plain arrays, with their configurations numbered."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hwsweep.dataset.statistics import Flags, Floats, Indices, Samples, medians
-from hwsweep.store.schema import COUNTER, OTHER_LOAD_CPUS, PARAM, TRANSFERS
+from hwsweep.store.schema import CALLS, COUNTER, METRIC, OTHER_LOAD_CPUS, PARAM, TRANSFERS
 from hwsweep.study.grid import Grid
 
 BUSIEST = "busiest_cycles"
@@ -29,6 +29,15 @@ class Labelled:
 def _labelled(column: pa.ChunkedArray) -> Labelled:
     encoded = pc.dictionary_encode(column).combine_chunks()
     return Labelled(encoded.indices.to_numpy().astype(np.intp), encoded.dictionary.to_pylist())
+
+
+def _held(table: pa.Table, names: Iterable[str]) -> dict[str, Floats]:
+    """Those of the columns that have any value."""
+    return {
+        name: table[name].to_numpy().astype(np.float64, copy=False)
+        for name in names
+        if name in table.column_names and table[name].null_count < len(table)
+    }
 
 
 class Executions:
@@ -57,27 +66,30 @@ class Executions:
         self.busiest_cycles: Floats | None = (
             busiest.to_numpy() if busiest.null_count < len(table) else None
         )
-        self.transfers: dict[str, Floats] = {
-            name: table[name].to_numpy()
-            for name in TRANSFERS
-            if name in table.column_names and table[name].null_count < len(table)
-        }
+        self.transfers, self.calls = _held(table, TRANSFERS), _held(table, [CALLS]).get(CALLS)
+        self.metrics = _held(table, [n for n in table.column_names if n.startswith(METRIC)])
         # Other tools try a run again, and do not tie its failure to the later success.
         self.failures_stand = groups is None or table["identity"].null_count < len(table)
-        # Some tables give counters alone.
+        # Some tables give counters or metrics alone.
         self.may_lack_time = self.simulated
         if groups is not None:
             counting = np.array([bool(groups[name]) for name in self.group.names])
-            self.may_lack_time = counting[self.group.codes] & np.isnan(self.time_s)
+            measured = counting[self.group.codes]
+            for values in self.metrics.values():
+                measured |= ~np.isnan(values)
+            self.may_lack_time = measured & np.isnan(self.time_s)
 
     def __len__(self) -> int:
         return len(self.configuration)
 
     def round_times(self, rows: Flags) -> Floats:
-        """The median time of these rows, by configuration and round."""
+        return self.by_round(self.time_s, rows)
+
+    def by_round(self, values: Floats, rows: Flags) -> Floats:
+        """The median value of these rows, by configuration and round."""
         count, rounds = len(self.configurations), int(self.round.max()) + 1
         by_round = Samples(self.configuration * rounds + self.round, count * rounds)
-        return medians(by_round.matrix(np.where(rows, self.time_s, np.nan))).reshape(count, rounds)
+        return medians(by_round.matrix(np.where(rows, values, np.nan))).reshape(count, rounds)
 
     def values(self, name: str, rows: Indices) -> list[object]:
         return list(self._table[name].take(rows).to_pylist())

@@ -1,20 +1,30 @@
-"""Labels for parameters other than OpenMP's: the configuration with the least median time."""
+"""Labels for parameters other than OpenMP's: the configuration that is best by its objective."""
 
 import re
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
+from hwsweep.dataset.costs import best_of, positive_costs, round_values, ties_of, with_value
 from hwsweep.dataset.imported import CONFIGURATION, PARTIAL
 from hwsweep.dataset.labels import AFFINITY, CHUNK, SCHEDULE, THREADS, UNKNOWN
 from hwsweep.dataset.near_best import NEAR_BEST
-from hwsweep.dataset.significance import tied_with
 from hwsweep.store.schema import PARAM
+from hwsweep.study.objectives import PI, TIME, Objective
 
 FASTEST_COLUMNS = [
     *("platform", "region", "size", CONFIGURATION, "time_s", "executions", "gain_over_median"),
     *("configurations", "near_best", "failed_configurations", "tied", PARTIAL),
+    *("objective", "objective_value"),
 ]
+RANKS = PARAM + "ranks"
+_COMPARED = {
+    "objective": "str",
+    **dict.fromkeys(("objective_value", "gain_over_median"), "float64"),
+    **dict.fromkeys(("configurations", "near_best", "failed_configurations"), "int64"),
+    "tied": "Int64",
+}
 _NOT_RECORDED = {AFFINITY: UNKNOWN, SCHEDULE: UNKNOWN, CHUNK: 0}
 _OPENMP_NAMES = {
     THREADS: r"(omp)?(n|num)?threads|threadcount",
@@ -49,27 +59,46 @@ def as_openmp(region: pd.DataFrame) -> pd.DataFrame | None:
     return whole.assign(**numbers.astype("int64")).astype({AFFINITY: "str", SCHEDULE: "str"})
 
 
-def fastest(configurations: pd.DataFrame, level: float) -> pd.DataFrame:
-    """One row for each region and size at which there was a choice."""
-    keys = ["region", "size"]
-    shards = configurations.assign(failed=configurations["status"] != "ok").groupby(keys)
-    rows = configurations.assign(
-        configurations=shards["status"].transform("size"),
-        failed_configurations=shards["failed"].transform("sum"),
-    )
-    rows = rows[(rows["status"] == "ok") & rows["time_s"].notna() & (rows["configurations"] > 1)]
-    times = rows.groupby(keys)["time_s"]
-    near = rows["time_s"] <= NEAR_BEST * times.transform("min")
-    rows = rows.assign(
-        gain_over_median=times.transform("median") / rows["time_s"],
-        near_best=near.groupby([rows[key] for key in keys]).transform("sum") - 1,
-    )
-    tied = [_others_tied(shard, level) for _, shard in rows.groupby(keys)]
-    best = rows.loc[times.idxmin()].assign(tied=pd.array(tied, "Int64"))
-    parameters = best.filter(regex=f"^{PARAM}").dropna(axis=1, how="all").convert_dtypes()
-    return best[FASTEST_COLUMNS].join(parameters)
+def fastest(
+    configurations: pd.DataFrame, level: float, objectives: Mapping[str, Objective] | None = None
+) -> pd.DataFrame:
+    """One row for each region and size at which there was a choice. Time is the objective of the
+    regions that are not among `objectives`."""
+    found = {}
+    choices = configurations[configurations.duplicated(["region", "size"], keep=False)]
+    for (region, _), shard in choices.groupby(["region", "size"]):
+        objective = (objectives or {}).get(region, TIME)
+        # The other regions' parameters may have made text of this one's numbers.
+        shard = shard.assign(**_cores(shard)) if objective is PI else shard
+        if len(rows := with_value(objective, shard)):
+            best = best_of(objective, rows)
+            found[rows.index[best]] = _compared(objective, rows, best, level) | {
+                "configurations": len(shard),
+                "failed_configurations": int((shard["status"] != "ok").sum()),
+            }
+    compared = pd.DataFrame(found.values(), list(found), _COMPARED).astype(_COMPARED)
+    best_rows = configurations.loc[compared.index].join(compared)
+    parameters = best_rows.filter(regex=f"^{PARAM}").dropna(axis=1, how="all").convert_dtypes()
+    return best_rows[FASTEST_COLUMNS].join(parameters)
 
 
-def _others_tied(shard: pd.DataFrame, level: float) -> int | None:
-    best, rounds = int(shard["time_s"].argmin()), list(shard["round_times_s"])
-    return int(np.sum(tied_with(best, rounds, level))) - 1 if len(rounds[best]) > 1 else None
+def _cores(shard: pd.DataFrame) -> dict[str, pd.Series]:
+    return {name: pd.to_numeric(shard[name]) for name in (THREADS, RANKS) if name in shard}
+
+
+def _compared(
+    objective: Objective, rows: pd.DataFrame, best: int, level: float
+) -> dict[str, object]:
+    values = objective.value(rows).to_numpy(np.float64)
+    costs, median = positive_costs(objective, values), np.median(values)
+    gain = np.nan
+    if min(values[best], median) > 0:
+        gain = values[best] / median if objective.is_max else median / values[best]
+    is_tested = len(round_values(objective, rows.iloc[[best]])[0]) > 1
+    return {
+        "objective": objective.name,
+        "objective_value": values[best],
+        "gain_over_median": gain,
+        "near_best": int((costs <= NEAR_BEST * costs[best]).sum()) - 1,
+        "tied": int(ties_of(objective, rows, best, level).sum()) - 1 if is_tested else None,
+    }

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from hwsweep.dataset.significance import tied_with
+from hwsweep.dataset.costs import ROUNDS, best_of, ties_of, with_value
 from hwsweep.store.schema import PARAMETERS
 from hwsweep.study.grid import OWN_SCHEDULE, UNBOUND
 from hwsweep.study.objectives import PI, TIME, Objective
@@ -27,6 +27,7 @@ class Label(NamedTuple):
     size: str
     working_set_bytes: int
     objective: str
+    objective_value: float
     threads: int
     affinity: str
     schedule: str
@@ -79,35 +80,41 @@ def _choose(
     rivals: pd.DataFrame, objective: Objective, level: float
 ) -> tuple[pd.Series, pd.DataFrame, bool]:
     """The best row, the rows tied with it, and whether a timed-out one might have won."""
-    usable = _usable(rivals)
-    costs = objective.cost(usable).to_numpy(np.float64)
-    best = int(costs.argmin())
-    rounds = [
-        objective.cost_at(threads, times)
-        for threads, times in zip(usable[THREADS], usable["round_times_s"], strict=True)
-    ]
+    usable = with_value(objective, rivals)
+    best = best_of(objective, usable)
     # One that timed out took the cap at least, unless its other executions say less.
     late = rivals[rivals["status"] == "timeout"]
-    bounds = objective.cost_at(late[THREADS], np.fmin(late["time_s"], late["timeout_s"]))
-    capped = bool((bounds <= costs[best]).any())
-    return usable.iloc[best], usable[tied_with(best, rounds, level)], capped
+    bounds = objective.cost(late.assign(time_s=np.fmin(late["time_s"], late["timeout_s"])))
+    capped = bool((bounds <= objective.cost(usable).iloc[best]).any())
+    return usable.iloc[best], usable[ties_of(objective, usable, best, level)], capped
+
+
+def _best_settings(grid: pd.DataFrame, objective: Objective) -> pd.DataFrame:
+    """Each thread count's."""
+    usable = with_value(objective, grid)
+    ranked = usable.iloc[np.argsort(objective.cost(usable).to_numpy(), kind="stable")]
+    return ranked.drop_duplicates(THREADS).sort_values(THREADS)
 
 
 def label(
     shard: pd.DataFrame, objective: Objective, level: float, partial: bool = False
 ) -> Label | None:
-    """The thread count first, then the fastest setting at that count. None if nothing ran."""
+    """The thread count first, then the best setting at that count. None if nothing ran."""
     grid = shard[shard[AFFINITY] != UNBOUND]
-    if _usable(grid).empty:
+    if with_value(objective, grid).empty:
         return None
-    count, tied_counts, count_capped = _choose(_thread_rivals(grid), objective, level)
+    rivals = _best_settings(grid, objective) if objective.metric else _thread_rivals(grid)
+    count, tied_counts, count_capped = _choose(rivals, objective, level)
     settings = grid[grid[THREADS] == count[THREADS]].sort_values("time_s")
-    best, tied, setting_capped = _choose(settings, TIME, level)
+    best, tied, setting_capped = _choose(settings, objective if objective.metric else TIME, level)
+    # A time limit sets no bound to a metric.
+    unbounded = bool(objective.metric) and bool((grid["status"] == "timeout").any())
     default = _usable(shard[shard[AFFINITY] == UNBOUND])["time_s"].min()
     names = [setting_name(*each) for each in tied[PARAMETERS[1:]].itertuples(index=False)]
     return Label(
         **best[["platform", "region", "size", "working_set_bytes", "time_s"]].to_dict(),
         objective=objective.name,
+        objective_value=objective.value(best),
         threads=best[THREADS],
         affinity=best[AFFINITY],
         schedule=best[SCHEDULE],
@@ -116,8 +123,8 @@ def label(
         gain_over_default=default / best["time_s"],
         tied_threads=" ".join(map(str, tied_counts[THREADS])),
         tied_settings="; ".join(names),
-        rounds=len(best["round_times_s"]),
-        capped=count_capped or setting_capped,
+        rounds=len(best[ROUNDS + objective.metric if objective.metric else "round_times_s"]),
+        capped=count_capped or setting_capped or unbounded,
         failed_configurations=int((grid["status"] != "ok").sum()),
         partial=partial,
         disturbed=bool(shard["disturbed"].any()),

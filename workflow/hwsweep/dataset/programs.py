@@ -4,6 +4,7 @@ import pandas as pd
 
 from hwsweep.dataset.labels import AFFINITY, CHUNK, SCHEDULE
 from hwsweep.regions.catalog import OWN_SUITE
+from hwsweep.store.schema import CALLS
 from hwsweep.study.grid import OWN_SCHEDULE, UNBOUND
 
 
@@ -31,3 +32,13 @@ def under_schedules(table: pd.DataFrame, settings: pd.DataFrame) -> pd.DataFrame
         return table
     copies = table[own].drop(columns=[SCHEDULE, CHUNK]).merge(settings, on=AFFINITY)
     return pd.concat([table[~own], copies], ignore_index=True)
+
+
+def is_of_application(region: pd.DataFrame) -> bool:
+    """Whether an imported region was a whole run, or of a program with a space of its own.
+
+    Only hwsweep's own tables count calls. A program's other regions keep OpenMP's grid.
+    """
+    if CALLS not in region:
+        return False
+    return str(region["region"].iloc[0]).endswith("/run") or not program_regions(region)

@@ -21,14 +21,24 @@ def p_worse(candidate: Floats, best: Floats) -> float:
     return float(stdtr(freedom, -gap / np.sqrt(variances.sum())))
 
 
-def tied_with(best: int, rounds: Sequence[Floats], level: float) -> Flags:
+def tied_with(best: int, rounds: Sequence[Floats], level: float, is_max: bool = False) -> Flags:
     """`rounds` holds each setting's objective in each round, as repetitions within one process
     are not independent. Holm's method holds the chance of any false exclusion to `level`."""
-    logs = [np.log(each) for each in rounds]
-    p_values = {at: p_worse(each, logs[best]) for at, each in enumerate(logs) if at != best}
+    costs = [-each if is_max else each for each in _on_test_scale(rounds)]
+    p_values = {at: p_worse(each, costs[best]) for at, each in enumerate(costs) if at != best}
     tied = np.ones(len(rounds), bool)
     for rank, at in enumerate(sorted(p_values, key=p_values.__getitem__)):
         if p_values[at] > level / (len(p_values) - rank):
             break
         tied[at] = False
     return tied
+
+
+def _on_test_scale(rounds: Sequence[Floats]) -> list[Floats]:
+    """Logarithms, since noise grows with a value. Values that reach 0 or below have none, and
+    only lose their unit."""
+    every = np.concatenate(rounds)
+    if (every > 0).all():
+        return [np.log(each) for each in rounds]
+    largest = np.abs(every).max() or 1
+    return [each / largest for each in rounds]

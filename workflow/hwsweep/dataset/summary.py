@@ -8,12 +8,13 @@ import pandas as pd
 import pyarrow as pa
 
 from hwsweep.dataset.cleaning import Cleaned, clean
+from hwsweep.dataset.costs import ROUNDS
 from hwsweep.dataset.counters import TIME, is_rate
 from hwsweep.dataset.executions import BUSIEST, Executions
 from hwsweep.dataset.quality import Quality
 from hwsweep.dataset.signatures import signatures
 from hwsweep.dataset.statistics import Flags, Floats, Samples, medians, sizes, variation
-from hwsweep.store.schema import COUNTER
+from hwsweep.store.schema import CALLS, COUNTER, METRIC
 from hwsweep.study.config import QUIET_CPUS, ROUND_RATIO, Cleaning
 
 # Prefix of the columns that hold a coefficient of variation.
@@ -33,7 +34,8 @@ def summarise_shard(
     executions: Executions, planned: Flags, counters: Sequence[str], settings: Cleaning
 ) -> ShardSummary:
     cleaned = clean(executions, planned, settings)
-    table = pd.DataFrame(_times(executions, cleaned) | _counts(executions, cleaned))
+    columns = _times(executions, cleaned) | _metrics(executions, cleaned)
+    table = pd.DataFrame(columns | _counts(executions, cleaned))
     table = pd.concat([executions.configurations, table], axis=1)
     in_plan = np.bincount(executions.configuration[planned], minlength=len(table)) > 0
     references = {
@@ -83,6 +85,29 @@ def _times(executions: Executions, cleaned: Cleaned) -> dict[str, object]:
         "working_set_bytes": next(iter(executions.values("working_set_bytes", ok)), 0) or 0,
         "dimensions": next(iter(executions.values("dimensions", ok)), ""),
     }
+
+
+def _metrics(executions: Executions, cleaned: Cleaned) -> dict[str, object]:
+    """Calls and metrics, of the same executions as the time, so that they can be compared."""
+    if executions.calls is None and not executions.metrics:
+        return {}
+    samples = Samples(executions.configuration, len(cleaned.status))
+
+    def median(values: Floats, rows: Flags) -> Floats:
+        return medians(samples.matrix(np.where(rows, values, np.nan)))
+
+    columns: dict[str, object] = {}
+    if executions.calls is not None:
+        calls, unreached = median(executions.calls, cleaned.kept), executions.calls == 0
+        columns[CALLS] = np.where(np.isnan(calls), median(executions.calls, unreached), calls)
+    for name, given in executions.metrics.items():
+        values = np.where(np.isfinite(given), given, np.nan)
+        usual = median(values, cleaned.kept)
+        # An autotuner measures a metric once, and it stands beside whichever time came first.
+        columns[name] = np.where(np.isnan(usual), median(values, cleaned.with_outliers), usual)
+        rounds = executions.by_round(values, cleaned.with_outliers)
+        columns[ROUNDS + name.removeprefix(METRIC)] = [each[~np.isnan(each)] for each in rounds]
+    return columns
 
 
 def _counts(executions: Executions, cleaned: Cleaned) -> dict[str, Floats]:

@@ -17,6 +17,7 @@ from hwsweep.project.platforms import StudyPlatform
 from hwsweep.project.study import Study
 from hwsweep.study.imports import Import
 from hwsweep.study.layout import Layout
+from hwsweep.study.objectives import Objective, objective_named
 
 INDEX = "index.json"
 # The index's name in an export, which marks a folder of files that have been read already.
@@ -24,8 +25,17 @@ PINNED_INDEX = "hwsweep-import.json"
 
 
 def entries(study: Study) -> dict[str, Import]:
-    """By a key of their settings, so that reordering them rebuilds nothing."""
-    return {digest(each.model_dump(exclude_defaults=True)): each for each in study.config.imports}
+    """By a key of their settings, so that reordering them rebuilds nothing. Another objective
+    reads nothing again."""
+    found: dict[str, Import] = {}
+    for each in study.config.imports:
+        key = digest(each.model_dump(exclude_defaults=True, exclude={"objective"}))
+        if found.setdefault(key, each).objective != each.objective:
+            raise HwsweepError(
+                f"Two entries of `imports` read {each.files[0]} with different objectives. "
+                "Keep one."
+            )
+    return found
 
 
 def named_paths(study: Study, entry: Import) -> list[Path]:
@@ -109,6 +119,11 @@ class ImportedPlatform(StudyPlatform):
     largest_region_rows: int = 0
     # The regions whose executions give parameters.
     tunable: set[str] = field(default_factory=set)
+    # Of the regions whose entries give one.
+    objectives: dict[str, str] = field(default_factory=dict)
+
+    def own_objectives(self) -> dict[str, Objective]:
+        return {region: objective_named(name) for region, name in self.objectives.items()}
 
     def summary_jobs(self) -> list[Path]:
         return [self.layout.imported_summaries(folder_name(self.name))]
@@ -151,6 +166,11 @@ def imported_platforms(study: Study) -> dict[str, ImportedPlatform]:
                 raise HwsweepError(
                     f"{file.name} is of platform '{name}', and another platform of this study "
                     "has that name or one too like it. Give the import a `platform:` of its own."
+                )
+            if (own := entry.objective) and platform.objectives.setdefault(region, own) != own:
+                raise HwsweepError(
+                    f"Two entries of `imports` give region '{region}' on '{name}' different "
+                    f"objectives, {platform.objectives[region]} and {own}. Keep one."
                 )
             if not file.names_its_regions:
                 _refuse_namesake(named_after.setdefault((name, region), file), file, region)

@@ -19,6 +19,7 @@ from hwsweep.store.pins import read_pin
 from hwsweep.study.config import Config
 from hwsweep.study.hardware import Device, Hardware
 from hwsweep.study.layout import Layout
+from hwsweep.study.objectives import Objective
 from hwsweep.study.platform import Platform
 from hwsweep.study.suite import in_suite
 
@@ -61,6 +62,15 @@ class StudyPlatform(ABC):
 
     def prebuilt_regions(self) -> set[str]:
         """Those of which each platform has a build of its own."""
+        return set()
+
+    @abstractmethod
+    def own_objectives(self) -> dict[str, Objective]:
+        """Of the regions whose objective is not left to the study."""
+
+    def application_regions(self) -> set[str]:
+        """Whole runs, and the regions of programs with a space of their own. An import's are known
+        only to its dataset."""
         return set()
 
 
@@ -146,6 +156,12 @@ class MeasuredPlatform(StudyPlatform):
 
     def prebuilt_regions(self) -> set[str]:
         return {target.region.name for target in self.targets() if target.is_prebuilt}
+
+    def own_objectives(self) -> dict[str, Objective]:
+        return {each.region.name: each.objective for each in self.targets() if each.objective}
+
+    def application_regions(self) -> set[str]:
+        return {t.region.name for t in self.targets() if t.is_prebuilt and not t.sweeps_openmp}
 
     def built_regions(self) -> list[Region]:
         """Those that hwsweep builds."""

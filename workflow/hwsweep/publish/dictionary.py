@@ -9,7 +9,8 @@ import pyarrow as pa
 from hwsweep.dataset.description import Dataset
 from hwsweep.files import write_bytes
 from hwsweep.formats.writing import write_csv
-from hwsweep.store.schema import COUNTER, PARAM
+from hwsweep.store.schema import COUNTER, METRIC, PARAM
+from hwsweep.study.objectives import ENERGY, PEAK_MEMORY
 
 _README = """# Measurements exported by hwsweep {version}
 
@@ -64,7 +65,11 @@ _COLUMNS = {
     "from_device_s": ("s", "to copy the outputs back"),
     "filled": ("", "how many of the row's gaps hold their configuration's median"),
     "instructions": ("", "instructions per execution, not normalised"),
-    "objective": ("", "what the thread count minimises: pi (threads × time²) or time"),
+    "objective": ("", "what is best: time, pi (cores × time²), min:METRIC or max:METRIC"),
+    "objective_value": ("the objective's", "its median at the best configuration"),
+    "calls": ("", "how often one run called the region; `time_s` is the mean of these calls"),
+    METRIC + ENERGY: ("J", "the energy that one execution took"),
+    METRIC + PEAK_MEMORY: ("bytes", "the most resident memory of one run"),
     "threads": ("", "the best thread count"),
     "affinity": ("", "the best affinity at that count"),
     "schedule": ("", "the best schedule at that count"),
@@ -78,9 +83,9 @@ _COLUMNS = {
     "failed_configurations": ("", "how many failed"),
     "partial": ("", "whether executions are missing"),
     "disturbed": ("", "whether raised limits let times through that are disturbed"),
-    "configuration": ("", "the parameters with the least median time"),
+    "configuration": ("", "the parameters that are best by the objective"),
     "executions": ("", "how many times that median is taken from"),
-    "gain_over_median": ("ratio", "the median configuration's time over the best's"),
+    "gain_over_median": ("ratio", "how many times better than the median configuration it is"),
     "configurations": ("", "how many were tried"),
     "tied": ("", "how many others are not significantly worse; empty with one round"),
     "near_best": ("", "how many others are within 5% of the best"),
@@ -115,6 +120,8 @@ def _describe(column: str, table: str, dataset: Dataset) -> tuple[str, str]:
     name = re.sub(r"^\w+\.", "", column)
     if column.startswith(PARAM):
         return "", f"the tuning parameter {name}"
+    if column.startswith(METRIC) and column not in _COLUMNS:
+        return "as it was reported", f"the metric {name} of one execution"
     if not column.startswith(COUNTER):
         return _COLUMNS[column]
     counter = f"{name} from the counter source {dataset.counter_source}"

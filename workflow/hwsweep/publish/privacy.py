@@ -57,6 +57,7 @@ _NAMES = {
     *("platform", "region", "regions", "size", "configuration", "openmp_regions", "region_sources"),
     *("counters", "events", "groups", "event_groups", "quality", "figures", "columns", "peak"),
     *("parameters", "memory", "selected"),
+    *("objective", "objectives", "application_regions"),
 }
 _BY_NAME = {"platforms", "programs", "sizes", "sites", "left_out"}
 _NODES = {"node", "nodes"}

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from hwsweep.study.durations import seconds_per
+from hwsweep.study.objective_setting import ObjectiveSetting
 from hwsweep.study.sections import Items, Section, Word, as_list
 
 Text = Annotated[str, Field(min_length=1)]
@@ -46,6 +47,8 @@ class ReadOptions(Section):
 class Import(ReadOptions):
     # Files, folders or patterns, from the study folder.
     files: Items[Text]
+    # For its regions, in place of the study's.
+    objective: ObjectiveSetting | None = None
 
     @model_validator(mode="before")
     @classmethod

@@ -80,6 +80,11 @@ def objective_named(name: str) -> Objective:
     return _of_metric(metric, direction == "max")
 
 
+def usual_objective(studys: str, sweeps_openmp: bool) -> Objective:
+    """Of a region with no objective of its own, and without the study's metric if it names one."""
+    return OBJECTIVES.get(studys, PI) if sweeps_openmp else TIME
+
+
 def metrics_in(columns: Iterable[str]) -> list[str]:
     return [name.removeprefix(_METRIC) for name in columns if name.startswith(_METRIC)]
 

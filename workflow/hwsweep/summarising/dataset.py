@@ -25,6 +25,7 @@ from hwsweep.dataset.fastest import FASTEST_COLUMNS, as_openmp, fastest
 from hwsweep.dataset.imported import PARTIAL
 from hwsweep.dataset.labels import AFFINITY, SCALING_COLUMNS, SCHEDULE, Label, label, scaling
 from hwsweep.dataset.noise import noise, round_agreement
+from hwsweep.dataset.programs import is_of_application
 from hwsweep.dataset.quality import Quality
 from hwsweep.dataset.summary import CV
 from hwsweep.files import atomic_path
@@ -33,7 +34,7 @@ from hwsweep.project.imports import (
     find_platform,
     summary_folders,
 )
-from hwsweep.project.platforms import StudyPlatform
+from hwsweep.project.platforms import MeasuredPlatform, StudyPlatform
 from hwsweep.project.study import Study
 from hwsweep.spreadsheets import kept_as_text
 from hwsweep.store.arrow_files import arrow_file
@@ -43,8 +44,9 @@ from hwsweep.store.shard import holdings, shard_folders
 from hwsweep.store.uncounted import NO_CYCLES
 from hwsweep.study.config import Config
 from hwsweep.study.grid import OWN_SCHEDULE, UNBOUND
-from hwsweep.study.objectives import OBJECTIVES
+from hwsweep.study.objectives import Objective, usual_objective
 from hwsweep.summarising.provenance import imported_provenance, measured_provenance
+from hwsweep.summarising.region_objectives import region_objectives
 from hwsweep.summarising.region_summary import ImportedSummary, MeasuredSummary, RegionSummary
 
 log = logging.getLogger(__name__)
@@ -52,10 +54,14 @@ log = logging.getLogger(__name__)
 
 def build_dataset(study: Study, platform: str) -> None:
     kind = find_platform(study, platform)
-    folders = list(summary_folders(study, platform).values())
-    paths = [path for folder in folders if (path := folder / "configurations.parquet").exists()]
-    regions = [pd.read_parquet(path) for path in paths]
-    configurations = _joined(regions)
+    folder_of = summary_folders(study, platform)
+    folders = list(folder_of.values())
+    regions = {
+        region: pd.read_parquet(path)
+        for region, folder in folder_of.items()
+        if (path := folder / "configurations.parquet").exists()
+    }
+    configurations = _joined(list(regions.values()))
     summaries: Sequence[RegionSummary]
     quality = Quality()
     if isinstance(kind, ImportedPlatform):
@@ -71,15 +77,21 @@ def build_dataset(study: Study, platform: str) -> None:
         provenance = _with_missing_counts_explained(provenance, quality)
     incomplete = [shard for summary in summaries for shard in summary.incomplete]
     partial = {(shard.region, shard.size) for shard in incomplete}
-    openmp, others = _by_kind(kind, regions)
-    labels, curves = _openmp_labels(study.config, openmp, partial)
+    applications = kind.application_regions()
+    if kind.is_imported:
+        applications = {name for name, rows in regions.items() if is_of_application(rows)}
+    swept, others = _by_kind(kind, regions, applications)
+    objectives = region_objectives(study.config.objective, kind, swept | others)
+    openmp = _joined(list(swept.values()))
+    labels, curves = _openmp_labels(study.config, openmp, partial, objectives)
     best = pd.DataFrame(columns=FASTEST_COLUMNS)
     if others:
-        best = fastest(_joined(others), study.config.significance)
+        best = fastest(_joined(list(others.values())), study.config.significance, objectives)
 
     if kind.may_sweep_openmp and not kind.is_imported:
         keys = pd.MultiIndex.from_frame(configurations[["region", "size"]])
-        configurations[PARTIAL] = keys.isin(partial)
+        searched = configurations.reindex(columns=[PARTIAL])[PARTIAL].eq(True)
+        configurations[PARTIAL] = keys.isin(partial) | searched
 
     output = study.layout.dataset(platform)
     source = {"counter_source": provenance.counter_source}
@@ -104,6 +116,8 @@ def build_dataset(study: Study, platform: str) -> None:
         form=kind.form,
         settings=_setting_count(openmp),
         openmp_regions=list(openmp["region"].unique()),
+        application_regions=sorted(applications),
+        objectives={region: each.name for region, each in objectives.items()},
         incomplete=incomplete + _unknown_shards(study, platform),
         failures=[failure for summary in summaries for failure in summary.failures],
         disturbed=[
@@ -112,7 +126,9 @@ def build_dataset(study: Study, platform: str) -> None:
         quality=quality.totals(),
         time_noise=noises.get(TIME),
         round_agreement=round_agreement(configurations),
-        counters=_counters(folders, summaries, noises),
+        # What the models leave out has no say in which counters they can use.
+        counters=_counters(folder_of, summaries, noises)
+        | _counters(folder_of, [s for s in summaries if s.region not in applications], noises),
     )
     write_dataset(study.layout, platform, dataset)
 
@@ -151,24 +167,34 @@ def _rows_of_unlisted_regions(study: Study, platform: str) -> int:
 
 
 def _by_kind(
-    platform: StudyPlatform, regions: list[pd.DataFrame]
-) -> tuple[pd.DataFrame, list[pd.DataFrame]]:
-    """The regions that sweep OpenMP's settings, as one table, and the others."""
-    regions = [_without_counters(region) for region in regions]
-    if not platform.is_imported:
-        return (_joined(regions), []) if platform.may_sweep_openmp else (_joined([]), regions)
-    swept = [as_openmp(region) for region in regions]
-    others = [region for region, each in zip(regions, swept, strict=True) if each is None]
-    return _joined([each for each in swept if each is not None]), others
+    platform: StudyPlatform, regions: dict[str, pd.DataFrame], applications: set[str]
+) -> tuple[dict[str, pd.DataFrame], dict[str, pd.DataFrame]]:
+    """The regions that sweep OpenMP's settings, under our names for them, and the others."""
+    swept, others = {}, {}
+    for name, table in regions.items():
+        rows = _without_counters(table)
+        if isinstance(platform, MeasuredPlatform):
+            ours = rows if platform.target(name).sweeps_openmp else None
+        else:
+            ours = None if name in applications else as_openmp(rows)
+        if ours is None:
+            others[name] = rows
+        else:
+            swept[name] = ours
+    return swept, others
 
 
 def _openmp_labels(
-    config: Config, configurations: pd.DataFrame, partial: set[tuple[str, str]]
+    config: Config,
+    configurations: pd.DataFrame,
+    partial: set[tuple[str, str]],
+    objectives: dict[str, Objective],
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The labels, and the curves of time by threads."""
     labels, curves = [], []
     for key, shard in configurations.groupby(["region", "size"], sort=False):
-        if found := label(shard, OBJECTIVES[config.objective], config.significance, key in partial):
+        objective = objectives.get(key[0]) or usual_objective(config.objective, True)
+        if found := label(shard, objective, config.significance, key in partial):
             labels.append(found)
             curves.append(scaling(shard))
     table = pd.concat(curves) if curves else pd.DataFrame(columns=SCALING_COLUMNS)
@@ -197,12 +223,12 @@ def _joined(regions: list[pd.DataFrame]) -> pd.DataFrame:
 
 
 def _counters(
-    folders: list[Path], summaries: Sequence[RegionSummary], noises: dict[str, Noise]
+    folders: dict[str, Path], summaries: Sequence[RegionSummary], noises: dict[str, Noise]
 ) -> dict[str, CounterUse]:
     references = defaultdict(set)
     for name, reference in (pair for each in summaries for pair in each.references):
         references[name].add(reference)
-    extremes = _extremes([folder / "signatures.parquet" for folder in folders])
+    extremes = _extremes([folders[each.region] / "signatures.parquet" for each in summaries])
     counters = {}
     for name, values in sorted(extremes.items()):
         dropped: Dropped | None = None
