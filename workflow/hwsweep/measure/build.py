@@ -11,14 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from hwsweep.errors import HwsweepError
-from hwsweep.files import (
-    DISK_FULL,
-    TEMPORARY_PREFIX,
-    atomic_path,
-    digest,
-    file_sha256,
-    writing_to,
-)
+from hwsweep.files import DISK_FULL, TEMPORARY_PREFIX, atomic_path, digest, file_sha256, writing_to
 from hwsweep.measure.compiler_inputs import (
     TRACE_LINKER,
     linker_inputs,
@@ -28,7 +21,8 @@ from hwsweep.measure.compiler_inputs import (
     unlisted_inputs,
     users_files,
 )
-from hwsweep.measure.toolchain import Compiler, Papi, Valgrind
+from hwsweep.measure.languages import Language, for_language, split_sources, without_sources
+from hwsweep.measure.toolchain import Compiler, Papi, Valgrind, find_cxx_compiler
 from hwsweep.regions.builds import Dependencies
 from hwsweep.regions.catalog import BUILT_IN, Region
 from hwsweep.regions.dependencies import hashed, is_watched, require_unedited
@@ -43,11 +37,41 @@ PRELOAD_SOURCES = Path(__file__).parent / "preload/c"
 _HEADER = BUILT_IN / "hwsweep.h"
 _LAUNCH_SOURCES = Path(__file__).parent / "launch/c"
 OBSERVERS = Path(__file__).parent / "observers"
+_UNCAUGHT = Path(__file__).parent / "cxx/uncaught.cpp"
+# As a pragma, or as an attribute of C++.
+_PARALLEL = re.compile(r"(#\s*pragma\s+omp|\[\[\s*(using\s+)?omp)\b.*\bparallel")
 
 
 class Built(NamedTuple):
     program: Path
     dependencies: Dependencies
+
+
+class _CompileTask(NamedTuple):
+    """What the compilers' runs for one program share."""
+
+    title: str
+    # It goes through standard input, so that the compiler gets UTF-8 however the file was saved.
+    text: str
+    scratch: Path
+    root: Path = Path()
+    is_cxx: bool = False
+
+    def run(self, command: Sequence[str]) -> str:
+        """What the compiler printed."""
+        # Clang would put a random letter in place of a %.
+        temporary = {} if "%" in str(self.scratch) else {"TMPDIR": str(self.scratch)}
+        done = subprocess.run(
+            command,
+            input=self.text.encode(errors="surrogateescape"),
+            capture_output=True,
+            check=False,
+            cwd=self.root,
+            env=os.environ | temporary | {"LC_ALL": "C"},
+        )
+        if done.returncode:
+            _explain(self.title, done.stderr.decode(errors="replace"))
+        return os.fsdecode(done.stdout)
 
 
 @dataclass(frozen=True)
@@ -63,6 +87,12 @@ class Builder:
     def _source(self) -> str:
         return "papi" if self.papi else "simulated" if self.valgrind else "none"
 
+    def compiler_version(self, region: Region) -> str:
+        """For its identity. The harness round a C++ region is still C."""
+        versions = [self.compiler.version]
+        versions += [find_cxx_compiler(self.compiler).version] if region.is_cxx else []
+        return "; ".join(dict.fromkeys(versions))
+
     def harness(self, region: Region) -> Path:
         return self.build(region).program
 
@@ -77,7 +107,7 @@ class Builder:
         """Whether its sources have a parallel construct, or `flags` link code that could."""
         if self._links or (region.build and region.build.dependencies.linked):
             return True
-        return bool(re.search(r"#\s*pragma\s+omp\b.*\bparallel", self._preprocess(region, "-E")))
+        return bool(_PARALLEL.search(self._preprocess(region, "-E")))
 
     def observed_harness(self, region: Region) -> Path:
         """With observers/settings.c round its `region_run`. Its times mean nothing."""
@@ -117,17 +147,20 @@ class Builder:
         paths = (region.root / name for rule in rules for name in rule)
         times = [each.stat().st_mtime_ns for each in paths if is_installed(each, region.root)]
         version = [region.code_digest, read.hashes, times, os.environ.get("LIBRARY_PATH")]
+        if region.is_cxx:
+            files = [*files, _UNCAUGHT]
+            version.append(repr(find_cxx_compiler(self.compiler)))
         program = self._folder(region.name, [version, *map(Path.read_text, files)]) / "program"
         if not program.exists():
             with self._scratch(program.parent) as scratch:
                 options, output = [*self._options(region), *more, TRACE_LINKER], scratch / "program"
-                arguments = self._arguments(files, options, text, program.parent, output)
-                trace = self._compile(region.name, arguments, text, scratch, region.root)
+                task = _CompileTask(region.name, text, scratch, region.root, region.is_cxx)
+                trace = self._link(task, files, options, program.parent, output)
                 inputs = [*linker_inputs(trace), *loaded_libraries(output, region.root)]
                 linked = self._users(inputs, region) if region.is_own else []
                 if linked or (region.is_own and self._links):
                     program = program.with_name(f"program-{file_sha256(output)[:16]}")
-                    found = hashed(region.root, (), linked).linked
+                    found = hashed(region, (), linked).linked
                     read = Dependencies(sources=read.sources, linked=found | read.linked)
                 require_unedited(region, read)
                 if not program.exists():
@@ -141,19 +174,35 @@ class Builder:
         rules = rules[: None if region.is_own else 1]
         sources = self._users([name for rule in rules for name in rule], region)
         others = self._users(unlisted_inputs(self.compiler.flags), region) * region.is_own
-        return hashed(region.root, sources, others)
+        return hashed(region, sources, others)
 
     def _preprocess(self, region: Region, mode: str) -> str:
+        """The region first, and then the sources that `flags` name."""
         options = preprocessor_options([*self._options(region), *self._includes])
+        own: Language = "c++" if region.is_cxx else "c"
+        other: Language = "c" if region.is_cxx else "c++"
+        foreign, options = split_sources(options, other)
         with self._scratch(self.folder.absolute()) as scratch:
-            arguments = ["-x", "c", "-", "-x", "none", *options, mode]
-            return self._compile(region.name, arguments, region.text, scratch, region.root)
+            task = _CompileTask(region.name, region.text, scratch, region.root)
+            arguments = [*self._command(own), "-x", own, "-", "-x", "none", *options, mode]
+            printed = task.run(for_language(arguments, own))
+            if foreign:
+                arguments = [*self.compiler.command, "-x", other, *foreign, "-x", "none"]
+                printed += task.run(
+                    for_language([*arguments, *without_sources(options), mode], other)
+                )
+        return printed
+
+    def _command(self, language: Language) -> tuple[str, ...]:
+        return (find_cxx_compiler(self.compiler) if language == "c++" else self.compiler).command
 
     def _users(self, names: Sequence[str], region: Region) -> list[str]:
         ours = [self.folder, *region.code]
         ours += [self.papi.include, self.papi.library.parent] if self.papi else []
         ours += [self.valgrind.include] if self.valgrind else []
-        return users_files(names, region, self.compiler.command, self.compiler.flags, ours)
+        languages: list[Language] = ["c", "c++"] if region.is_cxx else ["c"]
+        commands = {language: self._command(language) for language in languages}
+        return users_files(names, region, commands, self.compiler.flags, ours)
 
     def papi_trial(self) -> Path:
         return self._program("the PAPI trial", [SOURCES / "papi_trial.c"], ["-O2"], "", "")
@@ -187,8 +236,9 @@ class Builder:
         program = self._folder(title, version) / name
         if not program.exists():
             with atomic_path(program) as output, self._scratch(program.parent) as scratch:
-                arguments = self._arguments(files, options, text, program.parent, output)
-                self._compile(title, arguments, text, scratch, Path())
+                self._link(
+                    _CompileTask(title, text, scratch), files, options, program.parent, output
+                )
         return program
 
     def _folder(self, title: str, version: object) -> Path:
@@ -201,30 +251,40 @@ class Builder:
         with writing_to(folder), TemporaryDirectory(prefix=TEMPORARY_PREFIX, dir=folder) as name:
             yield Path(name)
 
-    def _arguments(
-        self, files: Sequence[Path], options: Sequence[str], text: str, folder: Path, output: Path
-    ) -> list[str]:
-        # Through standard input, so that the compiler gets UTF-8 however the file was saved.
-        arguments = ["-x", "c", "-" if text else os.devnull, "-x", "none", *map(str, files)]
-        arguments += [*options, *self._includes, *self._libraries(folder)]
-        # Binding symbols at start-up keeps the loader out of the first counts.
-        return [*arguments, "-lm", "-Wl,-z,now", "-o", str(output)]
-
-    def _compile(
-        self, title: str, arguments: Sequence[str], text: str, scratch: Path, root: Path
+    def _link(
+        self,
+        task: _CompileTask,
+        files: Sequence[Path],
+        options: Sequence[str],
+        folder: Path,
+        output: Path,
     ) -> str:
-        """What the compiler printed."""
-        done = subprocess.run(
-            [*self.compiler.command, *arguments],
-            input=text.encode(errors="surrogateescape"),
-            capture_output=True,
-            check=False,
-            cwd=root,
-            env=os.environ | {"TMPDIR": str(scratch), "LC_ALL": "C"},
-        )
-        if done.returncode:
-            _explain(title, done.stderr.decode(errors="replace"))
-        return os.fsdecode(done.stdout)
+        """What the linker printed."""
+        options = [*options, *self._includes]
+        # Binding symbols at start-up keeps the loader out of the first counts.
+        last = [*self._libraries(folder), "-lm", "-Wl,-z,now", "-o", str(output)]
+        if task.is_cxx:
+            return self._link_as_cxx(task, files, options, last)
+        inputs = ["-x", "c", "-" if task.text else os.devnull, *map(str, files), "-x", "none"]
+        command = [*self.compiler.command, *inputs, *options, *last]
+        if not split_sources(options, "c++")[0]:
+            return task.run(for_language(command, "c"))
+        # Where the C compiler alone can build it, its code must stay where stored rows had it.
+        with suppress(HwsweepError):
+            return task.run(command)
+        return self._link_as_cxx(task, files, options, last)
+
+    def _link_as_cxx(
+        self, task: _CompileTask, files: Sequence[Path], options: Sequence[str], last: Sequence[str]
+    ) -> str:
+        """The C sources become objects first, and the C++ compiler brings its own library."""
+        sources, others = split_sources([*map(str, files), *options], "c")
+        compiling = [*self.compiler.command, *preprocessor_options(without_sources(options)), "-c"]
+        inputs = ["-x", "c++", "-", "-x", "none"] if task.is_cxx else []
+        for at, source in enumerate(sources if task.is_cxx else ["-", *sources]):
+            inputs.append(str(task.scratch / f"{at}.o"))
+            task.run(for_language([*compiling, "-x", "c", source, "-o", inputs[-1]], "c"))
+        return task.run(for_language([*self._command("c++"), *inputs, *others, *last], "c++"))
 
     @property
     def _includes(self) -> list[str]:

@@ -3,11 +3,12 @@
 import os
 import re
 import subprocess
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from itertools import takewhile
 from pathlib import Path
 
+from hwsweep.measure.languages import Language
 from hwsweep.regions.catalog import Region
 from hwsweep.regions.own_files import is_file, is_installed, is_systems, name_in_study
 
@@ -16,7 +17,7 @@ TRACE_LINKER = "-Wl,-t"
 _NOT_PREPROCESSED = (".s", ".f", ".for", ".f90", ".f95", ".f03", ".f08")
 # With these, the rules would go to a file.
 _OWN_RULES = ("-MD", "-MMD", "-MP")
-_USERS_SEARCH = ("CPATH", "C_INCLUDE_PATH", "LIBRARY_PATH")
+_USERS_SEARCH = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH")
 
 
 def preprocessor_options(options: Sequence[str]) -> list[str]:
@@ -65,11 +66,11 @@ def loaded_libraries(program: Path, root: Path) -> list[str]:
 def users_files(
     names: Iterable[str],
     region: Region,
-    command: Sequence[str],
+    commands: Mapping[Language, tuple[str, ...]],
     flags: Sequence[str],
     ours: Sequence[Path],
 ) -> list[str]:
-    """Without the files and folders that are `ours`, or that the compiler searches by itself."""
+    """Without the files and folders that are `ours`, or that a compiler searches by itself."""
     root, found = region.root, {}
     # A flag that spells the study's path out goes on pointing there after the study is copied.
     spelt_out = any(str(root.absolute()) in flag for flag in flags)
@@ -83,7 +84,9 @@ def users_files(
         if real.is_relative_to(root.resolve()):
             others = [each for each in ours if each.resolve().is_relative_to(root.resolve())]
         else:
-            others = [*ours, *_compilers_folders(tuple(command), os.environ.get("PATH"))]
+            others = list(ours)
+            for language, command in commands.items():
+                others += _compilers_folders(command, language, os.environ.get("PATH"))
         if not any(real.is_relative_to(each.resolve()) for each in others):
             stays = spelt_out and not path.is_relative_to(region.path.parent.absolute())
             found[real] = name if stays else name_in_study(Path(name), root)
@@ -91,7 +94,9 @@ def users_files(
 
 
 @cache
-def _compilers_folders(command: tuple[str, ...], _path: str | None) -> list[Path]:
+def _compilers_folders(
+    command: tuple[str, ...], language: Language, _path: str | None
+) -> list[Path]:
     program = list(takewhile(lambda word: not word.startswith("-"), command))
     env = {name: value for name, value in os.environ.items() if name not in _USERS_SEARCH}
 
@@ -101,7 +106,7 @@ def _compilers_folders(command: tuple[str, ...], _path: str | None) -> list[Path
         )
         return os.fsdecode(done.stdout + done.stderr)
 
-    search = said("-x", "c", "-E", "-v", os.devnull).partition("<...> search starts here:")[2]
+    search = said("-x", language, "-E", "-v", os.devnull).partition("<...> search starts here:")[2]
     folders = re.findall(r"^ (/.+)", search.partition("End of search list")[0], re.MULTILINE)
     for line in re.findall(r"^libraries: =?(.*)", said("-print-search-dirs"), re.MULTILINE):
         folders += line.split(":")

@@ -42,7 +42,7 @@ class Node:
             hardware=self.hardware,
             region_source=region.source_digest,
             harness_protocol=HARNESS_PROTOCOL,
-            compiler=self.builder.compiler.version,
+            compiler=self.builder.compiler_version(region),
             flags=self.builder.compiler.flags,
             counter_source=self.source,
         )

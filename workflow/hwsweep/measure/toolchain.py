@@ -5,10 +5,13 @@ import shlex
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from hwsweep.errors import HwsweepError
+from hwsweep.measure.languages import cxx_commands
 
 # `make` installs PAPI and Valgrind here.
 BUNDLED = Path(sys.prefix) / "tools"
@@ -55,6 +58,25 @@ def find_compiler(name: str, flags: tuple[str, ...]) -> Compiler:
         # GCC starts with the name that it was called by, which changes no measurement.
         version = "gcc " + version.partition(" ")[2]
     return Compiler(command, version, flags)
+
+
+def find_cxx_compiler(compiler: Compiler) -> Compiler:
+    """The one that goes with this C compiler."""
+    return _cxx_compiler(compiler, os.environ.get("PATH"))
+
+
+@cache
+def _cxx_compiler(compiler: Compiler, _path: str | None) -> Compiler:
+    names = [shlex.join(command) for command in cxx_commands(compiler.command)]
+    for name in names:
+        with suppress(HwsweepError):
+            return find_compiler(name, compiler.flags)
+    cause = f"'{names[-1]}' cannot be run" if names else "none is known"
+    raise HwsweepError(
+        f"C++ needs the compiler that goes with '{shlex.join(compiler.command)}', and {cause}. "
+        "Install it (Debian: `apt install g++`), load its module, or name a C++ compiler with "
+        "`compiler:`."
+    )
 
 
 def find_papi(prefix: str | None) -> Papi:

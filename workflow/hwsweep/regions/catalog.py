@@ -11,6 +11,7 @@ from typing import Self
 from hwsweep.errors import HwsweepError, suggestion
 from hwsweep.files import digest, read_user_text
 from hwsweep.regions.builds import Build
+from hwsweep.regions.cxx import CXX_SUFFIXES, bare_cxx, defines_region
 from hwsweep.study.suite import SUITE, in_suite
 
 BUILT_IN = Path(__file__).parent / "c"
@@ -40,10 +41,18 @@ class Region:
     # Where the paths in `flags` start.
     root: Path = field(default=Path(), kw_only=True, compare=False)
     build: Build | None = field(default=None, kw_only=True, compare=False)
+    # Another of the user's files that is a region of the same name.
+    namesake: Path | None = field(default=None, kw_only=True, compare=False)
+    # Of a C++ file that looks like a region's helper. No wildcard selects it.
+    by_name_only: bool = field(default=False, kw_only=True, compare=False)
 
     @property
     def is_own(self) -> bool:
         return self.name.startswith(OWN_SUITE + "/")
+
+    @property
+    def is_cxx(self) -> bool:
+        return self.is_own and self.path.suffix in CXX_SUFFIXES
 
     @property
     def is_editable(self) -> bool:
@@ -65,17 +74,19 @@ class Region:
     def code(self) -> dict[Path, str]:
         """The file and the headers beside it that it quotes, without comments or layout."""
         code: dict[Path, str] = {}
-        pending = [self.path]
+        pending, bare = [self.path], bare_cxx if self.is_cxx else bare_code
         while pending:
             path = pending.pop().resolve()
             if path not in code:
-                code[path] = bare_code(read_user_text(path) if code else self._source)
+                code[path] = bare(read_user_text(path) if code else self._source)
                 pending += _headers(code[path], path.parent)
         return code
 
     @cached_property
     def code_digest(self) -> str:
-        return digest(list(self.code.values()))
+        code = list(self.code.values())
+        # The same text is another program in C++.
+        return digest({"c++": code} if self.is_cxx else code)
 
     @property
     def source_digest(self) -> str:
@@ -111,10 +122,28 @@ def _headers(code: str, folder: Path) -> list[Path]:
     return headers
 
 
-def all_regions(own_folder: Path) -> dict[str, Region]:
+def all_regions(own_folder: Path, flags: Sequence[str] = ()) -> dict[str, Region]:
     paths = {f"{path.parent.name}/{path.stem}": path for path in sorted(BUILT_IN.glob("*/*.c"))}
     paths |= {f"{OWN_SUITE}/{path.stem}": path for path in sorted(own_folder.glob("[!.]*.c"))}
-    return {name: Region(name, path) for name, path in paths.items()}
+    regions = {name: Region(name, path) for name, path in paths.items()}
+    linked = {Path(flag).name for flag in flags}
+    for path in sorted(p for end in CXX_SUFFIXES for p in own_folder.glob(f"[!.]*{end}")):
+        found = Region(f"{OWN_SUITE}/{path.stem}", path)
+        other = regions.get(found.name)
+        if path.name in linked or _is_helper(found):
+            regions.setdefault(found.name, replace(found, by_name_only=True))
+        elif other and not other.by_name_only:
+            regions[found.name] = replace(other, namesake=path)
+        else:
+            regions[found.name] = found
+    return regions
+
+
+def _is_helper(found: Region) -> bool:
+    try:
+        return not any(map(defines_region, found.code.values()))
+    except HwsweepError:
+        return True
 
 
 def select_regions(patterns: Sequence[str], known: Mapping[str, Region]) -> list[Region]:
@@ -123,12 +152,17 @@ def select_regions(patterns: Sequence[str], known: Mapping[str, Region]) -> list
         matches = {
             name: region
             for name, region in known.items()
-            if fnmatchcase(name, pattern) and in_suite(name) == in_suite(pattern)
+            if (name == pattern if region.by_name_only else fnmatchcase(name, pattern))
+            and in_suite(name) == in_suite(pattern)
         }
         if not matches:
             raise HwsweepError(f"unknown region '{pattern}'. {_hint(pattern, known)}")
         selected |= matches
     for region in selected.values():
+        if region.namesake:
+            raise HwsweepError(
+                f"{region.path} and {region.namesake.name} would both be {region.name}. Rename one."
+            )
         if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]*", region.path.stem):
             raise HwsweepError(
                 f"rename {region.path}: a region's name has only letters, digits, '.', '_' and '-'."
@@ -151,8 +185,8 @@ def _hint(pattern: str, known: Mapping[str, Region]) -> str:
         return f"Did you mean '{same_stem[0]}'?"
     if suite == OWN_SUITE:
         return (
-            f"Put it in the study folder: regions/{stem}.c for a CPU, or regions/{stem}.yaml and "
-            "its source for a GPU."
+            f"Put it in the study folder: regions/{stem}.c or .cpp for a CPU, or "
+            f"regions/{stem}.yaml and its source for a GPU."
         )
     if suite and not any(name.startswith(f"{suite}/") for name in known) and suite in _suites():
         return "The regions gpu/* are for a platform of `kind: gpu`, and the others for a CPU."

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from hwsweep.errors import HwsweepError
 from hwsweep.regions.builds import Build, Dependencies, region_source
@@ -17,10 +16,11 @@ def is_watched(region: Region, flags: Sequence[str]) -> bool:
     return region.is_own or any(flag.startswith(FORCED_INCLUDES) for flag in flags)
 
 
-def hashed(root: Path, sources: Iterable[str], linked: Iterable[str] = ()) -> Dependencies:
+def hashed(region: Region, sources: Iterable[str], linked: Iterable[str] = ()) -> Dependencies:
     """Those of the files that can be read here."""
+    root, is_cxx = region.root, region.is_cxx
     return Dependencies(
-        sources={name: found for name in sources if (found := code_hash(root / name))},
+        sources={name: found for name in sources if (found := code_hash(root / name, is_cxx))},
         linked={name: found for name in linked if (found := content_hash(root / name))},
     )
 
@@ -34,7 +34,7 @@ def edited_meanwhile(what: str) -> HwsweepError:
 
 def require_same_files(region: Region, recorded: Dependencies) -> None:
     """One that is gone has changed too."""
-    now = hashed(region.root, recorded.sources, recorded.linked).hashes
+    now = hashed(region, recorded.sources, recorded.linked).hashes
     if changed := [name for name, before in recorded.hashes.items() if now.get(name) != before]:
         raise edited_meanwhile(f"{changed[0]}, which {region.name} is built from,")
 
@@ -65,7 +65,7 @@ def current_build(region: Region, builds: Sequence[Build], pinned: str | None) -
 
 
 def _found(region: Region, build: Build) -> Dependencies:
-    return hashed(region.root, build.dependencies.sources, build.dependencies.linked)
+    return hashed(region, build.dependencies.sources, build.dependencies.linked)
 
 
 def _after_edit(build: Build, found: Dependencies) -> Build:

@@ -37,7 +37,7 @@ def kernel_headers(kernel: Kernel, flags: Sequence[str]) -> Dependencies:
                 if not is_installed(path, kernel.root):
                     headers.append(str(header))
                     pending += [(each, header.parent) for each in _named_in(path)]
-    return hashed(kernel.root, sorted(headers))
+    return hashed(kernel, sorted(headers))
 
 
 def _named_in(path: Path) -> list[str]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from hwsweep.errors import HwsweepError
 from hwsweep.files import digest, file_sha256, read_user_text
 from hwsweep.regions.catalog import bare_code
+from hwsweep.regions.cxx import bare_cxx
 
 _SYSTEM = ("usr", "lib", "lib32", "lib64", "bin", "sbin", "etc", "proc", "sys", "dev")
 # These mark a folder that a package manager fills.
@@ -52,13 +53,17 @@ def content_hash(path: Path) -> str | None:
     return _hash(path, file_sha256)
 
 
-def code_hash(path: Path) -> str | None:
+def code_hash(path: Path, is_cxx: bool = False) -> str | None:
     """As `content_hash`, without comments and layout."""
-    return _hash(path, _code_digest)
+    return _hash(path, _cxx_digest if is_cxx else _code_digest)
 
 
 def _code_digest(path: Path) -> str:
     return digest(bare_code(read_user_text(path, MOST_SOURCE_BYTES)))
+
+
+def _cxx_digest(path: Path) -> str:
+    return digest(bare_cxx(read_user_text(path, MOST_SOURCE_BYTES)))
 
 
 def _hash(path: Path, how: Callable[[Path], str]) -> str | None:

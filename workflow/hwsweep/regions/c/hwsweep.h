@@ -1,4 +1,4 @@
-/* The interface between a region and the harness that measures it. */
+/* The interface between a region and the harness that measures it, for C and C++. */
 #ifndef HWSWEEP_H
 #define HWSWEEP_H
 
@@ -6,6 +6,10 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
 
 /* A slice of the results. Over several calls the slices cover every element. */
 typedef struct {
@@ -53,7 +57,7 @@ static inline double hw_value(unsigned seed, size_t i)
 {
     uint32_t mixed = ((uint32_t)i + seed * 40503u) * 2654435761u;
     mixed = (mixed ^ (mixed >> 15)) * 2246822519u;
-    return 0.5 + (int32_t)(mixed >> 8) * 0x1p-24;
+    return 0.5 + (int32_t)(mixed >> 8) * 5.9604644775390625e-8; /* 2^-24 */
 }
 
 /* Equal but for the rounding of a reordered sum. NaN equals nothing. */
@@ -71,5 +75,21 @@ static inline size_t hw_next_sampled(size_t i, size_t count, hw_sample sample)
 /* Loop over the sampled indices below `count`. Both ends, where mistakes gather, are always in. */
 #define HW_FOR_SAMPLED(i, count, sample) \
     for (size_t i = 0; i < (count); i = hw_next_sampled(i, (count), (sample)))
+
+#ifdef __cplusplus
+}
+
+/* hw_alloc for a container: std::vector<double, hw_allocator<double>>. Its memory is never given
+ * back, so size the container once, in region_setup. */
+template <class T> struct hw_allocator {
+    typedef T value_type;
+    hw_allocator() {}
+    template <class U> hw_allocator(const hw_allocator<U> &) {}
+    T *allocate(size_t count) { return static_cast<T *>(hw_alloc(count, sizeof(T))); }
+    void deallocate(T *, size_t) {}
+    template <class U> bool operator==(const hw_allocator<U> &) const { return true; }
+    template <class U> bool operator!=(const hw_allocator<U> &) const { return false; }
+};
+#endif
 
 #endif

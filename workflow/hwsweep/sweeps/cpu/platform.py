@@ -29,7 +29,8 @@ class MeasuredCpu(MeasuredPlatform):
 
     def known_regions(self) -> Mapping[str, Region]:
         suite = computations(self.config, self.config.gpus.values())
-        return all_regions(self.layout.own_regions) | {n: on_cpu(e) for n, e in suite.items()}
+        regions = all_regions(self.layout.own_regions, self.keys.flags)
+        return regions | {n: on_cpu(e) for n, e in suite.items()}
 
     def target(self, region: str) -> Target:
         found = self.regions[region]
