@@ -14,7 +14,8 @@ wildcard_constraints:
     entry="[0-9a-f]+",
     name="[^/]+",
     platform="[^/]+",
-    region="[^/]+/[^/]+",
+    # A region, or a program with all its regions.
+    region="[^/]+(?:/[^/]+)?",
 
 
 onstart:
@@ -34,6 +35,10 @@ include: "workflow/rules/imports.smk"
 include: "workflow/rules/dataset.smk"
 include: "workflow/rules/analyses.smk"
 include: "workflow/rules/report.smk"
+
+
+# For a program that is named "imported".
+ruleorder: summarise > summarise_imports
 
 
 # Each target names all that it rests on. Otherwise an incomplete shard or a damaged folder would

@@ -111,8 +111,8 @@ class StudyFolder:
         study = self.open()
         for name in study.config.platforms:
             probe_platform(study, name, remeasure)
-            for shard in study.shards(name):
-                collect(study, shard)
+            for job in study.measure_jobs(study.shards(name)):
+                collect(study, job)
         return self.rows()
 
     def build_dataset(self, name="local"):

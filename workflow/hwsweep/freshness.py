@@ -70,7 +70,9 @@ def stage_digest(study: Study, stage: str, subject: str | None = None) -> str:
     if stage == "dataset":
         settings["objectives"] = _own_objectives(study, subject)
     if subject and stage == "summarise":
-        settings["grid"] = study.platforms[subject].grid_settings()
+        platform = study.platforms[subject]
+        settings["grid"] = platform.grid_settings()
+        settings["programs"] = [platform.regions_of(each.name) for each in platform.programs]
     elif subject:
         settings["regions"] = list(study.regions[subject])
         settings["programs"] = [[p.name, *p.program.sizes] for p in study.programs.get(subject, ())]

@@ -6,6 +6,8 @@ rule summarise:
         stamp(layout.summary("{platform}", "{region}")),
     log:
         layout.log("summarise", "{platform}/{region}"),
+    wildcard_constraints:
+        platform=pipeline.measured_pattern,
     threads: 2
     params:
         depends_on=lambda wildcards: pipeline.digest("summarise", wildcards.platform),

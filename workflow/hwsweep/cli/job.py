@@ -97,6 +97,17 @@ def _collect(arguments: argparse.Namespace) -> None:
     collect(study, shard, arguments.round)
 
 
+def _own_files(study: "Study", arguments: argparse.Namespace) -> list[str]:
+    """Their patterns, if the job is a program's."""
+    from hwsweep.jobs.folders import SUMMARY_FILES, in_region_folders
+
+    platform, *subject = arguments.names
+    if not subject or "/" in subject[0]:
+        return []
+    regions = study.platforms[platform].regions_of(subject[0])
+    return in_region_folders(arguments.output.parent, regions, SUMMARY_FILES)
+
+
 def _run(arguments: argparse.Namespace) -> None:
     show_messages(arguments.log)
     stage, names = arguments.stage, arguments.names
@@ -115,7 +126,7 @@ def _run(arguments: argparse.Namespace) -> None:
     elif arguments.output:
         from hwsweep.jobs.folders import building
 
-        with building(arguments.output):
+        with building(arguments.output, _own_files(study, arguments)):
             job(study, *names)
     else:
         job(study, *names, *([arguments.remeasure] if stage == "probe" else []))

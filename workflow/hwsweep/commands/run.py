@@ -173,10 +173,10 @@ def _probe_here(study: Study, remeasure: bool) -> None:
 
 def _conclude(study: Study, intent: Intent) -> None:
     manifests = {
-        shard: read_manifest(study.layout, shard)
+        job: read_manifest(study.layout, job)
         for name in study.config.platforms
-        for shard in study.shards(name)
-        if study.layout.manifest(shard).exists()
+        for job in study.measure_jobs(study.shards(name))
+        if study.layout.manifest(job).exists()
     }
     if failed := sum(manifest.failed_configurations for manifest in manifests.values()):
         log.warning(

@@ -115,32 +115,40 @@ def _blocked_jobs(study: Study, jobs: list[QueuedJob]) -> Iterator[str]:
 
 def _platform_status(study: Study, name: str, jobs: list[QueuedJob]) -> PlatformStatus:
     collectors = [job for job in jobs if job.rule == "measure" and job.platform == name]
-    at_work = [job.subject for job in collectors if not job.is_pending]
-    queued = {job.subject for job in collectors}
     states, status = survey(study, name), PlatformStatus(failures=_failed_probe(study, name))
     status.unknown_programs = study.unknown_programs(name)
     status.measurements = several_measurements(states)
-    for state in states:
-        progress = status.regions[state.region.name] = RegionStatus()
-        # Rows under an outdated pin may not be what the config now asks for.
-        known = {} if state.outdated else {each.shard: each for each in state.shards}
-        for shard in study.shards(name, state.region.name):
-            held, error = known.get(shard), _error(study, shard)
+    status.regions = {state.region.name: RegionStatus() for state in states}
+    by_region, here = {state.region.name: state for state in states}, set()
+    # Rows under an outdated pin may not be what the config now asks for.
+    known = {each.shard: each for state in states if not state.outdated for each in state.shards}
+    for job, shards in study.measure_jobs(study.shards(name)).items():
+        names, error = set(map(str, shards)), _error(study, job)
+        queued = [each for each in collectors if each.subject in names]
+        # What befalls a run befalls all its regions, and is listed once.
+        problems: dict[object, Problem] = {}
+        for shard in shards:
+            held, progress = known.get(shard), status.regions[shard.region]
             if held and not held.missing:
                 progress.done.append(shard.size)
-            elif str(shard) in queued:
-                (progress.running if str(shard) in at_work else progress.queued).append(shard.size)
-            elif not error and _is_being_measured(study, state, shard):
-                progress.running.append(shard.size)
+            elif queued:
+                waits = all(each.is_pending for each in queued)
+                (progress.queued if waits else progress.running).append(shard.size)
             elif error:
                 progress.failed.append(shard.size)
-                status.failures.append(_problem(study, shard, None, error))
+                problems.setdefault(error, _problem(study, job, shard, None, error))
+            elif _is_being_measured(study, by_region[shard.region], shard):
+                progress.running.append(shard.size)
+                here.add(job)
             else:
                 progress.missing.append(shard.size)
             if held:
                 progress.stored += held.stored
-                status.failures += _failed_configurations(study, held)
-    _estimate_the_rest(study, name, states, status, len(at_work))
+                for each in _failed_configurations(study, job, held):
+                    problems.setdefault((each.configuration, each.cause), each)
+        status.failures += problems.values()
+    at_work = sum(not job.is_pending for job in collectors)
+    _estimate_the_rest(study, name, states, status, at_work or len(here))
     return status
 
 
@@ -161,9 +169,9 @@ def _failed_probe(study: Study, name: str) -> list[Problem]:
     return [Problem("", "", None, cause, str(log))] if cause else []
 
 
-def _error(study: Study, shard: Shard) -> str | None:
+def _error(study: Study, job: Shard) -> str | None:
     with suppress(FileNotFoundError, ValueError):
-        return read_manifest(study.layout, shard).error
+        return read_manifest(study.layout, job).error
     return None
 
 
@@ -173,20 +181,22 @@ def _is_being_measured(study: Study, state: RegionState, shard: Shard) -> bool:
     return is_in_use(pinned_folder(study, shard, state.pin))
 
 
-def _problem(study: Study, shard: Shard, configuration: str | None, cause: str) -> Problem:
-    log = str(study.layout.log("collect", shard))
+def _problem(
+    study: Study, job: Shard, shard: Shard, configuration: str | None, cause: str
+) -> Problem:
+    log = str(study.layout.log("collect", job))
     return Problem(shard.region, shard.size, configuration, cause, log)
 
 
-def _failed_configurations(study: Study, held: ShardState) -> list[Problem]:
+def _failed_configurations(study: Study, job: Shard, held: ShardState) -> list[Problem]:
     return [
-        _problem(study, held.shard, str(configuration), f"{failure.status}: {failure.error}")
+        _problem(study, job, held.shard, str(configuration), f"{failure.status}: {failure.error}")
         for configuration, failure in held.failures
     ]
 
 
 def _estimate_the_rest(
-    study: Study, name: str, states: list[RegionState], status: PlatformStatus, jobs: int
+    study: Study, name: str, states: list[RegionState], status: PlatformStatus, nodes: int
 ) -> None:
     pins = [state.pin for state in states if state.pin and not state.outdated]
     if len(pins) < len(states) or status.unknown_programs:
@@ -196,5 +206,5 @@ def _estimate_the_rest(
         cost = sweeper(study, name).estimate(study, name, states, shards)
         status.node_hours_left = cost.node_hours
         status.regions_without_times = cost.regions_without_times
-        if nodes := jobs or sum(len(progress.running) for progress in status.regions.values()):
+        if nodes:
             status.hours_left = cost.node_hours / nodes

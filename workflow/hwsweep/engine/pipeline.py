@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -110,7 +111,7 @@ class Pipeline:
             return ".+"
         # Factored, because Snakemake is slow with thousands of alternatives.
         sizes, regions = defaultdict(list), defaultdict(list)
-        for platform, region, size in self.pending:
+        for platform, region, size in self.study.measure_jobs(self.pending):
             sizes[platform, region].append(size)
         for (platform, region), some in sizes.items():
             regions[platform, tuple(some)].append(region)
@@ -135,13 +136,26 @@ class Pipeline:
         return [self.layout.probe(Shard.parse(shard).platform)]
 
     def guides_of(self, name: str) -> list[Path]:
-        platform, region, size = Shard.parse(name)
-        guides = self.study.target(platform, region).waits_for(size, self.pending or ())
-        return [self.layout.manifest(each) for each in guides]
+        study, job, pending = self.study, Shard.parse(name), self._pending_set
+        targets = (study.target(e.platform, e.region) for e in study.measured_together(job))
+        guides = (each for target in targets for each in target.waits_for(job.size, pending))
+        return [self.layout.manifest(each) for each in study.measure_jobs(guides) if each != job]
 
-    def manifests(self, platform: str | None = None, region: str | None = None) -> list[Path]:
-        names = [platform] if platform else list(self.study.config.platforms)
-        return [self.layout.manifest(s) for name in names for s in self.study.shards(name, region)]
+    @cached_property
+    def _pending_set(self) -> set[Shard]:
+        return set(self.pending or ())
+
+    def manifests(self, platform: str | None = None, subject: str | None = None) -> list[Path]:
+        """The subject is a program or a region."""
+        study, shards = self.study, []
+        for name in [platform] if platform else study.config.platforms:
+            regions = study.platforms[name].regions_of(subject) if subject else study.regions[name]
+            shards += [shard for region in regions for shard in study.shards(name, region)]
+        return [self.layout.manifest(job) for job in study.measure_jobs(shards)]
+
+    @property
+    def measured_pattern(self) -> str:
+        return _any_of(list(self.study.config.platforms))
 
     def imports(self) -> list[Path]:
         return [stamp(self.layout.imported(key)) for key in entries(self.study)]

@@ -150,7 +150,7 @@ def note_intact_results(layout: Layout) -> None:
 
 
 def sync_manifests(study: Study, name: str, changes: Changes) -> list[Shard]:
-    """Returns the platform's shards that need a job, which are left without a manifest."""
+    """Returns the platform's shards that need a job. Those jobs are left without a manifest."""
     layout, states = study.layout, survey(study, name)
     if not changes.dry and _compact_leftovers(states):
         states = survey(study, name)
@@ -162,14 +162,15 @@ def sync_manifests(study: Study, name: str, changes: Changes) -> list[Shard]:
     pending = pending_shards(study, name, states)
     known = {each.shard: each for state in states for each in state.shards}
     queued = set(pending)
-    for shard in study.shards(name):
-        if shard in queued:
-            changes.remove(layout.manifest(shard))
-            continue
-        manifest = manifest_of(layout, known.get(shard))
-        changes.write_json(layout.manifest(shard), manifest.model_dump())
-        if manifest.missing == 0:
-            changes.remove(layout.again(shard))
+    for job, shards in study.measure_jobs(study.shards(name)).items():
+        held = [known[shard] for shard in shards if shard in known]
+        if queued.intersection(shards):
+            changes.remove(layout.manifest(job))
+        else:
+            changes.write_json(layout.manifest(job), manifest_of(layout, held).model_dump())
+        for state in held:
+            if not (state.missing or state.shard in queued):
+                changes.remove(layout.again(state.shard))
     return pending
 
 

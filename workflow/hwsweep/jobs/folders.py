@@ -4,9 +4,10 @@ Snakemake would wipe a folder that is a rule's output, with whatever a user keep
 miss no file of it. So the output is a stamp in the folder, which stays while its files are intact.
 """
 
+import glob
 import re
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -29,6 +30,7 @@ _BEGUN = "_begun"
 # Stands in for checksums in the results of a version that kept none.
 _SNAKEMAKES_STAMP = ".snakemake_timestamp"
 # What import, summarise and dataset jobs write. Any other file is a user's.
+SUMMARY_FILES = ("summary.json", "signatures.parquet", "configurations.parquet")
 _DATA_FILES = re.compile(
     r"(index|regions|dataset)\.json|(labels|scaling)\.csv"
     r"|(file-\d+|openmp|fastest|scaling)\.parquet"
@@ -84,6 +86,21 @@ def building(output: Path, patterns: Sequence[str] = ()) -> Iterator[None]:
     (folder / _BEGUN).unlink()
     # Never the same twice: Snakemake takes a small input with the same content to be unchanged.
     write_bytes(output, f"{_place(folder)}\n{datetime.now(UTC).isoformat()}\n".encode())
+
+
+def in_region_folders(folder: Path, regions: Iterable[str], patterns: Sequence[str]) -> list[str]:
+    """The patterns of a program's job, which has a folder for each of its regions.
+
+    They cover the regions that it had the last time too, but no folder that a user has added.
+    """
+    names = {region.partition("/")[2] for region in regions}
+    # Each may have had a job of its own, whose files the program's would take for a user's.
+    for each in (folder / name for name in names):
+        if (each / CHECKSUMS).exists() or (each / _SNAKEMAKES_STAMP).exists():
+            with writing_to(folder):
+                clear(each, patterns)
+    names |= {name.partition("/")[0] for name in read_checksums(folder) or {}}
+    return [f"{glob.escape(name)}/{pattern}" for name in sorted(names) for pattern in patterns]
 
 
 def job_folders(below: Path) -> list[Path]:

@@ -1,7 +1,9 @@
-"""A shard's manifest: the small file that stands for its measurements in the workflow.
+"""A measure job's manifest: the small file that stands for its shards' rows in the workflow.
 
 Snakemake deletes a rule's outputs on failure and before a rerun, so measurements are never one.
 """
+
+from collections.abc import Sequence
 
 from pydantic import BaseModel
 
@@ -23,27 +25,32 @@ class Manifest(BaseModel):
     overrides: Overrides = NO_OVERRIDES
 
 
-def manifest_of(layout: Layout, state: ShardState | None, error: str | None = None) -> Manifest:
-    if not state:
+def manifest_of(layout: Layout, states: Sequence[ShardState], error: str | None = None) -> Manifest:
+    if not states:
         return Manifest(error=error)
-    all_parts = (layout.store / str(state.shard)).glob("*/[!._]*.parquet")
+    folders = (layout.store / str(state.shard) for state in states)
+    all_parts = [path for folder in folders for path in folder.glob("*/[!._]*.parquet")]
+    parts = (part.path for state in states for part in state.held.parts)
     return Manifest(
-        parts=[f"{part.path.parent.name}/{part.path.name}" for part in state.held.parts],
-        parts_of_all_identities=len(list(all_parts)),
-        missing=state.missing,
-        failed_configurations=len(state.failures),
+        parts=[f"{path.parent.name}/{path.name}" for path in parts],
+        parts_of_all_identities=len(all_parts),
+        missing=sum(state.missing for state in states),
+        # A run that fails does so for all its regions.
+        failed_configurations=len({each for state in states for each, _ in state.failures}),
         error=error,
-        overrides=state.overrides,
+        # Only a region that is measured alone is watched for them.
+        overrides=states[0].overrides,
     )
 
 
 def write_manifest(
-    layout: Layout, shard: Shard, state: ShardState | None, error: str | None = None
+    layout: Layout, job: Shard, states: Sequence[ShardState] | None, error: str | None = None
 ) -> None:
-    write_json(layout.manifest(shard), manifest_of(layout, state, error).model_dump())
-    if state and not state.missing:
-        layout.again(shard).unlink(missing_ok=True)
+    write_json(layout.manifest(job), manifest_of(layout, states or (), error).model_dump())
+    for state in states or ():
+        if not state.missing:
+            layout.again(state.shard).unlink(missing_ok=True)
 
 
-def read_manifest(layout: Layout, shard: Shard) -> Manifest:
-    return Manifest.model_validate(read_json(layout.manifest(shard)))
+def read_manifest(layout: Layout, job: Shard) -> Manifest:
+    return Manifest.model_validate(read_json(layout.manifest(job)))

@@ -1,7 +1,7 @@
 """The platforms of an open study: measured ones, which study/kinds.py lists, and imported ones."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -51,6 +51,10 @@ class StudyPlatform(ABC):
     @abstractmethod
     def summary_jobs(self) -> list[Path]:
         """The folders that its summarise jobs fill."""
+
+    def by_subject(self, regions: Iterable[str]) -> dict[str, list[str]]:
+        """These regions by the name of their job: a program's regions share one."""
+        return {region: [region] for region in regions}
 
     def swept_regions(self, configurations: int = 2) -> list[str]:
         """Those whose whole space is measured, unless it is known to be smaller than that."""
@@ -115,7 +119,19 @@ class MeasuredPlatform(StudyPlatform):
         return [self.target(region) for region in self.regions]
 
     def summary_jobs(self) -> list[Path]:
-        return [self.layout.summary(self.name, region) for region in self.regions]
+        return [self.layout.summary(self.name, each) for each in self.by_subject(self.regions)]
+
+    def by_subject(self, regions: Iterable[str]) -> dict[str, list[str]]:
+        programs = {each.name for each in self.programs}
+        subjects: dict[str, list[str]] = {}
+        for region in regions:
+            suite = region.partition("/")[0]
+            subjects.setdefault(suite if suite in programs else region, []).append(region)
+        return subjects
+
+    def regions_of(self, subject: str) -> list[str]:
+        """A program's regions, or the one region of that name."""
+        return [each for each in self.regions if subject in (each, each.partition("/")[0])]
 
     def suite_sizes(self) -> dict[str, list[str]]:
         """Of its regions of polybench-gpu, which other keys than its own may give."""

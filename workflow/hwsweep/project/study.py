@@ -1,6 +1,6 @@
 """A study: its folder, its config and the regions that the config names."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -43,6 +43,20 @@ class Study:
     def shards(self, platform: str, region: str | None = None) -> list[Shard]:
         regions = [region] if region else self.regions[platform]
         return [Shard(platform, each, s) for each in regions for s in self.sizes(platform, each)]
+
+    def measured_together(self, shard: Shard) -> list[Shard]:
+        return self.target(shard.platform, shard.region).measured_together(shard.size)
+
+    def measure_jobs(self, shards: Iterable[Shard]) -> dict[Shard, list[Shard]]:
+        """These shards by the one that names their job, and has its manifest and its log."""
+        job_of: dict[Shard, Shard] = {}
+        jobs: dict[Shard, list[Shard]] = {}
+        for shard in shards:
+            if shard not in job_of:
+                together = self.measured_together(shard)
+                job_of |= dict.fromkeys(together, together[0])
+            jobs.setdefault(job_of[shard], []).append(shard)
+        return jobs
 
     def sizes(self, platform: str, region: str) -> Sequence[str]:
         return self.target(platform, region).sizes()

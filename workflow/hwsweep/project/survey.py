@@ -83,6 +83,12 @@ def shard_state(study: Study, shard: Shard, pin: ActiveIdentity) -> ShardState:
     return _shard_state(study, study.target(shard.platform, shard.region), shard.size, pin)
 
 
+def job_pins(study: Study, job: Shard) -> dict[Shard, ActiveIdentity | None]:
+    """Of the shards that are measured together with this one."""
+    shards = study.measured_together(job)
+    return {each: read_pin(study.layout.store, each.platform, each.region) for each in shards}
+
+
 def shard_states(study: Study, platform: str, region: str, pin: ActiveIdentity) -> list[ShardState]:
     target = study.target(platform, region)
     return [_shard_state(study, target, size, pin) for size in target.sizes()]

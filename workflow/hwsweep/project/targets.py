@@ -72,11 +72,14 @@ class Target(ABC):
         return grid.settings
 
     def measured_together(self, size: str) -> list[Shard]:
-        """The shards that the same executions fill, in the same order for each of them."""
+        """The shards that the same executions fill, in the same order for each of them.
+
+        They have one job, which is named after the first.
+        """
         return [self.shard(size)]
 
     def waits_for(self, size: str, pending: Container[Shard]) -> list[Shard]:
-        """Those of the `pending` shards whose jobs must end before this one's begins."""
+        """For a guided search: the `pending` shards whose jobs must end before its own begins."""
         return []
 
     @property

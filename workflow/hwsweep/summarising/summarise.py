@@ -1,6 +1,6 @@
-"""One summarise job: a region's shards, a few at a time, to configurations and signatures."""
+"""One summarise job: a region's or a program's shards to configurations and signatures."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
@@ -24,6 +24,7 @@ from hwsweep.project.shard_rows import method, rows_in_use
 from hwsweep.project.study import Study
 from hwsweep.project.survey import RegionState, ShardState, pinned_folder, survey_region
 from hwsweep.store.shard import holdings, shard_folders
+from hwsweep.study.grid import Shard
 from hwsweep.summarising.region_summary import MeasuredSummary
 
 # Each is in memory whole. More cores serve better for other regions' jobs.
@@ -32,7 +33,18 @@ SHARDS_AT_ONCE = 2
 Named = tuple[dict[str, str], ShardSummary]
 
 
-def summarise(study: Study, platform: str, region: str) -> None:
+def summarise(study: Study, platform: str, subject: str) -> None:
+    """The subject is a region, or a program with all its regions."""
+    regions = study.platforms[platform].regions_of(subject)
+    shards = (shard for region in regions for shard in study.shards(platform, region))
+    jobs = {shard: job for job, some in study.measure_jobs(shards).items() for shard in some}
+    for region in regions:
+        _summarise_region(study, platform, region, jobs)
+
+
+def _summarise_region(
+    study: Study, platform: str, region: str, jobs: Mapping[Shard, Shard]
+) -> None:
     state = survey_region(study, platform, study.regions[platform][region])
     quality = _rows_left_unread(study, platform, state)
     folder, methods = study.layout.summary(platform, region), list[Method]()
@@ -47,7 +59,7 @@ def summarise(study: Study, platform: str, region: str) -> None:
         sittings=[sitting for shard in state.shards for sitting in shard.held.sittings],
         methods=methods,
         measurements=several_measurements([state]),
-        incomplete=_incomplete(study, platform, state),
+        incomplete=_incomplete(study, platform, state, jobs),
         failures=[failure for shard in state.shards for failure in _failures(shard)],
         quality=quality.totals(),
         references=references,
@@ -151,7 +163,9 @@ def _rows_left_unread(study: Study, platform: str, state: RegionState) -> Qualit
     return quality
 
 
-def _incomplete(study: Study, platform: str, state: RegionState) -> list[IncompleteShard]:
+def _incomplete(
+    study: Study, platform: str, state: RegionState, jobs: Mapping[Shard, Shard]
+) -> list[IncompleteShard]:
     # Under an outdated pin, none of the rows is known to be what the config asks for.
     missing = {} if state.outdated else {each.shard: each.missing for each in state.shards}
     return [
@@ -159,7 +173,7 @@ def _incomplete(study: Study, platform: str, state: RegionState) -> list[Incompl
             region=shard.region,
             size=shard.size,
             missing=missing.get(shard),
-            error=read_manifest(study.layout, shard).error,
+            error=read_manifest(study.layout, jobs[shard]).error,
         )
         for shard in study.shards(platform, state.region.name)
         if missing.get(shard) != 0

@@ -1,22 +1,22 @@
-"""One collect job: measure what the store lacks of one shard.
+"""One collect job: measure what the store lacks of one shard, or of a program at one size.
 
-It takes the shard's lease, and hands a collector to the target's `measure`. That checks the node's
-identity and, within `recording`, gives blocks of rows to the collector's writer, which stores them.
+It takes each shard's lease, and hands the collectors to the target's `measure`. That checks the
+node's identity and, within `recording`, gives blocks of rows to their writers, which store them.
 """
 
 import logging
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from hwsweep.errors import HwsweepError, Interrupted, StorageError
+from hwsweep.errors import HwsweepError, Interrupted, StorageError, suggestion
 from hwsweep.measure.modules import modules_loaded
-from hwsweep.project.manifest import read_manifest, write_manifest
+from hwsweep.project.manifest import write_manifest
 from hwsweep.project.study import Study
-from hwsweep.project.survey import pinned_folder, shard_state
+from hwsweep.project.survey import job_pins, pinned_folder, shard_state
 from hwsweep.store.lease import Lease, leased_rounds
-from hwsweep.store.pins import read_pin
+from hwsweep.store.provenance import ActiveIdentity
 from hwsweep.study.grid import Shard
 from hwsweep.sweeps.collector import ShardCollector
 
@@ -25,20 +25,15 @@ _NOTHING = "nothing to measure"
 
 
 def collect(study: Study, shard: Shard, round_: int | None = None) -> None:
-    """A shard that cannot be measured says why in its manifest, and the other shards go on.
+    """A job that cannot measure says why in its manifest, and the other jobs go on.
 
     A single round leaves the manifest to the dispatcher, which knows when all rounds have ended.
     """
-    pin = read_pin(study.layout.store, shard.platform, shard.region)
-    if not pin:
-        from hwsweep.sweeps.probe import probe_platform
-
-        probe_platform(study, shard.platform)
-        pin = read_pin(study.layout.store, shard.platform, shard.region)
-    error, outcome = None, _NOTHING
-    if pin and not study.config.platforms[shard.platform].frozen:
+    pins = _pins(study, shard)
+    job, error, outcome = study.measured_together(shard)[0], None, _NOTHING
+    if pins and not study.config.platforms[job.platform].frozen:
         try:
-            outcome = _measure(study, shard, round_)
+            outcome = _measure(study, job, pins, round_)
         except (Interrupted, StorageError):
             raise
         except HwsweepError as failure:
@@ -46,47 +41,50 @@ def collect(study: Study, shard: Shard, round_: int | None = None) -> None:
                 raise
             error, outcome = str(failure), f"failed. {failure}"
     if round_ is not None:
-        log.info("%s round %d: %s", shard, round_, outcome)
+        log.info("%s round %d: %s", job, round_, outcome)
         return
-    write_manifest(study.layout, shard, shard_state(study, shard, pin) if pin else None, error)
-    shards = study.shards(shard.platform)
-    done = sum(study.layout.manifest(each).exists() for each in shards)
-    log.info("[%d/%d] %s: %s", done, len(shards), shard, outcome)
+    states = [shard_state(study, each, pin) for each, pin in pins.items()]
+    write_manifest(study.layout, job, states, error)
+    jobs = study.measure_jobs(study.shards(job.platform))
+    done = sum(study.layout.manifest(each).exists() for each in jobs)
+    log.info("[%d/%d] %s: %s", done, len(jobs), job, outcome)
 
 
-def _measure(study: Study, shard: Shard, round_: int | None) -> str:
+def _pins(study: Study, shard: Shard) -> dict[Shard, ActiveIdentity]:
+    """Of the job's shards. Without the workflow, no probe may have run yet."""
+
+    def is_known() -> bool:
+        regions = study.regions[shard.platform]
+        return shard.region in regions and shard in study.shards(shard.platform, shard.region)
+
+    if not (is_known() and all((pins := job_pins(study, shard)).values())):
+        from hwsweep.sweeps.probe import probe_platform
+
+        probe_platform(study, shard.platform)
+        if not is_known():
+            hint = suggestion(str(shard), [str(e) for e in study.shards(shard.platform)][:200])
+            raise HwsweepError(f"This study has no '{shard}' to collect. {hint}")
+        pins = job_pins(study, shard)
+    return {each: pin for each, pin in pins.items() if pin}
+
+
+def _measure(
+    study: Study, job: Shard, pins: Mapping[Shard, ActiveIdentity], round_: int | None
+) -> str:
+    collectors = []
     with ExitStack() as leases:
-        if not (collectors := _collectors(study, shard, round_, leases)):
+        # Every job takes the leases in this order, so no two wait for each other.
+        for shard, pin in pins.items():
+            lease = leases.enter_context(_leased(pinned_folder(study, shard, pin), shard, round_))
+            if (state := shard_state(study, shard, pin)).missing:
+                collectors.append(ShardCollector(study, shard, pin, state.held, lease, round_))
+        if not collectors:
             return _NOTHING
-        own, *others = collectors
-        with modules_loaded(study.config.platforms[shard.platform].modules):
-            own.target.measure(collectors)
-    outcome = f"{own.writer.rows_added:,} executions in {time.monotonic() - own.began:.1f} s"
-    return f"{outcome}, with {len(others)} other region(s)" if others else outcome
-
-
-def _collectors(
-    study: Study, shard: Shard, round_: int | None, leases: ExitStack
-) -> list[ShardCollector]:
-    """On the shard and those measured with it that lack rows, or none if the shard lacks none."""
-    together = study.target(shard.platform, shard.region).measured_together(shard.size)
-    pins = {each: pin for each in together if (pin := read_pin(study.layout.store, *each[:2]))}
-    if len(pins) > 1 and shard in pins and not shard_state(study, shard, pins[shard]).missing:
-        return []
-    collectors = {}
-    # Every collector takes the leases in this order, so no two wait for each other.
-    for each, pin in pins.items():
-        lease = leases.enter_context(_leased(pinned_folder(study, each, pin), each, round_))
-        if (state := shard_state(study, each, pin)).missing:
-            collectors[each] = ShardCollector(study, each, pin, state.held, lease, round_)
-    if shard not in collectors:
-        return []
-    if (first := next(iter(collectors))) != shard:
-        # Its job ran before this one, and each of the others would pay for the same failure.
-        with suppress(FileNotFoundError):
-            if error := read_manifest(study.layout, first).error:
-                raise HwsweepError(error)
-    return [collectors.pop(shard), *collectors.values()]
+        with modules_loaded(study.config.platforms[job.platform].modules):
+            collectors[0].target.measure(collectors)
+    executions = f"{sum(each.writer.rows_added for each in collectors):,} executions"
+    regions = f" of {len(collectors)} regions" * (len(collectors) > 1)
+    return f"{executions}{regions} in {time.monotonic() - collectors[0].began:.1f} s"
 
 
 @contextmanager

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from hwsweep.project.study import Study
 from hwsweep.project.survey import ShardState
 from hwsweep.sweeps.estimate import Estimate
 
@@ -83,9 +84,9 @@ class PlatformPlan(ABC):
     def grid_lines(self) -> Iterator[tuple[str, str]]:
         """For a terminal, each with its heading."""
 
-    def note_progress(self, shards: Sequence[ShardState], frozen: bool) -> None:
+    def note_progress(self, study: Study, shards: Sequence[ShardState], frozen: bool) -> None:
         self.frozen = frozen
-        self.jobs = 0 if frozen else sum(shard.missing > 0 for shard in shards)
+        self.jobs = 0 if frozen else len(study.measure_jobs(e.shard for e in shards if e.missing))
         self.stored = sum(shard.stored for shard in shards)
         self.missing = sum(shard.missing for shard in shards)
         self.failed_configurations = sum(len(shard.failures) for shard in shards)

@@ -18,8 +18,8 @@ from hwsweep.engine.batch.task import Task, request_for
 from hwsweep.files import write_json
 from hwsweep.project.manifest import write_manifest
 from hwsweep.project.study import Study
-from hwsweep.project.survey import ShardState, shard_state
-from hwsweep.store.pins import read_pin
+from hwsweep.project.survey import ShardState, job_pins, shard_state
+from hwsweep.store.coverage import round_mask
 from hwsweep.study.grid import Shard
 from hwsweep.sweeps.plan import missing_cap, plan_platform, short_cap
 
@@ -229,29 +229,26 @@ class Dispatcher:
         )
 
     def _is_long(self, task: Task, request: Resources) -> bool:
-        if task.round is not None or not (state := self._shard_state(task)):
+        if task.round is not None or not (states := self._lacking(task)):
             return False
         # One that has begun so goes on so, to keep each round on its node.
-        begun = (
-            any(map(self._round_nodes.get, self._round_labels(task))) and not state.grid.unchosen
+        begun = any(map(self._round_nodes.get, self._round_labels(task)))
+        return rounds.may_spread(self._study, states) and (
+            begun or rounds.is_long(self._study, states, request["runtime"])
         )
-        return begun or rounds.is_long(self._study, state, request["runtime"])
 
     def _spread(self, task: Task, queued: list[int]) -> list[Task]:
-        state = self._shard_state(task)
-        numbers = {
-            *queued,
-            *(rounds.open_rounds(state, self._study.config.rounds) if state else ()),
-        }
-        task.left_before = state.held.coverage.rows_left_at_most(state.grid) if state else 0
+        states = self._lacking(task)
+        numbers = {*queued, *rounds.open_rounds(states, self._study.config.rounds)}
+        task.left_before = rounds.rows_left(states)
         log.info("%s: spread over nodes, in %d round(s)", task.name, len(numbers))
         task.rounds = [replace(task, round=n, rounds=[], fruitless_jobs=0) for n in sorted(numbers)]
         # A job for the whole shard takes the rounds in order, so it ended within the first.
         for first in task.rounds[:1]:
             self._round_nodes.note(first.label, task.begun_on)
         task.begun_on = ""
-        if state:
-            self._round_nodes.follow_the_first_stage(self._round_labels(task), state)
+        if states:
+            self._round_nodes.follow_the_first_stage(self._round_labels(task), states[0])
         return task.rounds
 
     def _end_round(self, round_: Task) -> None:
@@ -273,17 +270,22 @@ class Dispatcher:
         return left == 0
 
     def _left(self, task: Task) -> int | None:
-        state = self._shard_state(task)
-        if state and task.round is not None:
-            return rounds.left_in_round(state, task.round, self._study.config.rounds)
-        return state.held.coverage.rows_left_at_most(state.grid) if state else None
-
-    def _shard_state(self, task: Task) -> ShardState | None:
-        if task.rule != "measure" or task.platform in self._unprobed:
+        if not (states := self._states(task)):
             return None
-        shard = Shard.parse(task.subject)
-        pin = read_pin(self._study.layout.store, shard.platform, shard.region)
-        return shard_state(self._study, shard, pin) if pin else None
+        if task.round is None:
+            return rounds.rows_left(states)
+        return rounds.rows_left(states, round_mask(task.round, self._study.config.rounds))
+
+    def _states(self, task: Task) -> list[ShardState]:
+        """Of the shards that its job measures. There are none while one of them lacks a pin."""
+        if task.rule != "measure" or task.platform in self._unprobed:
+            return []
+        pins = job_pins(self._study, Shard.parse(task.subject))
+        states = [shard_state(self._study, shard, pin) for shard, pin in pins.items() if pin]
+        return states if len(states) == len(pins) else []
+
+    def _lacking(self, task: Task) -> list[ShardState]:
+        return [state for state in self._states(task) if state.missing]
 
     def _submit(self, task: Task, request: Resources) -> bool:
         node = self._round_nodes.get(task.label)
@@ -327,7 +329,7 @@ class Dispatcher:
     def _write_manifest(self, task: Task, error: str | None = None) -> None:
         if task.rule == "measure" and task.round is None:
             shard = Shard.parse(task.subject)
-            write_manifest(self._study.layout, shard, self._shard_state(task), error)
+            write_manifest(self._study.layout, shard, self._states(task), error)
 
     def _finish(self, task: Task, succeeded: bool) -> None:
         if task.round is not None:

@@ -24,10 +24,11 @@ def _megabytes(paths: Iterable[Path]) -> list[float]:
 def analysis_need(study: Study, rule: str, subject: str, cpus: int) -> Need:
     platform, _, region = subject.partition("/")
     if rule == "summarise":
-        state = survey_region(study, platform, study.regions[platform][region])
-        counters = state.pin.counters if state.pin else []
-        rows = [sum(part.rows for part in shard.held.parts) for shard in state.shards]
-        values = [count * (len(counters) + _COLUMNS) for count in rows]
+        values = []
+        for name in study.platforms[platform].regions_of(region):
+            state = survey_region(study, platform, study.regions[platform][name])
+            columns = len(state.pin.counters if state.pin else []) + _COLUMNS
+            values += [columns * sum(p.rows for p in each.held.parts) for each in state.shards]
         # Only two shards are in memory at a time.
         return Need(1000 + 70e-6 * max(values, default=0), 5 + sum(values) / 2e8, cpus)
     if rule == "read_import":

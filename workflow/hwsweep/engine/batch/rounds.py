@@ -4,16 +4,19 @@ A round holds every configuration, so with one node for each round, the settings
 still share a node.
 """
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import reduce
 from itertools import cycle
+from operator import or_
 
 from hwsweep.cluster.queue import QueuedJob
 from hwsweep.files import read_json, write_json
 from hwsweep.measure.adaptive import grid_stages
 from hwsweep.project.study import Study
 from hwsweep.project.survey import ShardState, survey_region
-from hwsweep.store.coverage import round_mask
+from hwsweep.store.coverage import WHOLE_SHARD, round_mask
 from hwsweep.study.grid import LEAST_REPETITIONS
 from hwsweep.study.layout import Layout
 from hwsweep.sweeps.sweeper import sweeper
@@ -23,29 +26,35 @@ _LONG_TIME_LIMITS = 3
 _WAIT_TIME_LIMITS = 2
 
 
-def is_long(study: Study, state: ShardState, minutes: int) -> bool:
-    """Whether it would outlast several jobs of so many minutes."""
+def may_spread(study: Study, states: Sequence[ShardState]) -> bool:
     # A search chooses each configuration from the times of those before it.
-    if state.grid.unchosen or study.config.rounds == 1:
-        return False
-    platform, region, _ = state.shard
-    known = survey_region(study, platform, study.regions[platform][region])
-    cost = sweeper(study, platform).estimate(study, platform, [known], [state])
+    return study.config.rounds > 1 and not any(state.grid.unchosen for state in states)
+
+
+def is_long(study: Study, states: Sequence[ShardState], minutes: int) -> bool:
+    """Whether measuring these shards together would outlast several jobs of so many minutes."""
+    platform = states[0].shard.platform
+    regions = study.regions[platform]
+    known = [survey_region(study, platform, regions[state.shard.region]) for state in states]
+    cost = sweeper(study, platform).estimate(study, platform, known, list(states))
     return cost.node_hours * 60 > _LONG_TIME_LIMITS * minutes
 
 
-def open_rounds(state: ShardState, rounds: int) -> list[int]:
-    """Those that lack rows of the first unfinished stage, which must end before the next begins."""
-    coverage, grid = state.held.coverage, state.grid
-    timed = coverage.missing_timed_repetitions(grid)
-    by_stage = (timed & (1 << count) - 1 for count in grid_stages(grid, rounds))
-    lacking = next(filter(None, by_stage), 0) or coverage.missing_repetitions(grid)
+def open_rounds(states: Sequence[ShardState], rounds: int) -> list[int]:
+    lacking = reduce(or_, (_lacking_now(state, rounds) for state in states), 0)
     return [round_ for round_ in range(rounds) if lacking & round_mask(round_, rounds)]
 
 
-def left_in_round(state: ShardState, round_: int, rounds: int) -> int:
-    coverage = replace(state.held.coverage, scope=round_mask(round_, rounds))
-    return coverage.rows_left_at_most(state.grid)
+def _lacking_now(state: ShardState, rounds: int) -> int:
+    """The repetitions of the first unfinished stage, which must end before the next begins."""
+    coverage, grid = state.held.coverage, state.grid
+    timed = coverage.missing_timed_repetitions(grid)
+    by_stage = (timed & (1 << count) - 1 for count in grid_stages(grid, rounds))
+    return next(filter(None, by_stage), 0) or coverage.missing_repetitions(grid)
+
+
+def rows_left(states: Sequence[ShardState], scope: int = WHOLE_SHARD) -> int:
+    return sum(replace(e.held.coverage, scope=scope).rows_left_at_most(e.grid) for e in states)
 
 
 def waits_in_vain(job: QueuedJob, seconds: float) -> bool:

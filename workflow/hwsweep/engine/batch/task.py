@@ -15,7 +15,7 @@ class Task:
     """It may take several of SLURM's jobs."""
 
     rule: str
-    # The shard, the platform, or the platform and region; empty for the whole study.
+    # The shard, the platform, or the platform and a region or program; empty for the whole study.
     subject: str
     log: Path
     threads: int

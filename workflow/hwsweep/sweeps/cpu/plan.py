@@ -110,7 +110,7 @@ def plan_cpu(study: Study, name: str, probe_here: bool) -> PlatformPlan:
         programs=plan_programs(study, name, hardware.cores, groups),
         computations=suite,
     )
-    plan.note_progress(shards, platform.frozen)
+    plan.note_progress(study, shards, platform.frozen)
     try:
         plan.size_faults = ladder_faults(platform.cache_sizes, hardware)
         plan.fitting_sizes = fitting_ladder(hardware) if plan.size_faults else []

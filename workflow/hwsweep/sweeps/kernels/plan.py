@@ -59,7 +59,7 @@ def plan_gpu(study: Study, name: str, probe_here: bool) -> PlatformPlan:
         search=platform.search,
         warnings=[str(damage) for shard in shards for damage in shard.held.damaged],
     )
-    plan.note_progress(shards, platform.frozen)
+    plan.note_progress(study, shards, platform.frozen)
     if any(s.has_rows and s.outdated and _moves(study, name, s, by_edit=False) for s in states):
         plan.warnings.append(
             "The back end or flags differ from those of the stored rows, so `hwsweep run` would "

@@ -1,6 +1,6 @@
 """A region of a user's program as a target. One run of the program measures all its regions."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 
 from hwsweep.deferred import Deferred
 from hwsweep.regions.programs import ProgramRegion
@@ -45,11 +45,6 @@ class ProgramTarget(OpenMPTarget):
     def measured_together(self, size: str) -> list[Shard]:
         regions = self.region.source.regions()
         return [Shard(self.platform, each.name, size) for each in regions if size in each.sizes]
-
-    def waits_for(self, size: str, pending: Container[Shard]) -> list[Shard]:
-        """The first of the program's regions, whose job measures them all."""
-        first = [each for each in self.measured_together(size) if each in pending][:1]
-        return [each for each in first if each != self.shard(size)]
 
     @property
     def is_absent(self) -> bool:
