@@ -78,6 +78,7 @@ _CHECKS = {
     "chromium": lambda: _programs("chromium"),
     "fortran": lambda: _programs("gfortran"),
     "mpi": lambda: _programs("mpicc.mpich", "mpirun.mpich"),
+    "clang": lambda: _programs("clang-15", "clang++-15"),
     "offloading": lambda: _programs("clang-15", "clang-offload-packager-15"),
     "nvcc": lambda: _programs("nvcc"),
     "nvidia gpu": _nvidia_gpu,

@@ -40,7 +40,7 @@ class Plan:
             for region in self.regions
             if region.applied
         }
-        return Recording(node, folder, steering=steering)
+        return Recording(node, folder, steering=steering, markers=False)
 
 
 @dataclass(frozen=True)

@@ -116,7 +116,7 @@ def _run_all(
             log.info("hwsweep: running it again %s, with its output discarded.", how)
         with TemporaryDirectory(prefix="run-", dir=cache_folder()) as name:
             folder = Path(name)
-            recording = Recording(node, folder, events)
+            recording = Recording(node, folder, events, markers=False)
             # Waiting threads are counted, so they have to wait as they did in training.
             policy = {"OMP_WAIT_POLICY": "passive" if recording.is_simulated else WAIT_POLICY}
             env, watch = recording.environment(os.environ | (policy if events else {})), None

@@ -122,6 +122,12 @@ def _reproduce(arguments: argparse.Namespace) -> None:
     print(reproduce(arguments.export, arguments.output, arguments.retrain))
 
 
+def _markers(arguments: argparse.Namespace) -> None:
+    from hwsweep.measure.preload.markers import MARKERS, copy_markers
+
+    print(*(copy_markers(arguments.folder) if arguments.folder else [MARKERS]), sep="\n")
+
+
 def _part_size(text: str) -> int:
     match = re.fullmatch(r"(\d+(?:\.\d+)?) *([kmg])(i?)b?", text.strip().lower())
     size = float(match[1]) * (1024 if match[3] else 1000) ** " kmg".index(match[2]) if match else 0
@@ -237,6 +243,9 @@ def _parser() -> argparse.ArgumentParser:
 
     placing = command("place", place.place, "rank the GPU memories for a kernel's arrays")
     place.add_options(in_study(placing))
+
+    markers = command("markers", _markers, "print the folder of the markers' header and module")
+    markers.add_argument("folder", metavar="DIR", type=Path, nargs="?", help="copy them to DIR")
 
     export = in_study(command("export", _export, "write the dataset in a form fit to publish"))
     export.add_argument(

@@ -218,7 +218,7 @@ class Builder:
 
     def preload(self) -> Path:
         """It links no OpenMP runtime, since every process that the program starts loads it."""
-        names = ("gomp.c", "regions.c", f"count_{self._source}.c")
+        names = ("gomp.c", "markers.c", "records.c", "regions.c", f"count_{self._source}.c")
         files = [PRELOAD_SOURCES / name for name in names]
         options = ["-O2", "-shared", "-fPIC", "-fvisibility=hidden", "-pthread", "-ldl"]
         version = digest([path.read_text() for path in sorted(PRELOAD_SOURCES.glob("*.[ch]"))])

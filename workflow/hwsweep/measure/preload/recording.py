@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +12,8 @@ import numpy as np
 
 from hwsweep.errors import HwsweepError
 from hwsweep.measure import callgrind
+from hwsweep.measure.preload.dumps import Dumps, read_dumps
+from hwsweep.measure.preload.marked import LANE, Marked, Process, marked_regions
 from hwsweep.measure.probe import Node
 from hwsweep.measure.processes import preloading
 from hwsweep.store.counter_names import starts_with_cycles
@@ -19,7 +21,7 @@ from hwsweep.store.uncounted import NO_CYCLES, NO_DESCRIPTORS
 
 # As in c/preload.h.
 _HEADER = np.dtype(
-    [(name, "u8") for name in ("regions", "started_ns", "ended_ns", "peak_bytes")]
+    [(name, "u8") for name in ("records", "started_ns", "ended_ns", "peak_bytes")]
     + [("lacked_descriptors", "u8"), ("error", "S216")]
 )
 _TALLIES = ("calls", "nested_calls", "ns", "threads", "clauses", "steered_calls", "capped_calls")
@@ -84,12 +86,17 @@ class Seen:
     counts: dict[str, float] = field(default_factory=dict)
     # The cycles of the thread that had most, if cycles are the first event.
     busiest: float | None = None
+    # Why a marker's figures cannot be stored.
+    fault: str | None = None
 
 
 @dataclass
 class Recorded:
     regions: dict[Place, Seen] = field(default_factory=dict)
-    # Of the processes that had a region: their lives together, and the most on a node at one time.
+    # By the marker's own name. Only calls, seconds, counts, busiest and fault are filled in.
+    marked: dict[str, Seen] = field(default_factory=dict)
+    # Of the processes that had a parallel region: their lives together, and the most on a node at
+    # one time.
     process_seconds: float = 0
     side_by_side: int = 0
     # The most data that any of them had in memory, or 0 if that is not known.
@@ -111,6 +118,9 @@ class Recording:
     folder: Path | None
     events: Sequence[str] = ()
     steering: Mapping[Place, Steering] = field(default_factory=dict)
+    # What is recorded and counted.
+    parallel_regions: bool = True
+    markers: bool = True
 
     @property
     def is_simulated(self) -> bool:
@@ -134,6 +144,7 @@ class Recording:
             "--sigill-diagnostics=yes",
             "--trace-children=yes",
             "--fair-sched=try",
+            f"--separate-threads={'yes' if self.markers else 'no'}",
             *program,
         ]
 
@@ -150,25 +161,20 @@ class Recording:
         env = preloading(library, base)
         if self.folder:
             env["HWSWEEP_RECORDS"] = str(self.folder.absolute())
+        if self.folder and self.markers:
+            env["HWSWEEP_MARKERS"] = "1"
+        if not self.parallel_regions:
+            env["HWSWEEP_NO_REGIONS"] = "1"
         return env | {"HWSWEEP_EVENTS": ",".join(self.events), "HWSWEEP_ADVICE": advice}
 
     def read(self) -> Recorded:
         """Once the program has ended, however it did."""
         assert self.folder
         found, lives, records = Recorded(), defaultdict(list), defaultdict(list)
-        for path in sorted(self.folder.glob("*.regions")):
-            content = path.read_bytes()
-            if len(content) < _HEADER.itemsize:
-                found.errors.add(f"Regions could not be recorded in {self.folder}. Is it full?")
-                continue
-            header = np.frombuffer(content, _HEADER, 1)[0]
-            node = path.name.rpartition("@")[0]
+        for node, header, in_file in self._files("regions", _RECORD, found):
             lives[node].append((int(header["started_ns"]), int(header["ended_ns"])))
             found.peak_bytes = max(found.peak_bytes, int(header["peak_bytes"]))
-            found.errors |= {header["error"].decode(errors="replace") + "."} - {"."}
-            if header["lacked_descriptors"]:
-                found.uncounted.add(NO_DESCRIPTORS)
-            for record in np.frombuffer(content, _RECORD, int(header["regions"]), _HEADER.itemsize):
+            for record in in_file:
                 records[_place(record)].append(record)
         for spans in lives.values():
             found.process_seconds += sum(end - start for start, end in spans) / 1e9
@@ -181,9 +187,46 @@ class Recording:
             if seen.busiest is not None and np.isnan(seen.busiest):
                 seen.counts, seen.busiest = {}, None
                 found.uncounted.add(NO_CYCLES)
-        if self.is_simulated:
-            _add_simulated_counts(self.folder, found)
+        dumps = read_dumps(self.folder) if self.is_simulated else None
+        if dumps:
+            _add_simulated_counts(dumps, found)
+        processes = [
+            Process(node, int(header["started_ns"]), int(header["ended_ns"]), lanes)
+            for node, header, lanes in self._files("markers", LANE, found)
+        ]
+        for name, marked in marked_regions(processes, len(self.events), dumps).items():
+            found.marked[name] = self._seen_marker(marked, found)
         return found
+
+    def _files(
+        self, suffix: str, record: np.dtype, found: Recorded
+    ) -> Iterator[tuple[str, np.void, np.ndarray]]:
+        """Each process's node, header and records. What went wrong in it goes to `found`."""
+        assert self.folder
+        for path in sorted(self.folder.glob(f"*.{suffix}")):
+            content = path.read_bytes()
+            if len(content) < _HEADER.itemsize:
+                found.errors.add(f"Regions could not be recorded in {self.folder}. Is it full?")
+                continue
+            header = np.frombuffer(content, _HEADER, 1)[0]
+            found.errors |= {header["error"].decode(errors="replace") + "."} - {"."}
+            if header["lacked_descriptors"]:
+                found.uncounted.add(NO_DESCRIPTORS)
+            records = np.frombuffer(content, record, int(header["records"]), _HEADER.itemsize)
+            yield path.name.rpartition("@")[0], header, records
+
+    def _seen_marker(self, marked: Marked, found: Recorded) -> Seen:
+        seen = Seen(Path(), marked.calls, seconds=marked.seconds, fault=marked.fault)
+        has_cycles = starts_with_cycles(tuple(self.events))
+        if marked.uncounted:
+            found.uncounted.add(marked.uncounted)
+        elif marked.counts and has_cycles and np.isnan(marked.busiest):
+            found.uncounted.add(NO_CYCLES)
+        elif marked.counts:
+            events = callgrind.EVENTS if self.is_simulated else self.events
+            seen.counts = dict(zip(events, marked.counts, strict=True))
+            seen.busiest = marked.busiest if has_cycles else None
+        return seen
 
     def why_not_simulated(self, status: int) -> str | None:
         """If the run that ended with `status` met an instruction that the simulator lacks."""
@@ -231,15 +274,7 @@ def _place(record: np.void) -> Place:
     return Place(_module(record).name, int(record["module_bytes"]), int(record["offset"]))
 
 
-def _add_simulated_counts(folder: Path, found: Recorded) -> None:
-    """From the calls that met warm caches, as the training regions' did, if there are any."""
-    samples = defaultdict(list)
-    for path in folder.glob("dump.*"):
-        dump = path.read_text(errors="replace")
-        label = re.search(r"Client Request: hwsweep (\w{16}) (\w{16}) ([01])", dump)
-        if label and "\ntotals:" in dump:
-            key = int(label[2], 16), int(label[1], 16), label[3] == "1"
-            samples[key].append(callgrind.parse_counts(dump))
+def _add_simulated_counts(dumps: Dumps, found: Recorded) -> None:
     for place, seen in found.regions.items():
-        if counts := samples[*place[1:], True] or samples[*place[1:], False]:
-            seen.counts = dict(zip(callgrind.EVENTS, np.mean(counts, axis=0).tolist(), strict=True))
+        if (counts := dumps.of_region(place.module_bytes, place.offset)) is not None:
+            seen.counts = dict(zip(callgrind.EVENTS, counts.tolist(), strict=True))

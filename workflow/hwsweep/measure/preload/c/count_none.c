@@ -7,6 +7,20 @@ void counting_begin(struct counting *counting, uint64_t call)
     (void)call;
 }
 
+void counting_for_markers(struct counting *counting, unsigned team_size)
+{
+    (void)counting;
+    (void)team_size;
+}
+
 void counting_enter(struct counting *counting) { (void)counting; }
 void counting_leave(struct counting *counting) { (void)counting; }
 void counting_end(struct counting *counting) { (void)counting; }
+
+bool marker_counting_begin(struct visit *visit)
+{
+    (void)visit;
+    return false;
+}
+
+void marker_counting_end(struct visit *visit) { (void)visit; }

@@ -3,6 +3,7 @@
 
 #include "../../c/event_sets.h"
 #include "descriptors.h"
+#include "other_threads.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -26,6 +27,12 @@ static pthread_key_t at_thread_end;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static _Thread_local int event_set = PAPI_NULL;
 static _Thread_local long long before[MAX_EVENTS];
+/* What a thread adds to its own counters to get those of the teams that it has started. */
+static _Thread_local struct teams {
+    long long counts[MAX_EVENTS], busiest;
+    bool one_read_zero;
+    unsigned last_size, largest_size;
+} teams;
 
 static bool worked(int code, const char *action)
 {
@@ -56,6 +63,7 @@ static void release_thread(void *unused)
     (void)unused;
     stop_set();
     pthread_mutex_lock(&mutex);
+    retire_worker();
     PAPI_unregister_thread();
     pthread_mutex_unlock(&mutex);
 }
@@ -112,18 +120,48 @@ static void start_papi(void)
     pthread_key_create(&at_thread_end, release_thread);
 }
 
+/* A forked child would read its parent's counters. */
+static bool can_count(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    static atomic_bool is_started;
+    if (!is_started) {
+        uint64_t began_ns = now_ns();
+        pthread_once(&once, start_papi);
+        is_started = true;
+        overhead_ns += now_ns() - began_ns;
+    }
+    return width && !failed && started_in == getpid();
+}
+
+/* How many calls this one stands for, or 0. */
+static double weight_of(uint64_t call)
+{
+    return call < FIRST_CALLS ? 1 : call % STRIDE ? 0 : STRIDE;
+}
+
 void counting_begin(struct counting *counting, uint64_t call)
 {
-    if (call >= FIRST_CALLS && call % STRIDE)
+    if (!weight_of(call))
         return;
-    if (!started_in)
-        start_papi();
+    if (can_count())
+        counting->weight = weight_of(call);
     /* The calls that were counted before a failure do not stand for the rest. */
-    if (failed && started_in == getpid())
+    else if (failed && started_in == getpid())
         counting->region->record->weight = __builtin_nan("");
-    /* A forked child would read its parent's counters. */
-    if (width && !failed && started_in == getpid())
-        counting->weight = call < FIRST_CALLS ? 1 : STRIDE;
+}
+
+/* New threads are set up at once. Inside a marker, each would keep the others waiting. */
+void counting_for_markers(struct counting *counting, unsigned team_size)
+{
+    if (team_size == 1 || !is_recorded(MARKERS))
+        return;
+    counting->starter = &teams;
+    counting->may_set_up = team_size > teams.last_size;
+    counting->is_for_markers = (counted_markers || team_size > teams.largest_size) && can_count();
+    teams.last_size = team_size;
+    if (team_size > teams.largest_size)
+        teams.largest_size = team_size;
 }
 
 /* A thread that cancels its region would never come to a plain barrier. */
@@ -135,18 +173,34 @@ static void meet(const struct runtime *runtime)
 
 static bool read_counters(long long *values)
 {
+    return worked(PAPI_read(event_set, values), "PAPI cannot read");
+}
+
+static bool read_in_region(long long *values)
+{
     uint64_t began_ns = now_ns();
-    bool is_read = worked(PAPI_read(event_set, values), "PAPI cannot read");
-    reading_ns += now_ns() - began_ns;
+    bool is_read = read_counters(values);
+    uint64_t ns = now_ns() - began_ns;
+    reading_ns += ns;
+    overhead_ns += ns;
     return is_read;
 }
 
 void counting_enter(struct counting *counting)
 {
     const struct runtime *runtime = counting->runtime;
+    /* The markers that are open must not count this thread's wait while others set up. */
+    long long paused[MAX_EVENTS];
+    bool is_paused = counted_markers && counting->may_set_up && !failed && read_in_region(paused);
+    uint64_t began_ns = counting->starter ? now_ns() : 0;
     if (event_set == PAPI_NULL) {
         counting->set_up = true;
         set_up_thread(runtime->team_size());
+    }
+    if (counting->starter && counting->starter != &teams && !is_worker) {
+        pthread_mutex_lock(&mutex);
+        enlist_worker();
+        pthread_mutex_unlock(&mutex);
     }
     /* As in the harness: no thread counts its wait for a late one, and all count the last wait. */
     meet(runtime);
@@ -155,19 +209,40 @@ void counting_enter(struct counting *counting)
         if (failed)
             stop_set();
         meet(runtime);
+        overhead_ns += began_ns ? now_ns() - began_ns : 0;
     }
-    if (!failed)
-        read_counters(before);
+    if (!failed && read_in_region(before) && is_paused && counting->set_up) {
+        for (int i = 0; i < width; i++)
+            teams.counts[i] -= before[i] - paused[i];
+        teams.busiest -= before[0] - paused[0];
+    }
+}
+
+/* In a region, the busiest thread's cycles stand in for those of the thread that started it. */
+static void add_to_starter(const struct counting *counting, const long long *after)
+{
+    struct teams *starter = counting->starter;
+    long long cycles = after[0] - before[0];
+    if (cycles > counting->busiest)
+        starter->busiest += cycles - counting->busiest;
+    starter->one_read_zero |= cycles <= 0;
+    if (starter == &teams)
+        starter->busiest -= cycles;
+    else
+        for (int i = 0; i < width; i++)
+            starter->counts[i] += after[i] - before[i];
 }
 
 void counting_leave(struct counting *counting)
 {
     long long after[MAX_EVENTS];
     meet(counting->runtime);
-    if (failed || !read_counters(after))
+    if (failed || !read_in_region(after))
         return;
     pthread_mutex_lock(&mutex);
-    for (int i = 0; i < width; i++)
+    if (counting->is_for_markers)
+        add_to_starter(counting, after);
+    for (int i = 0; counting->weight && i < width; i++)
         counting->region->record->counts[i] += counting->weight * (double)(after[i] - before[i]);
     counting->one_read_zero |= after[0] <= before[0];
     if (after[0] - before[0] > counting->busiest)
@@ -175,15 +250,77 @@ void counting_leave(struct counting *counting)
     pthread_mutex_unlock(&mutex);
 }
 
-void counting_end(struct counting *counting)
+/* The program may then have done other work than it does without the counters. */
+static void fail_if_descriptors_ran_out(void)
 {
-    struct record *record = counting->region->record;
-    /* The program may then have done other work than it does without the counters. */
     if (!failed && descriptors_ran_out()) {
         note_lack_of_descriptors();
         failed = true;
     }
+}
+
+void counting_end(struct counting *counting)
+{
+    struct record *record = counting->region->record;
+    fail_if_descriptors_ran_out();
     /* A call that only some threads counted spoils the region's sums. */
     record->weight = failed ? __builtin_nan("") : record->weight + counting->weight;
     record->busiest += counting->one_read_zero ? __builtin_nan("") : counting->weight * (double)counting->busiest;
+}
+
+static struct other_threads other_threads_now(void)
+{
+    pthread_mutex_lock(&mutex);
+    struct other_threads others = other_threads();
+    pthread_mutex_unlock(&mutex);
+    return others;
+}
+
+bool marker_counting_begin(struct visit *visit)
+{
+    if (!weight_of(visit->lane->calls))
+        return false;
+    if (!can_count()) {
+        if (failed)
+            visit->lane->weight = __builtin_nan("");
+        return false;
+    }
+    uint64_t began_ns = now_ns();
+    if (event_set == PAPI_NULL) {
+        /* A team that was not seen to start may have a thread on each CPU. */
+        set_up_thread((int)sysconf(_SC_NPROCESSORS_ONLN));
+        /* Its other threads would set up in this call's time. */
+        while (setting_up)
+            usleep(50);
+    }
+    if ((visit->is_serial = !is_worker && !is_in_team()))
+        visit->others = other_threads_now();
+    if (!failed && read_counters(visit->before)) {
+        visit->busiest = visit->before[0] + teams.busiest;
+        for (int i = 0; i < width; i++)
+            visit->before[i] += teams.counts[i];
+    }
+    overhead_ns += now_ns() - began_ns;
+    return true;
+}
+
+void marker_counting_end(struct visit *visit)
+{
+    uint64_t began_ns = now_ns();
+    struct lane *lane = visit->lane;
+    double weight = weight_of(lane->calls - 1);
+    long long after[MAX_EVENTS];
+    if (!failed && read_counters(after)) {
+        for (int i = 0; i < width; i++)
+            lane->counts[i] += weight * (double)(after[i] + teams.counts[i] - visit->before[i]);
+        long long busiest = after[0] + teams.busiest - visit->busiest;
+        lane->busiest += busiest <= 0 || teams.one_read_zero ? __builtin_nan("") : weight * (double)busiest;
+    }
+    if (visit->is_serial) {
+        lane->serial_calls++;
+        lane->others_ns += weight * others_ns_between(visit->others, other_threads_now());
+    }
+    fail_if_descriptors_ran_out();
+    lane->weight = failed ? __builtin_nan("") : lane->weight + weight;
+    overhead_ns += now_ns() - began_ns;
 }

@@ -28,7 +28,14 @@ struct call {
     enum phase outer_phase;
     int schedule, chunk;
     uint64_t began_ns, team_size;
+    /* Of the thread that starts it, if it is nested in a counted marker. */
+    atomic_uint *missed_teams;
 };
+
+bool is_in_libgomp_region(void)
+{
+    return current;
+}
 
 static void note_clauses(struct region *region, uint64_t clauses)
 {
@@ -66,7 +73,8 @@ static void watched(void *argument)
         call->team_size = (uint64_t)call->runtime->team_size();
     if (is_first && call->team_size > call->region->record->threads)
         call->region->record->threads = call->team_size;
-    if (call->counting.weight)
+    bool is_counted = call->counting.weight || call->counting.is_for_markers;
+    if (is_counted)
         counting_enter(&call->counting);
     if (is_first && call->counting.set_up) {
         call->began_ns = now_ns();
@@ -76,11 +84,36 @@ static void watched(void *argument)
         time_region_body(call->body, call->data);
     else
         call->body(call->data);
-    if (call->counting.weight)
+    if (is_counted)
         counting_leave(&call->counting);
     if (is_first)
         call->began_ns += reading_ns;
     reading_ns = 0;
+}
+
+/* Stands in for a body that is not timed itself. */
+static void watched_for_markers(void *argument)
+{
+    struct call *call = argument;
+    if (call->missed_teams && call->runtime->team_size() > 1)
+        ++*call->missed_teams;
+    if (call->counting.is_for_markers)
+        counting_enter(&call->counting);
+    call->body(call->data);
+    if (call->counting.is_for_markers)
+        counting_leave(&call->counting);
+}
+
+static void begin_untimed(struct call *call, unsigned threads)
+{
+    if (!call->runtime->level())
+        counting_for_markers(&call->counting, threads ? threads : (unsigned)call->runtime->most_threads());
+    else if (counted_markers)
+        call->missed_teams = &missed_teams;
+    if (call->counting.is_for_markers || call->missed_teams) {
+        call->started_body = watched_for_markers;
+        call->started_data = call;
+    }
 }
 
 static void steer(struct call *call, unsigned *threads, unsigned *flags)
@@ -123,12 +156,16 @@ static void look_up(struct call *call, int entry, Body body, void *data, void *r
 static void begin(struct call *call, unsigned *threads, unsigned *flags)
 {
     struct region *region = call->region;
-    if (!region)
+    if (!region || !region->is_timed) {
+        begin_untimed(call, *threads);
         return;
+    }
     note_clauses(region, (*threads ? NUM_THREADS : 0) | (*flags & BIND_BITS ? PROC_BIND : 0));
     /* A nested region's time and counts are its outer region's. */
     if ((call->is_nested = call->runtime->level() > 0)) {
         region->record->nested_calls++;
+        if (counted_markers)
+            begin_untimed(call, *threads);
         return;
     }
     uint64_t number = region->record->calls++;
@@ -140,8 +177,10 @@ static void begin(struct call *call, unsigned *threads, unsigned *flags)
         counting_begin(&call->counting, number);
     else
         note_clauses(region, SIDE_BY_SIDE);
+    counting_for_markers(&call->counting, asked);
     /* Under the simulator, watching adds to the counts, so only the first call is watched. */
-    if (call->counting.weight ? !(call->counting.is_simulated && number) : !(number & (number - 1))) {
+    bool is_sampled = call->counting.weight ? !(call->counting.is_simulated && number) : !(number & (number - 1));
+    if (is_sampled || call->counting.is_for_markers) {
         call->started_body = watched;
         call->started_data = call;
         if (call->is_foremost)
@@ -156,7 +195,7 @@ static void end(struct call *call)
 {
     current = call->outer;
     phase = call->outer_phase;
-    if (!call->region || call->is_nested)
+    if (!call->region || !call->region->is_timed || call->is_nested)
         return;
     uint64_t ended_ns = now_ns();
     is_first_thread = call->was_first_thread;
@@ -172,7 +211,8 @@ static void end(struct call *call)
     record->ns += ns;
     if (!record->least_ns || ns < record->least_ns)
         record->least_ns = ns;
-    note_end(ended_ns);
+    if (headers[REGIONS])
+        headers[REGIONS]->ended_ns = ended_ns;
     if (call->changed_schedule)
         call->runtime->set_schedule(call->schedule, call->chunk);
 }

@@ -11,13 +11,13 @@
 
 typedef void (*Body)(void *);
 
-enum { MAX_REGIONS = 4096, MAX_EVENTS = 64 };
+enum { MAX_REGIONS = 4096, MAX_LANES = 65536, MAX_EVENTS = 64, NAME_BYTES = 256 };
 /* Bits of `clauses`. */
 enum { RUNTIME = 1, DYNAMIC = 2, GUIDED = 4, NUM_THREADS = 8, PROC_BIND = 16, VARYING_TEAM = 32,
        SIDE_BY_SIDE = 64 };
 
 struct header {
-    uint64_t regions, started_ns, ended_ns;
+    uint64_t records, started_ns, ended_ns;
     /* The most of its own data that it had in memory; 0 after a crash. */
     uint64_t peak_bytes;
     /* Counting stopped for want of file descriptors. */
@@ -42,6 +42,23 @@ struct record {
     char module[1024];
 };
 
+/* One thread's calls of one marker. It fills whole cache lines, as the header does. */
+struct lane {
+    uint64_t number, calls, ns, ended_ns;
+    /* Begins that have had no end so far, and ends that had no begin. */
+    uint64_t depth, stray_ends;
+    /* It met another thread inside the marker. */
+    uint64_t is_shared;
+    /* Of the counted calls: those outside any team, and the nested teams that started in them. */
+    uint64_t serial_calls, missed_teams;
+    /* As in a region's record. `others_ns` is the CPU time of threads that were not counted. */
+    double weight, busiest, others_ns, counts[MAX_EVENTS];
+    /* Its true length, which may be more than is kept. */
+    uint64_t name_bytes;
+    char name[NAME_BYTES], padding[24];
+};
+_Static_assert(sizeof(struct lane) % 128 == 0 && sizeof(struct header) % 128 == 0, "see above");
+
 /* A process may hold several copies of libgomp, so each call has its own copy's functions. */
 struct runtime {
     int (*level)(void), (*team_size)(void), (*most_threads)(void), (*cancellation)(void);
@@ -58,6 +75,8 @@ struct region {
     _Atomic(void *) body;
     _Atomic(const struct mapping *) mapping;
     struct record *record;
+    /* Not so if only markers are wanted. */
+    bool is_timed;
     /* The advice; 0 leaves a setting alone. */
     unsigned threads, bind;
     int schedule, chunk;
@@ -66,16 +85,56 @@ struct region {
     _Atomic unsigned asked;
 };
 
-/* regions.c */
+struct other_threads {
+    int64_t threads, living_ns, ended_ns;
+};
+
+/* What a thread keeps to itself about a marker, and about its open call. */
+struct visit {
+    struct marker *marker;
+    struct lane *lane;
+    uint64_t depth, inherited_depth, began_ns;
+    bool is_announced, is_counted, is_serial;
+    unsigned missed_teams;
+    /* For count_simulated.c. */
+    unsigned simulation;
+    char thread_label[80], process_label[80];
+    /* For count_papi.c. */
+    struct other_threads others;
+    long long busiest, before[MAX_EVENTS];
+};
+
+/* records.c */
+enum { REGIONS, MARKERS, FILES };
+/* NULL until the file has a record. */
+extern struct header *headers[FILES];
 uint64_t now_ns(void);
-struct region *known_region(void *body, const struct mapping *mapping);
-/* NULL if it cannot be recorded. */
-struct region *add_region(void *body, const struct mapping *mapping);
-void note_end(uint64_t ns);
+bool is_recorded(int kind);
+/* NULL if there is none. The caller holds a lock, fills it, and then counts it in the header. */
+void *next_record(int kind);
 void note_lack_of_descriptors(void);
 void note_error(const char *action, const char *cause);
 
-/* count_*.c. One call is counted at a time. */
+/* gomp.c: whether this thread has started one that is still running. */
+bool is_in_libgomp_region(void);
+
+/* markers.c */
+/* What this thread has spent on our own work, which is no part of a marker's time. */
+extern THREAD_LOCAL uint64_t overhead_ns;
+/* How many counted calls this thread has open, and the nested teams that it started in such. */
+extern THREAD_LOCAL unsigned counted_markers;
+extern THREAD_LOCAL atomic_uint missed_teams;
+/* Of any OpenMP runtime. */
+bool is_in_team(void);
+/* Once for each marker, for up to a second. */
+void await_second_thread(struct visit *visit);
+
+/* regions.c */
+struct region *known_region(void *body, const struct mapping *mapping);
+/* NULL if it cannot be recorded. */
+struct region *add_region(void *body, const struct mapping *mapping);
+
+/* count_*.c. One call of a region is counted at a time. */
 struct counting {
     struct region *region;
     const struct runtime *runtime;
@@ -85,12 +144,20 @@ struct counting {
     bool one_read_zero;
     /* A thread had to set its counters up, which is no part of the region's time. */
     atomic_bool set_up;
+    /* If markers are counted: where the thread that starts the team keeps its workers' counts. */
+    struct teams *starter;
+    bool is_for_markers, may_set_up;
 };
 /* What this thread has spent on reading counters, which is no part of a region's time either. */
 extern THREAD_LOCAL uint64_t reading_ns;
 /* Before the team starts. Sets a weight if this call is to be counted. */
 void counting_begin(struct counting *counting, uint64_t call);
-/* On each thread of the team. */
+/* Before the team starts. Sets `is_for_markers` if they need its counts, or its threads set up. */
+void counting_for_markers(struct counting *counting, unsigned team_size);
+/* On each thread of the team, if either of those asks for it. */
 void counting_enter(struct counting *counting);
 void counting_leave(struct counting *counting);
 void counting_end(struct counting *counting);
+/* On the thread that calls the marker. Only a call for which the first says so gets the second. */
+bool marker_counting_begin(struct visit *visit);
+void marker_counting_end(struct visit *visit);

@@ -1,51 +1,19 @@
-/* The table of a process's parallel regions, the file of their records, and the advice for them. */
+/* The table of a process's parallel regions, and the advice for them. */
 #include "preload.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
-#include <time.h>
-#include <unistd.h>
 
 enum { SLOTS = 2 * MAX_REGIONS };
 
 static struct region table[SLOTS];
 static unsigned filled;
 static pthread_mutex_t adding = PTHREAD_MUTEX_INITIALIZER;
-static struct header *header;
-static char path[4096];
-static uint64_t started_ns;
-
-uint64_t now_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
-
-void note_end(uint64_t ns)
-{
-    if (header)
-        header->ended_ns = ns;
-}
-
-void note_lack_of_descriptors(void)
-{
-    if (header)
-        header->lacked_descriptors = 1;
-}
-
-void note_error(const char *action, const char *cause)
-{
-    if (header && !header->error[0])
-        snprintf(header->error, sizeof header->error, "%s: %s", action, cause);
-}
 
 /* A forked child keeps its own records. */
 static void start_anew(void)
@@ -54,65 +22,11 @@ static void start_anew(void)
         memset(table, 0, sizeof table);
     adding = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     filled = 0;
-    header = NULL;
-    started_ns = now_ns();
 }
 
 __attribute__((constructor)) static void start(void)
 {
-    started_ns = now_ns();
     pthread_atfork(NULL, NULL, start_anew);
-}
-
-static uint64_t peak_bytes(void)
-{
-    uint64_t peak_kib = 0, code_kib = 0;
-    char line[256];
-    FILE *status = fopen("/proc/self/status", "re");
-    while (status && fgets(line, sizeof line, status)) {
-        sscanf(line, "VmHWM: %" SCNu64, &peak_kib);
-        sscanf(line, "RssFile: %" SCNu64, &code_kib);
-    }
-    if (status)
-        fclose(status);
-    return peak_kib > code_kib ? (peak_kib - code_kib) << 10 : 0;
-}
-
-__attribute__((destructor)) static void end(void)
-{
-    note_end(now_ns());
-    if (header)
-        header->peak_bytes = peak_bytes();
-}
-
-/* Space is reserved before it is touched, since a full disk would otherwise kill the program. */
-static struct record *new_record(void)
-{
-    const char *folder = getenv("HWSWEEP_RECORDS");
-    if (!folder)
-        return NULL;
-    if (!header) {
-        char host[65] = "";
-        gethostname(host, sizeof host - 1);
-        snprintf(path, sizeof path, "%s/%s@%d-%" PRIu64 ".regions", folder, host, getpid(), now_ns());
-    }
-    size_t index = header ? header->regions : 0;
-    size_t needed = sizeof *header + (index + 1) * sizeof(struct record);
-    int file = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    int failure = file < 0 ? errno : posix_fallocate(file, 0, (off_t)needed);
-    if (!failure && !header) {
-        size_t most = sizeof *header + MAX_REGIONS * sizeof(struct record);
-        void *mapped = mmap(NULL, most, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-        if (mapped != MAP_FAILED) {
-            header = mapped;
-            header->started_ns = header->ended_ns = started_ns;
-        }
-    }
-    if (file >= 0)
-        close(file);
-    if (failure)
-        note_error("Some regions could not be recorded", strerror(failure));
-    return failure || !header ? NULL : (struct record *)(header + 1) + index;
 }
 
 static void locate(void *body, const struct mapping *mapping, struct record *place)
@@ -160,34 +74,39 @@ static bool is_same_place(const struct record *one, const struct record *other)
 /* A module that was closed and opened again keeps its records. */
 static struct record *record_for(const struct record *place)
 {
-    for (size_t index = 0; header && index < header->regions; index++) {
+    struct header *header = headers[REGIONS];
+    for (size_t index = 0; header && index < header->records; index++) {
         struct record *record = (struct record *)(header + 1) + index;
         if (is_same_place(record, place))
             return record;
     }
     /* Without a folder for records, the advice still applies. */
-    struct record *in_file = new_record(), *record = in_file ? in_file : malloc(sizeof *record);
+    struct record *in_file = next_record(REGIONS), *record = in_file ? in_file : malloc(sizeof *record);
     if (record)
         *record = *place;
     if (in_file)
-        header->regions++;
+        headers[REGIONS]->records++;
     return record;
 }
 
 /* The slot is free, or holds a region whose module was closed. */
 static void fill(struct region *region, void *body, const struct mapping *mapping)
 {
-    if ((!region->body && filled == MAX_REGIONS) || (header && header->regions == MAX_REGIONS)) {
-        note_error("Some regions were not recorded", "the limit is 4,096 in a process");
+    struct header *header = headers[REGIONS];
+    if ((!region->body && filled == MAX_REGIONS) || (header && header->records == MAX_REGIONS)) {
+        if (is_recorded(REGIONS))
+            note_error("Some regions were not recorded", "the limit is 4,096 in a process");
         return;
     }
     struct record place = {0};
-    locate(body, mapping, &place);
+    if (is_recorded(REGIONS))
+        locate(body, mapping, &place);
     struct record *record = record_for(&place);
     if (!record)
         return;
     filled += !region->body;
     region->record = record;
+    region->is_timed = is_recorded(REGIONS);
     region->threads = region->bind = region->schedule = region->simulation = region->asked = 0;
     take_advice(region, record);
     region->mapping = mapping;
