@@ -32,9 +32,7 @@ class Analysis:
     section: Deferred | None = None
 
     # A job waits in a cluster's queue, so there is none that could have nothing to do.
-    applies: Callable[[Platforms, str], object] = lambda platforms, name: (
-        platforms[name].may_have_counters
-    )
+    applies: Callable[[Platforms, str], object] = Platforms.has_counter_models
     # With this it has a job for each of these regions, and else one for the platform.
     regions: Callable[[Platforms, str], Sequence[str]] | None = None
     # The folders of the other jobs that it reads, beside its platform's dataset.

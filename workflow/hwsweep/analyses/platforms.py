@@ -28,6 +28,12 @@ class Platforms:
     def regions(self, platform: str) -> list[str]:
         return list(self[platform].regions)
 
+    def has_counter_models(self, platform: str) -> bool:
+        """Whether it may have anything for the models that learn across regions."""
+        left_out = self[platform].application_regions()
+        has_nothing_else = left_out and left_out.issuperset(self[platform].regions)
+        return self[platform].may_have_counters and not has_nothing_else
+
     def peers(self, platform: str, regions: int = 2) -> list[str]:
         """The other platforms that have so many of its regions."""
         # Those that are never trained on count only as a search's history.

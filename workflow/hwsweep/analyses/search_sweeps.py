@@ -7,19 +7,20 @@ import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 
+from hwsweep.dataset.costs import positive_costs
 from hwsweep.dataset.description import read_dataset
 from hwsweep.dataset.fastest import as_openmp
 from hwsweep.dataset.imported import PARTIAL
 from hwsweep.dataset.labels import AFFINITY
 from hwsweep.dataset.size_order import sizes_in_order
 from hwsweep.dataset.statistics import Floats
-from hwsweep.project.imports import find_platform
+from hwsweep.project.imports import find_platform, summary_folders
 from hwsweep.project.study import Study
-from hwsweep.store.schema import PARAM
+from hwsweep.store.schema import METRIC, PARAM
 from hwsweep.study.grid import UNBOUND
-from hwsweep.study.objectives import OBJECTIVES, TIME, Objective
+from hwsweep.study.objectives import Objective
 
-_COLUMNS = ("platform", "size", "status", "time_s", "working_set_bytes", PARTIAL)
+_COLUMNS = ("platform", "size", "status", "time_s", "working_set_bytes", PARTIAL, METRIC)
 
 
 @dataclass(frozen=True)
@@ -29,16 +30,25 @@ class Sweep:
     # Bytes, or else what the numbers in the size's name multiply to.
     extent: float
     configurations: pd.DataFrame
-    # The objective's values, with NaN for failures.
+    # The objective's `positive_costs`, with NaN for failures.
     costs: Floats
     objective: Objective
     # A search chose what to measure, so the best may not be among these.
     partial: bool
 
 
-def recorded_sweeps(study: Study, platform: str, region: str) -> list[Sweep]:
-    """One for each size, from small to large."""
-    path = study.layout.dataset(platform) / "configurations.parquet"
+def recorded_sweeps(
+    study: Study, platform: str, region: str, objective: Objective | None = None
+) -> list[Sweep]:
+    """One for each size, from small to large. The objective is by default the region's own."""
+    dataset = read_dataset(study.layout, platform)
+    objective = objective or dataset.objective_of(region, study.config.objective)
+    folder = study.layout.dataset(platform)
+    if region in dataset.application_regions:
+        # Beside other regions' parameters of the same name, its numbers may have become text.
+        folder = summary_folders(study, platform)[region]
+    if not (path := folder / "configurations.parquet").exists():
+        return []
     names = [name for name in pq.read_schema(path).names if name.startswith((PARAM, *_COLUMNS))]
     if not any(name.startswith(PARAM) for name in names):
         return []
@@ -49,11 +59,10 @@ def recorded_sweeps(study: Study, platform: str, region: str) -> list[Sweep]:
     if parameters.empty:
         return []
     rows = rows.drop(columns=given.columns).join(parameters)
-    objective = TIME
-    if (openmp := as_openmp(rows)) is not None:
-        rows, objective = openmp[openmp[AFFINITY] != UNBOUND], OBJECTIVES[study.config.objective]
-    # One that worked but was not timed is neither a result nor a failure.
-    rows = rows[(rows["status"] != "ok") | (rows["time_s"] > 0)]
+    if region in dataset.openmp_regions and (openmp := as_openmp(rows)) is not None:
+        rows = openmp[openmp[AFFINITY] != UNBOUND]
+    # One that worked but has no value is neither a result nor a failure.
+    rows = rows[(rows["status"] != "ok") | objective.value(rows).notna()]
     return [_sweep(rows[rows["size"] == size], objective) for size in sizes_in_order(rows)]
 
 
@@ -65,7 +74,7 @@ def other_code(study: Study, platform: str, other: str) -> list[str]:
 
 
 def _sweep(shard: pd.DataFrame, objective: Objective) -> Sweep:
-    costs = objective.cost(shard).where(shard["status"] == "ok")
+    values = objective.value(shard).where(shard["status"] == "ok")
     size, parameters = shard["size"].iloc[0], [name for name in shard if name.startswith(PARAM)]
     numbers = [float(each) for each in re.findall(r"\d+(?:\.\d+)?", size)]
     return Sweep(
@@ -73,7 +82,7 @@ def _sweep(shard: pd.DataFrame, objective: Objective) -> Sweep:
         size=size,
         extent=float(shard["working_set_bytes"].max() or np.prod([n for n in numbers if n])),
         configurations=shard[parameters],
-        costs=costs.to_numpy(float),
+        costs=positive_costs(objective, values.to_numpy(float)),
         objective=objective,
         partial=PARTIAL in shard and bool(shard[PARTIAL].any()),
     )

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from hwsweep.dataset.description import read_dataset
 from hwsweep.dataset.fastest import openmp_name
 from hwsweep.dataset.imported import configuration_names
 from hwsweep.dataset.labels import THREADS
@@ -56,10 +57,11 @@ def ensemble_maker(study: Study) -> Callable[[], "Ensemble"]:
 
 def training_set(study: Study, platform: str, counters: list[str]) -> TrainingSet:
     """At most `models.max_rows` signatures, shared equally among regions and then sizes."""
+    applications = set(read_dataset(study.layout, platform).application_regions)
     paths = {
         region: path
         for region, folder in summary_folders(study, platform).items()
-        if not is_validation(region)
+        if not is_validation(region) and region not in applications
         if (path := folder / "signatures.parquet").exists()
     }
     wanted = [*(COUNTER + name for name in counters), THREADS]

@@ -10,11 +10,17 @@ import pandas as pd
 from hwsweep.analyses.cards import TrainedOnSweeps
 from hwsweep.analyses.training import dealt_into_folds, sample_by_size
 from hwsweep.analyses.tuning_grid import SHARD, on_one_grid
+from hwsweep.dataset.costs import positive_costs
 from hwsweep.dataset.description import Dataset, read_dataset
 from hwsweep.dataset.fastest import as_openmp
 from hwsweep.dataset.imported import PARTIAL
 from hwsweep.dataset.labels import AFFINITY, SCHEDULE, THREADS
-from hwsweep.dataset.programs import program_regions, swept_settings, under_schedules
+from hwsweep.dataset.programs import (
+    program_regions,
+    swept_settings,
+    under_schedules,
+    without_applications,
+)
 from hwsweep.dataset.signatures import INSTRUCTIONS
 from hwsweep.learn.sweeps import Sweeps
 from hwsweep.project.imports import find_platform, summary_folders
@@ -23,7 +29,7 @@ from hwsweep.regions.catalog import family, is_validation
 from hwsweep.store.counter_names import instructions_among
 from hwsweep.store.schema import COUNTER, PARAM, PARAMETERS
 from hwsweep.study.grid import OWN_SCHEDULE, UNBOUND
-from hwsweep.study.objectives import OBJECTIVES
+from hwsweep.study.objectives import Objective, objective_named
 
 # With more families than this, several are held out together.
 _MOST_FAMILIES = 8
@@ -33,6 +39,8 @@ _MOST_FAMILIES = 8
 class TuningData:
     study: Study
     platform: str
+    # In place of the regions' own.
+    objective: Objective | None = None
     # The shards that could not be used, by reason.
     left_out: Counter[str] = field(default_factory=Counter)
 
@@ -49,6 +57,15 @@ class TuningData:
 
     def training(self) -> Sweeps | None:
         return self.openmp([each for each in self.openmp_regions if not is_validation(each)])
+
+    def objective_of(self, region: str) -> Objective:
+        return self.objective or self._dataset.objective_of(region, self.study.config.objective)
+
+    @cached_property
+    def shared_objective(self) -> Objective:
+        """That of most OpenMP regions. A model of several regions is for one objective."""
+        names = Counter(self.objective_of(region).name for region in self.openmp_regions)
+        return objective_named(names.most_common()[0][0] if names else self.study.config.objective)
 
     @property
     def openmp_regions(self) -> list[str]:
@@ -71,12 +88,18 @@ class TuningData:
     def _swept_settings(self) -> pd.DataFrame:
         """Of the whole platform, so that a region's own models name the same settings."""
         path = self.study.layout.dataset(self.platform) / "configurations.parquet"
-        return swept_settings(pd.read_parquet(path, columns=PARAMETERS))
+        table = pd.read_parquet(path, columns=["region", *PARAMETERS])
+        return swept_settings(without_applications(table, self._dataset))
 
     def openmp(self, regions: list[str], like: Sweeps | None = None) -> Sweeps | None:
         """Folds are families. With `like`, they have its settings and must have its counters."""
-        labels = self._labels("openmp")
+        labels, objective = self._labels("openmp"), self.shared_objective
         labels = labels[labels["region"].isin(regions)]
+        alike = labels["region"].isin(
+            [each for each in regions if self.objective_of(each).name == objective.name]
+        )
+        self.left_out["with another objective than most regions"] += int((~alike).sum())
+        labels = labels[alike]
         unknown = (labels["partial"] | labels["capped"]).astype(bool)
         self.left_out["unfinished, or with a timeout that might have won"] += int(unknown.sum())
         labels = labels[~unknown].rename(columns={n.removeprefix(PARAM): n for n in PARAMETERS})
@@ -90,7 +113,7 @@ class TuningData:
         signatures = signatures[has_all.to_numpy()]
         tables = [self._in_our_terms(self._summary(each, "configurations")) for each in regions]
         table = pd.concat(tables, ignore_index=True)
-        table["cost"] = OBJECTIVES[self.study.config.objective].cost(table)
+        table["cost"] = _costs(objective, table)
         untuned = table[AFFINITY] == UNBOUND
         default = (
             table[untuned & (table["status"] == "ok")]
@@ -116,7 +139,7 @@ class TuningData:
             return None
         table = self._summary(region, "configurations")
         parameters = [n for n in table if n.startswith(PARAM) and table[n].nunique() > 1]
-        table = table.assign(cost=table["time_s"])
+        table = table.assign(cost=_costs(self.objective_of(region), table))
         best = table.merge(labels[[*SHARD, "configuration"]])
         shards = best.assign(fold=best["size"].map(dealt_into_folds(best["size"])), default=np.nan)
         signatures = self._signatures(region, self.study.config.models.max_rows)
@@ -156,6 +179,14 @@ class TuningData:
         return table if ours is None else ours
 
 
+def _costs(objective: Objective, table: pd.DataFrame) -> pd.Series:
+    values = objective.value(table)
+    if not objective.metric:
+        return values
+    shards = values.where(table["status"] == "ok").groupby([table[key] for key in SHARD])
+    return shards.transform(lambda each: positive_costs(objective, each.to_numpy(float)))
+
+
 def _folds(regions: pd.Series, programs: set[str]) -> pd.Series:
     """A program is one family. Programs are dealt apart, so that they move no other family."""
     own = regions.isin(programs)
@@ -167,6 +198,6 @@ def _folds(regions: pd.Series, programs: set[str]) -> pd.Series:
     return folds
 
 
-def openmp_sweeps(study: Study, platform: str) -> Sweeps | None:
+def openmp_sweeps(study: Study, platform: str, objective: Objective | None = None) -> Sweeps | None:
     """The regions that may be trained on. None if none has both signatures and labels."""
-    return TuningData(study, platform).training()
+    return TuningData(study, platform, objective).training()

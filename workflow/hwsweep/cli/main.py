@@ -147,8 +147,8 @@ def _add_reading_options(added: argparse.ArgumentParser, *names: str) -> None:
         metavar="ROLE=NAME",
         action="append",
         default=[],
-        help="take a table's column as platform, region, size, param, group, repetition, time, "
-        "counter or ignore; repeatable",
+        help="take a table's column as platform, region, size, param, threads, group, repetition, "
+        "time, energy, metric, counter or ignore; repeatable",
     )
 
 

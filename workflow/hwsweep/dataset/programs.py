@@ -1,10 +1,13 @@
 """Setting programs' regions, which keep their own schedules, beside those that sweep them."""
 
+from contextlib import suppress
+
 import pandas as pd
 
-from hwsweep.dataset.labels import AFFINITY, CHUNK, SCHEDULE
+from hwsweep.dataset.description import Dataset
+from hwsweep.dataset.labels import AFFINITY, CHUNK, SCHEDULE, THREADS
 from hwsweep.regions.catalog import OWN_SUITE
-from hwsweep.store.schema import CALLS
+from hwsweep.store.schema import CALLS, PARAM
 from hwsweep.study.grid import OWN_SCHEDULE, UNBOUND
 
 
@@ -42,3 +45,17 @@ def is_of_application(region: pd.DataFrame) -> bool:
     if CALLS not in region:
         return False
     return str(region["region"].iloc[0]).endswith("/run") or not program_regions(region)
+
+
+def without_applications(configurations: pd.DataFrame, dataset: Dataset) -> pd.DataFrame:
+    """The platform's table as it would be without them. Their parameters may have any name, and
+    may have made text or fractions of the other regions' whole numbers."""
+    if not dataset.application_regions:
+        return configurations
+    rows = configurations[~configurations["region"].isin(dataset.application_regions)]
+    unused = [name for name in rows if name.startswith(PARAM) and rows[name].isna().all()]
+    rows = rows.drop(columns=unused).reset_index(drop=True)
+    for name in {THREADS, CHUNK}.intersection(rows):
+        with suppress(ValueError):
+            rows[name] = pd.to_numeric(rows[name])
+    return rows

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from hwsweep.files import digest
+from hwsweep.formats.metrics import with_named_roles
 from hwsweep.formats.source import InputFile
 from hwsweep.store.schema import COUNTER, PARAM, in_contract_order
 from hwsweep.study.grid import TIME_ONLY
@@ -48,6 +49,7 @@ class Completer:
         self._groups: dict[frozenset[str], str] = {}
 
     def complete(self, table: pa.Table) -> pa.Table:
+        table = with_named_roles(self._source, table)
         columns = {name: table[name] for name in table.column_names}
         rows = len(table)
 

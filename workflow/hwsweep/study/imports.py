@@ -19,15 +19,19 @@ def _time_unit(name: str) -> str:
 
 
 class Columns(Section):
-    """A table's columns by their role. Several columns of one role are joined, except `param`."""
+    """A table's columns by their role. Several platforms, regions, sizes or groups are joined."""
 
     platform: Names = ()
     region: Names = ()
     size: Names = ()
     param: Names = ()
+    # The parameter that scaling and Pi go by.
+    threads: Annotated[Names, Field(max_length=1)] = ()
     group: Names = ()
     repetition: Annotated[Names, Field(max_length=1)] = ()
     time: Annotated[Names, Field(max_length=1)] = ()
+    energy: Annotated[Names, Field(max_length=1)] = ()
+    metric: Names = ()
     counter: Names = ()
     ignore: Names = ()
 

@@ -97,7 +97,7 @@ def metric_among(name: str, metrics: Collection[str]) -> str | None:
 
 def _of_metric(metric: str, is_max: bool) -> Objective:
     def value(rows: Rows) -> "Series":
-        found = metric_among(metric, metrics_in(rows))
+        found = metric_among(metric, metrics_in(rows.keys()))
         return rows[_METRIC + found] if found else rows["time_s"] * float("nan")
 
     short, unit = _OWN_METRICS.get(metric, (metric, ""))

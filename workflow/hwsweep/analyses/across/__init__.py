@@ -9,7 +9,7 @@ ANALYSIS = Analysis(
     run=Deferred("hwsweep.analyses.across.job:hold_out_platform"),
     result=Deferred("hwsweep.analyses.across.result:HeldOutPlatform"),
     section=Deferred("hwsweep.analyses.across.section:SECTION"),
-    applies=lambda platforms, name: platforms[name].may_have_counters and platforms.peers(name),
+    applies=lambda platforms, name: platforms.has_counter_models(name) and platforms.peers(name),
     inputs=Platforms.peer_datasets,
     model_settings=TRAINING,
 )

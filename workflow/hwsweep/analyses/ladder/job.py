@@ -10,19 +10,22 @@ from hwsweep.analyses.cards import FORMAT_VERSION
 from hwsweep.analyses.job import Job
 from hwsweep.analyses.ladder.features import counter_features, metadata
 from hwsweep.analyses.ladder.result import Climbed, Ladder, Points
+from hwsweep.dataset.costs import ROUNDS
 from hwsweep.dataset.cycles import bounding_cycles
+from hwsweep.dataset.programs import without_applications
 from hwsweep.dataset.records import Unavailable
 from hwsweep.dataset.summary import CV
 from hwsweep.files import atomic_path
 from hwsweep.formats.writing import write_csv
 from hwsweep.project.study import Study
 from hwsweep.regions.catalog import VALIDATION_SUITE
-from hwsweep.store.schema import COUNTER, PARAM
+from hwsweep.store.schema import COUNTER, METRIC, PARAM
 from hwsweep.study.hardware import Device
 from hwsweep.study.peak import Peak
 
 # Of cycles and time, for the report's figure.
 _MOST_POINTS = 600
+_UNUSED = (CV, "round_", ROUNDS, METRIC)
 
 
 def climb_ladder(job: Job) -> Ladder:
@@ -42,8 +45,8 @@ def _ladder(job: Job) -> Climbed | Unavailable:
     peaks = study.config.models.peak
     peak = peaks.get(dataset.platform) or peaks.get(platform)
     path = study.layout.dataset(platform) / "configurations.parquet"
-    wanted = [name for name in pq.read_schema(path).names if not name.startswith((CV, "round_"))]
-    table = pd.read_parquet(path, columns=wanted)
+    wanted = [name for name in pq.read_schema(path).names if not name.startswith(_UNUSED)]
+    table = without_applications(pd.read_parquet(path, columns=wanted), dataset)
     probed = dataset.hardware.multiprocessors if isinstance(dataset.hardware, Device) else None
     cycles = bounding_cycles(table, (peak.multiprocessors if peak else None) or probed)
     if not cycles.values.count():

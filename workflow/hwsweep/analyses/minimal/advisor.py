@@ -1,7 +1,5 @@
 """The minimal job's last part: what `hwsweep advise` needs, for each objective."""
 
-from dataclasses import replace
-
 from hwsweep.analyses.counter_groups import CounterGroups
 from hwsweep.analyses.job import Job
 from hwsweep.analyses.minimal.result import AdvisorInputs, StrictRegret
@@ -31,8 +29,7 @@ def for_advice(
         return {RegretModel.NAME: RegretModel(training, seed)}
 
     for objective in OBJECTIVES:
-        config = study.config.model_copy(update={"objective": objective})
-        if (sweeps := openmp_sweeps(replace(study, config=config), job.platform)) is None:
+        if (sweeps := openmp_sweeps(study, job.platform, OBJECTIVES[objective])) is None:
             return Unavailable(reason="It needs a finished OpenMP sweep with counters."), None
         likeness = Likeness(sweeps)
         wanted = [n in chosen or not sets or not n.startswith(COUNTER) for n in sweeps.features]

@@ -26,6 +26,7 @@ from hwsweep.regions.placements import PLACE
 from hwsweep.regions.problems import Problem
 from hwsweep.store.schema import PARAM
 from hwsweep.study.hardware import Device
+from hwsweep.study.objectives import TIME
 
 log = logging.getLogger(__name__)
 # A seeded sample beyond that, since each takes some tenths of a second.
@@ -67,7 +68,7 @@ def _compared(job: Job) -> Compared | Unavailable:
         )
     gpu, spaces = load_specification(name, folder), []
     for region in find_platform(study, platform).placed_regions():
-        for sweep in (sweeps := recorded_sweeps(study, platform, region)):
+        for sweep in (sweeps := recorded_sweeps(study, platform, region, TIME)):
             found = _compare(study, platform, region, sweep, gpu, len(sweeps))
             spaces += [Space(region=region, size=sweep.size, partial=sweep.partial, outcome=found)]
     return Compared(specification=gpu.model, spaces=spaces)

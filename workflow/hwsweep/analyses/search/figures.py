@@ -14,7 +14,7 @@ from hwsweep.report.figures import style
 from hwsweep.report.results import PlatformResults
 from hwsweep.report.selection import at_most, chosen_rows
 from hwsweep.study.figures import Choice
-from hwsweep.study.objectives import OBJECTIVES
+from hwsweep.study.objectives import objective_named
 
 METHODS = {
     "tuner_with_history": "Tuner with history",
@@ -63,11 +63,12 @@ def numbers(results: PlatformResults, choice: Choice) -> pd.DataFrame:
 
 def draw(table: pd.DataFrame, width: float | None) -> Figure:
     sweeps = list(table.groupby(["region", "size"], sort=False))
-    objectives = " or ".join(OBJECTIVES[each].title for each in table["objective"].unique())
+    objectives = list(map(objective_named, table["objective"].unique()))
+    axis = f"least {' or '.join(each.title for each in objectives)} / best"
+    if any(each.is_max for each in objectives):
+        axis = "times worse than the best"
     titles = [f"{region} {size}".strip() for (region, size), _ in sweeps]
-    figure, panels = style.panel_grid(
-        titles, width, "configurations tried", f"least {objectives} / best"
-    )
+    figure, panels = style.panel_grid(titles, width, "configurations tried", axis)
     for panel, (_, rows) in zip(panels, sweeps, strict=True):
         _progress(panel, rows)
     keys: list[tuple[str, Any]] = [

@@ -12,6 +12,7 @@ from hwsweep.analyses.search_sweeps import Sweep, other_code, recorded_sweeps
 from hwsweep.dataset.records import Unavailable
 from hwsweep.files import atomic_path
 from hwsweep.spreadsheets import kept_as_text
+from hwsweep.study.objectives import PI
 
 _MOST_SIZES = 3
 # Any search ends within a few tries in a smaller space, so that one size says all there is to say.
@@ -33,8 +34,10 @@ def _replayed(job: Job, sweeps: list[Sweep]) -> tuple[Replays | Unavailable, lis
     # Imported late: it takes seconds, which a region without a replay need not spend.
     from hwsweep.analyses.search.methods import replayed
 
+    # The others' times and metrics serve whatever their labels go by, but not all have threads.
+    objective = None if usable[0].objective is PI else usable[0].objective
     others = [
-        recorded_sweeps(job.study, name, job.region)
+        recorded_sweeps(job.study, name, job.region, objective)
         for name in Platforms(job.study).platforms_with(job.region, like=job.platform)
         if name != job.platform and job.region not in other_code(job.study, job.platform, name)
     ]
@@ -47,7 +50,7 @@ def _objection(sweep: Sweep) -> str | None:
     if len(sweep.costs) < SMALLEST_SPACE:
         return f"A replay needs {SMALLEST_SPACE} configurations or more at one size."
     if np.isnan(sweep.costs).all():
-        return "None of its configurations has a time."
+        return f"None of its configurations has a {'value' if sweep.objective.metric else 'time'}."
     return None
 
 

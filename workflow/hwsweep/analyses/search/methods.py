@@ -73,7 +73,8 @@ def history_for(
     tables, sources = [], []
     for sweeps in platforms:
         for sweep in sorted(sweeps, key=lambda each: _remoteness(each, target)):
-            if sweep.objective != target.objective or not varied <= set(sweep.configurations):
+            is_alike = sweep.objective.name == target.objective.name
+            if not is_alike or not varied <= set(sweep.configurations):
                 continue
             times = times_by_row(space, sweep.configurations.assign(time_s=sweep.costs))
             if times.nunique(dropna=False) > 1:

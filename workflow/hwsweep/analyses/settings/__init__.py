@@ -14,6 +14,7 @@ ANALYSIS = Analysis(
     name="settings",
     run=Deferred("hwsweep.analyses.settings.job:tune_region"),
     result=Deferred("hwsweep.analyses.settings.result:RegionSettings"),
+    applies=lambda platforms, name: platforms[name].may_have_counters,
     regions=_trained_on,
     model_settings=TRAINING,
 )

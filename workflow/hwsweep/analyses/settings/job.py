@@ -14,7 +14,8 @@ log = logging.getLogger(__name__)
 
 
 def tune_region(job: Job) -> RegionSettings:
-    data = TuningData(job.study, job.platform)
+    objective = job.dataset.objective_of(job.region, job.study.config.objective)
+    data = TuningData(job.study, job.platform, objective)
     openmp = job.region in data.openmp_regions
     outcome, model = _train(data, job.region, openmp)
     card = RegionSettings(**dict(job.heading), region=job.region, openmp=openmp, outcome=outcome)

@@ -7,7 +7,7 @@ from hwsweep.deferred import Deferred
 
 
 def _has_openmp_sweeps(platforms: Platforms, platform: str) -> bool:
-    swept = platforms[platform].may_have_counters and platforms[platform].swept_regions()
+    swept = platforms.has_counter_models(platform) and platforms[platform].swept_regions()
     return bool(swept) and platforms[platform].may_sweep_openmp
 
 

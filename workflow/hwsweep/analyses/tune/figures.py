@@ -10,7 +10,7 @@ from hwsweep.report.figures import style
 from hwsweep.report.results import PlatformResults
 from hwsweep.report.selection import NothingToShow, at_most, available, chosen_rows
 from hwsweep.study.figures import Choice
-from hwsweep.study.objectives import OBJECTIVES
+from hwsweep.study.objectives import objective_named
 
 NEEDS = "It needs counters, and OpenMP sweeps of two or more families of regions."
 
@@ -37,11 +37,11 @@ def numbers(results: PlatformResults, choice: Choice) -> pd.DataFrame:
 
 def draw(table: pd.DataFrame, width: float | None) -> Figure:
     regions, methods = list(table["region"].unique()), list(table["chosen_by"].unique())
-    objective = OBJECTIVES[table["objective"].iloc[0]].title
+    objective = objective_named(table["objective"].iloc[0])
+    title = objective.title
+    axis = f"the best's {title} over this" if objective.is_max else f"{title} over the best's"
     names = style.distinct(regions, 24)
-    figure, panels = style.listing(
-        names, width, f"{objective} over the best's", 0.075 * len(methods) + 0.05
-    )
+    figure, panels = style.listing(names, width, axis, 0.075 * len(methods) + 0.05)
     for panel, span in panels:
         for look, method in enumerate(methods):
             rows = table[(table["chosen_by"] == method) & table["region"].isin(regions[span])]

@@ -8,7 +8,7 @@ from hwsweep.learn.results import FIXED
 from hwsweep.report.findings import Finding, counter_doubts, holding, time_doubts
 from hwsweep.report.results import PlatformResults
 from hwsweep.report.wording import counted
-from hwsweep.study.objectives import OBJECTIVES
+from hwsweep.study.objectives import objective_named
 
 
 def findings(results: PlatformResults) -> Iterator[Finding]:
@@ -22,10 +22,13 @@ def findings(results: PlatformResults) -> Iterator[Finding]:
         if isinstance(found, Unavailable):
             continue
         ours, fixed = found.regret[tuned.advice], found.regret[FIXED]
-        objective = OBJECTIVES[card.objective].title
+        objective = objective_named(card.objective)
+        regret = f"cost {ours.mean:.2f}× the best {objective.title}"
+        if objective.is_max:
+            regret = f"fall short of the best {objective.title} by {ours.mean:.2f}×"
         wins = ours.mean < fixed.mean
         sentence = (
-            f"On {regions}, the advised settings cost {ours.mean:.2f}× the best {objective}"
+            f"On {regions}, the advised settings {regret}"
             f", which is {'less' if wins else 'no less'} than one fixed setting's "
             f"{fixed.mean:.2f}×."
         )

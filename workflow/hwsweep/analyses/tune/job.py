@@ -36,7 +36,7 @@ def tune(job: Job) -> Tuning:
     data = TuningData(job.study, job.platform)
     sweeps = data.training()
     outcome, model = (_NO_SWEEPS, None) if sweeps is None else _train(data, sweeps)
-    card = Tuning(**dict(job.heading), objective=job.study.config.objective, outcome=outcome)
+    card = Tuning(**dict(job.heading), objective=data.shared_objective.name, outcome=outcome)
     return with_model(job.folder, card, model)
 
 

@@ -2,8 +2,10 @@
 
 import re
 
-from hwsweep.store.schema import COUNTER, PARAM
+from hwsweep.formats.metrics import is_energy
+from hwsweep.store.schema import COUNTER, METRIC, PARAM
 from hwsweep.study.durations import seconds_per
+from hwsweep.study.objectives import ENERGY
 
 # Parameters that are numbers by their nature.
 COUNTS = r"(n|num|omp|ompnum|mpi)?(threads|ranks|procs|processes|tasks|cores|nodes|gpus)"
@@ -39,6 +41,8 @@ def folded(name: str) -> str:
 
 
 def role_of(name: str) -> str | None:
+    if name == METRIC + ENERGY or is_energy(name):
+        return "energy"
     if prefix := prefix_of(name):
         return prefix.rstrip(".")
     if papi_preset(name):
@@ -53,7 +57,7 @@ def role_of(name: str) -> str | None:
 
 def prefix_of(name: str) -> str | None:
     """As in hwsweep's own tables."""
-    return next((each for each in (PARAM, COUNTER) if name.lower().startswith(each)), None)
+    return next((each for each in (PARAM, METRIC, COUNTER) if name.lower().startswith(each)), None)
 
 
 def papi_preset(name: str) -> str | None:

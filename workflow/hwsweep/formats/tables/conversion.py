@@ -9,15 +9,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hwsweep.formats.metrics import in_joules
 from hwsweep.formats.numbers import AMBIGUOUS, Numbers, is_number, shown_mark
 from hwsweep.formats.source import InputFile
 from hwsweep.formats.tables.column_names import COUNTS, folded
-from hwsweep.formats.tables.roles import JOINERS, Column, Roles
-from hwsweep.store.schema import OPTIONAL_COLUMNS, STATUSES
+from hwsweep.formats.tables.roles import JOINERS, MEASURED, Column, Roles
+from hwsweep.store.schema import CALLS, OPTIONAL_COLUMNS, STATUSES
 
 _NUMBER_TYPES = {
-    **dict.fromkeys(("time", "counter"), pa.float64()),
-    "repetition": pa.int64(),
+    **dict.fromkeys(MEASURED, pa.float64()),
+    **dict.fromkeys(("repetition", CALLS), pa.int64()),
     **{name: kind for name, kind in OPTIONAL_COLUMNS.items() if kind != pa.string()},
 }
 _STATUSES = {
@@ -113,6 +114,8 @@ class Converter:
                 if seconds < 1
                 else pc.multiply(values, seconds)
             )
+        if column.role == "energy":
+            return in_joules(values, self._roles.joules)
         if _NUMBER_TYPES[column.role] == pa.float64():
             return values
         whole = pc.max_element_wise(pc.min_element_wise(pc.floor(values), 2.0**62), 0.0)

@@ -1,5 +1,6 @@
 """Which column of a table is what: as the user says, or else as its name and first cells show."""
 
+import math
 import re
 import shlex
 from collections.abc import Sequence
@@ -7,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from hwsweep.errors import HwsweepError, suggestion
+from hwsweep.formats.metrics import joules_per
 from hwsweep.formats.numbers import is_missing, is_number
 from hwsweep.formats.source import InputFile
 from hwsweep.formats.tables.column_names import (
@@ -16,14 +18,18 @@ from hwsweep.formats.tables.column_names import (
     role_of,
     time_unit_in,
 )
-from hwsweep.store.schema import COUNTER, OPTIONAL_COLUMNS, PARAM
+from hwsweep.store.schema import CALLS, COUNTER, METRIC, OPTIONAL_COLUMNS, PARAM
 from hwsweep.study.durations import seconds_per
+from hwsweep.study.objectives import ENERGY
 
 # Several columns can have these roles together, with this between their cells.
 JOINERS = {"platform": "/", "region": "/", "size": "x", "group": "+"}
-_SINGLE = (*JOINERS, "repetition", "time", "status", "counter_source", "node")
+_SINGLE = (*JOINERS, "repetition", "time", "energy", "status", "counter_source", "node")
+# The roles that several columns have, each under its own name.
+_PREFIXES = {"param": PARAM, "metric": METRIC, "counter": COUNTER}
+MEASURED = ("time", "counter", "energy", "metric")
 _CONTRACT = {"platform", "region", "size", "group", "repetition", "status", "times"}
-_OPTIONAL = {folded(name): name for name in OPTIONAL_COLUMNS}
+_OPTIONAL = {folded(name): name for name in (*OPTIONAL_COLUMNS, CALLS)}
 
 
 @dataclass
@@ -48,9 +54,9 @@ class Column:
     @property
     def target(self) -> str:
         """Its name among the executions."""
-        if self.role not in ("param", "counter"):
-            return "time_s" if self.role == "time" else self.role
-        prefix, name = PARAM if self.role == "param" else COUNTER, self.chosen or self.name
+        if self.role not in _PREFIXES:
+            return {"time": "time_s", "energy": METRIC + ENERGY}.get(self.role, self.role)
+        prefix, name = _PREFIXES[self.role], self.chosen or self.name
         if name.startswith(prefix):
             return name
         name = name[len(prefix_of(name) or "") :]
@@ -84,9 +90,9 @@ class Roles:
         for role in _SINGLE:
             self._settle(role)
         self._refuse_unknown()
-        if not self.of("time") and not self.of("counter"):
+        if not any(map(self.of, MEASURED)):
             raise self._error("it has no column of times or of counters. --column names them.")
-        self.seconds = self._time_unit()
+        self.seconds, self.joules = self._time_unit(), self._energy_unit()
         self._tell()
 
     def of(self, role: str) -> list[Column]:
@@ -107,11 +113,18 @@ class Roles:
                     known = [each.name for each in self.columns]
                     raise self._error(f"it has no column '{name}'. {suggestion(name, known)}")
                 for column in found:
-                    if column.role not in ("", role):
-                        raise self._error(
-                            f"'{name}' is given as both {column.role} and {role}. Choose one."
-                        )
-                    column.role, column.chosen = role, name.strip()
+                    self._choose(column, role, name.strip())
+
+    def _choose(self, column: Column, role: str, name: str) -> None:
+        if role == "threads":
+            role, name = "param", "threads"
+        elif role == "metric" and role_of(column.name) == "energy":
+            role = "energy"
+        if column.role not in ("", role):
+            raise self._error(
+                f"'{column.name}' is given as both {column.role} and {role}. Choose one."
+            )
+        column.role, column.chosen = role, name
 
     def _recognised(self, column: Column, name: str) -> str:
         optional: str = _OPTIONAL.get(folded(name), "")
@@ -126,7 +139,7 @@ class Roles:
         if role == "repetition" and not self.own and len(set(column.cells)) > 1:
             words = {cell for cell in column.cells if not is_number(cell)}
             return role if len(words) < 2 else ""
-        if folded(name) in ("value", "metricvalue", "countervalue"):
+        if folded(name) in ("value", "metricvalue", "countervalue") and not name.startswith(METRIC):
             raise self._error(
                 f"column '{name}' suggests one counter per row, but each counter needs a column. "
                 f"Pivot the table, or give {column.flag('counter')} if it is one counter."
@@ -136,7 +149,9 @@ class Roles:
     def _refuse_duplicates(self) -> None:
         seen: dict[str, Column] = {}
         for column in self.columns:
-            key = column.target if column.role in ("param", "counter") else folded(column.name)
+            key = column.target if column.role in _PREFIXES else folded(column.name)
+            # mJ and MJ differ.
+            key = column.name if column.role == "energy" else key
             if column.role != "ignore" and (first := seen.setdefault(key, column)) is not column:
                 raise self._error(
                     f"columns {first.position + 1} and {column.position + 1} are both "
@@ -150,7 +165,11 @@ class Roles:
         winners = [column for column in columns if column.chosen]
         # What the user says needs no proof.
         decided = bool(winners or getattr(self._source.options, role, None))
-        winners = winners or _preferred(role, columns) or (columns[:1] if decided else [])
+        if role == "energy":
+            # One quantity in two units, whose roundings differ.
+            winners, decided = _preferred(role, winners or columns), True
+        else:
+            winners = winners or _preferred(role, columns) or (columns[:1] if decided else [])
         if not winners:
             together = ", or several to join them" if role in JOINERS else ""
             raise self._error(
@@ -195,11 +214,21 @@ class Roles:
             )
         return seconds
 
+    def _energy_unit(self) -> float:
+        for column in self.of("energy"):
+            if not (joules := joules_per(column.name)):
+                raise self._error(
+                    f"column '{column.name}' states no unit of energy. End its name with one, "
+                    f"such as (J), (mJ) or (Wh), or give {column.flag('metric')} instead."
+                )
+            return joules
+        return 1.0
+
     def _tell(self) -> None:
         if self.own and not any(column.chosen or column.rival_for for column in self.columns):
             self._source.note("its columns are hwsweep's own")
             return
-        for role in dict.fromkeys([*_SINGLE, "param", "error", "counter", "ignore"]):
+        for role in dict.fromkeys([*_SINGLE, "param", "error", "metric", "counter", "ignore"]):
             columns = self.of(role)
             if columns and not (role in JOINERS and getattr(self._source.options, role, None)):
                 unit = f", in {_UNITS[self.seconds]}" if role == "time" else ""
@@ -213,6 +242,10 @@ _UNITS = {seconds_per(unit): unit for unit in ("ns", "us", "ms", "s", "min")}
 
 def _preferred(role: str, columns: list[Column]) -> list[Column]:
     """Of several that could have a role. Empty where there is no sound choice."""
+    if role == "energy":
+        # The one whose unit is nearest to a joule.
+        units = [abs(math.log(joules_per(each.name) or 1)) for each in columns]
+        return [columns[units.index(min(units))]] if units.count(min(units)) == 1 else []
     stems = {re.sub(r"(\d+|[xyz])$", "", folded(column.name)) for column in columns}
     if role == "size" and (len(stems) == 1 or stems <= {"m", "n", "k"}):
         return columns

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hwsweep.formats.tables.conversion import BadCell, refuse
-from hwsweep.formats.tables.roles import Column, Roles
+from hwsweep.formats.tables.roles import MEASURED, Column, Roles
 
 _TOTAL = r"(?i)^\s*((grand |sub-?)?totals?|gesamt|summe)\s*:?\s*$"
 # Kernels have these names too.
@@ -20,10 +20,10 @@ class RowChecks:
 
     def __init__(self, roles: Roles) -> None:
         self._roles = roles
-        self._labels = [c for c in roles.columns if c.role not in ("time", "counter", "error")]
+        self._labels = [c for c in roles.columns if c.role not in (*MEASURED, "error")]
         self._beside: dict[tuple[object, ...], object] = {}
         # Of a few measured columns: the sum and the number of values so far.
-        measured = (roles.of("time") + roles.of("counter"))[:3]
+        measured = [column for role in MEASURED for column in roles.of(role)][:3]
         self._sums = {column.target: (0.0, 0) for column in measured}
 
     def check(self, cells: pa.Table, executions: pa.Table, last: bool) -> None:

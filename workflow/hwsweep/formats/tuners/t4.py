@@ -23,7 +23,7 @@ from hwsweep.formats.tuners.trials import (
     size_name,
     table_of_trials,
 )
-from hwsweep.store.schema import COUNTER, PARAM
+from hwsweep.store.schema import COUNTER, METRIC, PARAM
 
 NAME = "T4"
 
@@ -139,7 +139,7 @@ def _seconds(
 
 
 def write_t4(executions: pa.Table, path: Path) -> None:
-    """One platform, region and size. A configuration's counters are means over its executions."""
+    """One platform, region and size. Counters and metrics are means over their executions."""
     names = [name for name in executions.column_names if name.startswith(PARAM)]
     columns = executions.to_pydict()
     alike: dict[object, list[int]] = {}
@@ -170,6 +170,11 @@ def _result(
         {"name": name.removeprefix(COUNTER), "value": fmean(values), "unit": "", "type": "Double"}
         for name in first
         if name.startswith(COUNTER) and (values := known(name))
+    ]
+    measurements += [
+        {"name": name.removeprefix(METRIC), "value": fmean(values), "unit": ""}
+        for name in first
+        if name.startswith(METRIC) and name != METRIC + "time" and (values := known(name))
     ]
     return {
         "configuration": {name.removeprefix(PARAM): first[name] for name in parameters},

@@ -14,12 +14,15 @@ from pydantic import BaseModel, Field, ValidationError
 
 from hwsweep.formats.records import Execution, Value, table_of
 from hwsweep.formats.source import InputFile
-from hwsweep.store.schema import COUNTER
+from hwsweep.store.schema import COUNTER, METRIC
 from hwsweep.study.durations import seconds_per
+from hwsweep.study.objectives import ENERGY
 
 Duration = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Model = TypeVar("Model", bound=BaseModel)
 
+# In joules: hwsweep's own, and Kernel Tuner's observers of a PowerSensor and of NVML.
+_ENERGY_METERS = (ENERGY, "ps_energy", "nvml_energy")
 # CUPTI's names are unit__counter.rollup since Volta, and these families of metrics before it.
 _SINCE_VOLTA = re.compile(r"[a-z][a-z0-9]*__\w+(\.\w+)+")
 _BEFORE_VOLTA = re.compile(
@@ -80,8 +83,11 @@ def size_name(problem_size: object) -> str:
 
 
 def table_of_trials(source: InputFile, trials: Iterable[TunerResult]) -> pa.Table:
-    ignored, wanted = source.options.columns.ignore, source.options.columns.counter
-    executions, runs, left_out = [], [], set[str]()
+    named = source.options.columns
+    # `completion` tells the metrics from the counters.
+    ignored, wanted = named.ignore, (*named.counter, *named.metric, *named.energy)
+    meters = [] if named.energy else [n for n in _ENERGY_METERS if n not in (*ignored, *wanted)]
+    executions, runs, left_out, meter = [], [], set[str](), None
     for trial in trials:
         parameters = {k: _parameter(v) for k, v in trial.parameters.items() if k not in ignored}
         times: Sequence[float | None] = [None]
@@ -90,7 +96,9 @@ def table_of_trials(source: InputFile, trials: Iterable[TunerResult]) -> pa.Tabl
             times = trial.times_s or times
             if not trial.times_s:
                 source.note("some configurations that ran have no time")
-            found = {**trial.counters, **{k: trial.others[k] for k in wanted if k in trial.others}}
+            meter = meter or next((name for name in meters if name in trial.others), None)
+            kept = {k: trial.others[k] for k in (*wanted, meter) if k and k in trial.others}
+            found = {**trial.counters, **kept}
             counters = {k: _count(source, k, v) for k, v in found.items() if k not in ignored}
             left_out |= trial.others.keys()
         counted = (name for name, value in counters.items() if value is not None)
@@ -99,10 +107,13 @@ def table_of_trials(source: InputFile, trials: Iterable[TunerResult]) -> pa.Tabl
         trial.parameters, trial.counters = parameters, counters
         executions.append(trial)
         runs.append(times)
-    if names := ", ".join(sorted(left_out - {*ignored, *wanted})):
-        source.note(f"left out, as not counters: {names}; --column counter=NAME keeps one")
+    if names := ", ".join(sorted(left_out - {*ignored, *wanted, meter})):
+        source.note(f"left out, as not counters: {names}; --column metric=NAME keeps one")
+    if meter:
+        source.note(f"energy: '{meter}'")
     try:
-        return _a_row_per_run(table_of(executions), runs)
+        table = _a_row_per_run(table_of(executions), runs)
+        return table.rename_columns({COUNTER + meter: METRIC + ENERGY}) if meter else table
     except UnicodeError:
         raise source.error("a name or value has a \\u escape that is no character.") from None
 
