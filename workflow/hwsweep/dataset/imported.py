@@ -18,6 +18,8 @@ from hwsweep.study.config import Cleaning
 CONFIGURATION = "configuration"
 # Of a sweep that did not time its whole space, so that the best may lie elsewhere.
 PARTIAL = "partial"
+# How many configurations that space has, where hwsweep measured it.
+SPACE = "space_size"
 
 
 def summarise_region(

@@ -17,14 +17,17 @@ from hwsweep.dataset.quality import KEPT
 from hwsweep.dataset.records import Record, Unavailable
 from hwsweep.publish.figure_files import IndexEntry
 from hwsweep.publish.figure_kinds import ANALYSIS_SECTIONS, KINDS
+from hwsweep.report.application_tables import best_tables
+from hwsweep.report.applications import without_applications
 from hwsweep.report.dataset_findings import portability
 from hwsweep.report.declarations import TEMPLATES, Section
+from hwsweep.report.findings import Finding
 from hwsweep.report.results import PlatformResults
-from hwsweep.report.sections import LEADING, PORTABILITY, QUALITY
+from hwsweep.report.sections import APPLICATIONS, LEADING, PORTABILITY, QUALITY, SETTINGS
 from hwsweep.report.selection import NO_COUNTERS
 from hwsweep.report.wording import FILTERS
 from hwsweep.study.config import Config
-from hwsweep.study.objectives import OBJECTIVES
+from hwsweep.study.objectives import OBJECTIVES, objective_named
 
 # Of a figure on the page, and as it is stored there: sharp on dense screens too.
 _SHOWN_PER_INCH, _STORED_PER_INCH = 140, 220
@@ -74,6 +77,9 @@ def environment() -> Environment:
         "published_cv": PUBLISHED_COUNTER_CV,
         "kept": KEPT,
         "objectives": OBJECTIVES,
+        "objective_named": objective_named,
+        "best_tables": best_tables,
+        "without_applications": without_applications,
         "near_best": NEAR_BEST,
         "no_counters": NO_COUNTERS,
     }
@@ -93,7 +99,7 @@ def render_page(
         shown.add(name)
         return _picture(figures / f"{name}.png")
 
-    sections = {each.name: list(_sections(each, index)) for each in platforms}
+    parts = {each.name: _platform_part(each, index) for each in platforms}
     shared = portability(pd.read_csv(across)) if across.exists() else ()
     absent = (
         section.when_absent
@@ -106,16 +112,12 @@ def render_page(
         .render(
             config=config,
             platforms=platforms,
-            sections=sections,
+            sections={name: part.sections for name, part in parts.items()},
+            idle={name: part.idle for name, part in parts.items()},
             quality=QUALITY,
             comparisons=[name for name, kind in KINDS.items() if kind.spec.compares_platforms],
             absent=list(filter(None, absent)),
-            findings={
-                each.name: [
-                    (s.anchor, found) for s in sections[each.name] for found in s.findings(each)
-                ]
-                for each in platforms
-            },
+            findings={name: part.findings for name, part in parts.items()},
             shared_findings=[(PORTABILITY.anchor, each) for each in shared],
             index=[entry for entry in index if not KINDS[entry.kind].spec.is_table],
             picture=picture,
@@ -125,9 +127,34 @@ def render_page(
     )
 
 
-def _sections(platform: PlatformResults, index: Sequence[IndexEntry]) -> Iterator[Section]:
-    yield from LEADING
+class _PlatformPart(NamedTuple):
+    sections: list[Section]
+    # Those that have nothing to show, and are folded away.
+    idle: list[Section]
+    # Each with its section's anchor.
+    findings: list[tuple[str, Finding]]
+
+
+def _platform_part(platform: PlatformResults, index: Sequence[IndexEntry]) -> _PlatformPart:
     drawn = {each.kind for each in index if each.platform == platform.name and not each.lacking}
+    sections = list(_sections(platform, drawn))
+    findings = [(each.anchor, found) for each in sections for found in each.findings(platform)]
+    found_in = {anchor for anchor, _ in findings}
+    if APPLICATIONS.anchor not in found_in:
+        return _PlatformPart([each for each in sections if each is not APPLICATIONS], [], findings)
+    if len(platform.labels) or len(without_applications(platform.fastest, platform)):
+        found_in.add(SETTINGS.anchor)
+    # An application needs no model, so its page is mostly of sections that it has no data for.
+    idle = [
+        each
+        for each in sections
+        if each.anchor not in found_in and not drawn & {spec.name for spec in each.figures}
+    ]
+    return _PlatformPart([each for each in sections if each not in idle], idle, findings)
+
+
+def _sections(platform: PlatformResults, drawn: set[str]) -> Iterator[Section]:
+    yield from LEADING
     for name, section in ANALYSIS_SECTIONS.items():
         if name not in platform.analysed:
             continue

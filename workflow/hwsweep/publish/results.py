@@ -40,4 +40,5 @@ def read_results(
             if (path := each / "signatures.parquet").exists()
         },
         seed=study.config.seed,
+        significance=study.config.significance,
     )

@@ -5,17 +5,17 @@ from statistics import geometric_mean
 
 import pandas as pd
 
+from hwsweep.report.applications import without_applications
 from hwsweep.report.findings import Finding, holding, span, time_doubts
 from hwsweep.report.results import PlatformResults
 from hwsweep.report.wording import counted
-from hwsweep.study.objectives import OBJECTIVES
+from hwsweep.study.objectives import objective_named
 
 
-def _settings(results: PlatformResults) -> Iterator[Finding]:
-    labels = results.labels
-    if labels.empty or (labels["threads"].eq(1).all() and results.scaling["threads"].max() == 1):
+def _settings(results: PlatformResults, labels: pd.DataFrame) -> Iterator[Finding]:
+    if labels["threads"].eq(1).all() and results.scaling["threads"].max() == 1:
         return
-    objective = OBJECTIVES[labels["objective"].iloc[0]].introduction
+    objective = objective_named(labels["objective"].iloc[0]).introduction
     sentence = f"By {objective}, the best thread count is {span(labels['threads'], '{}')}."
     if len(gains := labels["gain_over_default"][~labels["disturbed"].astype(bool)].dropna()):
         sentence += (
@@ -37,7 +37,8 @@ def _settings(results: PlatformResults) -> Iterator[Finding]:
 
 
 def _fastest(results: PlatformResults) -> Iterator[Finding]:
-    if (best := results.fastest).empty:
+    best = without_applications(results.fastest, results)
+    if (best := best[~best["region"].isin(results.dataset.application_regions)]).empty:
         return
     sentence = (
         f"The fastest configuration is {span(best['gain_over_median'], '{:.2f}×')} as fast as "
@@ -81,5 +82,6 @@ def portability(table: pd.DataFrame) -> Iterator[Finding]:
 
 
 def best_settings(results: PlatformResults) -> Iterator[Finding]:
-    yield from _settings(results)
+    for _, labels in without_applications(results.labels, results).groupby("objective"):
+        yield from _settings(results, labels)
     yield from _fastest(results)

@@ -17,6 +17,8 @@ class Finding:
     sentence: str
     basis: str
     doubts: list[str] = field(default_factory=list)
+    # A list that the sentence introduces.
+    lines: list[str] = field(default_factory=list)
 
 
 def holding(*doubts: tuple[object, str]) -> list[str]:

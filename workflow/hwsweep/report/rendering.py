@@ -11,6 +11,7 @@ from hwsweep.report.declarations import FigureSpec, Section
 from hwsweep.report.figures import style
 from hwsweep.report.latex import as_latex
 from hwsweep.report.results import PlatformResults
+from hwsweep.report.selection import SHOWN
 from hwsweep.spreadsheets import kept_as_text
 from hwsweep.study.figures import Choice
 
@@ -48,6 +49,7 @@ class RenderedFigure:
             or any(each.disturbed for each in caveats),
             "unfinished sweep": any(each.dataset.incomplete for each in shown),
         }
+        facts |= dict.fromkeys(self._numbers.get(SHOWN, ()), True)
         return "; ".join(fact for fact, holds in facts.items() if holds)
 
     def csv(self) -> bytes:

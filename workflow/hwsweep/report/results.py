@@ -32,6 +32,7 @@ class PlatformResults:
     configurations_file: Path | None = None
     signature_files: dict[str, Path] = field(default_factory=dict)
     seed: int = 0
+    significance: float = 0.05
 
     def all_of(self, kind: type[R]) -> list[R]:
         return [

@@ -12,6 +12,10 @@ _spaces = deferred_in("hwsweep.report.figures.spaces")
 _signatures = deferred_in("hwsweep.report.figures.signatures")
 _portability = deferred_in("hwsweep.report.figures.portability")
 _noise = deferred_in("hwsweep.report.figures.noise")
+_parameters = deferred_in("hwsweep.report.figures.parameters")
+_cores = deferred_in("hwsweep.report.figures.strong_scaling")
+_trade_offs = deferred_in("hwsweep.report.figures.trade_offs")
+_shares = deferred_in("hwsweep.report.figures.time_shares")
 _tables = deferred_in("hwsweep.report.tables")
 
 _HOW = (
@@ -49,9 +53,9 @@ SCALING = Section(
 )
 
 _BEST = {
-    "threads": "The thread count that is best by the study's objective.",
-    "affinity": "The affinity of the fastest setting at the best thread count.",
-    "schedule": "The schedule and chunk of the fastest setting at the best thread count.",
+    "threads": "The thread count that is best by the region's objective.",
+    "affinity": "The affinity of the best setting at the best thread count.",
+    "schedule": "The schedule and chunk of the best setting at the best thread count.",
 }
 _PART = " “Part” marks a sweep of only a part of the space."
 SETTINGS = Section(
@@ -96,8 +100,8 @@ SETTINGS = Section(
         FigureSpec(
             "labels",
             "Best OpenMP settings",
-            "Gain is over the default. Tied counts the other thread counts and settings that are "
-            "not significantly worse.",
+            "Gain is in speed, over the default. Tied counts the other thread counts and settings "
+            "that are not significantly worse.",
             _tables("labels"),
             selectors=SHARDS,
         ),
@@ -106,6 +110,84 @@ SETTINGS = Section(
             "Fastest configurations",
             "Gain is over the median configuration.",
             _tables("fastest"),
+            selectors=SHARDS,
+        ),
+    ],
+)
+
+_HELD = (
+    "Cores are ranks × threads. The other parameters are held at the values above each panel: the "
+    "best that ran on enough core counts."
+)
+_FRONT = (
+    "Each mark is a configuration's median. No other configuration is better in both than one on "
+    f"the Pareto front. The two ends are named above each panel.{_PART}"
+)
+APPLICATIONS = Section(
+    "applications",
+    "Configurations",
+    "Best configurations",
+    template=TEMPLATES / "applications.html",
+    findings=Deferred("hwsweep.report.application_findings:findings"),
+    figures=[
+        FigureSpec(
+            "parameter_effects",
+            "Each parameter's effect, with the others held fixed",
+            "Each value is compared with the reference in all pairs of configurations that differ "
+            "in nothing else. A bar spans those pairs, so a long one means that the effect depends "
+            "on other parameters, or is noisy. A value with no pair is fitted, with a 95% "
+            "interval, on the assumption that effects do not depend on each other. Parameters that "
+            f"only change together share a row. The CSV has every value.{_PART}",
+            _parameters("numbers"),
+            _parameters("draw"),
+            selectors=SHARDS,
+        ),
+        *(
+            FigureSpec(
+                name,
+                f"Time against {against}",
+                _FRONT,
+                partial(_trade_offs("numbers"), of_energy=name == "time_energy"),
+                _trade_offs("draw"),
+                selectors=SHARDS,
+            )
+            for name, against in (("time_energy", "energy"), ("time_objective", "the objective"))
+        ),
+        *(
+            FigureSpec(
+                name,
+                title,
+                f"{_HELD} {note}{_PART}",
+                partial(_cores("numbers"), quantity=quantity),
+                partial(_cores("draw"), quantity=quantity),
+                selectors=SHARDS,
+            )
+            for name, title, quantity, note in (
+                (
+                    "strong_scaling",
+                    "Strong scaling",
+                    "speedup",
+                    "The baseline is the fastest run on the fewest cores, and bars span the "
+                    "rounds. This assumes that the problem does not grow with the ranks.",
+                ),
+                ("objective_by_cores", "The objective by cores", "value", "A ring marks the best."),
+            )
+        ),
+        FigureSpec(
+            "time_shares",
+            "Where the time goes",
+            "A region's mean time times its calls, over the whole run's time, in the best "
+            "configuration. A region includes those within it, so shares may add up to over 100%.",
+            _shares("numbers"),
+            _shares("draw"),
+            selectors=SHARDS,
+        ),
+        FigureSpec(
+            "best",
+            "Best configurations of applications",
+            "Gain is in the objective, over the median configuration. Tied counts the others that "
+            "are not significantly worse.",
+            Deferred("hwsweep.report.application_tables:best"),
             selectors=SHARDS,
         ),
     ],
@@ -187,4 +269,4 @@ QUALITY = Section(
 )
 
 # Each platform's part of the page begins with these.
-LEADING = (SCALING, SETTINGS, SIGNATURES)
+LEADING = (APPLICATIONS, SCALING, SETTINGS, SIGNATURES)

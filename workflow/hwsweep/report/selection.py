@@ -7,6 +7,8 @@ from hwsweep.dataset.size_order import sizes_in_order
 from hwsweep.study.figures import Choice
 
 NO_COUNTERS = "It needs counters, which neither `counters: none` nor OpenCL gives."
+# The column that says, for the figure's notice, that only a part of the data is shown.
+SHOWN = "shown"
 _COLUMNS = {"regions": "region", "sizes": "size", "threads": "threads"}
 
 

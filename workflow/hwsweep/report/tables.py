@@ -3,9 +3,12 @@
 import pandas as pd
 
 from hwsweep.dataset.labels import setting_name
+from hwsweep.report.applications import by_time_alone
 from hwsweep.report.results import PlatformResults
 from hwsweep.report.selection import NothingToShow, chosen_rows, headed
+from hwsweep.report.wording import amount
 from hwsweep.study.figures import Choice
+from hwsweep.study.objectives import objective_named
 
 _NO_CHOICE = "It needs times of two or more configurations of {}."
 
@@ -23,12 +26,19 @@ def labels(results: PlatformResults, choice: Choice) -> pd.DataFrame:
     ).sort_values(["region", "working_set_bytes"], kind="stable")
     rows["ties"] = rows["ties"].where(rows["rounds"] > 1)
     headings = {"region": "Region", "size": "Size", "threads": "Threads", "setting": "Setting"}
+    if rows["region"].isin(results.dataset.objectives).any():
+        objectives = list(map(objective_named, rows["objective"]))
+        rows["by"] = [each.best for each in objectives]
+        rows["value"] = list(map(amount, rows["objective_value"], (o.unit for o in objectives)))
+        headings |= {"by": "By", "value": "Value"}
     headings |= {"ms": "Time (ms)", "gain_over_default": "Gain", "ties": "Tied"}
     return headed(rows, **headings | ({"doubts": "Doubts"} if doubts.any(axis=None) else {}))
 
 
 def fastest(results: PlatformResults, choice: Choice) -> pd.DataFrame:
-    rows = chosen_rows(results.fastest, choice, _NO_CHOICE.format("a kernel"))
+    rows = chosen_rows(
+        by_time_alone(results.fastest, results), choice, _NO_CHOICE.format("a kernel")
+    )
     marks = rows["partial"].map(lambda partial: " (partial sweep)" * bool(partial))
     return headed(
         rows.assign(ms=1000 * rows["time_s"], configuration=rows["configuration"] + marks),

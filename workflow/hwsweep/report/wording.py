@@ -5,6 +5,7 @@ from collections.abc import Callable
 import pandas as pd
 
 from hwsweep.study.hardware import format_bytes
+from hwsweep.study.objectives import Objective
 
 _NOTHING = "–"
 
@@ -22,11 +23,26 @@ def duration(seconds: float) -> str:
     return f"{seconds / size:.3g} {unit}"
 
 
+def amount(value: float, unit: str) -> str:
+    """Of an objective or a metric."""
+    if pd.isna(value) or unit == "s":
+        return duration(value)
+    if unit == "bytes":
+        return format_bytes(value)
+    number = f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
+    return f"{number} {unit}".strip()
+
+
+def axis_title(objective: Objective) -> str:
+    return f"{objective.title} ({objective.unit})" if objective.unit else objective.title
+
+
 def counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'s' * (count != 1)}"
+    return f"{count:,} {thing}{'' if count == 1 else 's'}"
 
 
 FILTERS: dict[str, Callable[..., str]] = {
+    "amount": amount,
     "bytes": lambda count: format_bytes(count) if count else _NOTHING,
     "count": lambda value: _number(value, "{:,}"),
     "counted": counted,

@@ -32,7 +32,7 @@ class Objective(NamedTuple):
     @property
     def best(self) -> str:
         """As in "the least time"."""
-        return f"{'most' if self.is_max else 'least'} {self.title}"
+        return f"{'highest' if self.is_max else 'least'} {self.title}"
 
     def cost(self, rows: Rows) -> "Series":
         """The least is the best. Only those of time and Pi are sure to be positive."""

@@ -13,7 +13,7 @@ from hwsweep.dataset.cleaning import OUTSIDE_GRID
 from hwsweep.dataset.description import FailedConfiguration, IncompleteShard, Method
 from hwsweep.dataset.disturbance import disturbed_rows
 from hwsweep.dataset.executions import Executions
-from hwsweep.dataset.imported import PARTIAL
+from hwsweep.dataset.imported import PARTIAL, SPACE
 from hwsweep.dataset.kernels import summarise_kernel
 from hwsweep.dataset.quality import Quality
 from hwsweep.dataset.summary import ShardSummary, summarise_shard
@@ -149,6 +149,7 @@ def _other_summaries(
         counters, settings = state.pin.counters, study.config.cleaning
         for summary in summarise_kernel(table, shard.grid, counters, settings, unread):
             summary.configurations[PARTIAL] = partial
+            summary.configurations[SPACE] = space
             yield {"platform": platform, "region": region}, summary
 
 

@@ -8,11 +8,13 @@ from matplotlib.lines import Line2D
 
 from hwsweep.dataset.imported import CONFIGURATION, PARTIAL
 from hwsweep.dataset.size_order import sizes_in_order
+from hwsweep.report.applications import by_time_alone
 from hwsweep.report.figures import style
 from hwsweep.report.results import PlatformResults
 from hwsweep.report.selection import at_largest_size, at_most, chosen_rows
 from hwsweep.store.schema import PARAM
 from hwsweep.study.figures import Choice
+from hwsweep.study.objectives import TIME
 
 SWEEP = ["region", "size"]
 _NEEDS = "It needs times of two or more configurations of a GPU kernel, or of a region like one."
@@ -24,7 +26,8 @@ def swept(results: PlatformResults) -> pd.DataFrame:
     if results.fastest.empty:
         return pd.DataFrame()
     rows = results.configurations(PARAM, "status", "time_s", "working_set", CONFIGURATION, PARTIAL)
-    rows = rows.merge(results.fastest[[*SWEEP, "time_s"]], on=SWEEP, suffixes=("", "_least"))
+    fastest = results.fastest[results.fastest["objective"] == TIME.name]
+    rows = rows.merge(fastest[[*SWEEP, "time_s"]], on=SWEEP, suffixes=("", "_least"))
     return rows.assign(ratio=(rows["time_s"] / rows["time_s_least"]).where(rows["status"] == "ok"))
 
 
@@ -36,7 +39,7 @@ def _names(table: pd.DataFrame) -> list[str]:
 
 
 def spreads(results: PlatformResults, choice: Choice) -> pd.DataFrame:
-    rows, tables = chosen_rows(swept(results), choice, _NEEDS), []
+    rows, tables = chosen_rows(by_time_alone(swept(results), results), choice, _NEEDS), []
     at_most(100, rows.groupby(SWEEP).ngroups, "sweeps")
     for region, of_region in rows.groupby("region", sort=False):
         for size in sizes_in_order(of_region):
@@ -75,7 +78,8 @@ def draw_spreads(table: pd.DataFrame, width: float | None) -> Figure:
 
 
 def parameter_effects(results: PlatformResults, choice: Choice) -> pd.DataFrame:
-    rows = at_largest_size(chosen_rows(swept(results), choice, _NEEDS), choice)
+    rows = chosen_rows(by_time_alone(swept(results), results), choice, _NEEDS)
+    rows = at_largest_size(rows, choice)
     found = []
     for (region, size), sweep in rows.dropna(subset="ratio").groupby(SWEEP, sort=False):
         for name in (each for each in sweep if each.startswith(PARAM)):

@@ -1,0 +1,141 @@
+"""What an application's sweep shows, in plain sentences."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import pandas as pd
+
+from hwsweep.dataset.near_best import NEAR_BEST
+from hwsweep.report.applications import VALUE, Sweep, all_sweeps, applications
+from hwsweep.report.figures.strong_scaling import SPEEDUP, curve, scales
+from hwsweep.report.figures.trade_offs import LEAST_ENERGY, has_choice, points
+from hwsweep.report.findings import Finding, holding, span, time_doubts
+from hwsweep.report.results import PlatformResults
+from hwsweep.report.wording import amount, counted
+from hwsweep.study.objectives import TIME
+
+_MOST_LISTED = 24
+# With fewer, Welch's test finds only the largest differences.
+_ENOUGH_ROUNDS = 3
+
+
+def findings(results: PlatformResults) -> Iterator[Finding]:
+    doubts = time_doubts(results)
+    if sweeps := applications(results):
+        yield _best(sweeps, doubts)
+    if sweeps := [each for each in all_sweeps(results) if has_choice(each, of_energy=True)]:
+        basis = "Medians of the configurations that worked."
+        yield _listed("The least energy, against the least time", sweeps, _energy, basis, doubts)
+    # Of several sizes, the largest says most about scaling.
+    largest = {each.region: each for each in applications(results) if scales(each, SPEEDUP)}
+    if largest:
+        basis = "Efficiency is the speed-up over the ideal, if the problem does not grow with them."
+        yield _listed("Scaling with cores", [*largest.values()], _scaling, basis, doubts)
+
+
+def _listed(
+    heading: str,
+    sweeps: Sequence[Sweep],
+    described: Callable[[Sweep], str],
+    basis: str,
+    doubts: list[str],
+) -> Finding:
+    lines = [f"{each.title}: {described(each)}" for each in sweeps[:_MOST_LISTED]]
+    if len(sweeps) == 1:
+        return Finding(lines[0], basis, doubts)
+    if len(sweeps) > len(lines):
+        basis = f"These are the first {len(lines)} of {len(sweeps):,}. {basis}"
+    return Finding(f"{heading}:", basis, doubts, lines)
+
+
+def _best(sweeps: Sequence[Sweep], general: list[str]) -> Finding:
+    listed = [each for each in sweeps[:_MOST_LISTED] if len(each.worked)]
+    choices = [each for each in listed if len(each.worked) > 1]
+    rounds = [each.rounds for each in listed]
+    basis = f"Medians of {span(rounds, '{}')} round{'s' * (max(rounds) > 1)}." if rounds else ""
+    late = (s for s in listed if s.objective != TIME and "timeout" in s.failures)
+    doubts = holding(
+        (
+            any(each.is_partial for each in listed),
+            "Only a part of the space was tried, so a better configuration may exist.",
+        ),
+        (
+            any(each.ties is None for each in choices),
+            "One round is too few to tell ties, so a small lead may be noise.",
+        ),
+        (
+            any(1 < each.rounds < _ENOUGH_ROUNDS for each in choices),
+            "Two rounds show only large differences, so more rounds may break ties.",
+        ),
+        (any(late), "A configuration that timed out might have won."),
+        (any(each.rows["disturbed"].any() for each in listed), "Some runs were disturbed."),
+        (len(listed) < len(sweeps[:_MOST_LISTED]), "Quality lists the failures."),
+    )
+    return _listed("The best configurations", sweeps, _winner, basis, doubts + general)
+
+
+def _winner(sweep: Sweep) -> str:
+    if sweep.worked.empty:
+        return f"no configuration worked, of the {sweep.tried} tried."
+    objective, values = sweep.objective, sweep.worked[VALUE]
+    value = amount(sweep.best[VALUE], objective.unit)
+    if len(sweep.rows) == 1:
+        return f"its {objective.title} is {value}, in the only configuration tried."
+    name = sweep.name(sweep.best)
+    if len(values) == 1:
+        return f"only {name} worked, of the {sweep.tried} tried. Its {objective.title} is {value}."
+    count, _, space = sweep.tried.partition(" of ")
+    among = f"the {count} tried{' of ' * bool(space)}{space}" if sweep.is_partial else count
+    sentence = f"the best of {among} is {name}, with the {objective.best}, {value}."
+    rivals = {"the median": values.median()} if len(values) > 2 else {}
+    rivals["the worst"] = values.iloc[-1]
+    if len(sweep.default):
+        rivals["the default"] = sweep.default[VALUE].iloc[0]
+    if sweep.is_positive:
+        gains = (f"{sweep.gain_over(each):.2f}× over {who}" for who, each in rivals.items())
+        sentence += f" It gains {', '.join(gains)}."
+    else:
+        others = (f"{who} has {amount(each, objective.unit)}" for who, each in rivals.items())
+        sentence += f" By comparison, {', '.join(others)}."
+    if sweep.ties is None:
+        near = sweep.near_best * sweep.is_positive
+        verb = "is" if near == 1 else "are"
+        return sentence + f" {counted(near, 'other')} {verb} within {NEAR_BEST - 1:.0%}." * (
+            near > 0
+        )
+    ties = len(sweep.ties)
+    who = counted(ties, "other") if ties else "No other"
+    return f"{sentence} {who} tie{'s' * (ties < 2)} with it."
+
+
+def _energy(sweep: Sweep) -> str:
+    table = points(sweep, of_energy=True)
+    fastest, least = table.iloc[0], table[table["is_best"]].iloc[0]
+    energy = amount(least[VALUE], LEAST_ENERGY.unit)
+    if least["is_fastest"]:
+        return f"{least['configuration']} takes both the least time and the least energy, {energy}."
+    saved = amount(fastest[VALUE] - least[VALUE], LEAST_ENERGY.unit)
+    if least[VALUE] > 0:
+        saved = _share(1 - least[VALUE] / fastest[VALUE])
+    return (
+        f"{least['configuration']} takes the least energy, {energy}. That is {saved} less than "
+        f"the fastest, {fastest['configuration']}, for "
+        f"{_share(least['time_s'] / fastest['time_s'] - 1)} more time."
+    )
+
+
+def _share(share: float) -> str:
+    return f"{share:.0%}" if share >= 0.1 else f"{share:.1%}"
+
+
+def _scaling(sweep: Sweep) -> str:
+    table = curve(sweep)
+    most: pd.Series = table[table["cores"] == table["cores"].max()].iloc[0]
+    sentence = (
+        f"{counted(most['cores'], 'core')} are {most['speedup']:.2f}× as fast as "
+        f"{most['baseline_cores']}, an efficiency of {most['speedup'] / most['ideal']:.0%}"
+    )
+    sentence += f", at {most['held']}." if most["held"] else "."
+    peak = table.loc[table["speedup"].idxmax()]
+    if peak["cores"] < most["cores"]:
+        sentence += f" It is fastest on {counted(peak['cores'], 'core')}."
+    return sentence

@@ -1,0 +1,86 @@
+"""What the figures of applications share: a panel for each region and size."""
+
+from collections.abc import Callable, Sequence
+from textwrap import wrap
+from typing import Literal
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from hwsweep.dataset.imported import PARTIAL
+from hwsweep.report.applications import Sweep
+from hwsweep.report.figures import style
+from hwsweep.report.selection import SHOWN
+
+_LINE_INCHES = 0.1
+
+
+def stacked(
+    sweeps: Sequence[Sweep], out_of: int, numbers: Callable[[Sweep], pd.DataFrame]
+) -> pd.DataFrame:
+    """Each one's numbers, after its region and size."""
+    tables = {(s.region, s.size): numbers(s).assign(**{PARTIAL: s.is_partial}) for s in sweeps}
+    table = pd.concat(tables, names=["region", "size"]).reset_index(["region", "size"])
+    if len(sweeps) < out_of:
+        table[SHOWN] = (
+            f"{len(sweeps)} of {out_of:,} sweeps: the largest size of the longest regions"
+        )
+    return table
+
+
+def sweeps_in(table: pd.DataFrame) -> list[pd.DataFrame]:
+    return [rows for _, rows in table.groupby(["region", "size"], sort=False)]
+
+
+def heading(rows: pd.DataFrame, longest: int) -> str:
+    region, size = rows[["region", "size"]].iloc[0]
+    size = f", {style.shortened(size, longest // 2)}" if size else ""
+    return style.shortened(region, max(longest - len(size), 8)) + size
+
+
+def panels_with_notes(
+    sweeps: Sequence[pd.DataFrame], notes: Sequence[Sequence[str]], width: float | None
+) -> tuple[Figure, list[Axes]]:
+    """Each sweep's notes stand between its heading and its panel, on up to two lines each."""
+    width = style.fitting(width, crowded=len(sweeps) > 2)
+    columns = max(1, min(len(sweeps), int(width / (1.7 if len(sweeps) > 6 else 2.2))))
+    rows, longest = -(-len(sweeps) // columns), int((width / columns - 0.5) / 0.052)
+    texts = [
+        [line for note in each for line in wrap(note, longest, max_lines=2, placeholder="…")]
+        for each in notes
+    ]
+    lines = max(map(len, texts))
+    height = min(2.1, 0.85 * width / columns) + _LINE_INCHES * lines
+    figure = style.new_figure(width, rows * height)
+    panels = list(figure.subplots(rows, columns, squeeze=False).ravel())
+    for panel in panels[len(sweeps) :]:
+        panel.remove()
+    for panel, sweep, text in zip(panels, sweeps, texts, strict=False):
+        title = heading(sweep, longest * 5 // 6) + " (part)" * bool(sweep[PARTIAL].any())
+        panel.set_title(title, loc="left", pad=3 + 72 * _LINE_INCHES * lines)
+        note = panel.annotate(
+            "\n".join(text),
+            (0, 1),
+            (0, 2),
+            xycoords="axes fraction",
+            textcoords="offset points",
+            va="bottom",
+            size=style.SMALL,
+            color="0.25",
+        )
+        note.set_in_layout(False)
+    return figure, panels[: len(sweeps)]
+
+
+def value_axis(panel: Axes, which: Literal["x", "y"], values: pd.Series) -> None:
+    """Logarithmic where the values span much, so that those near the best stay apart."""
+    axis, low, high = getattr(panel, f"{which}axis"), values.min(), values.max()
+    if low > 0 and high > 4 * low:
+        margin = (high / low) ** 0.08
+        panel.set(**{f"{which}scale": "log", f"{which}lim": (low / margin, high * margin)})
+        style.log_ticks(axis, most=4)
+    else:
+        panel.locator_params(which, nbins=4)
+        panel.set(**{f"{which}margin": 0.1})
+        axis.set_major_formatter(lambda value, _: style.plain(round(value, 12)))
