@@ -22,7 +22,6 @@ from hwsweep.project.survey import survey
 from hwsweep.publish.pinned_study import pin_study
 from hwsweep.store.lease import is_running
 from hwsweep.study.config import Config
-from hwsweep.study.loading import load_config
 from hwsweep.sweeps.collect import collect
 from hwsweep.sweeps.plan import plan_platform
 from hwsweep.sweeps.probe import probe_platform
@@ -121,13 +120,16 @@ def test_a_run_finds_the_regions_and_each_execution_serves_them_all(study):
     assert rows.groupby(["region", "size"]).size().to_dict() == {
         **{(f"app/{name}.0", size): 6 for name in ("add", "nap") for size in ("less", "more")},
         ("app/rare.0", "more"): 6,
+        **{("app/run", size): 6 for size in ("less", "more")},
     }
     assert "fixed.0 is not measured" in done.stderr and "proc_bind" in done.stderr
     assert set(rows["status"]) == {"ok"} and set(rows["param.schedule"]) == {"own"}
     assert (rows["round"] == rows["repetition"]).all()
     # Four calls of 2 ms each.
     assert 0.002 <= rows.loc[rows["region"] == "app/nap.0", "time_s"].min() < 0.008
-    assert len(pd.read_csv(study.results / "dataset/local/labels.csv")) == 5
+    assert set(rows.loc[rows["region"] == "app/nap.0", "calls"]) == {4}
+    assert rows.loc[rows["region"] == "app/run", "time_s"].min() > 0.008
+    assert len(pd.read_csv(study.results / "dataset/local/labels.csv")) == 7
 
     copy = study.root.parent / "export"
     pin_study(study.open(), copy)
@@ -135,7 +137,7 @@ def test_a_run_finds_the_regions_and_each_execution_serves_them_all(study):
     for root in (study.root, copy / STUDY):
         elsewhere = open_study(root)
         assert not elsewhere.unknown_programs("local")
-        assert [state.missing for state in survey(elsewhere, "local")] == [0, 0, 0]
+        assert [state.missing for state in survey(elsewhere, "local")] == [0] * 4
         assert not any(state.needs_node for state in survey(elsewhere, "local"))
 
 
@@ -184,9 +186,9 @@ def test_an_edited_input_measures_its_size_again_and_an_output_does_not(study):
     assert len(study.collect()) == len(rows) and not runs(study)
     for name in ("input.dat", "unnamed1.dat"):
         (study.root / name).write_text("2")
-        assert plan_platform(study.open(), "local").missing == 4
+        assert plan_platform(study.open(), "local").missing == 6
         before, rows = rows, study.collect()
-        assert all_kept(before, rows) and len(rows) == len(before) + 4
+        assert all_kept(before, rows) and len(rows) == len(before) + 6
         assert {mode for mode, *_ in runs(study)} == {"files"}
     for name in ("input.dat", "unnamed1.dat"):
         (study.root / name).write_text("1")
@@ -211,10 +213,10 @@ def test_rows_with_no_record_of_their_inputs_adopt_them_without_a_run(study, mon
     runs(study)
     assert len(study.collect()) == len(before) and not runs(study)
     for name, content, added in [
-        ("unnamed1.dat", "2", 4),
-        ("out.dat", "2", 4),
-        ("unnamed1.dat", "1", 4),
-        ("input.dat", "2", 8),
+        ("unnamed1.dat", "2", 6),
+        ("out.dat", "2", 6),
+        ("unnamed1.dat", "1", 6),
+        ("input.dat", "2", 12),
     ]:
         (study.root / name).write_text(content)
         assert len(study.collect()) == len(before) + added
@@ -244,7 +246,7 @@ def test_an_input_that_changes_under_a_collector_gives_no_row(study):
     assert not opened.unknown_programs("local")
     (study.root / "input.dat").write_text("2")
     collect(opened, opened.shards("local")[0]._replace(size="files"))
-    assert "input.dat" in study.read_json("manifests/local/app/add.0/files.json")["error"]
+    assert "input.dat" in study.read_json("manifests/local/app/run/files.json")["error"]
     assert study.rows().empty
 
 
@@ -254,7 +256,7 @@ def test_a_binary_that_changes_under_a_collector_gives_no_row(study):
     with (study.root / "prog").open("ab") as file:
         file.write(b"rebuilt")
     collect(opened, opened.shards("local")[0])
-    assert "prog has changed" in study.read_json("manifests/local/app/add.0/default.json")["error"]
+    assert "prog has changed" in study.read_json("manifests/local/app/run/default.json")["error"]
     assert study.rows().empty
 
 
@@ -305,7 +307,7 @@ def test_a_stopped_collector_leaves_no_program_running_and_no_failure(study, how
         time.sleep(0.02)
     assert not is_running(hanging[0])
     # A failure's row would stay, and its configuration would not be measured again.
-    assert on_grid(study.collect())["status"].tolist() == ["ok"] * 4
+    assert on_grid(study.collect())["status"].tolist() == ["ok"] * 6
 
 
 @pytest.mark.slow
@@ -355,7 +357,6 @@ def test_one_simulation_counts_every_region_and_affinity(study):
         ("./absent", "There is no program ./absent"),
         ("prog", "Write ./prog"),
         ("./prog broken", "fails at size default.*exit status 1"),
-        ("env true", "ran no parallel region"),
         ({"command": "./prog", "stdin": "absent"}, "Cannot read the file absent"),
     ],
 )
@@ -377,7 +378,7 @@ def test_a_program_that_cannot_be_swept_stops_the_probe(study, command, cause):
 )
 def test_the_config_refuses_what_would_mislead(study, programs, cause):
     with pytest.raises(HwsweepError, match=cause):
-        load_config(study.set(programs=programs).root / "config/config.yaml")
+        study.set(programs=programs).open()
 
 
 def test_a_run_hands_its_jobs_the_same_arguments():

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from hwsweep.dataset.statistics import Flags, Floats, Indices, Samples, medians
 from hwsweep.store.schema import CALLS, COUNTER, METRIC, OTHER_LOAD_CPUS, PARAM, TRANSFERS
 from hwsweep.study.grid import Grid
+from hwsweep.study.parameters import as_values
 
 BUSIEST = "busiest_cycles"
 
@@ -107,7 +108,7 @@ class Executions:
     def within(self, grid: Grid) -> Flags:
         """The rows that the grid asks for. A failure bears on its configuration in any group."""
         numbers = {
-            values: number
+            as_values(values): number
             for number, values in enumerate(self.configurations.itertuples(index=False, name=None))
         }
         groups = {name: number for number, name in enumerate(self.group.names)}

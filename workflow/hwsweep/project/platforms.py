@@ -86,8 +86,6 @@ class MeasuredPlatform(StudyPlatform):
     sweeper: ClassVar[Deferred]
     # As its identities have it.
     hardware_type: ClassVar[type[Hardware | Device]] = Hardware
-    # Then a collect job hides pandas, which pyarrow would spend much of a short shard loading.
-    collects_without_pandas: ClassVar[bool] = False
 
     config: Config
     layout: Layout
@@ -107,6 +105,11 @@ class MeasuredPlatform(StudyPlatform):
     @property
     def may_have_counters(self) -> bool:
         return self.keys.has_counters
+
+    @property
+    def collects_without_pandas(self) -> bool:
+        """Then a collect job hides it, or pyarrow would spend much of a short shard loading it."""
+        return False
 
     @abstractmethod
     def known_regions(self) -> Mapping[str, Region]:

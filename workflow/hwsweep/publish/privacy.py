@@ -23,6 +23,7 @@ from hwsweep.dataset.description import read_dataset
 from hwsweep.project.imports import all_platforms
 from hwsweep.project.study import Study
 from hwsweep.store.part import Footer
+from hwsweep.study.parameters import without_home
 
 _Model = TypeVar("_Model", bound=BaseModel)
 
@@ -56,15 +57,16 @@ _LABEL = re.compile(r"(path|value)-\d+")
 _NAMES = {
     *("platform", "region", "regions", "size", "configuration", "openmp_regions", "region_sources"),
     *("counters", "events", "groups", "event_groups", "quality", "figures", "columns", "peak"),
-    *("parameters", "memory", "selected"),
     *("objective", "objectives", "application_regions"),
+    *("parameters", "memory", "selected", "constraints", "metrics"),
 }
 _BY_NAME = {"platforms", "programs", "sizes", "sites", "left_out"}
 _NODES = {"node", "nodes"}
-_ARGUMENTS = {"command", "arguments", "sizes"}
+_ARGUMENTS = {"command", "arguments", "sizes", "build"}
 _PATHS = {
     *("flags", "compiler", "compilers", "modules", "module", "papi_prefix", "ktt"),
-    *("files", "stdin", "inputs", "reads", "writes", "adopted"),
+    *("files", "stdin", "inputs", "reads", "writes", "updates", "adopted", "used"),
+    "output_files",
 }
 _SITES_OWN = ("partition", "constraint", "account", "qos", "options")
 
@@ -99,6 +101,8 @@ class Anonymiser:
 
     def json(self, value: Any, key: str = "") -> Any:
         """Of a config, a dataset's description or a record of the store."""
+        if key == "parameters" and isinstance(value, Mapping):
+            return {name: _without_home(each) for name, each in value.items()}
         if key in _NAMES or not value:
             return value
         if isinstance(value, list | tuple):
@@ -113,6 +117,12 @@ class Anonymiser:
         if key in _BY_NAME:
             inner = "arguments" if key == "sizes" else ""
             return {name: self.json(each, inner) for name, each in value.items()}
+        if key == "env":
+            cleaned_words = self._arguments(f"{name}={each}" for name, each in value.items())
+            pairs = zip(value.items(), cleaned_words, strict=True)
+            return {
+                k: v if re.fullmatch(r"\{\w+\}", v) else w.partition("=")[2] for (k, v), w in pairs
+            }
         if key == "measurement":
             return {shards: self._choice(name) for shards, name in value.items()}
         if key in _PATHS:
@@ -205,6 +215,11 @@ class Anonymiser:
         folders = sorted({bytes(each) for each in self._folders} - {b"/"}, key=len, reverse=True)
         pattern = b"|".join([*map(re.escape, folders), _HOME.pattern.encode()])
         return re.sub(rb"(?<![\w.-])(?:%s)(?![\w.-])" % pattern, b"~", content)
+
+
+def _without_home(values: Any) -> Any:
+    """A program's parameters are data, and stay as its rows have them."""
+    return without_home(values) if isinstance(values, str) else list(map(_without_home, values))
 
 
 def failure_kind(status: str | None, error: str | None) -> str:

@@ -1,4 +1,4 @@
-"""The arithmetic in a kernel's declaration. It is walked as a tree, and never run as Python."""
+"""The arithmetic in a declaration or a constraint. It is walked as a tree, and never run."""
 
 import ast
 import math
@@ -77,6 +77,13 @@ def _as_number(value: Any) -> Any:
     return np.asarray(value, int) if np.asarray(value).dtype == bool else value
 
 
+def _no_words(values: list[Any]) -> list[Any]:
+    """The word "false" would count as true."""
+    if any(np.asarray(value).dtype == object for value in values):
+        raise ValueError("a word is neither true nor false. Compare it, as in `mode == 'fast'`")
+    return values
+
+
 def _value(node: ast.expr, names: Names) -> Any:
     def each(*nodes: ast.expr) -> list[Any]:
         return [_as_number(_value(one, names)) for one in nodes]
@@ -84,6 +91,8 @@ def _value(node: ast.expr, names: Names) -> Any:
     match node:
         case ast.Constant(value=int() | float() as number):
             return number
+        case ast.Constant(value=str() as word):
+            return np.array(word, object)
         case ast.Name(id=name):
             if name not in names:
                 raise ValueError(f"unknown name '{name}'. {suggestion(name, names)}")
@@ -91,9 +100,9 @@ def _value(node: ast.expr, names: Names) -> Any:
         case ast.BinOp(left, operator, right) if type(operator) in _OPERATORS:
             return _OPERATORS[type(operator)](*each(left, right))
         case ast.UnaryOp(sign, operand) if type(sign) in _OPERATORS:
-            return _OPERATORS[type(sign)](*each(operand))
+            return _OPERATORS[type(sign)](*_no_words(each(operand)))
         case ast.BoolOp(joint, operands):
-            return reduce(_OPERATORS[type(joint)], each(*operands))
+            return reduce(_OPERATORS[type(joint)], _no_words(each(*operands)))
         case ast.Compare(first, signs, rest) if all(type(sign) in _OPERATORS for sign in signs):
             sides = each(first, *rest)
             held = [_OPERATORS[type(sign)](*sides[at : at + 2]) for at, sign in enumerate(signs)]

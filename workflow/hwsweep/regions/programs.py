@@ -1,5 +1,6 @@
 """A user's program as a source of regions: what the probe found, and whether that still holds."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +12,15 @@ from hwsweep.regions.builds import contents_digest
 from hwsweep.regions.catalog import Region
 from hwsweep.regions.own_files import content_hash
 from hwsweep.study.programs import Program
+
+# The region that is a program's whole run.
+RUN = "run"
+
+
+def marked_name(marker: str) -> str:
+    """As a region is named. Those of parallel regions have a dot, and so cannot be the same."""
+    plain = re.sub(r"[^A-Za-z0-9_-]+", "-", marker).strip("-_")[:60]
+    return plain if plain == marker != RUN else f"{plain or 'marked'}-{digest(marker)[:4]}"
 
 
 class Site(BaseModel, defer_build=True):
@@ -30,7 +40,7 @@ class DiscoveryRun(BaseModel, defer_build=True):
     threads: int
     seconds: float
     seconds_in_regions: float
-    # Of the regions that can be swept.
+    # Of the regions that can be swept. One of 0.1.0 lacks the whole run, which stays unmeasured.
     calls: dict[str, int]
     # The others, each with the reason.
     left_out: dict[str, str]
@@ -38,6 +48,8 @@ class DiscoveryRun(BaseModel, defer_build=True):
     reads: dict[str, str] | None = None
     # None while no run has been watched, and `reads` may hold outputs too.
     writes: tuple[str, ...] | None = None
+    # Those of them that it reads too.
+    updates: tuple[str, ...] = ()
     # What `reads` adds to the size's identity.
     reads_digest: str = ""
 
@@ -54,6 +66,14 @@ class Inventory(BaseModel, defer_build=True):
     sizes: dict[str, DiscoveryRun]
     # By `key`: the files that rows are taken to have read, which were stored with no record of any.
     adopted: dict[str, dict[str, str]] = {}
+    # What only some builds or runs read. It grows as they are made, while its digest stays.
+    used: dict[str, str] = {}
+    used_digest: str = ""
+
+    @property
+    def lineage(self) -> object:
+        """Equal for two whose rows have the same identity, as far as `used` goes."""
+        return self.invocation, list(self.files.values()), self.used_digest
 
     def key(self, arguments: tuple[str, ...]) -> str:
         return digest([self.invocation, list(self.files.values()), arguments])
@@ -74,9 +94,11 @@ class SweptProgram:
     inventory: Inventory | None
     frozen: bool = False
 
-    @property
+    @cached_property
     def invocation(self) -> str:
-        return digest([self.program.command, self.program.stdin, self.program.inputs])
+        program = self.program
+        more = [program.run_settings] if program.run_settings else []
+        return digest([program.command, program.stdin, program.inputs, *more])
 
     @property
     def recorded_hashes(self) -> dict[str, str]:
@@ -109,6 +131,12 @@ class SweptProgram:
         return edited
 
     @cached_property
+    def has_edited_used(self) -> bool:
+        """A file that this machine lacks is as recorded."""
+        used = self.inventory.used if self.inventory and not self.frozen else {}
+        return any(content_hash(self.root / name) not in (None, used[name]) for name in used)
+
+    @cached_property
     def has_program(self) -> bool:
         names = self.inventory.files or self.inventory.modules if self.inventory else {}
         return all(content_hash(self.root / name) for name in names)
@@ -116,7 +144,8 @@ class SweptProgram:
     @cached_property
     def _found_reads(self) -> list[tuple[str | None, str]]:
         """The hash of each file that it reads, as it is here and as it was recorded."""
-        reads = (each for trial in self.trials.values() for each in (trial.reads or {}).items())
+        reads = [each for trial in self.trials.values() for each in (trial.reads or {}).items()]
+        reads += self.inventory.used.items() if self.inventory else ()
         return [(content_hash(self.root / name), recorded) for name, recorded in reads]
 
     @property
@@ -143,6 +172,7 @@ class SweptProgram:
             self.inventory is not None
             and self.inventory.invocation == self.invocation
             and self.hashes == self.recorded_hashes
+            and not self.has_edited_used
         )
 
     @property
@@ -162,13 +192,19 @@ class SweptProgram:
         return self.trials.keys() != self.program.sizes.keys() if self.frozen else not self.is_known
 
     def regions(self) -> list["ProgramRegion"]:
+        """The whole run first."""
+        return self._regions
+
+    @cached_property
+    def _regions(self) -> list["ProgramRegion"]:
         if not self.inventory:
             return []
-        names = sorted({name for trial in self.trials.values() for name in trial.calls})
-        sites = {name: self.inventory.sites[name] for name in names}
+        names = {name for trial in self.trials.values() for name in trial.calls}
+        ordered = sorted(names, key=lambda name: (name != RUN, name))
+        sites = {name: self.inventory.sites.get(name) for name in ordered}
         return [
-            ProgramRegion(f"{self.name}/{name}", self.root / site.module, self, site)
-            for name, site in sites.items()
+            ProgramRegion(f"{self.name}/{name}", self.root / (at.module if at else ""), self, at)
+            for name, at in sites.items()
         ]
 
     def omissions(self) -> list[str]:
@@ -182,24 +218,42 @@ class SweptProgram:
 @dataclass(frozen=True)
 class ProgramRegion(Region):
     source: SweptProgram
-    site: Site
+    # Of a parallel region. The whole run and a marked region have none.
+    site: Site | None
 
     @property
     def is_own(self) -> bool:
         return True
 
     @property
+    def short_name(self) -> str:
+        return self.name.partition("/")[2]
+
+    @property
+    def is_run(self) -> bool:
+        return self.short_name == RUN
+
+    @property
     def sizes(self) -> list[str]:
         """Those that reach it."""
-        name = self.name.partition("/")[2]
-        return [size for size, trial in self.source.trials.items() if name in trial.calls]
+        return [size for size, each in self.source.trials.items() if self.short_name in each.calls]
 
     @cached_property
     def code_digest(self) -> str:
-        assert self.source.inventory
-        files = [*self.source.inventory.files, self.site.module]
+        inventory = self.source.inventory
+        assert inventory
+        if self.site:
+            files = [*inventory.files, self.site.module]
+        else:
+            # Several modules are among the files that a size reads.
+            modules = inventory.modules if len(inventory.modules) == 1 else {}
+            files = list(inventory.files | modules)
         contents = [self.source.hashes[name] for name in files]
-        return digest([self.source.invocation, contents, self.site.offset])
+        place = self.site.offset if self.site else self.short_name
+        used = [inventory.used_digest] if inventory.used_digest else []
+        # Until a probe has given the edit a digest of its own.
+        used += ["edited"] * self.source.has_edited_used
+        return digest([self.source.invocation, contents, place, *used])
 
     def source_digest_at(self, size: str, pinned: str) -> str:
         """Each size has its own, so that adding or changing one costs the others nothing."""

@@ -1,5 +1,6 @@
 """Which regions each program has. That lies in the store, so analysing needs no binary."""
 
+from collections import defaultdict
 from pathlib import Path
 
 from hwsweep.files import digest, write_json
@@ -17,8 +18,14 @@ def read_inventories(store: Path, platform: str, program: str) -> list[Inventory
     path = _path(store, platform, program)
     if not (in_use := _read(path)):
         return []
-    others = filter(None, map(_read, sorted(path.parent.glob("_program-*.json"))))
-    return [in_use, *(each for each in others if each != in_use)]
+    every = [in_use, *filter(None, map(_read, sorted(path.parent.glob("_program-*.json"))))]
+    # Each collector records the files that its own builds and runs have used.
+    used: dict[str, dict[str, str]] = defaultdict(dict)
+    for each in every:
+        used[str(each.lineage)] |= each.used
+    for each in every:
+        each.used = used[str(each.lineage)]
+    return list({each.model_dump_json(): each for each in every}.values())
 
 
 def _read(path: Path) -> Inventory | None:
@@ -26,9 +33,12 @@ def _read(path: Path) -> Inventory | None:
     return read_versioned(path, Inventory.model_validate, if_deleted)
 
 
-def write_inventory(store: Path, platform: str, program: str, inventory: Inventory) -> None:
+def write_inventory(
+    store: Path, platform: str, program: str, inventory: Inventory, in_use: bool = True
+) -> None:
     content = {"format_version": FORMAT_VERSION, **inventory.model_dump()}
     path = _path(store, platform, program)
     # Under a name that no other site's can replace.
     write_json(path.with_stem(f"_program-{digest(content)}"), content)
-    write_json(path, content)
+    if in_use:
+        write_json(path, content)

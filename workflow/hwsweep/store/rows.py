@@ -10,6 +10,7 @@ import pyarrow as pa
 from hwsweep.store.part import read_rows
 from hwsweep.store.schema import COLLECTOR, OTHER_LOAD_CPUS, RETAKE, parameters_of
 from hwsweep.study.grid import configuration_type
+from hwsweep.study.parameters import as_values
 
 _SINCE_FORMAT_2 = {COLLECTOR: pa.string(), RETAKE: pa.int64(), OTHER_LOAD_CPUS: pa.float64()}
 
@@ -18,7 +19,7 @@ def read_executions(paths: Sequence[Path], lean: bool = False) -> pa.Table:
     """Only a copy of the very same execution is left out, as an interrupted compaction leaves."""
     if len(paths) == 1:
         return _completed(read_rows(paths[0], lean))
-    tables = [_completed(read_rows(path)) for path in paths]
+    tables = _alike([_completed(read_rows(path)) for path in paths])
     table = pa.concat_tables(tables, promote_options="default")
     keys = [*_cell(table), "status", "timeout_s", "time_s", COLLECTOR, RETAKE]
     _, first_rows = np.unique(_numbered(table, keys), return_index=True)
@@ -54,7 +55,20 @@ def undisturbed_times(table: pa.Table, max_load: float) -> Iterator[tuple[Any, .
         for row in zip(*batch.to_pydict().values(), strict=True):
             *values, round_, group, repetition, retake, time_s, load = row
             if time_s and (load or 0) <= max_load:
-                yield make(values), round_, group, repetition, retake or 0, time_s
+                yield make(as_values(values)), round_, group, repetition, retake or 0, time_s
+
+
+def _alike(tables: list[pa.Table]) -> list[pa.Table]:
+    """One part may hold only the whole numbers among a parameter's values."""
+    for name in parameters_of(tables[0]):
+        kinds = {table[name].type for table in tables if name in table.column_names}
+        if len(kinds) > 1:
+            kind = pa.string() if pa.string() in kinds else pa.float64()
+            at = [table.column_names.index(name) for table in tables]
+            tables = [
+                t.set_column(i, name, t[name].cast(kind)) for t, i in zip(tables, at, strict=True)
+            ]
+    return tables
 
 
 def _completed(table: pa.Table) -> pa.Table:

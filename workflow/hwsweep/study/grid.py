@@ -65,14 +65,21 @@ def configuration_type(parameters: tuple[str, ...]) -> Callable[[Iterable[Any]],
     if parameters == Configuration._fields:
         return Configuration._make
 
-    class KernelConfiguration(tuple[Any, ...]):
+    class OwnConfiguration(tuple[Any, ...]):
         __slots__ = ()
         _fields = parameters
+
+        def __lt__(self, other: Values) -> bool:
+            try:
+                return tuple.__lt__(self, other)
+            except TypeError:
+                # A program's parameter may have numbers and words among its values.
+                return [(type(e) is str, e) for e in self] < [(type(e) is str, e) for e in other]
 
         def __str__(self) -> str:
             return ", ".join(f"{k}={v}" for k, v in zip(parameters, self, strict=True))
 
-    return KernelConfiguration
+    return OwnConfiguration
 
 
 class Group(NamedTuple):

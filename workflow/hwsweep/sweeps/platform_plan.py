@@ -38,6 +38,9 @@ class ProgramPlan:
     regions: list[str]
     sizes: list[str]
     runs: int
+    # Those that are planned, and those that there are.
+    configurations: int
+    space: int
 
 
 @dataclass(kw_only=True)

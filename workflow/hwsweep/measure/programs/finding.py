@@ -1,67 +1,109 @@
-"""Finding a program's parallel regions, by one run of each size."""
+"""Finding a program's regions and the files that it reads, by one run of each size."""
 
 import logging
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import chdir
 from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from hwsweep.errors import HwsweepError
 from hwsweep.measure.harness import RegionFailure
-from hwsweep.measure.preload.binaries import find_program, origins, why_no_regions
+from hwsweep.measure.preload.binaries import Origin, find_program, origins, why_unwatchable
 from hwsweep.measure.preload.recording import Recorded
 from hwsweep.measure.probe import Node
-from hwsweep.measure.programs.inputs import Opened, hashed_inputs, watching_files
-from hwsweep.measure.programs.runs import Runner, why_not_as_asked
+from hwsweep.measure.programs.inputs import (
+    Opened,
+    UsedFiles,
+    hashed_inputs,
+    named_at,
+    watching_files,
+)
+from hwsweep.measure.programs.runs import Outcome, Place, Runner, Watch, why_not_as_asked
+from hwsweep.regions.builds import contents_digest
 from hwsweep.regions.own_files import content_hash
-from hwsweep.regions.programs import DiscoveryRun, Inventory, Site, SweptProgram
-from hwsweep.study.grid import TIME_ONLY, Grid
+from hwsweep.regions.program_space import named
+from hwsweep.regions.programs import RUN, DiscoveryRun, Inventory, Site, SweptProgram, marked_name
+from hwsweep.study.grid import TIME_ONLY, Values
+from hwsweep.study.placeholders import names_in
 
 log = logging.getLogger(__name__)
 
 
-def find_regions(node: Node, source: SweptProgram, grid: Grid) -> SweptProgram:
-    """Sizes that are known of this build are not run again."""
-    if source.inventory and source.is_same_build and not source.changed_build_files():
+class Trials(NamedTuple):
+    """How a program is tried."""
+
+    # In turn, until one works.
+    configurations: Sequence[Values]
+    cap_s: float
+    # Without its size.
+    place: Place
+
+
+def find_regions(
+    node: Node, source: SweptProgram, trials: Trials, earlier: Sequence[Inventory]
+) -> SweptProgram:
+    """Sizes that are known of this build are not run again. The store has the `earlier` ones."""
+    is_same = source.inventory and source.is_same_build and not source.changed_build_files()
+    if source.inventory and is_same:
         inventory = source.inventory.model_copy(deep=True)
     else:
-        files = {name: _hash(source.root, name) for name in _named_files(source)}
-        inventory = Inventory(
-            invocation=source.invocation, files=files, modules={}, sites={}, sizes={}
-        )
-        inventory.adopted = deepcopy(source.inventory.adopted) if source.inventory else {}
-    opened = {}
+        inventory = _new_inventory(source, earlier)
+    opened: dict[str, Opened] = {}
     for size, arguments in source.program.sizes.items():
         trial = inventory.sizes.get(size)
-        is_watched = trial and trial.arguments == arguments and trial.writes is not None
-        if not is_watched or source.changed_files(size):
-            log.info("%s: running size %s once, to find its regions", source.name, size)
-            # Built first, so that the compiler's files are not taken for the program's.
-            node.builder.preload()
-            with watching_files(node.builder, source, size) as opened[size]:
-                inventory.sizes[size] = _trial(node, source, size, grid, inventory)
+        is_unchanged = trial and trial.arguments == arguments and not source.changed_files(size)
+        if trial and is_unchanged and trial.writes is not None:
+            continue
+        log.info("%s: running size %s once, to find its regions", source.name, size)
+        inventory.sizes[size], files = _trial(node, source, size, trials, inventory)
+        opened |= {size: files} if files else {}
+        if trial and is_unchanged and RUN not in trial.calls:
+            # Its stored runs would all have to be made again.
+            del inventory.sizes[size].calls[RUN]
     _enter_files(source.root, inventory, opened)
+    if not is_same:
+        _name_used_files(source.root, inventory, earlier)
     found = replace(source, inventory=inventory)
     if changed := found.changed_files():
         raise HwsweepError(f"{changed[0]} changed while the program ran. It must stay as it is.")
-    if not found.regions():
-        raise HwsweepError(f"None of its regions can be swept. {' '.join(found.omissions()[:3])}")
     return found
+
+
+def _new_inventory(source: SweptProgram, earlier: Sequence[Inventory]) -> Inventory:
+    files = {name: _hash(source.root, name) for name in _named_files(source)}
+    inventory = Inventory(invocation=source.invocation, files=files, modules={}, sites={}, sizes={})
+    inventory.adopted = deepcopy(source.inventory.adopted) if source.inventory else {}
+    return inventory
+
+
+def _name_used_files(root: Path, inventory: Inventory, earlier: Sequence[Inventory]) -> None:
+    """They keep an earlier digest while none that was recorded under it has changed."""
+    alike = [each for each in earlier if each.invocation == inventory.invocation]
+    now = {name: content_hash(root / name) for each in alike for name in each.used}
+    for each in alike:
+        if all(now[name] in (None, recorded) for name, recorded in each.used.items()):
+            inventory.used, inventory.used_digest = each.used | inventory.used, each.used_digest
+            return
+    inventory.used |= {name: found for name, found in now.items() if found}
+    inventory.used_digest = contents_digest(inventory.used)
 
 
 def _enter_files(root: Path, inventory: Inventory, opened: dict[str, Opened]) -> None:
     """What one size writes is no other's input."""
     for size, files in opened.items():
         inventory.sizes[size].writes = tuple(sorted(files.writes))
+        inventory.sizes[size].updates = tuple(sorted(files.writes & files.looked_at))
     trials = inventory.sizes.values()
     outputs = {(root / name).resolve() for trial in trials for name in trial.writes or ()}
 
     def inputs(names: Iterable[str]) -> list[str]:
         return [name for name in names if (root / name).resolve() not in outputs]
 
+    inventory.used = {name: inventory.used[name] for name in inputs(inventory.used)}
     for size, trial in inventory.sizes.items():
         if size in opened:
             trial.reads = hashed_inputs(root, inventory, inputs(opened[size].reads))
@@ -74,12 +116,18 @@ def _enter_files(root: Path, inventory: Inventory, opened: dict[str, Opened]) ->
 
 
 def _named_files(source: SweptProgram) -> list[str]:
-    """Those of every size. Other arguments may be outputs, which only a run can tell."""
-    first, *rest = source.program.command
-    with chdir(source.root):
-        find_program(first)
-        programs = [first] * ("/" in first) + [word for word in rest if _is_program(Path(word))]
-    return [*programs, *filter(None, [source.program.stdin]), *source.program.inputs]
+    """Those of every size and run. Other arguments may be outputs, which only a run can tell."""
+    program, programs = source.program, []
+    first, *rest = program.command
+    # A build's sources stand for what it makes.
+    if not program.build:
+        with chdir(source.root):
+            if not names_in([first]):
+                find_program(first)
+                programs += [first] * ("/" in first)
+            programs += [word for word in rest if _is_program(Path(word))]
+    stdin = [program.stdin] if program.stdin and not names_in([program.stdin]) else []
+    return [*programs, *stdin, *program.inputs]
 
 
 def _is_program(path: Path) -> bool:
@@ -96,51 +144,104 @@ def _hash(root: Path, name: str) -> str:
 
 
 def _trial(
-    node: Node, source: SweptProgram, size: str, grid: Grid, inventory: Inventory
-) -> DiscoveryRun:
-    runner = Runner(node, source, size, grid.timeout_s)
-    threads, recorded = _first_that_works(runner, size, grid)
-    if not recorded.regions:
-        with chdir(source.root):
-            raise HwsweepError(f"At size {size}: {why_no_regions(runner.command)}")
-    calls, left_out = {}, {}
-    for place, seen in sorted(recorded.regions.items()):
-        name = _enter(inventory, source.root, seen.path, place.offset)
-        if reason := why_not_as_asked(seen, threads):
-            left_out[name] = reason
-        else:
-            calls[name] = seen.calls
-    return DiscoveryRun(
-        arguments=source.program.sizes[size],
-        threads=threads,
-        seconds=runner.seconds,
-        seconds_in_regions=sum(seen.seconds for seen in recorded.regions.values()),
-        calls=calls,
-        left_out=left_out,
+    node: Node, source: SweptProgram, size: str, trials: Trials, inventory: Inventory
+) -> tuple[DiscoveryRun, Opened | None]:
+    """A run that failed may not have reached every region, nor opened every file."""
+    used, program, failures = UsedFiles(source, size, inventory.used), source.program, []
+    runner = Runner(node, source, trials.place._replace(size=size), trials.cap_s, used)
+    trial = DiscoveryRun(
+        arguments=program.sizes[size],
+        threads=1,
+        seconds=0,
+        seconds_in_regions=0,
+        calls={RUN: 1},
+        left_out={},
     )
-
-
-def _first_that_works(runner: Runner, size: str, grid: Grid) -> tuple[int, Recorded]:
-    """A run that failed may not have reached every region."""
-    assert grid.default
-    failures = []
-    for configuration in (grid.default, min(grid.configurations)):
+    for configuration in trials.configurations:
         try:
-            return configuration.threads, runner.run(configuration, TIME_ONLY)
+            outcome, opened = _watched(node, source, size, runner, configuration)
         except RegionFailure as failure:
-            fix = " (raise its `timeout_s`)" * (failure.status == "timeout")
-            failures.append(f"on {configuration.threads} thread(s), {failure}{fix}")
-    raise HwsweepError(f"It fails at size {size}: {'; '.join(dict.fromkeys(failures))}.")
+            failures.append(_failure(source, configuration, failure))
+            continue
+        values = named(configuration)
+        trial.threads = int(values["threads"]) * int(values.get("ranks", 1))
+        trial.seconds = outcome.whole.seconds
+        _enter_regions(source, inventory, trial, outcome.recorded)
+        if outcome.objection:
+            log.warning("%s at size %s: %s", source.name, size, outcome.objection)
+        return trial, opened
+    if not program.has_own_space:
+        raise HwsweepError(f"It fails at size {size}: {'; '.join(dict.fromkeys(failures))}.")
+    # Others may work, and a failure is a result.
+    log.warning("%s fails at size %s: %s.", source.name, size, "; ".join(failures[:2]))
+    trial.reads = hashed_inputs(source.root, inventory, named_at(source, size))
+    trial.reads_digest = inventory.reads_digest(trial.arguments, trial.reads)
+    return trial, None
 
 
-def _enter(inventory: Inventory, root: Path, path: Path, offset: int) -> str:
+def _watched(
+    node: Node, source: SweptProgram, size: str, runner: Runner, configuration: Values
+) -> tuple[Outcome, Opened]:
+    with runner.working():
+        # Built first, so that the compiler's files are not taken for the program's.
+        node.builder.preload()
+        build = runner.build(configuration)
+        root, names = source.root, named_at(source, size)
+        with watching_files(node.builder, root, names, runner.scratch) as opened:
+            outcome = runner.run(configuration, TIME_ONLY, Watch.TRIAL)
+    opened.writes |= outcome.written
+    opened.reads -= opened.writes | set(build.products if build else ())
+    return outcome, opened
+
+
+def _failure(source: SweptProgram, configuration: Values, failure: RegionFailure) -> str:
+    where = f"on {named(configuration)['threads']} thread(s)"
+    where = f"with {configuration}" if source.program.has_own_space else where
+    fix = " (raise its `timeout_s`)" * (failure.status == "timeout")
+    if status := re.match(r"exit status (\d+)", str(failure)):
+        fix = f" (if that is how it ends normally, set `exit_status: [0, {status[1]}]`)"
+    return f"{where}, {failure}{fix}"
+
+
+def _enter_regions(
+    source: SweptProgram, inventory: Inventory, trial: DiscoveryRun, recorded: Recorded
+) -> None:
+    for marker, seen in sorted(recorded.marked.items()):
+        if seen.fault:
+            trial.left_out[marked_name(marker)] = seen.fault
+        else:
+            trial.calls[marked_name(marker)] = seen.calls
+    if source.program.has_own_space:
+        trial.seconds_in_regions = trial.seconds
+        return
+    places = sorted(recorded.regions.items())
+    found: dict[tuple[Path, int], Origin] = {}
+    for path in {seen.path for _, seen in places}:
+        offsets = [place.offset for place, seen in places if seen.path == path]
+        found |= {
+            (path, at): each for at, each in zip(offsets, origins(path, offsets), strict=True)
+        }
+    for place, seen in places:
+        name = _enter(
+            inventory, source.root, seen.path, place.offset, found[seen.path, place.offset]
+        )
+        trial.seconds_in_regions += seen.seconds
+        if reason := why_not_as_asked(seen, trial.threads):
+            trial.left_out[name] = reason
+        else:
+            trial.calls[name] = seen.calls
+    first = source.program.command[0]
+    if not places and "/" in first and (reason := why_unwatchable(source.root / first)):
+        log.info("%s: its parallel regions cannot be seen, as %s", source.name, reason)
+
+
+def _enter(inventory: Inventory, root: Path, path: Path, offset: int, origin: Origin) -> str:
     """The region's name, such as accelerate.0, which it is given if it is new."""
     module = _from_study(inventory, root, path)
     for name, site in inventory.sites.items():
         if (site.module, site.offset) == (module, offset):
             return name
     inventory.modules.setdefault(module, _hash(root, module))
-    (origin,) = origins(path, [offset])
     name = f"{_plain(path.name)}.{offset:x}"
     if origin.function and (number := re.search(r"_omp_fn\.(\d+)", origin.symbol or "")):
         name = f"{_plain(origin.function.partition('(')[0] or origin.function)}.{number[1]}"

@@ -2,19 +2,22 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+import shutil
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
+from hwsweep.errors import HwsweepError
 from hwsweep.measure.build import Builder
 from hwsweep.measure.compiler_inputs import loaded_libraries
 from hwsweep.measure.processes import environment_replaced
 from hwsweep.regions.own_files import content_hash, is_file, is_installed, name_in_study
 from hwsweep.regions.programs import Inventory, SweptProgram
 from hwsweep.study.layout import Layout
+from hwsweep.study.placeholders import Placeholders, names_in
 
 # The inode, the bytes and the time of the last write.
 _Stamp = tuple[int, ...]
@@ -28,13 +31,21 @@ class Opened:
 
     reads: set[str] = field(default_factory=set)
     writes: set[str] = field(default_factory=set)
+    # Those that were opened for reading, whether or not they were then written.
+    looked_at: set[str] = field(default_factory=set)
 
 
 @contextmanager
-def watching_files(builder: Builder, source: SweptProgram, size: str) -> Iterator[Opened]:
-    """Of the runs that are started meanwhile. It is filled once they have ended."""
-    root, opened, library = source.root, Opened(), builder.file_observer()
-    named = _named(source, size)
+def watching_files(
+    builder: Builder, root: Path, named: Iterable[str], scratch: Path | None = None
+) -> Iterator[Opened]:
+    """Of the runs that are started meanwhile. It is filled once they have ended.
+
+    The `named` files count even if nothing is seen to open them. `scratch` stands for the study.
+    """
+    opened, library = Opened(), builder.file_observer()
+    # Built first, so that the compiler's files are not taken for the program's.
+    builder.whole_run(False)
     first = {name: _stamp(root / name) for name in named}
     with NamedTemporaryFile(prefix="hwsweep-") as log:
         # By its name alone, since LD_PRELOAD would split a path at a space.
@@ -47,10 +58,15 @@ def watching_files(builder: Builder, source: SweptProgram, size: str) -> Iterato
         notes = [os.fsdecode(each).split(" ", 4) for each in set(log.read().split(b"\0")[:-1])]
     outputs = {int(inode) for use, inode, *_ in notes if use == "w"}
     stamps = {name: {stamp} for name, stamp in first.items()}
-    for _, inode, count, modified, path in notes:
+    for use, inode, count, modified, path in notes:
         name = name_in_study(Path(path), root)
+        stamp: _Stamp = int(inode), int(count), int(modified)
+        if scratch and not Path(copied := name_in_study(Path(path), scratch)).is_absolute():
+            # A copy has the bytes and the time of the study's file.
+            name, stamp = copied, (*_stamp(root / copied)[:1], *stamp[1:])
         if name in stamps or _is_users(root, name):
-            stamps.setdefault(name, set()).add((int(inode), int(count), int(modified)))
+            stamps.setdefault(name, set()).add(stamp)
+            opened.looked_at |= {name} if use == "r" else set()
     for name, before in stamps.items():
         # One that is gone was a scratch file.
         if now := _stamp(root / name):
@@ -65,17 +81,74 @@ def _stamp(path: Path) -> _Stamp:
     return ()
 
 
-def _named(source: SweptProgram, size: str) -> list[str]:
-    """The files in its command: as a word, after = or a short option, or in a list."""
-    root, names = source.root, []
-    for word in (*source.program.command[1:], *source.program.sizes[size]):
+def named_files(root: Path, words: Iterable[str]) -> list[str]:
+    """The files in a command: as a word, after = or a short option, or in a list."""
+    names = []
+    for word in words:
         names += [word, word.partition("=")[2], re.sub(r"^-\w", "", word)]
         names += re.split("[=,:@]", word)
     return [
         name_in_study(Path(name), root)
         for name in dict.fromkeys(names)
-        if is_file(root / name) and not is_installed(root / name, root)
+        if is_file(root / name) and not (is_installed(root / name, root) or _is_ours(root, name))
     ]
+
+
+def named_at(source: SweptProgram, size: str) -> list[str]:
+    """In the command of every run of that size."""
+    first, *rest = source.program.command
+    # A static binary tells nothing of itself.
+    on_path = [] if "/" in first else [shutil.which(first) or ""]
+    found = named_files(source.root, [*rest, *source.program.sizes[size]])
+    return found + [
+        name for name in named_files(source.root, on_path) if _is_users(source.root, name)
+    ]
+
+
+@dataclass
+class UsedFiles:
+    """The user's files that only some builds or runs read, so that no trial can show them all."""
+
+    source: SweptProgram
+    size: str
+    # Each with its content's hash.
+    hashes: dict[str, str]
+    on_more: Callable[[dict[str, str]], None] = lambda _: None
+
+    def note(self, found: dict[str, str]) -> None:
+        for name in (name for name in found if self.hashes.get(name, found[name]) != found[name]):
+            raise HwsweepError(
+                f"{name} has changed since program {self.source.name} was probed. Run again, and "
+                "leave it as it is meanwhile."
+            )
+        if found.keys() - self.hashes.keys():
+            self.hashes |= found
+            self.on_more(self.hashes)
+
+    @contextmanager
+    def noting(self, names: Placeholders) -> Iterator[None]:
+        """Round a run. It notes the files that the run's values name, and those of its check."""
+        program, root = self.source.program, self.source.root
+        templates = [*program.command, *program.sizes[self.size], program.stdin or ""]
+        templates = [each for each in templates if names_in([each])]
+        templates += [*program.env.values(), *(program.check.command or ())]
+        trial = self.source.trials.get(self.size)
+        outputs = trial.writes or () if trial else ()
+        found = [n for n in named_files(root, names.words(templates)) if n not in outputs]
+        before = {name: _stamp(root / name) for name in found}
+        self._note_named(name for name in found if name in self.hashes)
+        yield
+        # One that the run changed is an output.
+        self._note_named(n for n in found if n in self.hashes or before[n] == _stamp(root / n))
+
+    def _note_named(self, names: Iterable[str]) -> None:
+        self.note({name: each for name in names if (each := content_hash(self.source.root / name))})
+
+
+def _is_ours(root: Path, name: str) -> bool:
+    work = Layout(root).work
+    folders = (work / "build", work / "scratch")
+    return any((root / name).resolve().is_relative_to(each.resolve()) for each in folders)
 
 
 def _is_users(root: Path, name: str) -> bool:
@@ -84,9 +157,9 @@ def _is_users(root: Path, name: str) -> bool:
     hidden = r"\.[^.].*" if Path(name).is_absolute() else r"\.(cache|git|local|snakemake)"
     if any(re.fullmatch(f"{hidden}|__pycache__", part) for part in Path(name).parts):
         return False
-    if not is_file(path) or is_installed(path, root):
+    if not is_file(path) or is_installed(path, root) or _is_ours(root, name):
         return False
-    if path.resolve().is_relative_to(Layout(root).work.joinpath("build").resolve()):
+    if name == os.environ.get("SLURM_CONF"):
         return False
     # A site's own software lies outside the study, and belongs to others.
     return not Path(name).is_absolute() or path.stat().st_uid == os.getuid()
@@ -150,7 +223,7 @@ def with_adopted_inputs(source: SweptProgram) -> Inventory | None:
     for size in sizes:
         trial = inventory.sizes[size]
         if trial.arguments == source.program.sizes[size] and source.is_same_build:
-            named = _named(source, size)
+            named = named_at(source, size)
             mentioned = _mentioned(root, [*source.recorded_hashes, *named], trial.arguments)
             trial.reads = hashed_inputs(root, inventory, [*named, *linked, *mentioned])
             inventory.adopted[inventory.key(trial.arguments)] = trial.reads

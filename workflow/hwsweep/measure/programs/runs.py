@@ -1,30 +1,75 @@
 """Whole runs of a user's program, each under one configuration and counter group."""
 
+import glob
 import os
-import signal
-import subprocess
-import threading
-import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 from pathlib import Path
-from tempfile import TemporaryDirectory, TemporaryFile
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
-from hwsweep.errors import HwsweepError, Interrupted
+from hwsweep.errors import HwsweepError
 from hwsweep.measure import callgrind
 from hwsweep.measure.harness import WAIT_POLICY, RegionFailure, environment
+from hwsweep.measure.launch.launcher import Launch, Launcher, WholeRun
+from hwsweep.measure.preload.markers import MARKERS
 from hwsweep.measure.preload.recording import Recorded, Recording, Seen
 from hwsweep.measure.probe import Node
 from hwsweep.measure.processes import FROM_OUTSIDE, ending, last_words
+from hwsweep.measure.programs import scratch
+from hwsweep.measure.programs.builds import BuildRecord, Builds, require_built
+from hwsweep.measure.programs.inputs import UsedFiles
+from hwsweep.measure.programs.output import printed, read_metrics, require_pattern, versions
+from hwsweep.regions.program_space import given_values, named, nodes_of
 from hwsweep.regions.programs import SweptProgram
-from hwsweep.study.grid import UNBOUND, Configuration, Group
+from hwsweep.study.grid import UNBOUND, Group, Values
+from hwsweep.study.objectives import ENERGY, PEAK_MEMORY
+from hwsweep.study.placeholders import Placeholders, names_in
+from hwsweep.study.programs import AFFINITIES
 
 # Many programs crash without these, and they change nothing that a row claims.
 _KEPT_VARIABLES = ("OMP_STACKSIZE", "GOMP_STACKSIZE", "OMP_CANCELLATION")
+_NOWHERE = Path(os.devnull)
+# A check may compare large files, however short the run.
+_CHECK_CAPS, _LEAST_CHECK_S = 10, 30
+
+
+class Watch(Enum):
+    """What a run looks at inside the program. Its counters count that, or else the whole run."""
+
+    NOTHING = auto()
+    MARKERS = auto()
+    REGIONS = auto()
+    # Everything, in a copy of the study, and with no verdict on its output.
+    TRIAL = auto()
+
+
+class Place(NamedTuple):
+    """Where a runner works."""
+
+    platform: str
+    modules: tuple[str, ...]
+    size: str
+    # Sets it apart from others that work on the same size meanwhile.
+    part: str
+    attempt: int
+
+
+@dataclass
+class Outcome:
+    whole: WholeRun
+    recorded: Recorded
+    metrics: dict[str, float] = field(default_factory=dict)
+    # Of a trial: what it wrote in its scratch folder, and why its output would not pass.
+    written: set[str] = field(default_factory=set)
+    objection: str | None = None
 
 
 def why_not_as_asked(seen: Seen, threads: int) -> str | None:
-    """Why a row of this region would claim a setting that it did not have."""
+    """Why a row of this parallel region would claim a setting that it did not have."""
     if not seen.calls:
         return "it runs only inside another region, whose time includes it"
     if "proc_bind" in seen.clauses:
@@ -41,31 +86,63 @@ def why_not_as_asked(seen: Seen, threads: int) -> str | None:
 
 
 class Runner:
-    def __init__(self, node: Node, source: SweptProgram, size: str, cap_s: float) -> None:
-        self._node, self._source, self._cap_s = node, source, cap_s
-        self.command = [*source.program.command, *source.program.sizes[size]]
-        # Of the latest run, from start to end.
-        self.seconds = 0.0
-        self._group: int | None = None
-        self._stopping = self._paused = False
+    def __init__(
+        self, node: Node, source: SweptProgram, place: Place, cap_s: float, used: UsedFiles
+    ) -> None:
+        self._node, self._source, self._cap_s, self._used = node, source, cap_s, used
+        self._program, self._root, self._size = source.program, source.root.absolute(), place.size
+        own = scratch.scratch_root(self._root) / place.platform / source.name
+        self._folder = own / f"{place.size}@{place.part}"
+        self.scratch = self._folder / "run"
+        self.launcher = Launcher(node, self._folder / "launch")
+        self._builds = Builds(node, source, self.launcher, place[:2], place.attempt)
+        self._paused = False
 
     def stop(self) -> None:
         """Safe in a signal handler. `run` then raises Interrupted."""
-        self._stopping = True
-        self._kill()
+        self.launcher.stop()
 
     def note_pause(self) -> None:
         self._paused = True
 
-    def run(self, configuration: Configuration, group: Group) -> Recorded:
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        """Round all its builds and runs."""
+        with scratch.emptied(self._folder):
+            yield
+
+    def build(self, configuration: Values) -> BuildRecord | None:
+        """A run does this by itself."""
+        return self._built(self._placeholders(configuration))[1]
+
+    def _placeholders(self, configuration: Values) -> Placeholders:
+        values = named(configuration)
+        built_in = {"size": self._size, "study": str(self._root), "markers": str(MARKERS)}
+        built_in |= {name: str(values[name]) for name in values.keys() & {"threads", "ranks"}}
+        return Placeholders(given_values(self._program, configuration), built_in)
+
+    def _built(self, names: Placeholders) -> tuple[Placeholders, BuildRecord | None]:
+        if not self._program.build:
+            return names, None
+        folder, record = self._builds.made(names)
+        self._used.note(record.reads)
+        require_built(record)
+        return names.with_built_in(build=str(folder)), record
+
+    def run(self, configuration: Values, group: Group, watch: Watch) -> Outcome:
         """Raises RegionFailure for what is the program's fault, and so becomes a row."""
-        killed = False
+        names = self._built(self._placeholders(configuration))[0]
+        names, killed = names.with_built_in(scratch=str(self.scratch)), False
         while True:
             self._paused = False
             try:
-                recorded = self._run_once(configuration, group)
+                with self._used.noting(names), self._in_scratch(watch):
+                    outcome = self._run_once(configuration, group, watch, names)
             except RegionFailure as failure:
                 if failure.from_outside and killed:
+                    # With parameters, it is this configuration that needs too much.
+                    if self._program.parameters:
+                        raise
                     raise HwsweepError(
                         f"Program {self._source.name} was ended from outside twice ({failure}), as "
                         "happens when memory runs out. Free some or use a smaller size."
@@ -74,98 +151,170 @@ class Runner:
                 if not (killed or self._paused):
                     raise
             else:
-                # A suspension would be part of some region's time.
+                # A suspension would be part of its time.
                 if not self._paused or group.is_untimed:
-                    return recorded
+                    return outcome
 
-    def _run_once(self, configuration: Configuration, group: Group) -> Recorded:
-        threads, affinity = configuration[:2]
+    @contextmanager
+    def _in_scratch(self, watch: Watch) -> Iterator[None]:
+        with ExitStack() as stack:
+            if self._program.runs_in_scratch or "scratch" in names_in(self._program.templates):
+                stack.enter_context(scratch.emptied(self.scratch))
+            if self._program.runs_in_scratch and watch is Watch.TRIAL:
+                scratch.copy_study(self._root, self.scratch)
+            elif self._program.runs_in_scratch:
+                trial = self._source.trials[self._size]
+                scratch.link_study(self._root, self.scratch, trial.writes or (), trial.updates)
+            yield
+
+    def _run_once(
+        self, configuration: Values, group: Group, watch: Watch, names: Placeholders
+    ) -> Outcome:
+        with TemporaryDirectory(prefix="hwsweep-") as name, ExitStack() as stack:
+            launch, recording = self._launch(configuration, group, names, Path(name)), None
+            if watch is Watch.NOTHING:
+                launch = replace(launch, events=group.events)
+            else:
+                # Other nodes do not see this one's temporary files.
+                records = (self._folder if launch.nodes > 1 else Path(name)) / "records"
+                stack.enter_context(scratch.emptied(records))
+                is_all = watch is Watch.REGIONS or (watch is Watch.TRIAL and not launch.ranks)
+                recording = Recording(self._node, records, group.events, parallel_regions=is_all)
+                command, env = recording.command(launch.command), recording.environment(launch.env)
+                launch = replace(launch, command=command, env=env)
+            patterns = [names.text(each, glob.escape) for each in self._program.output_files]
+            before = versions(launch.cwd, patterns)
+            whole = self.launcher.run(launch)
+            files = [p for p, now in versions(launch.cwd, patterns).items() if now != before.get(p)]
+            if whole.timed_out:
+                cause = f"the program ran past the cap of {launch.cap_s:g} s"
+                raise RegionFailure("timeout", cause)
+            if recording and (cause_ := recording.why_not_simulated(self._fault(whole))):
+                raise RegionFailure("run_failed", cause_)
+            outcome = Outcome(whole, recording.read() if recording else Recorded())
+            self._require_sound(launch, outcome, group, watch)
+            try:
+                outcome.metrics = self._judged(launch, whole, files, names)
+            except RegionFailure as failure:
+                if watch is not Watch.TRIAL:
+                    raise
+                outcome.objection = str(failure)
+        if watch is Watch.TRIAL and self._program.runs_in_scratch:
+            outcome.written = scratch.written(self._root, self.scratch)
+        return outcome
+
+    def _launch(
+        self, configuration: Values, group: Group, names: Placeholders, folder: Path
+    ) -> Launch:
+        program, values = self._program, named(configuration)
+        threads, affinity = int(values["threads"]), str(values["affinity"])
+        if program.binds_itself or affinity not in AFFINITIES:
+            # Its OMP_PROC_BIND picks among our places.
+            affinity = "close"
         policy, cap_s = WAIT_POLICY, self._cap_s
         if group.is_untimed:
             # Callgrind runs one thread at a time, and would count a spinning one's whole turn.
             affinity, policy, cap_s = UNBOUND, "passive", cap_s * callgrind.TIME_CAP_FACTOR
+        cwd = self.scratch if program.runs_in_scratch else self._root
         env = environment(self._node.topology, threads, affinity, policy)
         env |= {name: os.environ[name] for name in _KEPT_VARIABLES if name in os.environ}
-        env["PWD"] = str(self._source.root.absolute())
-        with TemporaryDirectory(prefix="hwsweep-") as folder:
-            recording = Recording(self._node, Path(folder), group.events)
-            command, env = recording.command(self.command), recording.environment(env)
-            code, said = self._execute(command, env, cap_s)
-            recorded, unsimulated = recording.read(), recording.why_not_simulated(code)
-        if unsimulated:
-            raise RegionFailure("run_failed", unsimulated)
-        errors = " ".join(sorted(recorded.errors))
-        if code and ("error while loading shared libraries" in said or "libgomp: " in said):
-            raise HwsweepError(f"Program {self._source.name} cannot run on this node: {said}")
-        if errors and not (code and group.is_untimed):
-            raise HwsweepError(f"Program {self._source.name} could not be watched. {errors}")
-        if code:
+        own_env = {name: self._from(cwd, names.text(value)) for name, value in program.env.items()}
+        for name in own_env.keys() & {"LD_PRELOAD", "LD_LIBRARY_PATH", "ASAN_OPTIONS"}:
+            # Our library is added to these.
+            env[name] = ":".join(filter(None, (own_env.pop(name), env.get(name))))
+        is_read = program.metrics or program.check.pattern or program.check.command
+        words = names.words([*program.command, *program.sizes[self._size]])
+        return Launch(
+            command=[self._from(cwd, word) for word in words],
+            env=env | {"PWD": str(cwd)},
+            own_env=own_env,
+            cwd=cwd,
+            stdin=self._root / names.text(program.stdin) if program.stdin else _NOWHERE,
+            output=folder / "output" if is_read else _NOWHERE,
+            errors=folder / "errors",
+            threads=threads,
+            affinity=affinity,
+            ranks=int(values["ranks"]) if "ranks" in values else None,
+            nodes=nodes_of(configuration, self._node.hardware.cores),
+            events=(),
+            cap_s=cap_s,
+            accepted=program.exit_status,
+        )
+
+    def _from(self, cwd: Path, word: str) -> str:
+        """A path that leaves the study folder would leave the scratch folder elsewhere."""
+        leaving = re.fullmatch(r"((?:[\w.-]+=|-\w)?)(\.\./.*)", word)
+        if leaving and cwd != self._root and os.path.lexists((self._root / leaving[2]).parent):
+            return f"{leaving[1]}{self._root}/{leaving[2]}"
+        return word
+
+    def _fault(self, whole: WholeRun) -> int:
+        return 0 if whole.code in self._program.exit_status else whole.code or 256
+
+    def _require_sound(self, launch: Launch, outcome: Outcome, group: Group, watch: Watch) -> None:
+        name, program, code = self._source.name, self._program, outcome.whole.code
+        failed = self._fault(outcome.whole)
+        said = (_last_words(launch.errors) or _last_words(launch.output)) if failed else ""
+        is_of_node = "error while loading shared libraries" in said or "libgomp: " in said
+        if is_of_node and not program.parameters:
+            raise HwsweepError(f"Program {name} cannot run on this node: {said}")
+        # The trial of a program with a space of its own needs no parallel region.
+        is_needed = not (watch is Watch.TRIAL and program.has_own_space)
+        errors = " ".join(sorted(outcome.recorded.errors)) * is_needed
+        if errors and not (failed and group.is_untimed):
+            raise HwsweepError(f"Program {name} could not be watched. {errors}")
+        if failed:
             # A wrapper script reports a signal as 128 plus its number.
             outside = -code in FROM_OUTSIDE or code - 128 in FROM_OUTSIDE
             raise RegionFailure("run_failed", ending(code, errors or said), outside)
-        if recorded.side_by_side > 1:
+        is_free = program.has_own_space and (program.binds_itself or launch.affinity == UNBOUND)
+        if (count := outcome.recorded.side_by_side) > 1 and not (launch.ranks or is_free):
             raise HwsweepError(
-                f"Program {self._source.name} ran parallel regions in {recorded.side_by_side} "
-                "processes at once, which would be pinned to the same cores. Sweep one process."
+                f"Program {name} ran parallel regions in {count} processes at once, which would be "
+                "pinned to the same cores. If they are MPI ranks, give it the parameter `ranks`; "
+                "else give it `parameters: {affinity: unbound}`."
             )
-        return recorded
 
-    def _execute(
-        self, command: Sequence[str], env: dict[str, str], cap_s: float
-    ) -> tuple[int, str]:
-        """Its exit status, and the end of its standard error."""
-        root, stdin = self._source.root, self._source.program.stdin
-        timer = threading.Timer(cap_s, self._kill)
-        with TemporaryFile() as errors, self._own_process_group():
-            self._heed_stop()
-            try:
-                with (root / (stdin or os.devnull)).open("rb") as given:
-                    began = time.monotonic()
-                    process = subprocess.Popen(
-                        command,
-                        stdin=given,
-                        stdout=subprocess.DEVNULL,
-                        stderr=errors,
-                        cwd=root,
-                        env=env,
-                        process_group=self._group,
-                    )
-            except OSError as error:
-                raise HwsweepError(
-                    f"Cannot start program {self._source.name}: {error.filename}: {error.strerror}."
-                ) from None
-            timer.start()
-            try:
-                # A stop just before the start had nothing to kill.
-                if self._stopping:
-                    self._kill()
-                code = process.wait()
-            finally:
-                timer.cancel()
-            self.seconds = time.monotonic() - began
-            said = last_words(errors)[-300:]
-        self._heed_stop()
-        if code == -signal.SIGKILL and self.seconds >= cap_s:
-            raise RegionFailure("timeout", f"the program ran past the cap of {cap_s:g} s")
-        return code, said
+    def _judged(
+        self, launch: Launch, whole: WholeRun, files: list[Path], names: Placeholders
+    ) -> dict[str, float]:
+        """Its metrics, if it passes the check."""
+        program, ours = self._program, {PEAK_MEMORY: whole.peak_bytes, ENERGY: whole.energy_j}
+        metrics = {name: float(value) for name, value in ours.items() if value is not None}
+        if launch.output == _NOWHERE:
+            return metrics
+        streams = list(map(printed, [*files, launch.output, launch.errors]))
+        if program.check.pattern:
+            require_pattern(program.check.pattern, streams, names)
+        if program.check.command:
+            words = names.with_built_in(output=str(launch.output)).words(program.check.command)
+            self._check(launch, [self._from(launch.cwd, word) for word in words])
+        return metrics | read_metrics(program.metrics, streams, names)
 
-    @contextmanager
-    def _own_process_group(self) -> Iterator[None]:
-        """Its leader kills it when our pipe closes, so nothing outlives even a killed collector."""
-        leader = ["/bin/sh", "-c", "read _; kill -9 0"]
-        with subprocess.Popen(leader, stdin=subprocess.PIPE, process_group=0) as process:
-            self._group = process.pid
-            try:
-                yield
-            finally:
-                self._kill()
-                self._group = None
+    def _check(self, run: Launch, command: list[str]) -> None:
+        check = replace(
+            run,
+            command=command,
+            env=os.environ | {"PWD": run.env["PWD"]},
+            stdin=run.output,
+            output=run.errors.with_name("check-output"),
+            errors=run.errors.with_name("check-errors"),
+            affinity=UNBOUND,
+            ranks=None,
+            nodes=1,
+            events=(),
+            cap_s=max(_CHECK_CAPS * self._cap_s, _LEAST_CHECK_S),
+            accepted=(0,),
+        )
+        done = self.launcher.run(check)
+        if done.timed_out:
+            raise RegionFailure("timeout", f"the check ran past the cap of {check.cap_s:g} s")
+        if done.code:
+            said = _last_words(check.errors) or _last_words(check.output)
+            cause = f"the check failed with {ending(done.code, said)}"
+            raise RegionFailure("wrong_result", cause, -done.code in FROM_OUTSIDE)
 
-    def _kill(self) -> None:
-        if group := self._group:
-            with suppress(ProcessLookupError):
-                os.killpg(group, signal.SIGKILL)
 
-    def _heed_stop(self) -> None:
-        if self._stopping:
-            raise Interrupted("Stopped.")
+def _last_words(path: Path) -> str:
+    with path.open("rb") as file:
+        return last_words(file)[-300:]

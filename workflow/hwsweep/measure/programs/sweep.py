@@ -14,13 +14,13 @@ from hwsweep.errors import HwsweepError
 from hwsweep.measure.disturbance import Retaker
 from hwsweep.measure.harness import RegionFailure
 from hwsweep.measure.preload.recording import Recorded, Seen
-from hwsweep.measure.programs.runs import Runner, why_not_as_asked
+from hwsweep.measure.programs.runs import Outcome, Runner, Watch, why_not_as_asked
 from hwsweep.regions.own_files import content_hash
-from hwsweep.regions.programs import ProgramRegion, SweptProgram
+from hwsweep.regions.programs import ProgramRegion, SweptProgram, marked_name
 from hwsweep.store.schema import Block
 from hwsweep.store.uncounted import NO_DESCRIPTORS
 from hwsweep.store.writer import ShardWriter
-from hwsweep.study.grid import Configuration, Grid, Group
+from hwsweep.study.grid import Grid, Group, Values
 
 log = logging.getLogger(__name__)
 
@@ -33,19 +33,22 @@ class Member(NamedTuple):
 
 # The rows that one run is to give, not yet measured.
 Wanted = list[tuple[Member, Block]]
+# A marked region's name, or the hash of a parallel one's file and its offset there.
+_Key = str | tuple[str | None, int]
 
 
 @dataclass
 class ProgramSweep:
     source: SweptProgram
     size: str
+    # A search replaces them as it chooses.
     members: Sequence[Member]
     runner: Runner
     shuffler: random.Random
     retaker: Retaker
     on_flush: Callable[[], None]
     seconds_in_region: float = 0
-    _uncounted: set[str] = field(default_factory=set)
+    _warnings: set[str] = field(default_factory=set)
 
     def stop(self) -> None:
         self.runner.stop()
@@ -54,7 +57,7 @@ class ProgramSweep:
         self.runner.note_pause()
 
     def warnings(self) -> list[str]:
-        return sorted(self._uncounted)
+        return sorted(self._warnings)
 
     def measure(self) -> None:
         def is_missing() -> bool:
@@ -63,6 +66,18 @@ class ProgramSweep:
         self.retaker.until_undisturbed(lambda: self._measure_rounds(simulated=False), is_missing)
         self._measure_rounds(simulated=True)
 
+    def try_out(self, configuration: Values) -> Block | None:
+        """Its first run, for a search. Returns the whole run's row, if that was wanted."""
+        runs, whole = defaultdict(list), None
+        for member in self.members:
+            if configuration not in member.writer.coverage.tried:
+                block = self._block(member.grid, configuration, member.grid.groups[0], 0)
+                runs[_run_of(member, block)].append((member, block))
+        for wanted in runs.values():
+            rows = zip(wanted, self._run(wanted), strict=True)
+            whole = next((block for (member, _), block in rows if member.region.is_run), whole)
+        return whole
+
     def _measure_rounds(self, simulated: bool) -> None:
         for repetition in range(self.members[0].grid.repetitions):
             runs = self._runs(repetition, simulated)
@@ -70,8 +85,6 @@ class ProgramSweep:
                 # Another group's run may have failed since.
                 if wanted := [each for each in wanted if _is_missing(*each)]:
                     self._run(wanted)
-                if sum(member.writer.flush_if_due() for member in self.members):
-                    self.on_flush()
             self.retaker.end_round()
 
     def _runs(self, repetition: int, simulated: bool) -> list[Wanted]:
@@ -79,41 +92,63 @@ class ProgramSweep:
         for member in self.members:
             for configuration, group, wanted in member.writer.coverage.missing(member.grid):
                 if wanted >> repetition & 1 and group.is_untimed == simulated:
-                    # The simulator ignores affinity.
-                    key = configuration.threads if simulated else (configuration, group)
                     block = self._block(member.grid, configuration, group, repetition)
-                    runs[key].append((member, block))
+                    runs[_run_of(member, block)].append((member, block))
         return list(runs.values())
 
-    def _block(self, grid: Grid, configuration: Configuration, group: Group, number: int) -> Block:
-        chosen_by = "default" if configuration == grid.default else "exhaustive"
-        arguments = shlex.join(self.source.program.sizes[self.size])
-        block = Block(configuration, group, [number], number, chosen_by, grid.timeout_s)
-        return replace(block, dimensions=arguments)
+    def _block(self, grid: Grid, configuration: Values, group: Group, number: int) -> Block:
+        program = self.source.program
+        chosen_by = "default" if configuration == grid.default else program.search
+        arguments = shlex.join(program.sizes[self.size])
+        return Block(
+            configuration, group, [number], number, chosen_by, grid.timeout_s, dimensions=arguments
+        )
 
-    def _run(self, wanted: Wanted) -> None:
+    def _run(self, wanted: Wanted) -> list[Block]:
         first = wanted[0][1]
         self._require_same_build()
         try:
-            recorded = self.runner.run(first.configuration, first.group)
+            outcome = self.runner.run(first.configuration, first.group, self._watch(wanted))
         except RegionFailure as failure:
             blocks = [replace(b, status=failure.status, error=str(failure)) for _, b in wanted]
         else:
             # A stored row is never measured again, so its counts would be lost for good.
-            if NO_DESCRIPTORS in recorded.uncounted:
-                threads = first.configuration.threads
-                raise HwsweepError(f"{self.source.name} on {threads} threads: {NO_DESCRIPTORS}")
-            for cause in recorded.uncounted - self._uncounted:
-                log.warning("%s at size %s: %s", self.source.name, self.size, cause)
-            self._uncounted |= recorded.uncounted
-            seen = self._by_site(recorded)
+            if NO_DESCRIPTORS in outcome.recorded.uncounted:
+                raise HwsweepError(
+                    f"{self.source.name} with {first.configuration}: {NO_DESCRIPTORS}"
+                )
+            self._warn(outcome)
+            seen = self._seen(outcome.recorded)
             blocks = [
-                self._measured(block, seen.get(self._site(member.region)))
+                _whole(block, outcome) if member.region.is_run else self._inner(member, block, seen)
                 for member, block in wanted
             ]
+            self.seconds_in_region += outcome.whole.seconds * (not first.group.is_untimed)
         self._require_same_build()
         for (member, _), block in zip(wanted, blocks, strict=True):
             member.writer.add(block)
+        if sum(member.writer.flush_if_due() for member in self.members):
+            self.on_flush()
+        return blocks
+
+    def _watch(self, wanted: Wanted) -> Watch:
+        inner = [member.region for member, _ in wanted if not member.region.is_run]
+        if any(region.site for region in inner):
+            return Watch.REGIONS
+        return Watch.MARKERS if inner else Watch.NOTHING
+
+    def _warn(self, outcome: Outcome) -> None:
+        trial = self.source.trials[self.size]
+        unknown = {*map(marked_name, outcome.recorded.marked)} - {*trial.calls, *trial.left_out}
+        causes = {
+            f"The marked region {name} is not measured, as the probe's run did not reach it. "
+            "Fix: list first the parameters' values that do, and delete the store's _program.json."
+            for name in unknown
+        }
+        causes |= {*outcome.recorded.uncounted, *outcome.whole.notes}
+        for cause in sorted(causes - self._warnings):
+            log.warning("%s at size %s: %s", self.source.name, self.size, cause)
+        self._warnings |= causes
 
     def _require_same_build(self) -> None:
         if changed := self.source.changed_files(self.size):
@@ -122,14 +157,11 @@ class ProgramSweep:
                 f"{self.source.name} were found. Run again, and leave it as it is meanwhile."
             )
 
-    def _site(self, region: ProgramRegion) -> tuple[str | None, int]:
-        return self.source.recorded_hashes[region.site.module], region.site.offset
-
-    def _by_site(self, recorded: Recorded) -> dict[tuple[str | None, int], Seen]:
+    def _seen(self, recorded: Recorded) -> dict[_Key, Seen]:
         """By content, since PATH or the loader may have picked another file than in the probe."""
         assert self.source.inventory
         known = self.source.inventory.modules.values()
-        hashes = {seen.path: content_hash(seen.path) for seen in recorded.regions.values()}
+        hashes = {path: content_hash(path) for path in {s.path for s in recorded.regions.values()}}
         names = {(self.source.root / name).resolve().name for name in self.source.inventory.modules}
         for path, found in hashes.items():
             if path.name in names and found not in known:
@@ -138,23 +170,44 @@ class ProgramSweep:
                     "regions were found. Restore that, or delete the program's _program.json "
                     "from the store to find them again."
                 )
-        return {(hashes[s.path], place.offset): s for place, s in recorded.regions.items()}
+        seen: dict[_Key, Seen] = {marked_name(name): s for name, s in recorded.marked.items()}
+        return seen | {(hashes[s.path], place.offset): s for place, s in recorded.regions.items()}
 
-    def _measured(self, block: Block, seen: Seen | None) -> Block:
+    def _inner(self, member: Member, block: Block, every: dict[_Key, Seen]) -> Block:
+        site, hashes = member.region.site, self.source.recorded_hashes
+        seen = every.get((hashes[site.module], site.offset) if site else member.region.short_name)
+        if not seen and self.source.program.has_own_space:
+            # A parameter may well choose another way through the program.
+            return replace(block, calls=0)
         if not seen:
             return replace(block, status="run_failed", error="this run did not reach the region")
-        if reason := why_not_as_asked(seen, block.configuration.threads):
+        if reason := why_not_as_asked(seen, block.configuration.threads) if site else seen.fault:
             return replace(block, status="run_failed", error=reason)
-        events = block.group.events
-        counts = np.array([[seen.counts.get(event, np.nan) for event in events]])
+        block = replace(block, counts=_counts(block, seen.counts), calls=seen.calls)
         if block.group.is_untimed:
-            if not seen.counts:
-                return replace(block, status="run_failed", error="Callgrind wrote no counts")
-            return replace(block, counts=counts)
+            failed = replace(block, status="run_failed", error="Callgrind wrote no counts")
+            return block if seen.counts else failed
         busiest = np.array([seen.busiest]) if seen.busiest else None
-        self.seconds_in_region += seen.seconds
-        time_s = np.array([seen.seconds / seen.calls])
-        return replace(block, time_s=time_s, counts=counts, busiest_cycles=busiest)
+        return replace(block, time_s=np.array([seen.seconds / seen.calls]), busiest_cycles=busiest)
+
+
+def _run_of(member: Member, block: Block) -> object:
+    """Equal for the rows that one run can give."""
+    if block.group.is_untimed:
+        # The simulator ignores affinity.
+        values = zip(block.configuration._fields, block.configuration, strict=True)
+        return tuple(value for name, value in values if name != "affinity")
+    # The CPU has no counters to count a group twice, inside the program and round it.
+    return block.configuration, block.group, member.region.is_run and bool(block.group.events)
+
+
+def _whole(block: Block, outcome: Outcome) -> Block:
+    time_s, counts = np.array([outcome.whole.seconds]), _counts(block, outcome.whole.counts)
+    return replace(block, time_s=time_s, counts=counts, calls=1, metrics=outcome.metrics)
+
+
+def _counts(block: Block, counts: dict[str, float]) -> np.ndarray:
+    return np.array([[counts.get(event, np.nan) for event in block.group.events]])
 
 
 def _is_missing(member: Member, block: Block) -> bool:

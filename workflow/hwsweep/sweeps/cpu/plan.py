@@ -33,7 +33,7 @@ from hwsweep.sweeps.openmp.target import make_grid
 from hwsweep.sweeps.pilot_record import PilotRecord
 from hwsweep.sweeps.pinning import changes, objection
 from hwsweep.sweeps.platform_plan import PlatformPlan
-from hwsweep.sweeps.programs.plan import plan_programs, program_warnings
+from hwsweep.sweeps.programs.plan import misfit_warnings, plan_programs, program_warnings
 
 _UNKNOWN = Hardware(model="declared", cores=1, cpus=1, sockets=1, l1=0, l2=0, l3=0, l3_total=0)
 # As on the reference study's CPU.
@@ -46,7 +46,9 @@ class CpuPlan(PlatformPlan):
         for name, program in self.programs.items():
             regions = f"{len(program.regions)} region(s)" if program.known else "unknown regions"
             runs = f"{program.runs:,} whole runs over {len(program.sizes)} size(s)"
-            yield "program", f"{name}: {runs}, for {regions}"
+            of = f" of {program.space:,}" * (program.space > program.configurations)
+            chosen = f"{program.configurations:,}{of} configuration(s)"
+            yield "program", f"{name}: {chosen}, {runs}, for {regions}"
         if self.computations:
             region, sizes = next(iter(self.computations.items()))
             count = sum(map(len, self.computations.values()))
@@ -89,6 +91,7 @@ def plan_cpu(study: Study, name: str, probe_here: bool) -> PlatformPlan:
         source, groups = _assumed_groups(platform, pin, warnings)
         shards = [e for s in states for e in _assumed_shards(study, name, s, hardware, groups)]
 
+    warnings += misfit_warnings(study, name, hardware)
     grid = make_grid(study.config, name, hardware.cores, groups)
     suite = study.platforms[name].suite_sizes()
     sizes = len(platform.cache_sizes) or max(map(len, suite.values()), default=0)
@@ -107,7 +110,7 @@ def plan_cpu(study: Study, name: str, probe_here: bool) -> PlatformPlan:
         simulated_executions_per_region=grid.untimed_executions * sizes,
         regions=list(study.regions[name]),
         warnings=warnings,
-        programs=plan_programs(study, name, hardware.cores, groups),
+        programs=plan_programs(study, name, hardware, groups),
         computations=suite,
     )
     plan.note_progress(study, shards, platform.frozen)

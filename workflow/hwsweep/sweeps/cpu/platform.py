@@ -1,9 +1,10 @@
 """A CPU platform's targets: OpenMP regions, and the regions of its programs."""
 
 from collections.abc import Mapping
+from pathlib import Path
 
 from hwsweep.deferred import Deferred
-from hwsweep.project.platforms import MeasuredPlatform
+from hwsweep.project.platforms import MeasuredPlatform, blamed_key
 from hwsweep.project.suite import SIZES_KEY, computations
 from hwsweep.project.targets import Target
 from hwsweep.regions.catalog import Region, all_regions
@@ -13,7 +14,8 @@ from hwsweep.study.cpu import CpuPlatform
 from hwsweep.study.suite import in_suite
 from hwsweep.sweeps.openmp.target import OpenMPTarget
 from hwsweep.sweeps.programs.choice import stored_programs
-from hwsweep.sweeps.programs.target import ProgramTarget
+from hwsweep.sweeps.programs.grid import check_program
+from hwsweep.sweeps.programs.target import OpenMPProgramTarget, ProgramTarget
 
 _GRID_KEYS = {"threads", "sizes", "openmp", "events", "groups", "programs", "measurement"}
 
@@ -21,7 +23,10 @@ _GRID_KEYS = {"threads", "sizes", "openmp", "events", "groups", "programs", "mea
 class MeasuredCpu(MeasuredPlatform):
     sweeper = Deferred("hwsweep.sweeps.cpu.sweeper:SWEEPER")
     may_sweep_openmp = True
-    collects_without_pandas = True
+
+    @property
+    def collects_without_pandas(self) -> bool:
+        return all(each.search != "guided" for each in self.keys.programs.values())
 
     @property
     def keys(self) -> CpuPlatform:
@@ -34,8 +39,17 @@ class MeasuredCpu(MeasuredPlatform):
 
     def target(self, region: str) -> Target:
         found = self.regions[region]
-        kind = ProgramTarget if isinstance(found, ProgramRegion) else OpenMPTarget
+        kind: type[Target] = OpenMPTarget
+        if isinstance(found, ProgramRegion):
+            is_apart = found.is_run or found.source.program.has_own_space
+            kind = ProgramTarget if is_apart else OpenMPProgramTarget
         return kind(self.config, self.layout, self.name, found)
+
+    def open(self, config_file: Path) -> None:
+        super().open(config_file)
+        for name, program in self.keys.programs.items() if not self.keys.frozen else ():
+            with blamed_key(self.layout, config_file, f"platforms.{self.name}.programs.{name}"):
+                check_program(self.keys, program)
 
     def swept_regions(self, configurations: int = 2) -> list[str]:
         # `all` and `few` are known only on the node.
@@ -47,7 +61,8 @@ class MeasuredCpu(MeasuredPlatform):
 
     def grid_settings(self) -> object:
         keys = self.keys.model_dump(mode="json", include=_GRID_KEYS)
-        return [keys, list(self.suite_sizes().values()), self.config.rounds if self.programs else 0]
+        of_programs = [self.config.rounds, self.config.seed, self.keys.slurm.nodes]
+        return [keys, list(self.suite_sizes().values()), of_programs if self.programs else 0]
 
     def read_store(self) -> None:
         super().read_store()

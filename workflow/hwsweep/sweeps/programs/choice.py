@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hwsweep.project.standing import Standing, standing
-from hwsweep.regions.programs import Inventory, ProgramRegion, SweptProgram
+from hwsweep.regions.programs import RUN, Inventory, ProgramRegion, SweptProgram
 from hwsweep.store.inventories import read_inventories
 from hwsweep.store.measurement import Measurement
 from hwsweep.store.shard import holdings
 from hwsweep.study.config import Config
 from hwsweep.study.grid import Shard
 from hwsweep.study.layout import Layout
-from hwsweep.sweeps.programs.target import make_program_grid
+from hwsweep.sweeps.programs.grid import ProgramGrids
 
 
 def stored_programs(config: Config, layout: Layout, platform: str) -> list[SweptProgram]:
@@ -50,8 +50,7 @@ def _best_source(
             for shard in (Shard(platform, region.name, size) for size in region.sizes)
         }
         complete = (
-            any(_is_complete(config, platform, source, each) for each in some)
-            for some in found.values()
+            any(_is_complete(config, shard, each) for each in some) for shard, some in found.items()
         )
         return standing(config, found, not all(complete))
 
@@ -72,9 +71,8 @@ def _measurements(store: Path, shard: Shard, region: ProgramRegion) -> list[Meas
     ]
 
 
-def _is_complete(
-    config: Config, platform: str, source: SweptProgram, measurement: Measurement
-) -> bool:
-    pin = measurement.parts[-1].footer.pin
-    grid = make_program_grid(config, platform, source.program, pin.identity.cpu.cores, pin.groups)
-    return not measurement.coverage.missing_rows(grid)
+def _is_complete(config: Config, shard: Shard, measurement: Measurement) -> bool:
+    pin, coverage = measurement.parts[-1].footer.pin, measurement.coverage
+    program, _, region = shard.region.partition("/")
+    grids = ProgramGrids(config, shard.platform, program, pin.identity.cpu)
+    return not coverage.missing_rows(grids.grid(pin.groups, coverage.tried, region == RUN))

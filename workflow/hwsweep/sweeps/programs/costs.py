@@ -4,7 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from hwsweep.project.survey import ShardState
-from hwsweep.regions.programs import SweptProgram
+from hwsweep.regions.program_space import named
+from hwsweep.regions.programs import RUN, SweptProgram
+from hwsweep.study.grid import Group, Values
 from hwsweep.sweeps.estimate import FOOTER_BYTES, Estimate
 
 # Far less than a region's, since only a sample of the calls is simulated.
@@ -25,19 +27,30 @@ def estimate_programs(programs: Sequence[SweptProgram], shards: Sequence[ShardSt
 
 
 def _size_seconds(source: SweptProgram, shards: list[ShardState]) -> float:
-    trial = source.trials[shards[0].shard.size]
+    trial, grid = source.trials[shards[0].shard.size], shards[0].grid
     serial = max(0, trial.seconds - trial.seconds_in_regions)
     work = trial.seconds_in_regions * trial.threads
-    runs: dict[tuple[int, str, str, bool], int] = defaultdict(int)
+    # By configuration, group, and whether it counts the whole run.
+    runs: dict[tuple[Values, Group, bool], int] = defaultdict(int)
+    timed: dict[Values, float] = {}
     for shard in shards:
+        if is_run := shard.shard.region.endswith(f"/{RUN}"):
+            timed = shard.held.coverage.seconds
         for configuration, group, wanted in shard.held.coverage.missing(shard.grid):
-            affinity = "" if group.is_untimed else configuration.affinity
-            runs[configuration.threads, affinity, group.name, group.is_untimed] |= wanted
-    seconds = 0.0
-    for (threads, _, _, simulated), wanted in runs.items():
+            runs[configuration, group, is_run and bool(group.events)] |= wanted
+    seconds = max(each.grid.unchosen_rows for each in shards) * trial.seconds
+    simulated = set()
+    for (configuration, group, _), wanted in runs.items():
+        values = named(configuration)
+        cores = int(values["threads"]) * int(values.get("ranks", 1))
         # Regions are taken to scale perfectly, which overrates a run on few threads.
-        each = min(serial + work / threads, shards[0].grid.timeout_s)
-        if simulated:
-            each = _SIMULATOR_START_S + (serial + work) * _SIMULATOR_SLOWDOWN
+        each = timed.get(configuration) or min(serial + work / cores, grid.timeout_s)
+        if group.is_untimed:
+            # One simulation serves every affinity.
+            key = str(values | {"affinity": ""})
+            each = (_SIMULATOR_START_S + (serial + work) * _SIMULATOR_SLOWDOWN) * (
+                key not in simulated
+            )
+            simulated.add(key)
         seconds += each * wanted.bit_count()
     return seconds

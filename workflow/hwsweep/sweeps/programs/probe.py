@@ -3,17 +3,23 @@
 import logging
 from collections.abc import Callable, Iterable
 
-from hwsweep.errors import HwsweepError, StorageError
+from hwsweep.errors import HwsweepError, Interrupted, StorageError
+from hwsweep.measure.launch.energy import readable_energy
 from hwsweep.measure.probe import Node
-from hwsweep.measure.programs.finding import find_regions
+from hwsweep.measure.programs.finding import Trials, find_regions
 from hwsweep.measure.programs.inputs import with_adopted_inputs
+from hwsweep.measure.programs.runs import Place
 from hwsweep.project.study import Study
 from hwsweep.project.survey import RegionState
-from hwsweep.regions.programs import SweptProgram
-from hwsweep.store.inventories import write_inventory
-from hwsweep.sweeps.programs.target import make_program_grid
+from hwsweep.regions.programs import RUN, SweptProgram
+from hwsweep.store.inventories import read_inventories, write_inventory
+from hwsweep.store.pins import read_pin
+from hwsweep.study.grid import Values
+from hwsweep.study.objectives import ENERGY
+from hwsweep.sweeps.programs.grid import ProgramGrids, by_lot
 
 log = logging.getLogger(__name__)
+_MOST_TRIALS = 4
 
 
 def programs_of(states: Iterable[RegionState]) -> set[str]:
@@ -28,13 +34,35 @@ def find_programs(
 
 
 def _found(study: Study, name: str, node: Node, source: SweptProgram) -> SweptProgram:
-    grid = make_program_grid(study.config, name, source.program, node.hardware.cores, ())
+    store, grids = study.layout.store, ProgramGrids(study.config, name, source.name, node.hardware)
+    if misfit := grids.misfit():
+        if not grids.candidates():
+            raise HwsweepError(f"Platform {name}: {misfit}")
+        log.warning("%s: %s", name, misfit)
+    pin, modules = read_pin(store, name, f"{source.name}/{RUN}"), study.config.cpu(name).modules
+    place = Place(name, modules, "", "probe", pin.attempt if pin else 1)
+    trials = Trials(_to_try(grids), source.program.timeout_s or study.config.timeout_s, place)
     try:
-        return find_regions(node, source, grid)
-    except StorageError:
+        needs_energy = grids.objective.metric == ENERGY and ENERGY not in source.program.metrics
+        if needs_energy and not readable_energy():
+            raise HwsweepError(
+                "Its objective is energy, which this node does not let you read: see `hwsweep "
+                "doctor`. Choose another, or have the program print it as a metric."
+            )
+        return find_regions(node, source, trials, read_inventories(store, name, source.name))
+    except (StorageError, Interrupted):
         raise
     except HwsweepError as error:
         raise HwsweepError(f"Platform {name}, program {source.name}: {error}") from None
+
+
+def _to_try(grids: ProgramGrids) -> list[Values]:
+    grid = grids.grid((), (), is_run=True)
+    if grid.default:
+        return [grid.default, min(grid.configurations)]
+    planned = grid.configurations or tuple(grids.candidates())
+    # Neighbours in the list would mostly fail alike.
+    return list(dict.fromkeys([planned[0], *by_lot(planned, 0)]))[:_MOST_TRIALS]
 
 
 def record_programs(study: Study, name: str, sources: list[SweptProgram]) -> None:

@@ -1,38 +1,52 @@
 """A region of a user's program as a target. One run of the program measures all its regions."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from hwsweep.deferred import Deferred
-from hwsweep.regions.programs import ProgramRegion
+from hwsweep.project.targets import Target
+from hwsweep.regions.programs import RUN, ProgramRegion
+from hwsweep.store.coverage import Coverage
+from hwsweep.store.pins import read_pin
 from hwsweep.store.provenance import ActiveIdentity
-from hwsweep.study.config import Config
-from hwsweep.study.grid import (
-    OWN_SCHEDULE,
-    TIME_ONLY,
-    UNBOUND,
-    Configuration,
-    Grid,
-    Group,
-    Shard,
-    thread_counts,
-)
+from hwsweep.study.grid import Grid, Group, Shard
+from hwsweep.study.hardware import Device, Hardware
+from hwsweep.study.objectives import Objective
 from hwsweep.study.programs import Program
-from hwsweep.sweeps.openmp.target import OpenMPTarget
+from hwsweep.sweeps.programs.grid import ProgramGrids, objective_of
 
 
-class ProgramTarget(OpenMPTarget):
+class ProgramTarget(Target):
+    """The whole run, or a marked region of a program with a space of its own."""
+
     measure = Deferred("hwsweep.sweeps.programs.collect:measure_program")
     is_prebuilt = True
     follows_rounds = False
 
     region: ProgramRegion
 
+    @property
+    def program(self) -> Program:
+        return self.region.source.program
+
     def sizes(self) -> Sequence[str]:
         return self.region.sizes
 
-    def _grid(self, cores: int, groups: Sequence[Group]) -> Grid:
-        program = self.region.source.program
-        return make_program_grid(self.config, self.platform, program, cores, groups)
+    def grids(self, hardware: Hardware | Device | None) -> ProgramGrids:
+        assert isinstance(hardware, Hardware)
+        return ProgramGrids(self.config, self.platform, self.region.source.name, hardware)
+
+    def grid(
+        self,
+        size: str,
+        hardware: Hardware | Device | None,
+        groups: Sequence[Group],
+        coverage: Coverage,
+    ) -> Grid:
+        return self.grids(hardware).grid(groups, coverage.tried, self.region.is_run)
+
+    def space_size(self, size: str, grid: Grid) -> int:
+        pin = self.program.budget and read_pin(self.layout.store, self.platform, self.region.name)
+        return len(self.grids(pin.identity.hardware).candidates()) if pin else grid.settings
 
     def identity_at(self, size: str, pin: ActiveIdentity) -> ActiveIdentity:
         """It also covers the size's arguments, and the files that it reads."""
@@ -43,30 +57,40 @@ class ProgramTarget(OpenMPTarget):
         return pin.model_copy(update={"identity": identity})
 
     def measured_together(self, size: str) -> list[Shard]:
-        regions = self.region.source.regions()
-        return [Shard(self.platform, each.name, size) for each in regions if size in each.sizes]
+        source = self.region.source
+        reached = source.trials[size].calls if size in source.trials else {}
+        return [
+            Shard(self.platform, r.name, size) for r in source.regions() if r.short_name in reached
+        ]
+
+    def waits_for(self, size: str, pending: Container[Shard]) -> list[Shard]:
+        """A guided search waits for its earlier sizes, and for other platforms' sweeps."""
+        if self.program.search != "guided":
+            return []
+        name, sizes = self.region.source.name, list(self.program.sizes)
+        guides = [
+            Shard(self.platform, f"{name}/{RUN}", each) for each in sizes[: sizes.index(size)]
+        ]
+        for platform, keys in self.config.platforms.items():
+            other: Program | None = getattr(keys, "programs", {}).get(name)
+            if other and other.search != "guided":
+                guides += [Shard(platform, f"{name}/{RUN}", each) for each in other.sizes]
+        return [each for each in guides if each in pending]
+
+    @property
+    def objective(self) -> Objective | None:
+        return objective_of(self.config, self.program) if self.region.is_run else None
+
+    @property
+    def nodes(self) -> int:
+        return self.config.cpu(self.platform).slurm.nodes if self.program.has_ranks else 1
 
     @property
     def is_absent(self) -> bool:
         return not self.region.source.is_here
 
 
-def make_program_grid(
-    config: Config, name: str, program: Program, cores: int, groups: Sequence[Group]
-) -> Grid:
-    """An execution is a whole run, and so a round of its own."""
-    platform, repetitions = config.cpu(name), program.repetitions or config.rounds
-    affinities = dict.fromkeys(setting.affinity for setting in platform.openmp)
-    return Grid(
-        configurations=tuple(
-            Configuration(count, affinity, OWN_SCHEDULE, 0)
-            for count in thread_counts(platform, cores)
-            for affinity in affinities
-        ),
-        groups=tuple(group for group in groups if not group.is_untimed) or (TIME_ONLY,),
-        repetitions=repetitions,
-        default=Configuration(cores, UNBOUND, OWN_SCHEDULE, 0),
-        untimed=next((group for group in groups if group.is_untimed), None),
-        untimed_repetitions=min(config.simulated_repetitions, repetitions),
-        timeout_s=program.timeout_s or config.timeout_s,
-    )
+class OpenMPProgramTarget(ProgramTarget):
+    """A parallel or marked region of a program that is swept as OpenMP regions are."""
+
+    sweeps_openmp = True

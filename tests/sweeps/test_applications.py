@@ -1,0 +1,345 @@
+"""Programs with parameters, builds, metrics and checks of their own, on real binaries."""
+
+import json
+import shutil
+import subprocess
+
+import pandas as pd
+import pytest
+
+from hwsweep.errors import HwsweepError
+from hwsweep.formats.export.bundle import STUDY
+from hwsweep.project.study import open_study
+from hwsweep.project.survey import survey
+from hwsweep.publish.pinned_study import pin_study
+from hwsweep.sweeps.pinning import reopen_failures
+from hwsweep.sweeps.plan import plan_platform
+from testbed.studies import CHECKOUT
+
+pytestmark = pytest.mark.needs("compiler", "two cores")
+
+SOURCE = r"""
+#include <stdio.h>
+#if LEVEL == 2
+#include "two.h"
+#elif LEVEL == 3
+#error no third level
+#endif
+int main(void) { printf("Level: %d\n", LEVEL); }
+"""
+
+
+@pytest.fixture
+def study(study, tmp_path_factory):
+    builds = tmp_path_factory.getbasetemp() / "program-builds"
+    builds.mkdir(exist_ok=True)
+    (study.results / "work").mkdir(parents=True)
+    (study.results / "work/build").symlink_to(builds)
+    return study.set(regions=[])
+
+
+def script(study, text, arguments="", name="app.sh", **keys):
+    """It notes each run's arguments in runs.log."""
+    note = f'{{ printf "%s\\037" "$@"; printf "\\036"; }} >> "{study.root}/runs.log"'
+    (study.root / name).write_text(f"{note}\n{text}\n")
+    return study.set(programs={"app": {"command": f"sh {name} {arguments}"} | keys})
+
+
+def edited(study, **keys):
+    study.platform["programs"]["app"] |= keys
+    return study.set()
+
+
+def runs(study):
+    """Since the last look."""
+    log = study.root / "runs.log"
+    text = log.read_text() if log.exists() else ""
+    log.unlink(missing_ok=True)
+    return [run.split("\x1f")[:-1] for run in text.split("\x1e")[:-1]]
+
+
+def outcomes(rows, name):
+    last = rows.sort_values("repetition").groupby(f"param.{name}").last()
+    return {value: (row["status"], row["error"]) for value, row in last.iterrows()}
+
+
+def test_values_reach_the_program_whole_and_only_declared_names_are_replaced(study):
+    values = ["a b", "$(touch pwned); 'x' \"y\"", "", "{n}", "1.10", "é\n*"]
+    keys = {"parameters": {"v": values, "n": [7], "more": [["-a", "b c"]]}, "repetitions": 1}
+    text = 'test "$V" = "<$1>"'
+    rows = script(study, text, "{v} {other} ${size} {size}{n} {more}", env={"V": "<{v}>"}, **keys)
+    rows = rows.collect()
+    assert set(rows["status"]) == {"ok"} and set(rows["param.v"]) == set(values)
+    assert {tuple(run) for run in runs(study)} == {
+        (value, "{other}", "${size}", "default7", "-a", "b c") for value in values
+    }
+    assert set(rows["region"]) == {"app/run"} and set(rows["param.n"]) == {7}
+    assert (rows["time_s"] > 0).all() and (rows["metric.peak_memory_bytes"] > 1e5).all()
+
+
+def test_each_way_to_fail_has_its_status_and_cause(study):
+    text = """case $1 in
+      fine) echo "Rate: 1"; echo "Rate: 1,234,567"; echo PASSED; exit 1;;
+      fortran) echo "Rate: -1.5D+03" >&2; echo PASSED;;
+      zero) echo "Rate: 0"; echo PASSED;;
+      wrong) echo "Rate: 9"; echo FAILED;;
+      silent) echo PASSED;;
+      nan) echo "Rate: nan"; echo PASSED;;
+      status) echo "gave up"; exit 2;;
+    esac"""
+    modes = ["status", "fine", "fortran", "zero", "wrong", "silent", "nan"]
+    keys = {"metrics": {"rate": r"Rate: (\S+)"}, "check": "PASSED", "exit_status": [0, 1]}
+    rows = script(study, text, "{mode}", parameters={"mode": modes}, **keys).collect()
+    ok = rows[rows["status"] == "ok"]
+    assert dict(zip(ok["param.mode"], ok["metric.rate"], strict=True)) == {
+        "fine": 1234567,
+        "fortran": -1500,
+        "zero": 0,
+    }
+    failed = outcomes(rows[rows["status"] != "ok"], "mode")
+    assert failed["status"] == ("run_failed", "exit status 2: gave up")
+    assert failed["wrong"][0] == "wrong_result" and "FAILED" in failed["wrong"][1]
+    assert failed["silent"][0] == "run_failed" and "rate was not found" in failed["silent"][1]
+    assert failed["nan"] == ("run_failed", "the metric rate is 'nan', which is no finite number")
+    assert rows.loc[rows["status"] != "ok", "metric.rate"].isna().all()
+
+
+def test_runs_share_no_output_and_spare_the_users_files(study):
+    (study.root / "out").mkdir()
+    kept = {"deck": "in\n", "result": "mine\n", "out/old": "mine\n"}
+    for name, content in kept.items():
+        (study.root / name).write_text(content)
+    (study.root.parent / "beside").write_text("1")
+    text = """set -e; test ! -e fresh; test ! -e out/new; test -e "$2"; grep -q in deck
+    echo 1 > fresh; echo 1 > out/new; echo $1 > result; echo 1 > out/old; echo said $1"""
+    (study.root / "check.sh").write_text('grep -q "said $1" && test $(cat result) = 1')
+    keys = {"parameters": {"n": [1, 2]}, "check": {"command": "sh check.sh {n}"}}
+    rows = script(study, text, "{n} ../beside", **keys).collect()
+    assert list(rows.sort_values("param.n")["status"]) == ["ok", "ok", "wrong_result"]
+    assert {name: (study.root / name).read_text() for name in kept} == kept
+    assert not (study.root / "fresh").exists() and not (study.root / "out/new").exists()
+    assert not [path for path in (study.results / "work/scratch").rglob("*") if path.is_file()]
+    (study.root / "deck").write_text("in another way")
+    assert len(study.collect()) == 2 * len(rows)
+
+
+def with_build(study):
+    (study.root / "app.c").write_text(SOURCE)
+    (study.root / "two.h").write_text("")
+    (study.root / "cc.sh").write_text(f'echo $1 >> "{study.root}/builds.log"; exec gcc "$@"')
+    program = {
+        "build": "sh cc.sh -DLEVEL={level} -static app.c -o {build}/a && mv {build}/a {build}/app",
+        "command": "{build}/app {x}",
+        "sizes": {"a": "1", "b": "2"},
+        "parameters": {"level": [1, 2, 3], "x": [1, 2]},
+        "metrics": {"level": r"Level: (\d)"},
+        "repetitions": 1,
+    }
+    return study.set(programs={"app": program})
+
+
+def builds(study):
+    log = study.root / "builds.log"
+    made = sorted(line[-1] for line in log.read_text().split()) if log.exists() else []
+    log.unlink(missing_ok=True)
+    return made
+
+
+@pytest.mark.slow
+def test_each_build_is_made_once_and_an_edit_to_any_source_counts(study):
+    rows = with_build(study).collect()
+    assert builds(study) == ["1", "2", "3"] and len(rows) == 12
+    ok = rows[rows["status"] == "ok"]
+    assert len(ok) == 8 and (ok["metric.level"] == ok["param.level"]).all()
+    status, error = outcomes(rows, "level")[3]
+    assert status == "compile_failed" and "no third level" in error
+
+    assert len(edited(study, parameters={"x": [1, 2, 3], "level": [1, 2, 3]}).collect()) == 18
+    assert not builds(study)
+    reopen_failures(study.open())
+    study.collect()
+    assert builds(study) == ["3"]
+
+    # Only the second build reads it, which the probe never made.
+    identities = set(study.rows()["identity"])
+    (study.root / "two.h").write_text("int two;")
+    assert study.open().unknown_programs("local")
+    rows = study.collect()
+    assert "2" in builds(study) and len(set(rows["identity"]) - identities) == 2
+    (study.root / "two.h").write_text("")
+    assert len(study.collect()) == len(rows)
+    assert {e.held.parts[0].path.parent.name for e in survey(study.open(), "local")[0].shards} == (
+        identities
+    )
+
+
+@pytest.mark.slow
+def test_make_does_not_link_another_builds_objects(study):
+    with_build(study)
+    rules = "app: app.o\n\tgcc app.o -o '$(OUT)/app'\napp.o: app.c\n\tgcc -c -DLEVEL=$(L) app.c\n"
+    (study.root / "Makefile").write_text(rules)
+    keys = {"build": "make L={level} OUT={build}", "parameters": {"level": [1, 4], "x": 1}}
+    rows = edited(study, **keys).collect()
+    assert sorted(rows["metric.level"]) == sorted(rows["param.level"]) == [1, 1, 4, 4]
+
+
+@pytest.mark.slow
+def test_a_build_that_hides_its_failure_does_not_pass_for_the_one_before(study):
+    build = "sh -c 'gcc -DLEVEL={level} app.c -o app; true' && cp app {build}"
+    rows = edited(with_build(study), build=build, parameters={"level": [1, 3], "x": 1}).collect()
+    found = outcomes(rows, "level")
+    assert found[1][0] == "ok" and found[3][0] == "compile_failed"
+    assert "no third level" in found[3][1]
+
+
+def test_metrics_can_come_from_a_file_that_this_very_run_wrote(study):
+    (study.root / "result-old.txt").write_text("Rate: 5")
+    keys = {"metrics": {"rate": r"Rate: (.*)"}, "output_files": "result-*.txt"}
+    text = 'test $1 = 0 || echo "Rate: $1" > result-$$.txt'
+    rows = script(study, text, "{x}", parameters={"x": [1, 0]}, **keys).collect()
+    assert outcomes(rows, "x")[0][0] == "run_failed" and set(rows["metric.rate"].dropna()) == {1}
+
+
+def test_extending_runs_only_what_is_new_whatever_kind_its_values_are(study):
+    script(study, "", "{a} {b}", parameters={"a": [1, 2], "b": [1, 2]}, constraints=["a <= b"])
+    assert len(study.collect()) == 6
+    runs(study)
+    edited(study, parameters={"b": [2, 1], "a": [1, 2, 0.5]}).collect()
+    assert sorted(runs(study)) == [["0.5", "1"]] * 2 + [["0.5", "2"]] * 2
+    constraints = ["a != 2 or b == 2", "a != 'fast' or b == 1"]
+    keys = {"parameters": {"a": [1, 2, 0.5, "fast"], "b": [1, 2]}, "constraints": constraints}
+    edited(study, objective={"min": "peak_memory"}, **keys).collect()
+    assert runs(study) == [["fast", "1"]] * 2
+    dataset = study.build_dataset()
+    table = pd.read_parquet(study.results / "dataset/local/configurations.parquet")
+    assert len(table) == 6 and set(table["executions"]) == {2} and not dataset["incomplete"]
+
+
+def test_a_file_that_only_one_value_names_counts_as_an_input(study):
+    for name in "ab":
+        (study.root / name).write_text(name)
+    script(study, "", "--mesh={mesh}", parameters={"mesh": ["a"]}, repetitions=1).collect()
+    assert len(edited(study, parameters={"mesh": ["a", "b"]}).collect()) == 2
+    (study.root / "b").write_text("finer")
+    assert len(study.collect()) == 4
+    (study.root / "b").unlink()
+    assert not study.open().unknown_programs("local")
+
+
+def test_threads_come_from_the_platform_unless_the_program_states_them(study):
+    text = 'echo "Threads: $OMP_NUM_THREADS"'
+    metrics = {"seen": r"Threads: (\d+)"}
+    study.set(threads=[1, 2], rounds=1)
+    for keys, expected in [
+        ({"parameters": {"x": 1}, "env": {"X": "{x}"}}, [1, 2]),
+        ({"parameters": {"threads": [2, 4096]}}, [2]),
+        ({"parameters": {"t": [1]}, "env": {"OMP_NUM_THREADS": "{t}"}}, [1]),
+    ]:
+        shutil.rmtree(study.results / "store", ignore_errors=True)
+        rows = script(study, text, metrics=metrics, **keys).collect()
+        assert sorted(rows["param.threads"]) == expected
+        assert (rows["param.threads"] == rows["metric.seen"]).all()
+    keys = {"parameters": {"threads": [1, 4096]}, "env": {}}
+    plan = plan_platform(edited(study, **keys).open(), "local")
+    assert "1 of the 2 configurations of app are left out" in " ".join(plan.warnings)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("shift", [1000, 0])
+def test_a_guided_search_keeps_its_budget_and_starts_from_other_platforms(study, shift):
+    text = f'echo "Score: $(({shift} - ($1 - 6) * ($1 - 6) - ($2 - 3) * ($2 - 3)))"'
+    keys = {"metrics": {"score": r"Score: (\S+)"}, "objective": {"max": "score"}, "repetitions": 1}
+    script(study, text, "{x} {y}", parameters={"x": [*range(8)], "y": [*range(5)]}, **keys)
+    guided = study.platform["programs"]["app"] | {"search": "guided", "budget": 3}
+    study.config["platforms"]["next"] = study.platform | {"programs": {"app": guided}}
+    opened = study.set().open()
+    study.collect()
+    opened = study.open()
+    pending = {*opened.shards("local"), *opened.shards("next")}
+    assert opened.target("next", "app/run").waits_for("default", pending) == opened.shards("local")
+    rows = study.rows().query("platform == 'next'")
+    assert len(rows) == 3 and rows["metric.score"].max() == shift
+    assert set(rows["chosen_by"]) == {"guided"}
+    runs(study)
+    guided["budget"] = 5
+    assert len(study.set().collect().query("platform == 'next'")) == 5 and len(runs(study)) == 2
+    study.build_dataset("next")
+    assert pd.read_parquet(study.results / "dataset/next/fastest.parquet")["partial"].all()
+
+
+def test_a_random_search_runs_nothing_beyond_its_budget(study):
+    keys = {"parameters": {"x": [*range(50)]}, "search": "random", "budget": 4}
+    rows = script(study, "", "{x}", **keys).collect()
+    assert len(rows) == 8 and {int(x) for (x,) in runs(study)} == set(rows["param.x"])
+    assert len(edited(study, budget=5).collect()) == 10
+
+
+def test_a_plain_command_of_any_kind_gets_its_whole_run(study):
+    subprocess.run(
+        ["gcc", "-static", "-xc", "-", "-o", study.root / "static"],
+        input=b"int main(void) {}",
+        check=True,
+    )
+    rows = study.set(programs={"static": "./static", "nap": "sleep 0.05"}).collect()
+    assert set(rows["region"]) == {"static/run", "nap/run"} and set(rows["calls"]) == {1}
+    assert rows.loc[rows["region"] == "nap/run", "time_s"].min() >= 0.05
+
+
+@pytest.mark.slow
+@pytest.mark.needs("papi")
+def test_a_whole_run_and_its_marked_regions_are_counted(study):
+    shutil.copytree(CHECKOUT / "examples/application", study.root, dirs_exist_ok=True)
+    program = open_study(study.root).config.cpu("local").programs["heat"].model_dump(mode="json")
+    program |= {"sizes": {"tiny": "200 30"}, "repetitions": 1, "constraints": []}
+    program["parameters"] = {"opt": 1, "rows": [4, 8], "width": 16}
+    rows = study.set(programs={"heat": program}, counters="papi", events="perf::TASK-CLOCK")
+    rows = rows.collect().set_index(["region", "param.rows"]).sort_index()
+    whole, step = rows.loc["heat/run"], rows.loc["heat/step"]
+    assert set(rows["status"]) == {"ok"} and set(step["calls"]) == {30}
+    assert (whole["metric.rate"] > 0).all() and step["metric.rate"].isna().all()
+    assert (rows["counter.perf::TASK-CLOCK"] > 0).all()
+
+
+def test_an_export_s_copy_has_the_rows_and_no_secret(study):
+    keys = {
+        "parameters": {"where": ["/home/ada/mesh", "b"]},
+        "env": {"LICENCE": "hunter2", "WHERE": "/opt/site/{where}"},
+        "build": "true --token=hunter3 /opt/site/lib",
+        "check": {"command": "true /opt/site/answer"},
+    }
+    script(study, "", **keys).collect()
+    study.build_dataset()
+    pin_study(study.open(), study.root.parent / "export")
+    copy = study.root.parent / "export" / STUDY
+    (state,) = survey(open_study(copy), "local")
+    assert not state.missing and state.shards[0].stored == 4
+    texts = [json.dumps(json.loads(path.read_text())) for path in copy.rglob("*.json")]
+    texts += [pd.read_parquet(path).to_csv() for path in copy.rglob("*.parquet")]
+    assert not [w for w in ("hunter", "/opt/site", "ada/") if any(w in text for text in texts)]
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ({"command": "a {blok}", "parameters": {"block": 1}}, "has {block}.*{blok} misspelt"),
+        ({"build": "cc -O{o} a.c", "parameters": {"o": [1, 2]}}, "folder {build}"),
+        ({"metrics": {"rate": "Rate"}}, "one pair of brackets"),
+        ({"check": "(PASSED"}, "no regular expression"),
+        ({"metrics": {"rate": "(.)"}, "objective": {"max": "rat"}}, "Did you mean 'rate'"),
+        ({"search": "guided"}, "give both"),
+        ({"constraints": ["thread > 1"]}, "unknown name 'thread'"),
+        ({"constraints": ["__import__('os')"]}, "not allowed"),
+        (
+            {"command": "a {x}", "parameters": {"x": "false"}, "constraints": "not x"},
+            "neither true",
+        ),
+        ({"command": "a {x}", "parameters": {"x": ["1", "1.0"]}}, "one value"),
+        ({"parameters": {"threads": ["many"]}}, "whole numbers"),
+        ({"command": "mpirun -n 2 a", "parameters": {"ranks": [1, 2]}}, "runs on 2 ranks"),
+        ({"env": {"X": {"x": None}}}, "needs quotes"),
+        ({"parameters": {name: [*range(30)] for name in "abcd"}}, "the limit is 200,000"),
+    ],
+)
+def test_the_config_refuses_what_would_mislead(study, keys, cause):
+    with pytest.raises(HwsweepError, match=f"programs.app.*{cause}"):
+        study.set(programs={"app": {"command": "a"} | keys}).open()

@@ -1,0 +1,107 @@
+"""A folder for one run, in which the study's files have their usual names."""
+
+import os
+import re
+import shutil
+from collections import deque
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path, PurePath
+
+from hwsweep.files import writing_to
+from hwsweep.study.layout import Layout
+
+# Of a trial's copy of the study. The rest is linked.
+_MOST_ENTRIES, _MOST_BYTES = 2000, 256 << 20
+_NEVER_COPIED = re.compile(r"results|\..*")
+
+
+def scratch_root(root: Path) -> Path:
+    """In the study, so that every node sees it and writing costs what it would there."""
+    return Layout(root.absolute()).work / "scratch"
+
+
+@contextmanager
+def emptied(folder: Path) -> Iterator[None]:
+    """Also of what a killed job left."""
+    shutil.rmtree(folder, ignore_errors=True)
+    with writing_to(folder):
+        pass
+    try:
+        yield
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def link_study(
+    study: Path, folder: Path, writes: Collection[str], updates: Collection[str]
+) -> None:
+    """But for the files that the program `writes`, of which it gets copies if it `updates` them."""
+    holding = {str(parent) for name in writes for parent in PurePath(name).parents}
+    pending = [PurePath()]
+    while pending:
+        below = pending.pop()
+        for entry in _entries(study / below):
+            name = below / entry.name
+            if str(name) in updates and entry.is_file():
+                shutil.copy2(entry, folder / name)
+            elif str(name) in holding and entry.is_dir():
+                (folder / name).mkdir()
+                pending.append(name)
+            elif str(name) not in writes:
+                (folder / name).symlink_to(entry)
+
+
+def copy_study(study: Path, folder: Path) -> None:
+    """For a trial, whose outputs are not yet known, and which must not replace the user's."""
+    pending, entries, room = deque([PurePath()]), 0, _MOST_BYTES
+    while pending:
+        below = pending.popleft()
+        for entry in _entries(study / below):
+            name, entries = below / entry.name, entries + 1
+            is_plain = not (entry.is_symlink() or _NEVER_COPIED.fullmatch(str(name)))
+            if is_plain and entry.is_dir() and entries < _MOST_ENTRIES:
+                (folder / name).mkdir()
+                pending.append(name)
+            elif is_plain and entries < _MOST_ENTRIES and _is_data(entry, room):
+                shutil.copy2(entry, folder / name)
+                room -= entry.stat().st_size
+            else:
+                (folder / name).symlink_to(entry)
+
+
+def _is_data(entry: os.DirEntry[str], room: int) -> bool:
+    """A program finds its libraries from where it really lies."""
+    is_code = os.access(entry, os.X_OK) or re.search(r"\.so(\.|$)", entry.name)
+    is_small = entry.is_file() and entry.stat().st_size <= room // 2
+    return is_small and not is_code and os.access(entry, os.R_OK)
+
+
+def written(study: Path, folder: Path) -> set[str]:
+    """What a run has made or changed in its copy. A new folder stands for all that it holds."""
+    found, pending = set(), [PurePath()]
+    while pending:
+        below = pending.pop()
+        for entry in _entries(folder / below):
+            name = below / entry.name
+            if entry.is_symlink():
+                continue
+            if entry.is_dir() and (study / name).is_dir():
+                pending.append(name)
+            elif _version(folder / name) != _version(study / name):
+                found.add(str(name))
+    return found
+
+
+def _version(path: Path) -> tuple[int, int] | None:
+    with suppress(OSError):
+        status = path.stat()
+
+        return status.st_size, status.st_mtime_ns
+    return None
+
+
+def _entries(folder: Path) -> list[os.DirEntry[str]]:
+    with suppress(OSError), os.scandir(folder) as entries:
+        return list(entries)
+    return []
