@@ -83,7 +83,7 @@ static const cpu_model models[] = {
 typedef struct {
     bool open, starved;
     int size;
-    uint16_t members[MAX_MEMBERS];
+    uint16_t own, members[MAX_MEMBERS];
 } pretend_event;
 
 static pretend_event events[MAX_DESCRIPTORS];
@@ -191,6 +191,7 @@ static long open_event(system_call *kernel, const struct perf_event_attr *asked,
         .read_format = asked->read_format,
         .disabled = asked->disabled,
         .pinned = asked->pinned,
+        .inherit = asked->inherit,
         .exclude_kernel = 1,
     };
     long descriptor = kernel(SYS_perf_event_open, &clock, arguments[1], arguments[2], arguments[3], arguments[4]);
@@ -200,6 +201,7 @@ static long open_event(system_call *kernel, const struct perf_event_attr *asked,
     cold_opens += now_open++ == 0;
     events[leader >= 0 ? leader : descriptor] = group;
     events[descriptor].open = true;
+    events[descriptor].own = event_of(asked);
     return descriptor;
 }
 
@@ -235,6 +237,9 @@ ssize_t read(int descriptor, void *buffer, size_t size)
     if (group && group->starved)
         return 0;
     ssize_t length = next(descriptor, buffer, size);
+    /* Inherited events are read one by one. */
+    if (group && length == sizeof(uint64_t))
+        *(uint64_t *)buffer = made_up_count(group->own, *(uint64_t *)buffer);
     if (!group || !group->size || length != (ssize_t)sizeof(uint64_t) * (1 + group->size))
         return length;
     /* The number of members, and then each one's count. */

@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import ClassVar
 
 import psutil
 
@@ -80,6 +81,9 @@ def _mixed_cores(root: Path, cpus: Sequence[int]) -> bool:
 class LoadMeter:
     """How busy other programs kept our CPUs since this was made or restarted."""
 
+    # Of our MPI ranks that SLURM's daemon started, which the kernel does not add to our own.
+    outside_cpu_s: ClassVar[float] = 0.0
+
     def __init__(self, cpus: Sequence[int]) -> None:
         self._names = {f"cpu{cpu}" for cpu in cpus}
         # The shortest time that can be judged. Each CPU adds the rounding of its own ticks.
@@ -101,7 +105,8 @@ class LoadMeter:
             if name in self._names:
                 # User, nice and system time, and what a virtual machine's host took away.
                 ticks += sum(map(int, fields[:3] + fields[7:8]))
-        return ticks / os.sysconf("SC_CLK_TCK") - sum(os.times()[:4]) - _live_childrens_seconds()
+        ours = sum(os.times()[:4]) + _live_childrens_seconds() + LoadMeter.outside_cpu_s
+        return ticks / os.sysconf("SC_CLK_TCK") - ours
 
     def update(self) -> None:
         self.other_cpu_s = self._sample() - self._before

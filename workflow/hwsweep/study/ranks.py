@@ -8,6 +8,8 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 _LAUNCHER = re.compile(r"srun|(mpirun|mpiexec|orterun|prterun)([._-][\w.-]+)?")
+# Commands that run the rest of their words.
+_PREFIXES = ("env", "nice", "nohup", "numactl", "stdbuf", "time", "timeout")
 _SCRIPT_ENDINGS = (".sh", ".bash", ".py")
 # Options without their dashes, since mpirun takes one or two.
 _MPIRUN_COUNTS = {"n", "np", "c"}
@@ -33,6 +35,12 @@ class Option(NamedTuple):
     values: tuple[str, ...]
     # As the user wrote it.
     words: tuple[str, ...]
+
+    @property
+    def variables(self) -> list[tuple[str, str]]:
+        """What an option such as `-genv A B` or `-x A=B` puts in the ranks' environment."""
+        name, equals, value = "=".join(self.values).partition("=")
+        return [(name, value)] if equals and self.name in ("env", "genv", "x") else []
 
 
 @dataclass(frozen=True)
@@ -65,7 +73,8 @@ def _is_srun(word: str) -> bool:
 
 
 def _is_launcher(word: str) -> bool:
-    return bool(_LAUNCHER.fullmatch(PurePath(word).name)) and not word.endswith(_SCRIPT_ENDINGS)
+    is_named = bool(_LAUNCHER.fullmatch(PurePath(word).name))
+    return is_named and not word.endswith(_SCRIPT_ENDINGS) and not re.match(r"\w+=", word)
 
 
 def _looks_like_program(word: str) -> bool:
@@ -98,12 +107,9 @@ def mpi_command(
     words: Sequence[str], is_program: Callable[[str], bool] = _looks_like_program
 ) -> MpiCommand | None:
     """`is_program` tells the program from the value of an option that is not known here."""
-    start = 0
-    if words and PurePath(words[0]).name == "env":
-        start = 1
-        while start < len(words) and re.match(r"\w+=|-", words[start]):
-            start += 2 if words[start] in ("-u", "--unset") else 1
-    if start >= len(words) or not _is_launcher(words[start]):
+    reach = len(words) if words and PurePath(words[0]).name in _PREFIXES else 1
+    start = next((at for at, word in enumerate(words[:reach]) if _is_launcher(word)), None)
+    if start is None:
         return None
     options, rest = [], tuple(words[start + 1 :])
     while rest and rest[0].startswith("-"):

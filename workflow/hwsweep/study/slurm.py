@@ -19,6 +19,15 @@ def in_slurm_job() -> bool:
     return "SLURM_JOB_ID" in os.environ
 
 
+def has_srun() -> bool:
+    """Whether this is a node of a SLURM job. The shell that salloc gives may be on none."""
+    return in_slurm_job() and "SLURMD_NODENAME" in os.environ and bool(shutil.which("srun"))
+
+
+def allocated_nodes() -> int:
+    return int(os.environ.get("SLURM_JOB_NUM_NODES") or 1) if has_srun() else 1
+
+
 def _as_megabytes(value: Any) -> int:
     """As sbatch reads it: in powers of 1024, and in megabytes where there is no unit."""
     match = re.fullmatch(r"(\d{1,9}(?:\.\d+)?) *(?:([mgt])i?b?)?", lower(str(value)))

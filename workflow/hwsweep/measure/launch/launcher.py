@@ -1,115 +1,156 @@
-"""One whole run of a user's program."""
+"""One whole run of a user's program: a process, or MPI ranks on one node or several."""
 
 import os
-import signal
-import subprocess
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+import platform
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from hwsweep.errors import HwsweepError, Interrupted
+from hwsweep.errors import HwsweepError
+from hwsweep.files import check_writable
+from hwsweep.measure.conditions import LoadMeter
+from hwsweep.measure.launch import outcome
 from hwsweep.measure.launch.energy import energy_zones
-from hwsweep.measure.launch.records import parse_record
+from hwsweep.measure.launch.libraries import executable
+from hwsweep.measure.launch.placement import NO_BINDING, Placement, user_binds
+from hwsweep.measure.launch.records import Record, parse_record
+from hwsweep.measure.launch.routes import routes
+from hwsweep.measure.launch.trial import RouteTrials
+from hwsweep.measure.launch.whole_run import Launch, WholeRun
+from hwsweep.measure.launch.wrapper import Wrapper
 from hwsweep.measure.probe import Node
+from hwsweep.study.grid import UNBOUND
+from hwsweep.study.ranks import MpiCommand, mpi_command
+from hwsweep.study.slurm import has_srun
 
+__all__ = ["Launch", "Launcher", "WholeRun"]
 
-@dataclass(frozen=True)
-class Launch:
-    command: Sequence[str]
-    # Complete, but for the placement of ranks.
-    env: Mapping[str, str]
-    # The program's `env:`, which wins over everything.
-    own_env: Mapping[str, str]
-    cwd: Path
-    stdin: Path
-    output: Path
-    errors: Path
-    threads: int
-    affinity: str
-    # None is one process, which `env` has placed.
-    ranks: int | None
-    nodes: int
-    events: tuple[str, ...]
-    cap_s: float
-    # The exit statuses of a rank that are no reason to end the others.
-    accepted: Sequence[int] = (0,)
-
-
-@dataclass(frozen=True)
-class WholeRun:
-    # Negative for a signal.
-    code: int
-    timed_out: bool
-    seconds: float
-    peak_bytes: int | None
-    energy_j: float | None
-    counts: dict[str, float]
-    notes: tuple[str, ...]
+# A step then has all the job's CPUs, even if the collector is a step itself.
+_WHOLE_STEP = {"SLURM_OVERLAP": "1", "SLURM_WHOLE": "1"}
+OWN_BINDING = (
+    "The program's own launcher settings bind its ranks, so hwsweep does not, and `affinity` has "
+    "no effect."
+)
+OVERLAP = "Ranks shared CPUs. Fix: leave their binding to hwsweep, or give each rank its own."
+HIDDEN_RANKS = (
+    "hwsweep does not start the program's ranks itself, so their memory is unknown, and so are "
+    "their counts under SLURM and their energy on several nodes. Fix: begin `command:` with mpirun "
+    "or srun, and one program."
+)
 
 
 class Launcher:
+    """Every node must be able to write in `folder`."""
+
     def __init__(self, node: Node, folder: Path) -> None:
-        self._node, self._folder = node, folder
+        self._topology, self._folder = node.topology, folder.absolute()
         self._zones = [f"-z{zone}" for zone in energy_zones()]
-        self._programs: dict[bool, Path] = {}
-        self._stopping = False
-        self._lifeline: int | None = None
+        self._wrapper = Wrapper(node.builder)
+        self._trials = RouteTrials(self._wrapper, self._folder)
 
     def stop(self) -> None:
-        self._stopping = True
-        if self._lifeline is not None:
-            with suppress(OSError):
-                os.write(self._lifeline, b".")
+        """Safe in a signal handler. `run` then raises Interrupted."""
+        self._wrapper.stop()
 
     def run(self, launch: Launch) -> WholeRun:
-        counts = bool(launch.events)
-        if counts not in self._programs:
-            self._programs[counts] = self._node.builder.whole_run(counts)
+        if launch.ranks is None:
+            record = self._wrapper.run(launch, self._zones)
+            return outcome.of_process(launch, record, bool(self._zones))
         env = {**launch.env, **launch.own_env}
-        options = [f"-t{launch.cap_s}", *self._zones, *(f"-e{name}" for name in launch.events)]
-        if "LD_PRELOAD" in env:
-            options.append(f"-vLD_PRELOAD={env['LD_PRELOAD']}")
-            env["LD_PRELOAD"] = os.environ.get("LD_PRELOAD", "")
-        with ExitStack() as stack:
-            (listen, lifeline), (read, write) = os.pipe(), os.pipe()
-            for each in (listen, lifeline, read):
-                stack.callback(os.close, each)
-            self._lifeline = lifeline
-            stack.callback(setattr, self, "_lifeline", None)
-            try:
-                if self._stopping:
-                    raise Interrupted("Stopped.")
-                wrapper = [str(self._programs[counts]), f"-l{listen}", f"-o{write}", *options]
-                process = subprocess.Popen(
-                    [*wrapper, "--", *launch.command],
-                    stdin=stack.enter_context(launch.stdin.open("rb")),
-                    stdout=stack.enter_context(launch.output.open("wb")),
-                    stderr=stack.enter_context(launch.errors.open("wb")),
-                    cwd=launch.cwd,
-                    env=env,
-                    pass_fds=(listen, write),
-                    process_group=0,
-                )
-            except OSError as error:
-                raise HwsweepError(
-                    f"Cannot start {launch.command[0]}: {error.filename}: {error.strerror}."
-                ) from None
-            finally:
-                os.close(write)
-            process.wait()
-            record = parse_record(os.read(read, 1 << 16))
-        if self._stopping:
-            raise Interrupted("Stopped.")
-        if record.errno or record.error:
-            why = record.error or os.strerror(record.errno)
-            raise HwsweepError(f"Cannot start {launch.command[0]}: {why}.")
-        return WholeRun(
-            -signal.SIGKILL if record.code is None else record.code,
-            record.timed_out,
-            record.seconds,
-            record.peak_bytes,
-            record.energy_j,
-            dict(zip(launch.events, map(float, record.counts), strict=False)),
-            (f"Whole runs have no counts: {record.uncounted}.",) if record.uncounted else (),
-        )
+        command = mpi_command(launch.command, lambda word: bool(executable(word, launch.cwd, env)))
+        placement = Placement.of(launch, command, self._topology)
+        is_bound = user_binds(command, launch)
+        launch = replace(launch, env=_environment(launch, placement, is_bound))
+        check_writable(self._folder)
+        if command and not command.has_several_programs:
+            run = self._run_ranks(launch, command, placement, is_bound)
+        else:
+            run = self._run_hidden(launch, placement, is_bound)
+        return replace(run, notes=(*run.notes, OWN_BINDING)) if is_bound else run
+
+    def _run_ranks(
+        self, launch: Launch, command: MpiCommand, placement: Placement, is_bound: bool
+    ) -> WholeRun:
+        """The launcher starts our wrapper as each rank, which places and measures the program."""
+        if not command.program:
+            raise HwsweepError(f"`{' '.join(launch.command)}` names no program to start.")
+        if command.count and command.count != str(launch.ranks):
+            raise HwsweepError(
+                f"The command starts {command.count} rank(s) where `ranks` is {launch.ranks}. "
+                "Write `-n {ranks}`."
+            )
+        # Hydra would hand this node's name to the ranks on all others.
+        env = {name: value for name, value in launch.env.items() if name != "SLURMD_NODENAME"}
+        launch = replace(launch, env=env if is_bound else env | NO_BINDING)
+        route, notes = self._trials.choose(routes(command, is_bound), command, launch, placement)
+        load = self._load_meter()
+        with TemporaryDirectory(dir=self._folder) as folder:
+            wrapper = [*self._wrapper.words(launch.events), *self._zones, f"-d{folder}"]
+            wrapper += [f"-a{status}" for status in launch.accepted]
+            wrapper += [] if is_bound else placement.wrapper_options()
+            words = route.words(placement, [*wrapper, "--", *command.program])
+            record = self._wrapper.run(replace(launch, command=words, events=()), self._zones)
+            ranks = [parse_record(path.read_bytes()) for path in Path(folder).iterdir()]
+        _own_the_load(load, ranks, placement.ranks)
+        for rank in ranks:
+            if rank.errno:
+                raise HwsweepError(f"Cannot start {command.program[0]}: {os.strerror(rank.errno)}.")
+        run = outcome.of_ranks(launch, record, ranks, bool(self._zones))
+        return replace(run, notes=(*run.notes, *notes, *_remarks(ranks, route.left_out)))
+
+    def _run_hidden(self, launch: Launch, placement: Placement, is_bound: bool) -> WholeRun:
+        """A script starts the launcher, which only the environment can reach."""
+        env, notes = dict(launch.env), (HIDDEN_RANKS,)
+        if has_srun():
+            env |= dict.fromkeys(("SLURM_JOB_NUM_NODES", "SLURM_NNODES"), str(placement.nodes))
+        if has_srun() and "SLURM_MPI_TYPE" not in {*env, *launch.own_env}:
+            srun = MpiCommand((), "srun", (), tuple(launch.command))
+            unbound = replace(launch, env=env | NO_BINDING)
+            choice = self._trials.choose(routes(srun, is_bound), srun, unbound, placement)
+            env |= {"SLURM_MPI_TYPE": choice.route.plugin} if choice.route.plugin else {}
+            notes += choice.notes
+        if not is_bound:
+            env |= placement.binding_variables()
+            env |= {} if launch.affinity == UNBOUND else {"OMP_PLACES": "cores"}
+        # Counting follows only our descendants, and SLURM's daemon starts the ranks of a job.
+        launch = replace(launch, env=env, events=() if has_srun() else launch.events)
+        zones = self._zones if placement.nodes == 1 else []
+        load = self._load_meter()
+        run = outcome.of_process(launch, self._wrapper.run(launch, zones), bool(zones))
+        _own_the_load(load, [], placement.ranks)
+        return replace(run, peak_bytes=None, notes=(*run.notes, *notes))
+
+    def _load_meter(self) -> LoadMeter | None:
+        return LoadMeter(self._topology.cpus) if has_srun() else None
+
+
+def _environment(launch: Launch, placement: Placement, is_bound: bool) -> dict[str, str]:
+    env = {name: value for name, value in launch.env.items() if name != "OMP_PLACES"}
+    # Within a mask that ranks may share, their bound threads would all take the same cores.
+    binding = "false" if is_bound or launch.affinity == UNBOUND else launch.affinity
+    env |= {"OMP_NUM_THREADS": str(launch.threads), "OMP_PROC_BIND": binding}
+    if not has_srun():
+        return env
+    return placement.within_job(env) | ({} if is_bound else _WHOLE_STEP)
+
+
+def _own_the_load(load: LoadMeter | None, ranks: Sequence[Record], count: int) -> None:
+    """Ranks that SLURM started are no descendants of ours, and would pass for other programs."""
+    if not load:
+        return
+    load.update()
+    if sum(rank.code is not None for rank in ranks) < count:
+        LoadMeter.outside_cpu_s += max(0, load.other_cpu_s)
+        return
+    here = [rank for rank in ranks if rank.host == platform.node()]
+    outside = [rank for rank in here if rank.step != os.environ.get("SLURM_STEP_ID", "")]
+    LoadMeter.outside_cpu_s += sum(rank.cpu_s for rank in outside)
+
+
+def _remarks(ranks: Sequence[Record], left_out: Sequence[str]) -> Iterator[str]:
+    taken = [(rank.node, cpu) for rank in ranks for cpu in rank.cpus]
+    if len(set(taken)) < len(taken):
+        yield OVERLAP
+    if left_out:
+        yield f"Outside SLURM, mpirun took the place of srun, without {', '.join(left_out)}."

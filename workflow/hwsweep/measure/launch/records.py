@@ -24,6 +24,7 @@ class Record:
     # Of a rank. Several of SLURM's nodes can be one host.
     host: str
     node: str
+    step: str
     cpus: frozenset[int]
 
 
@@ -48,5 +49,6 @@ def parse_record(content: bytes) -> Record:
         misplaced=facts.get("misplaced", ""),
         host=facts.get("host", ""),
         node=facts.get("node", ""),
+        step=facts.get("step", ""),
         cpus=frozenset(map(int, facts.get("cpus", "").split())),
     )

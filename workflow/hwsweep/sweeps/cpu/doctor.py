@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 
 from hwsweep.errors import HwsweepError
 from hwsweep.measure.conditions import LoadMeter, governor, node_warnings
+from hwsweep.measure.launch.energy import describe_energy, readable_energy
 from hwsweep.measure.modules import modules_loaded
 from hwsweep.measure.probe import Node, Probe, misfits, probe_source, this_node, this_topology
 from hwsweep.regions.catalog import BUILT_IN, Region
@@ -30,6 +31,7 @@ def _examine(platform: CpuPlatform) -> Iterator[Finding]:
         yield Finding("error", "system", str(error))
         return
     yield Finding("ok", "hardware", f"{topology.hardware}; governor {governor(topology)}")
+    yield Finding("ok" if readable_energy() else "no", "energy", describe_energy())
     for misfit in misfits(platform, topology.hardware):
         yield Finding("error", "config", misfit)
     load = LoadMeter(topology.cpus)

@@ -87,10 +87,10 @@ static void open_rank_record(void)
 {
     char host[HOST_NAME_MAX + 1] = "", *path;
     gethostname(host, sizeof host - 1);
-    const char *node = getenv("SLURMD_NODENAME");
+    const char *node = getenv("SLURMD_NODENAME"), *step = getenv("SLURM_STEP_ID");
     if (asprintf(&path, "%s/%s.%d", folder, host, getpid()) < 0 || !(record = fopen(path, "wxe")))
         fail("cannot write in the study folder, which every node must see");
-    fprintf(record, "host %s\nnode %s\n", host, node ? node : host);
+    fprintf(record, "host %s\nnode %s\nstep %s\n", host, node ? node : host, step ? step : "");
 }
 
 /* SLURM's comes last, since mpirun's ranks inherit that of the step which holds its daemon. */
