@@ -32,7 +32,8 @@ class ScriptedQueue:
             reached = [step[1:] for step in self.script if step[0] <= self.now - at]
             state, reason = self.ended.get(number) or [("PENDING", "None"), *reached][-1]
             node = self.nodes.get(number, "")
-            lines.append(f"{number}|{state}|{reason}|{request['runtime']}:00|{node}|{label}")
+            limit, count = request["runtime"], request["nodes"]
+            lines.append(f"{number}|{state}|{reason}|{limit}:00|{node}|{count}|{label}")
         return parse_jobs("\n".join(lines))
 
     def cancel(self, jobs):

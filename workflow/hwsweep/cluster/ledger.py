@@ -31,23 +31,25 @@ def _outputs(layout: Layout, takes_node: bool) -> dict[str, Path]:
 
 def node_hours_used(layout: Layout) -> float:
     """With those of the jobs that are still running."""
-    running = {job: read_output(path).seconds for job, path in _outputs(layout, True).items()}
+    outputs = _outputs(layout, True)
+    running = {job: read_output(path).node_seconds for job, path in outputs.items()}
     return sum((_booked(layout) | running).values()) / 3600
 
 
 def book_ended_jobs(layout: Layout, live_ids: Collection[str]) -> float:
-    """Returns the minutes booked so far. The output files go, since clusters ration inodes."""
+    """Returns the node-minutes booked so far. The output files go, since clusters ration inodes."""
     booked = _booked(layout)
     for takes_node in (True, False):
         for job, path in _outputs(layout, takes_node).items():
             if job not in live_ids:
                 if takes_node:
-                    booked[job] = round(read_output(path).seconds, 1)
+                    booked[job] = round(read_output(path).node_seconds, 1)
                     write_json(layout.ledger, booked)
                 path.unlink(missing_ok=True)
     return sum(booked.values()) / 60
 
 
-def allowance(wanted: int, free: float) -> int:
-    """A job's time limit, given the minutes of the cap that are neither used nor reserved."""
+def allowance(wanted: int, free: float, nodes: int = 1) -> int:
+    """A job's time limit, given the node-minutes of the cap that are neither used nor reserved."""
+    free /= nodes
     return max(0, int(min(wanted, free, max(_SHARE * free, _SHORTEST_MINUTES))))

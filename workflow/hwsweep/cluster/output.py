@@ -22,6 +22,11 @@ class Output:
     finished: bool
     # Collectors write every half minute, and SLURM writes when it ends a job.
     seconds: float
+    nodes: int = 1
+
+    @property
+    def node_seconds(self) -> float:
+        return self.seconds * self.nodes
 
     @property
     def last_words(self) -> str:
@@ -32,7 +37,7 @@ class Output:
 def job_script(layout: Layout, command: str, threads: int, exclusive: bool) -> str:
     return (
         "#!/bin/sh\n"
-        f'echo "{_BEGAN}$(date +%s)"\n'
+        f'echo "{_BEGAN}$(date +%s) on ${{SLURM_JOB_NUM_NODES:-1}} node(s)"\n'
         f"cd {shlex.quote(str(layout.root.absolute()))} || exit 1\n"
         f"export OMP_NUM_THREADS={threads}\n"
         f"export {SHARED_VARIABLE}={int(not exclusive)}\n"
@@ -54,12 +59,13 @@ def read_output(path: Path) -> Output:
     """Empty for a job that never began."""
     with suppress(FileNotFoundError):
         text, changed = path.read_text(errors="replace"), path.stat().st_mtime
-        began = re.search(rf"^{_BEGAN}(\d+)$", text, re.MULTILINE)
+        began = re.search(rf"^{_BEGAN}(\d+)(?: on (\d+) node\(s\))?$", text, re.MULTILINE)
         lines = [line for line in text.splitlines() if line and not line.startswith(_BEGAN)]
         return Output(
             lines=[line for line in lines if line != FINISHED],
             finished=FINISHED in lines,
             seconds=max(0.0, changed - int(began[1])) if began else 0.0,
+            nodes=int(began[2] or 1) if began else 1,
         )
     return Output([], False, 0.0)
 

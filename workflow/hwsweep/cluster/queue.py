@@ -38,8 +38,9 @@ class QueuedJob:
     # The time limit; 0 if there is none.
     minutes: int
     label: str
-    # Empty until it starts.
+    # Empty until it starts. Several are in SLURM's notation, such as a[1-2].
     node: str = ""
+    nodes: int = 1
 
     @property
     def is_live(self) -> bool:

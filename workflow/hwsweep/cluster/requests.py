@@ -78,7 +78,7 @@ def on_node(request: Resources, node: str) -> Resources:
     return request | {"slurm_extra": f"{request['slurm_extra']} --nodelist={shlex.quote(node)}"}
 
 
-def measuring(queue: Queue, platform: Platform, rule: str) -> Resources:
+def measuring(queue: Queue, platform: Platform, rule: str, nodes: int = 1) -> Resources:
     slurm, kinds = platform.slurm, _node_kinds(queue, platform.slurm)
     longest = _longest(kinds)
     minutes = slurm.time_limit or min(_DEFAULT_MINUTES, longest)
@@ -99,7 +99,14 @@ def measuring(queue: Queue, platform: Platform, rule: str) -> Resources:
         cpus = slurm.cpus or -1
     else:
         cpus, megabytes = _share(slurm, kinds, on_gpu)
-    return _common(slurm, ["--exclusive"] * exclusive, megabytes) | {
+    options = ["--exclusive"] if exclusive else []
+    if nodes > 1:
+        # So that each node gives what one would.
+        options.append("--ntasks-per-node=1")
+    return _common(slurm, options, megabytes) | {
+        "nodes": nodes,
+        # Beside GPUs, the plugin would take this for the tasks of each.
+        "tasks": nodes if nodes > 1 and not gpus else None,
         "runtime": min(minutes, _PROBE_MINUTES) if rule == "probe" else minutes,
         "cpus_per_task": cpus,
         "gres": f"gpu:{gpus}" if gpus else None,

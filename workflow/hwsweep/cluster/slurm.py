@@ -63,7 +63,7 @@ class SlurmQueue:
     def jobs(self) -> list[QueuedJob]:
         # Without a user, squeue fetches the whole cluster's jobs and filters them itself.
         options = [f"--user={os.getuid()}", f"--name={self._name}", "--all", "--states=all"]
-        return parse_jobs(call(["squeue", "--noheader", *options, "--format=%i|%T|%r|%l|%N|%k"]))
+        return parse_jobs(call(["squeue", "--noheader", *options, "--format=%i|%T|%r|%l|%N|%D|%k"]))
 
     def cancel(self, jobs: Sequence[QueuedJob]) -> None:
         if jobs:
@@ -96,9 +96,10 @@ class SlurmQueue:
 def parse_jobs(listed: str) -> list[QueuedJob]:
     jobs = []
     for line in listed.splitlines():
-        if line.count("|") >= 5:
-            number, state, reason, limit, node, label = line.split("|", 5)
-            jobs.append(QueuedJob(number, state, reason, slurm_minutes(limit) or 0, label, node))
+        if line.count("|") >= 6:
+            number, state, reason, limit, node, count, label = line.split("|", 6)
+            minutes, nodes = slurm_minutes(limit) or 0, int(count) if count.isdigit() else 1
+            jobs.append(QueuedJob(number, state, reason, minutes, label, node, nodes))
     return jobs
 
 

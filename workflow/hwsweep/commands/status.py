@@ -147,7 +147,7 @@ def _platform_status(study: Study, name: str, jobs: list[QueuedJob]) -> Platform
                 for each in _failed_configurations(study, job, held):
                     problems.setdefault((each.configuration, each.cause), each)
         status.failures += problems.values()
-    at_work = sum(not job.is_pending for job in collectors)
+    at_work = sum(job.nodes for job in collectors if not job.is_pending)
     _estimate_the_rest(study, name, states, status, at_work or len(here))
     return status
 

@@ -144,3 +144,5 @@ class CollectorRecord(Record):
     shared_node: bool | None = None
     # What it had to itself: the shard, or one round. Format 1 does not say.
     leased: Literal["shard"] | int | None = None
+    # How many nodes its job held. `node` is the first.
+    nodes: int = 1

@@ -70,7 +70,7 @@ def measured_provenance(platform: str, summaries: list[MeasuredSummary]) -> Prov
         wait_policies=_distinct(each.wait_policy for each in sittings),
         versions=_distinct(" ".join(item) for each in sittings for item in each.versions.items()),
         measured_on=_distinct(each.started[:10] for each in sittings),
-        node_seconds=sum(each.seconds for each in sittings),
+        node_seconds=sum(each.seconds * each.nodes for each in sittings),
         sittings=len(sittings),
         method=_methods(measured),
         measurements=[each for summary in measured for each in summary.measurements],

@@ -26,6 +26,7 @@ from hwsweep.store.provenance import ActiveIdentity, CollectorRecord, Identity
 from hwsweep.store.shard import StoredShard
 from hwsweep.store.writer import ShardWriter
 from hwsweep.study.grid import Grid, Shard
+from hwsweep.study.slurm import allocated_nodes
 
 log = logging.getLogger(__name__)
 SHARED_NODE = (
@@ -112,6 +113,7 @@ class ShardCollector:
         self._opening = CollectorRecord(
             id=uuid.uuid4().hex,
             node=node_name(),
+            nodes=min(self.target.nodes, allocated_nodes()),
             started=self._started.isoformat(timespec="milliseconds"),
             seconds=0,
             seconds_in_region=0,

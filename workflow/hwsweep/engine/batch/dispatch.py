@@ -14,7 +14,7 @@ from hwsweep.cluster.queue import Queue, QueuedJob, SlurmError, is_transient, jo
 from hwsweep.cluster.requests import Resources, on_node
 from hwsweep.engine.batch import rounds
 from hwsweep.engine.batch.progress import Progress, note_in_log
-from hwsweep.engine.batch.task import Task, request_for
+from hwsweep.engine.batch.task import Task, nodes_for_task, request_for
 from hwsweep.files import write_json
 from hwsweep.project.manifest import write_manifest
 from hwsweep.project.study import Study
@@ -169,9 +169,9 @@ class Dispatcher:
         used = book_ended_jobs(self._study.layout, {job.id for job in self._live})
         by_label = {job.label: job for job in self._live}
         nodes = [job for job in self._live if job.takes_node]
-        busy = Counter(job.platform for job in nodes)
+        busy = Counter(job.platform for job in nodes for _ in range(job.nodes))
         left = 60 * (config.slurm.max_node_hours or float("inf")) - used
-        free = left - sum(job.minutes for job in nodes)
+        free = left - sum(job.minutes * job.nodes for job in nodes)
         self._put_off.clear()
         waiting = [each for each in self._active() if not each.job_id]
         # First those that return to a node, before another of the study's jobs takes it. Then
@@ -187,22 +187,27 @@ class Dispatcher:
                 continue
             elif not task.takes_node:
                 self._submit(task, request_for(self._study, self._queue, task))
-            elif busy[task.platform] >= config.platforms[task.platform].slurm.max_nodes:
+            elif self._lacks_room(task, busy[task.platform]):
                 continue
-            elif free < 1 <= left:
+            elif free < (count := nodes_for_task(self._study, task)) <= left:
                 continue  # The jobs in the queue may leave some of what they reserved.
             elif self._is_complete(task):
                 self._write_manifest(task)
                 self._finish(task, True)
-            elif left < 1:
+            elif left < count:
                 self._give_up_at_cap(task, used)
             elif self._is_long(task, request := request_for(self._study, self._queue, task)):
                 waiting[:0] = self._spread(task, [])
             else:
-                request["runtime"] = allowance(request["runtime"], free)
+                request["runtime"] = allowance(request["runtime"], free, count)
                 if self._submit(task, request):
-                    busy[task.platform] += 1
-                    free -= request["runtime"]
+                    busy[task.platform] += count
+                    free -= request["runtime"] * count
+
+    def _lacks_room(self, task: Task, busy: int) -> bool:
+        """A job of more than `max_nodes` nodes runs alone."""
+        most = self._study.config.platforms[task.platform].slurm.max_nodes
+        return busy >= most or (busy > 0 and busy + nodes_for_task(self._study, task) > most)
 
     def _adopt(self, task: Task, job: QueuedJob) -> None:
         log.info("%s: following job %s, which is queued already", task.name, job.id)

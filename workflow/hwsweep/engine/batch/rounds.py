@@ -37,7 +37,8 @@ def is_long(study: Study, states: Sequence[ShardState], minutes: int) -> bool:
     regions = study.regions[platform]
     known = [survey_region(study, platform, regions[state.shard.region]) for state in states]
     cost = sweeper(study, platform).estimate(study, platform, known, list(states))
-    return cost.node_hours * 60 > _LONG_TIME_LIMITS * minutes
+    nodes = study.target(platform, states[0].shard.region).nodes
+    return cost.node_hours * 60 > _LONG_TIME_LIMITS * minutes * nodes
 
 
 def open_rounds(states: Sequence[ShardState], rounds: int) -> list[int]:

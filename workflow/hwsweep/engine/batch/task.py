@@ -8,6 +8,7 @@ from hwsweep.cluster.queue import NODE_RULES, Queue, job_label
 from hwsweep.cluster.requests import Need, Resources, analysis, measuring
 from hwsweep.engine.batch.needs import analysis_need
 from hwsweep.project.study import Study
+from hwsweep.study.grid import Shard
 
 
 @dataclass(eq=False)
@@ -57,10 +58,18 @@ class Task:
         return self.rule in NODE_RULES
 
 
+def nodes_for_task(study: Study, task: Task) -> int:
+    """A probe or a pilot may run any of the platform's targets."""
+    if task.rule == "measure":
+        return study.target(task.platform, Shard.parse(task.subject).region).nodes
+    regions = study.regions[task.platform]
+    return max((study.target(task.platform, region).nodes for region in regions), default=1)
+
+
 def request_for(study: Study, queue: Queue, task: Task) -> Resources:
     platform = study.config.platform_for_jobs(task.platform)
     if task.takes_node:
-        return measuring(queue, platform, task.rule) | task.overrides
+        return measuring(queue, platform, task.rule, nodes_for_task(study, task)) | task.overrides
     need, factor = analysis_need(study, task.rule, task.subject, task.threads), 2**task.shortfalls
     need = Need(need.megabytes * factor, need.minutes * factor, need.cpus)
     return analysis(queue, study.config.slurm.analysis, platform, need) | task.overrides
