@@ -156,7 +156,7 @@ def test_ranks_run_through_srun_on_two_nodes(tmp_path):
     busy = "sh -c 'i=0; while [ $i -lt 50000 ]; do i=$((i+1)); done'"
     cases = {
         "mpirun": wide | {"command": f"mpirun.mpich -n 3 {program}"},
-        "srun": wide | {"command": f"srun -l -n 3 {program}"},
+        "srun": wide | {"command": f"srun -l -c 1 -n 3 {program}"},
         "hydra": wide | {"command": f"mpirun.mpich -l -n 3 {program}"},
         "script": wide | {"command": f"./script srun -n 3 {program}"},
         "one node": {"command": f"mpirun.mpich -n 2 {program}", "ranks": 2},

@@ -26,8 +26,6 @@ from hwsweep.study.slurm import has_srun
 
 __all__ = ["Launch", "Launcher", "WholeRun"]
 
-# A step then has all the job's CPUs, even if the collector is a step itself.
-_WHOLE_STEP = {"SLURM_OVERLAP": "1", "SLURM_WHOLE": "1"}
 OWN_BINDING = (
     "The program's own launcher settings bind its ranks, so hwsweep does not, and `affinity` has "
     "no effect."
@@ -101,7 +99,7 @@ class Launcher:
 
     def _run_hidden(self, launch: Launch, placement: Placement, is_bound: bool) -> WholeRun:
         """A script starts the launcher, which only the environment can reach."""
-        env, notes = dict(launch.env), (HIDDEN_RANKS,)
+        env, notes = dict(launch.env), [HIDDEN_RANKS]
         if has_srun():
             env |= dict.fromkeys(("SLURM_JOB_NUM_NODES", "SLURM_NNODES"), str(placement.nodes))
         if has_srun() and "SLURM_MPI_TYPE" not in {*env, *launch.own_env}:
@@ -132,7 +130,8 @@ def _environment(launch: Launch, placement: Placement, is_bound: bool) -> dict[s
     env |= {"OMP_NUM_THREADS": str(launch.threads), "OMP_PROC_BIND": binding}
     if not has_srun():
         return env
-    return placement.within_job(env) | ({} if is_bound else _WHOLE_STEP)
+    # The collector may itself be a step that holds the job's CPUs.
+    return placement.within_job(env) | ({} if is_bound else {"SLURM_OVERLAP": "1"})
 
 
 def _own_the_load(load: LoadMeter | None, ranks: Sequence[Record], count: int) -> None:

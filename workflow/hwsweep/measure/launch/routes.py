@@ -19,6 +19,8 @@ _ONLY_FOR_MPIRUN = ("allow-run-as-root", "oversubscribe", "genvall", "bind-to")
 _ONLY_FOR_SRUN = ("mpi", "N", "nodes", "c", "cpus-per-task", "ntasks-per-node", "K", "overlap")
 # As mpirun does. srun would copy it to every rank.
 _INPUT_TO_FIRST = Option("input", ("0",), ("--input=0",))
+# Beside --cpus-per-task, a step would get only some of the CPUs that are planned for its ranks.
+_ALL_CPUS = Option("whole", (), ("--whole",))
 
 
 @dataclass(frozen=True)
@@ -48,8 +50,10 @@ def routes(command: MpiCommand, is_bound: bool) -> list[Route]:
     if not has_srun():
         return [_without_slurm(command) if command.is_srun else Route(command)]
     if command.is_srun:
-        is_chosen = any(option.name == "mpi" for option in options)
-        return [Route(command, plugin) for plugin in _PLUGINS[: 1 if is_chosen else None]]
+        names = {option.name for option in options}
+        if names & {"c", "cpus-per-task"} and not is_bound:
+            command = replace(command, options=(_ALL_CPUS, *options))
+        return [Route(command, plugin) for plugin in _PLUGINS[: 1 if "mpi" in names else None]]
     # mpirun works within a job too, and alone understands its other options.
     if is_bound or not all(map(_carries_over, options)):
         return [Route(command)]
