@@ -174,7 +174,7 @@ def test_labels_on_an_amdahl_curve_land_where_theory_puts_them(serial_share):
     best = round((1 - serial_share) / serial_share)
     assert label(table, PI, 0.05).threads == best
     assert label(table, TIME, 0.05).threads == 32
-    curve = scaling(table).set_index("threads")
+    curve = pd.DataFrame(scaling(table)).set_index("threads")
     assert curve["pi"][best] == pytest.approx(best * times[static(best)] ** 2)
     assert curve["speedup"][32] == pytest.approx(1 / times[static(32)])
     # T(1) is a constant factor.

@@ -7,13 +7,15 @@ import math
 import os
 import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from hwsweep.errors import HwsweepError, StorageError
 
+T = TypeVar("T")
+_WRITERS = 4
 TEXT_LIMIT = 1 << 20
 # With or without a byte-order mark.
 UTF_8 = "utf-8-sig"
@@ -94,6 +96,21 @@ def _sync(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def side_by_side(write: Callable[[T], object], items: Collection[T]) -> None:
+    """For many small files, whose time goes in waiting for the disk. It tries every item."""
+    if len(items) < 2:
+        for item in items:
+            write(item)
+        return
+    # Imported late, since most jobs write one shard's files.
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(_WRITERS) as pool:
+        outcomes = [pool.submit(write, item) for item in items]
+    for outcome in outcomes:
+        outcome.result()
 
 
 def write_bytes(path: Path, content: bytes) -> None:

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from hwsweep.dataset.columns import Columns
 from hwsweep.dataset.significance import tied_with
 from hwsweep.dataset.statistics import Flags, Floats
 from hwsweep.study.objectives import Objective
@@ -13,30 +14,36 @@ ROUNDS = "rounds."
 _ROUNDING = 1e-9
 
 
-def with_value(objective: Objective, rows: pd.DataFrame) -> pd.DataFrame:
+def has_value(objective: Objective, rows: pd.DataFrame | Columns) -> Flags:
     """The configurations that can win."""
-    return rows[(rows["status"] == "ok") & objective.value(rows).notna()]
+    return np.asarray((rows["status"] == "ok") & pd.notna(objective.value(rows)))
 
 
-def best_of(objective: Objective, rows: pd.DataFrame) -> int:
+def with_value(objective: Objective, rows: pd.DataFrame) -> pd.DataFrame:
+    return rows[has_value(objective, rows)]
+
+
+def best_of(objective: Objective, rows: pd.DataFrame | Columns) -> int:
     """Its position among rows `with_value`. Of equal ones, the first."""
-    costs = objective.cost(rows).to_numpy(np.float64)
+    costs = np.asarray(objective.cost(rows), np.float64)
     slack = _ROUNDING * abs(costs.min()) if objective.metric else 0
     return int((costs <= costs.min() + slack).argmax())
 
 
-def round_values(objective: Objective, rows: pd.DataFrame) -> list[Floats]:
+def round_values(objective: Objective, rows: pd.DataFrame | Columns) -> list[Floats]:
     """Of rows `with_value`. The objective's metric must be named as they name it."""
     if objective.metric:
         return list(rows[ROUNDS + objective.metric])
-    given = rows.filter(["param.threads", "param.ranks"]).fillna({"param.ranks": 1})
+    given = {name: rows[name] for name in ("param.threads", "param.ranks") if name in rows}
+    if "param.ranks" in given:
+        given["param.ranks"] = np.where(pd.isna(rows["param.ranks"]), 1, rows["param.ranks"])
     return [
         objective.value({**dict(zip(given, cores, strict=True)), "time_s": times})
-        for times, *cores in zip(rows["round_times_s"], *map(given.get, given), strict=True)
+        for times, *cores in zip(rows["round_times_s"], *given.values(), strict=True)
     ]
 
 
-def ties_of(objective: Objective, rows: pd.DataFrame, best: int, level: float) -> Flags:
+def ties_of(objective: Objective, rows: pd.DataFrame | Columns, best: int, level: float) -> Flags:
     """Of rows `with_value`, those that are not significantly worse than the best, and itself."""
     return tied_with(best, round_values(objective, rows), level, objective.is_max)
 

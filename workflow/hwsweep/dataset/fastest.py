@@ -6,10 +6,12 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from hwsweep.dataset.costs import best_of, positive_costs, round_values, ties_of, with_value
+from hwsweep.dataset.columns import Columns, by_shard
+from hwsweep.dataset.costs import best_of, has_value, positive_costs, round_values, ties_of
 from hwsweep.dataset.imported import CONFIGURATION, PARTIAL
 from hwsweep.dataset.labels import AFFINITY, CHUNK, SCHEDULE, THREADS, UNKNOWN
 from hwsweep.dataset.near_best import NEAR_BEST
+from hwsweep.dataset.statistics import Floats
 from hwsweep.store.schema import PARAM
 from hwsweep.study.objectives import PI, TIME, Objective
 
@@ -66,14 +68,15 @@ def fastest(
     regions that are not among `objectives`."""
     found = {}
     choices = configurations[configurations.duplicated(["region", "size"], keep=False)]
-    for (region, _), shard in choices.groupby(["region", "size"]):
+    shards = dict(by_shard(choices.assign(index=choices.index)))
+    for (region, _), shard in sorted(shards.items()):
         objective = (objectives or {}).get(region, TIME)
         # The other regions' parameters may have made text of this one's numbers.
-        shard = shard.assign(**_cores(shard)) if objective is PI else shard
-        if len(rows := with_value(objective, shard)):
-            best = best_of(objective, rows)
-            found[rows.index[best]] = _compared(objective, rows, best, level) | {
-                "configurations": len(shard),
+        shard.update(_cores(shard) if objective is PI else {})
+        if (usable := has_value(objective, shard)).any():
+            best = best_of(objective, rows := shard.take(usable))
+            found[rows["index"][best]] = _compared(objective, rows, best, level) | {
+                "configurations": len(usable),
                 "failed_configurations": int((shard["status"] != "ok").sum()),
             }
     compared = pd.DataFrame(found.values(), list(found), _COMPARED).astype(_COMPARED)
@@ -82,19 +85,19 @@ def fastest(
     return best_rows[FASTEST_COLUMNS].join(parameters)
 
 
-def _cores(shard: pd.DataFrame) -> dict[str, pd.Series]:
-    return {name: pd.to_numeric(shard[name]) for name in (THREADS, RANKS) if name in shard}
+def _cores(shard: Columns) -> dict[str, Floats]:
+    cores = {name: shard[name].astype(float) for name in (THREADS, RANKS) if name in shard}
+    # In a table of several regions, those without MPI have no ranks.
+    return cores | ({RANKS: np.nan_to_num(cores[RANKS], nan=1)} if RANKS in cores else {})
 
 
-def _compared(
-    objective: Objective, rows: pd.DataFrame, best: int, level: float
-) -> dict[str, object]:
-    values = objective.value(rows).to_numpy(np.float64)
+def _compared(objective: Objective, rows: Columns, best: int, level: float) -> dict[str, object]:
+    values = np.asarray(objective.value(rows), np.float64)
     costs, median = positive_costs(objective, values), np.median(values)
     gain = np.nan
     if min(values[best], median) > 0:
         gain = values[best] / median if objective.is_max else median / values[best]
-    is_tested = len(round_values(objective, rows.iloc[[best]])[0]) > 1
+    is_tested = len(round_values(objective, rows.take(np.array([best])))[0]) > 1
     return {
         "objective": objective.name,
         "objective_value": values[best],

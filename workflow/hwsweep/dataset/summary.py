@@ -35,8 +35,8 @@ def summarise_shard(
 ) -> ShardSummary:
     cleaned = clean(executions, planned, settings)
     columns = _times(executions, cleaned) | _metrics(executions, cleaned)
-    table = pd.DataFrame(columns | _counts(executions, cleaned))
-    table = pd.concat([executions.configurations, table], axis=1)
+    parameters = {name: values.array for name, values in executions.configurations.items()}
+    table = pd.DataFrame(parameters | columns | _counts(executions, cleaned))
     in_plan = np.bincount(executions.configuration[planned], minlength=len(table)) > 0
     references = {
         (name, "" if is_rate(name) else group.reference or "")
@@ -44,7 +44,9 @@ def summarise_shard(
         for name in group.counters
     }
     merged = signatures(executions, cleaned, counters)
-    return ShardSummary(table[in_plan], merged, cleaned.quality, references)
+    return ShardSummary(
+        table if in_plan.all() else table[in_plan], merged, cleaned.quality, references
+    )
 
 
 def _times(executions: Executions, cleaned: Cleaned) -> dict[str, object]:

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from hwsweep.dataset.cleaning import NOT_READ, OUTSIDE_GRID
+from hwsweep.dataset.columns import by_shard, joined
 from hwsweep.dataset.counters import TIME
 from hwsweep.dataset.description import (
     CounterUse,
@@ -57,7 +58,9 @@ def build_dataset(study: Study, platform: str) -> None:
     folder_of = summary_folders(study, platform)
     folders = list(folder_of.values())
     regions = {
-        region: pd.read_parquet(path)
+        region: pq.ParquetFile(arrow_file(path))
+        .read(use_threads=False)
+        .to_pandas(use_threads=False)
         for region, folder in folder_of.items()
         if (path := folder / "configurations.parquet").exists()
     }
@@ -192,13 +195,12 @@ def _openmp_labels(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The labels, and the curves of time by threads."""
     labels, curves = [], []
-    for key, shard in configurations.groupby(["region", "size"], sort=False):
+    for key, shard in by_shard(configurations):
         objective = objectives.get(key[0]) or usual_objective(config.objective, True)
         if found := label(shard, objective, config.significance, key in partial):
             labels.append(found)
             curves.append(scaling(shard))
-    table = pd.concat(curves) if curves else pd.DataFrame(columns=SCALING_COLUMNS)
-    return pd.DataFrame(labels, columns=Label._fields), table
+    return pd.DataFrame(labels, columns=Label._fields), joined(curves, SCALING_COLUMNS)
 
 
 def _setting_count(configurations: pd.DataFrame) -> int:
@@ -209,7 +211,7 @@ def _setting_count(configurations: pd.DataFrame) -> int:
 
 
 def _without_counters(configurations: pd.DataFrame) -> pd.DataFrame:
-    return configurations[[name for name in configurations if not name.startswith((COUNTER, CV))]]
+    return configurations.drop(columns=[n for n in configurations if n.startswith((COUNTER, CV))])
 
 
 def _joined(regions: list[pd.DataFrame]) -> pd.DataFrame:

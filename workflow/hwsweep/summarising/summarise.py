@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
-import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -17,7 +16,7 @@ from hwsweep.dataset.imported import PARTIAL, SPACE
 from hwsweep.dataset.kernels import summarise_kernel
 from hwsweep.dataset.quality import Quality
 from hwsweep.dataset.summary import ShardSummary, summarise_shard
-from hwsweep.files import atomic_path
+from hwsweep.files import atomic_path, side_by_side
 from hwsweep.project.manifest import read_manifest
 from hwsweep.project.several import several_measurements
 from hwsweep.project.shard_rows import method, rows_in_use
@@ -38,8 +37,7 @@ def summarise(study: Study, platform: str, subject: str) -> None:
     regions = study.platforms[platform].regions_of(subject)
     shards = (shard for region in regions for shard in study.shards(platform, region))
     jobs = {shard: job for job, some in study.measure_jobs(shards).items() for shard in some}
-    for region in regions:
-        _summarise_region(study, platform, region, jobs)
+    side_by_side(lambda region: _summarise_region(study, platform, region, jobs), regions)
 
 
 def _summarise_region(
@@ -78,12 +76,10 @@ def write_tables(
         for names, summary in summaries:
             quality.update(summary.quality)
             references |= summary.references
-            tables.append(
-                pd.DataFrame(names, summary.configurations.index).join(summary.configurations)
-            )
-            signatures = summary.signatures
-            for name, value in reversed((names | {"counter_source": counter_source}).items()):
-                signatures = signatures.add_column(0, name, pa.repeat(value, len(signatures)))
+            # Column by column, which takes a fifth of the time of `Table.from_pandas`.
+            columns = {name: pa.array(values) for name, values in summary.configurations.items()}
+            tables.append(_named(pa.table(columns), names))
+            signatures = _named(summary.signatures, names | {"counter_source": counter_source})
             if not writer:
                 path = stack.enter_context(atomic_path(folder / "signatures.parquet"))
                 texts = [field.name for field in signatures.schema if field.type != pa.float32()]
@@ -92,9 +88,15 @@ def write_tables(
                 )
             writer.write_table(signatures)
     if tables:
-        with atomic_path(folder / "configurations.parquet") as path:
-            pd.concat(tables, ignore_index=True).to_parquet(path)
+        with atomic_path(folder / "configurations.parquet") as path, path.open("wb") as file:
+            pq.write_table(pa.concat_tables(tables, promote_options="permissive"), file)
     return sorted(references)
+
+
+def _named(table: pa.Table, names: dict[str, str]) -> pa.Table:
+    for name, value in reversed(names.items()):
+        table = table.add_column(0, name, pa.repeat(value, len(table)))
+    return table
 
 
 def _openmp_summaries(
@@ -120,7 +122,8 @@ def _openmp_summaries(
             return None, left_out, measured
         executions.configurations = shard.overrides.named(executions.configurations)
         summary = summarise_shard(executions, planned, state.pin.counters, settings)
-        summary.configurations["disturbed"] |= shard.held.used.has_unplaced_load
+        if shard.held.used.has_unplaced_load:
+            summary.configurations["disturbed"] = True
         return summary, left_out, measured
 
     with ThreadPoolExecutor(SHARDS_AT_ONCE) as pool:

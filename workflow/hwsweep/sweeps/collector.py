@@ -7,13 +7,14 @@ import signal
 import time
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from typing import Protocol
 
 import hwsweep
 from hwsweep.errors import HwsweepError, Interrupted
+from hwsweep.files import side_by_side
 from hwsweep.measure.conditions import LoadMeter
 from hwsweep.measure.disturbance import Retaker
 from hwsweep.measure.topology import is_shared_node, node_name
@@ -143,6 +144,7 @@ def recording(
     """However the block ends, the rows that the sweep gave to their writers are stored."""
     for each in collectors:
         each.open(sweep, len(collectors), conditions)
+    writers = [each.writer for each in collectors]
     with _heeding_signals(sweep):
         try:
             yield
@@ -151,12 +153,10 @@ def recording(
                 f"{collectors[0].shard}: {reason} What was measured is stored; run again to go on."
             ) from None
         finally:
-            # One that cannot be written does not keep the others from it.
-            with ExitStack() as flushes:
-                for each in collectors:
-                    flushes.callback(each.writer.flush)
-        for each in collectors:
-            each.writer.finish()
+            # They share a load meter, which is read once for all.
+            writers[0].before_flush()
+            side_by_side(ShardWriter.flush, writers)
+        side_by_side(ShardWriter.finish, writers)
 
 
 @contextmanager

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from hwsweep.errors import HwsweepError
+from hwsweep.files import side_by_side
 from hwsweep.measure.papi.earlier_groups import Groups
 from hwsweep.project.stored_groups import RegionGroups, region_groups
 from hwsweep.project.study import Study
@@ -111,8 +112,8 @@ def require_consent(study: Study, name: str, proposed: list[Change], remeasure: 
 
 
 def write_pins(study: Study, name: str, proposed: list[Change]) -> None:
-    for change in proposed:
-        write_pin(study.layout.store, name, change.state.region.name, change.pin)
+    store = study.layout.store
+    side_by_side(lambda each: write_pin(store, name, each.state.region.name, each.pin), proposed)
 
 
 def reopen_failures(study: Study) -> int:
