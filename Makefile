@@ -22,7 +22,8 @@ demo: $(READY)
 	@# A longer run, since applying advice takes about half a second to start.
 	-@$(BIN)/hwsweep advise --apply results/programs/advice.json --verify --runs 5 -- results/programs/particles 2000
 	@$(BIN)/hwsweep place gpu/convolution --gpu a100 --top 3
-	@echo "Now open results/report.html"
+	@$(BIN)/hwsweep run -C examples/application
+	@echo "Now open results/report.html, and examples/application/results/report.html"
 
 # Lint and the quick tests. It lists the longest, so that one that needs the `slow` mark shows.
 check: lint

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 NAMES = (
     *("overhead", "throughput", "bandwidth", "empty", "checks", "adaptive", "cost", "overnight"),
-    *("scale", "regions", "import"),
+    *("scale", "program", "regions", "import"),
     *("ensemble", "minimal", "tuner", "ladder", "recorded", "advice", "offload"),
     *("placement", "report", "startup"),
 )

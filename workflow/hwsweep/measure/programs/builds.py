@@ -104,6 +104,8 @@ class Builds:
         logs = [Path(f"{folder}-{number}.log") for number in range(len(steps))]
         with watching_files(self.node.builder, root, named) as opened:
             error = next(filter(None, map(self._step, steps, repeat(own_env), logs)), None)
+        if error:
+            log.warning("%s: the build failed. Its logs are %s-*", self.source.name, folder)
         has_folder = "build" in names_in([*program.build_words, *env.values()])
         # A Fortran compiler leaves a module's file alone if it would write the same.
         left = opened.reads & self._written_before(folder)

@@ -33,7 +33,12 @@ from hwsweep.sweeps.openmp.target import make_grid
 from hwsweep.sweeps.pilot_record import PilotRecord
 from hwsweep.sweeps.pinning import changes, objection
 from hwsweep.sweeps.platform_plan import PlatformPlan
-from hwsweep.sweeps.programs.plan import misfit_warnings, plan_programs, program_warnings
+from hwsweep.sweeps.programs.plan import (
+    misfit_warnings,
+    plan_programs,
+    program_warnings,
+    unprobed_rows,
+)
 
 _UNKNOWN = Hardware(model="declared", cores=1, cpus=1, sockets=1, l1=0, l2=0, l3=0, l3_total=0)
 # As on the reference study's CPU.
@@ -114,6 +119,8 @@ def plan_cpu(study: Study, name: str, probe_here: bool) -> PlatformPlan:
         computations=suite,
     )
     plan.note_progress(study, shards, platform.frozen)
+    unprobed = unprobed_rows(study, name, hardware, groups)
+    plan.jobs, plan.missing = plan.jobs + len(unprobed), plan.missing + sum(unprobed)
     try:
         plan.size_faults = ladder_faults(platform.cache_sizes, hardware)
         plan.fitting_sizes = fitting_ladder(hardware) if plan.size_faults else []

@@ -38,6 +38,16 @@ def _plan(grids: ProgramGrids, source: SweptProgram, groups: list[Group]) -> Pro
     )
 
 
+def unprobed_rows(study: Study, name: str, hardware: Hardware, groups: list[Group]) -> list[int]:
+    """Of each size that no probe has run. Whatever else it finds, there is the whole run."""
+    return [
+        ProgramGrids(study.config, name, source.name, hardware).grid(groups, (), is_run=True).rows
+        for source in study.programs[name]
+        for size in source.program.sizes
+        if size not in source.trials and not source.frozen
+    ]
+
+
 def misfit_warnings(study: Study, name: str, hardware: Hardware) -> list[str]:
     grids = (ProgramGrids(study.config, name, each.name, hardware) for each in study.programs[name])
     return [misfit for each in grids if (misfit := each.misfit())]
