@@ -17,12 +17,12 @@ from hwsweep.measure.preload.recording import Recorded
 from hwsweep.measure.probe import Node
 from hwsweep.measure.programs.inputs import (
     Opened,
-    UsedFiles,
     hashed_inputs,
     named_at,
     watching_files,
 )
 from hwsweep.measure.programs.runs import Outcome, Place, Runner, Watch, why_not_as_asked
+from hwsweep.measure.programs.used_files import UsedFiles
 from hwsweep.regions.builds import contents_digest
 from hwsweep.regions.own_files import content_hash
 from hwsweep.regions.program_space import named

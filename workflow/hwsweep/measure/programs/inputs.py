@@ -3,21 +3,19 @@
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
-from hwsweep.errors import HwsweepError
 from hwsweep.measure.build import Builder
 from hwsweep.measure.compiler_inputs import loaded_libraries
 from hwsweep.measure.processes import environment_replaced
 from hwsweep.regions.own_files import content_hash, is_file, is_installed, name_in_study
 from hwsweep.regions.programs import Inventory, SweptProgram
 from hwsweep.study.layout import Layout
-from hwsweep.study.placeholders import Placeholders, names_in
 
 # The inode, the bytes and the time of the last write.
 _Stamp = tuple[int, ...]
@@ -46,7 +44,7 @@ def watching_files(
     opened, library = Opened(), builder.file_observer()
     # Built first, so that the compiler's files are not taken for the program's.
     builder.whole_run(False)
-    first = {name: _stamp(root / name) for name in named}
+    first = {name: stamp_of(root / name) for name in named}
     with NamedTemporaryFile(prefix="hwsweep-") as log:
         # By its name alone, since LD_PRELOAD would split a path at a space.
         added = {"LD_PRELOAD": library.name, "LD_LIBRARY_PATH": str(library.parent)}
@@ -63,18 +61,18 @@ def watching_files(
         stamp: _Stamp = int(inode), int(count), int(modified)
         if scratch and not Path(copied := name_in_study(Path(path), scratch)).is_absolute():
             # A copy has the bytes and the time of the study's file.
-            name, stamp = copied, (*_stamp(root / copied)[:1], *stamp[1:])
+            name, stamp = copied, (*stamp_of(root / copied)[:1], *stamp[1:])
         if name in stamps or _is_users(root, name):
             stamps.setdefault(name, set()).add(stamp)
             opened.looked_at |= {name} if use == "r" else set()
     for name, before in stamps.items():
         # One that is gone was a scratch file.
-        if now := _stamp(root / name):
+        if now := stamp_of(root / name):
             is_input = before == {now} and now[0] not in outputs
             (opened.reads if is_input else opened.writes).add(name)
 
 
-def _stamp(path: Path) -> _Stamp:
+def stamp_of(path: Path) -> _Stamp:
     with suppress(OSError):
         status = path.stat()
         return status.st_ino, status.st_size, status.st_mtime_ns
@@ -103,46 +101,6 @@ def named_at(source: SweptProgram, size: str) -> list[str]:
     return found + [
         name for name in named_files(source.root, on_path) if _is_users(source.root, name)
     ]
-
-
-@dataclass
-class UsedFiles:
-    """The user's files that only some builds or runs read, so that no trial can show them all."""
-
-    source: SweptProgram
-    size: str
-    # Each with its content's hash.
-    hashes: dict[str, str]
-    on_more: Callable[[dict[str, str]], None] = lambda _: None
-
-    def note(self, found: dict[str, str]) -> None:
-        for name in (name for name in found if self.hashes.get(name, found[name]) != found[name]):
-            raise HwsweepError(
-                f"{name} has changed since program {self.source.name} was probed. Run again, and "
-                "leave it as it is meanwhile."
-            )
-        if found.keys() - self.hashes.keys():
-            self.hashes |= found
-            self.on_more(self.hashes)
-
-    @contextmanager
-    def noting(self, names: Placeholders) -> Iterator[None]:
-        """Round a run. It notes the files that the run's values name, and those of its check."""
-        program, root = self.source.program, self.source.root
-        templates = [*program.command, *program.sizes[self.size], program.stdin or ""]
-        templates = [each for each in templates if names_in([each])]
-        templates += [*program.env.values(), *(program.check.command or ())]
-        trial = self.source.trials.get(self.size)
-        outputs = trial.writes or () if trial else ()
-        found = [n for n in named_files(root, names.words(templates)) if n not in outputs]
-        before = {name: _stamp(root / name) for name in found}
-        self._note_named(name for name in found if name in self.hashes)
-        yield
-        # One that the run changed is an output.
-        self._note_named(n for n in found if n in self.hashes or before[n] == _stamp(root / n))
-
-    def _note_named(self, names: Iterable[str]) -> None:
-        self.note({name: each for name in names if (each := content_hash(self.source.root / name))})
 
 
 def _is_ours(root: Path, name: str) -> bool:

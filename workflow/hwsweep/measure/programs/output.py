@@ -8,6 +8,7 @@ from glob import glob
 from pathlib import Path
 
 from hwsweep.measure.harness import RegionFailure
+from hwsweep.measure.processes import last_words
 from hwsweep.study.placeholders import Placeholders
 
 # Of each stream, from its start and from its end.
@@ -26,6 +27,11 @@ def printed(path: Path) -> str:
             file.seek(len(content))
             content += file.read()
     return _COLOUR.sub("", re.sub(r"\r\n?", "\n", content.decode(errors="replace")))
+
+
+def end_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return last_words(file)[-300:]
 
 
 def versions(folder: Path, patterns: Iterable[str]) -> dict[Path, tuple[int, int]]:

@@ -2,7 +2,6 @@
 
 import glob
 import os
-import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
@@ -18,23 +17,21 @@ from hwsweep.measure.launch.launcher import Launch, Launcher, WholeRun
 from hwsweep.measure.preload.markers import MARKERS
 from hwsweep.measure.preload.recording import Recorded, Recording, Seen
 from hwsweep.measure.probe import Node
-from hwsweep.measure.processes import FROM_OUTSIDE, ending, last_words
+from hwsweep.measure.processes import FROM_OUTSIDE, ending
 from hwsweep.measure.programs import scratch
 from hwsweep.measure.programs.builds import BuildRecord, Builds, require_built
-from hwsweep.measure.programs.inputs import UsedFiles
-from hwsweep.measure.programs.output import printed, read_metrics, require_pattern, versions
+from hwsweep.measure.programs.judging import Judge
+from hwsweep.measure.programs.output import end_of, versions
+from hwsweep.measure.programs.used_files import UsedFiles
 from hwsweep.regions.program_space import given_values, named, nodes_of
 from hwsweep.regions.programs import SweptProgram
 from hwsweep.study.grid import UNBOUND, Group, Values
-from hwsweep.study.objectives import ENERGY, PEAK_MEMORY
 from hwsweep.study.placeholders import Placeholders, names_in
 from hwsweep.study.programs import AFFINITIES
 
 # Many programs crash without these, and they change nothing that a row claims.
 _KEPT_VARIABLES = ("OMP_STACKSIZE", "GOMP_STACKSIZE", "OMP_CANCELLATION")
 _NOWHERE = Path(os.devnull)
-# A check may compare large files, however short the run.
-_CHECK_CAPS, _LEAST_CHECK_S = 10, 30
 
 
 class Watch(Enum):
@@ -96,6 +93,7 @@ class Runner:
         self.scratch = self._folder / "run"
         self.launcher = Launcher(node, self._folder / "launch")
         self._builds = Builds(node, source, self.launcher, place[:2], place.attempt)
+        self._judge = Judge(source, self.launcher, cap_s)
         self._paused = False
 
     def stop(self) -> None:
@@ -136,7 +134,8 @@ class Runner:
         while True:
             self._paused = False
             try:
-                with self._used.noting(names), self._in_scratch(watch):
+                self._prepare_scratch(watch)
+                with self._used.noting(names):
                     outcome = self._run_once(configuration, group, watch, names)
             except RegionFailure as failure:
                 if failure.from_outside and killed:
@@ -155,17 +154,15 @@ class Runner:
                 if not self._paused or group.is_untimed:
                     return outcome
 
-    @contextmanager
-    def _in_scratch(self, watch: Watch) -> Iterator[None]:
-        with ExitStack() as stack:
-            if self._program.runs_in_scratch or "scratch" in names_in(self._program.templates):
-                stack.enter_context(scratch.emptied(self.scratch))
-            if self._program.runs_in_scratch and watch is Watch.TRIAL:
-                scratch.copy_study(self._root, self.scratch)
-            elif self._program.runs_in_scratch:
-                trial = self._source.trials[self._size]
-                scratch.link_study(self._root, self.scratch, trial.writes or (), trial.updates)
-            yield
+    def _prepare_scratch(self, watch: Watch) -> None:
+        if not self._program.runs_in_scratch:
+            if "scratch" in names_in(self._program.templates):
+                scratch.empty(self.scratch)
+        elif watch is Watch.TRIAL:
+            scratch.copy_study(self._root, self.scratch)
+        else:
+            trial = self._source.trials[self._size]
+            scratch.link_study(self._root, self.scratch, trial.writes or (), trial.updates)
 
     def _run_once(
         self, configuration: Values, group: Group, watch: Watch, names: Placeholders
@@ -194,7 +191,7 @@ class Runner:
             outcome = Outcome(whole, recording.read() if recording else Recorded())
             self._require_sound(launch, outcome, group, watch)
             try:
-                outcome.metrics = self._judged(launch, whole, files, names)
+                outcome.metrics = self._judge.metrics(launch, whole, files, names)
             except RegionFailure as failure:
                 if watch is not Watch.TRIAL:
                     raise
@@ -218,19 +215,21 @@ class Runner:
         cwd = self.scratch if program.runs_in_scratch else self._root
         env = environment(self._node.topology, threads, affinity, policy)
         env |= {name: os.environ[name] for name in _KEPT_VARIABLES if name in os.environ}
-        own_env = {name: self._from(cwd, names.text(value)) for name, value in program.env.items()}
+        own_env = {
+            name: scratch.rooted(self._root, cwd, names.text(value))
+            for name, value in program.env.items()
+        }
         for name in own_env.keys() & {"LD_PRELOAD", "LD_LIBRARY_PATH", "ASAN_OPTIONS"}:
             # Our library is added to these.
             env[name] = ":".join(filter(None, (own_env.pop(name), env.get(name))))
-        is_read = program.metrics or program.check.pattern or program.check.command
         words = names.words([*program.command, *program.sizes[self._size]])
         return Launch(
-            command=[self._from(cwd, word) for word in words],
+            command=[scratch.rooted(self._root, cwd, word) for word in words],
             env=env | {"PWD": str(cwd)},
             own_env=own_env,
             cwd=cwd,
             stdin=self._root / names.text(program.stdin) if program.stdin else _NOWHERE,
-            output=folder / "output" if is_read else _NOWHERE,
+            output=folder / "output" if self._judge.reads_output else _NOWHERE,
             errors=folder / "errors",
             threads=threads,
             affinity=affinity,
@@ -241,20 +240,13 @@ class Runner:
             accepted=program.exit_status,
         )
 
-    def _from(self, cwd: Path, word: str) -> str:
-        """A path that leaves the study folder would leave the scratch folder elsewhere."""
-        leaving = re.fullmatch(r"((?:[\w.-]+=|-\w)?)(\.\./.*)", word)
-        if leaving and cwd != self._root and os.path.lexists((self._root / leaving[2]).parent):
-            return f"{leaving[1]}{self._root}/{leaving[2]}"
-        return word
-
     def _fault(self, whole: WholeRun) -> int:
         return 0 if whole.code in self._program.exit_status else whole.code or 256
 
     def _require_sound(self, launch: Launch, outcome: Outcome, group: Group, watch: Watch) -> None:
         name, program, code = self._source.name, self._program, outcome.whole.code
         failed = self._fault(outcome.whole)
-        said = (_last_words(launch.errors) or _last_words(launch.output)) if failed else ""
+        said = (end_of(launch.errors) or end_of(launch.output)) if failed else ""
         is_of_node = "error while loading shared libraries" in said or "libgomp: " in said
         if is_of_node and not program.parameters:
             raise HwsweepError(f"Program {name} cannot run on this node: {said}")
@@ -274,47 +266,3 @@ class Runner:
                 "pinned to the same cores. If they are MPI ranks, give it the parameter `ranks`; "
                 "else give it `parameters: {affinity: unbound}`."
             )
-
-    def _judged(
-        self, launch: Launch, whole: WholeRun, files: list[Path], names: Placeholders
-    ) -> dict[str, float]:
-        """Its metrics, if it passes the check."""
-        program, ours = self._program, {PEAK_MEMORY: whole.peak_bytes, ENERGY: whole.energy_j}
-        metrics = {name: float(value) for name, value in ours.items() if value is not None}
-        if launch.output == _NOWHERE:
-            return metrics
-        streams = list(map(printed, [*files, launch.output, launch.errors]))
-        if program.check.pattern:
-            require_pattern(program.check.pattern, streams, names)
-        if program.check.command:
-            words = names.with_built_in(output=str(launch.output)).words(program.check.command)
-            self._check(launch, [self._from(launch.cwd, word) for word in words])
-        return metrics | read_metrics(program.metrics, streams, names)
-
-    def _check(self, run: Launch, command: list[str]) -> None:
-        check = replace(
-            run,
-            command=command,
-            env=os.environ | {"PWD": run.env["PWD"]},
-            stdin=run.output,
-            output=run.errors.with_name("check-output"),
-            errors=run.errors.with_name("check-errors"),
-            affinity=UNBOUND,
-            ranks=None,
-            nodes=1,
-            events=(),
-            cap_s=max(_CHECK_CAPS * self._cap_s, _LEAST_CHECK_S),
-            accepted=(0,),
-        )
-        done = self.launcher.run(check)
-        if done.timed_out:
-            raise RegionFailure("timeout", f"the check ran past the cap of {check.cap_s:g} s")
-        if done.code:
-            said = _last_words(check.errors) or _last_words(check.output)
-            cause = f"the check failed with {ending(done.code, said)}"
-            raise RegionFailure("wrong_result", cause, -done.code in FROM_OUTSIDE)
-
-
-def _last_words(path: Path) -> str:
-    with path.open("rb") as file:
-        return last_words(file)[-300:]

@@ -21,12 +21,24 @@ def scratch_root(root: Path) -> Path:
     return Layout(root.absolute()).work / "scratch"
 
 
-@contextmanager
-def emptied(folder: Path) -> Iterator[None]:
-    """Also of what a killed job left."""
+def rooted(study: Path, cwd: Path, word: str) -> str:
+    """A path that leaves the study folder would leave the scratch folder elsewhere."""
+    leaving = re.fullmatch(r"((?:[\w.-]+=|-\w)?)(\.\./.*)", word)
+    if leaving and cwd != study and (study / leaving[2]).parent.exists():
+        return f"{leaving[1]}{study}/{leaving[2]}"
+    return word
+
+
+def empty(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     with writing_to(folder):
         pass
+
+
+@contextmanager
+def emptied(folder: Path) -> Iterator[None]:
+    """Before, of what a killed job left, and after."""
+    empty(folder)
     try:
         yield
     finally:
@@ -36,24 +48,39 @@ def emptied(folder: Path) -> Iterator[None]:
 def link_study(
     study: Path, folder: Path, writes: Collection[str], updates: Collection[str]
 ) -> None:
-    """But for the files that the program `writes`, of which it gets copies if it `updates` them."""
+    """But for the files that the program `writes`, of which it gets copies if it `updates` them.
+
+    Of what the last run left, only the links stay, since making them anew would be slow.
+    """
     holding = {str(parent) for name in writes for parent in PurePath(name).parents}
-    pending = [PurePath()]
-    while pending:
-        below = pending.pop()
-        for entry in _entries(study / below):
-            name = below / entry.name
-            if str(name) in updates and entry.is_file():
+
+    def fill(below: str) -> None:
+        wanted = {below + entry.name: entry for entry in _entries(study / below)}
+        for entry in _entries(folder / below):
+            name = below + entry.name
+            is_real_folder = entry.is_dir(follow_symlinks=False)
+            if entry.is_symlink() and name in wanted and os.readlink(entry) == wanted[name].path:  # noqa: PTH115
+                del wanted[name]
+            elif is_real_folder and not (name in holding and name in wanted):
+                shutil.rmtree(entry)
+            elif not is_real_folder:
+                (folder / name).unlink()
+        for name, entry in wanted.items():
+            if name in updates and entry.is_file():
                 shutil.copy2(entry, folder / name)
-            elif str(name) in holding and entry.is_dir():
-                (folder / name).mkdir()
-                pending.append(name)
-            elif str(name) not in writes:
+            elif name in holding and entry.is_dir():
+                (folder / name).mkdir(exist_ok=True)
+                fill(f"{name}/")
+            elif name not in writes:
                 (folder / name).symlink_to(entry)
+
+    with writing_to(folder):
+        fill("")
 
 
 def copy_study(study: Path, folder: Path) -> None:
     """For a trial, whose outputs are not yet known, and which must not replace the user's."""
+    empty(folder)
     pending, entries, room = deque([PurePath()]), 0, _MOST_BYTES
     while pending:
         below = pending.popleft()

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from hwsweep.errors import HwsweepError
-from hwsweep.measure.programs.inputs import UsedFiles
 from hwsweep.measure.programs.runs import Place, Runner
 from hwsweep.measure.programs.sweep import Member, ProgramSweep
+from hwsweep.measure.programs.used_files import UsedFiles
 from hwsweep.regions.programs import ProgramRegion, SweptProgram
 from hwsweep.store.inventories import write_inventory
 from hwsweep.sweeps.collector import ShardCollector, recording
