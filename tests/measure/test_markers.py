@@ -205,6 +205,8 @@ int main(void) {
     pthread_t thread;
     MARK("round", work(N); PARALLEL work(N); PARALLEL work(N));
     MARK("serial", work(N));
+    for (int i = 0; i < CALLS; i++)
+        MARK("tasks", PARALLEL _Pragma("omp single nowait") for (int j = 0; j < 2; j++) _Pragma("omp task") work(N));
     PARALLEL for (int i = 0; i < CALLS; i++) {
         work(N);
         MARK("team", work(N); MARK("inner", work(N); BARRIER));
@@ -217,7 +219,7 @@ int main(void) {
     omp_set_max_active_levels(2);
     PARALLEL MARK("nested", PARALLEL work(1));
 }"""
-WORK = {"round": 7, "serial": 1, "team": 6, "inner": 3, "one": 1, "pthreads": 2}
+WORK = {"round": 7, "serial": 1, "tasks": 2, "team": 6, "inner": 3, "one": 1, "pthreads": 2}
 
 
 @pytest.mark.slow
@@ -270,7 +272,7 @@ def test_simulated_counts_leave_out_what_other_threads_do_meanwhile(record, tmp_
     stores = {name: seen.counts["Dw"] / 1e5 for name, seen in found.marked.items() if seen.counts}
     assert stores == pytest.approx(WORK | {"helped": 1, "nowait": 3}, rel=0.05)
     regions = sorted(seen.counts["Dw"] / 1e5 for seen in found.regions.values() if seen.calls)
-    assert regions[1:] == pytest.approx([3, 3, 52], rel=0.05)
+    assert regions[1:] == pytest.approx([2, 3, 3, 52], rel=0.05)
 
 
 @pytest.mark.slow

@@ -7,10 +7,11 @@ void counting_begin(struct counting *counting, uint64_t call)
     (void)call;
 }
 
-void counting_for_markers(struct counting *counting, unsigned team_size)
+void counting_for_markers(struct counting *counting, unsigned team_size, bool has_grown)
 {
     (void)counting;
     (void)team_size;
+    (void)has_grown;
 }
 
 void counting_enter(struct counting *counting) { (void)counting; }

@@ -26,12 +26,13 @@ static pthread_key_t at_thread_end;
 /* Threads that add events at the same time fail at random. */
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static _Thread_local int event_set = PAPI_NULL;
-static _Thread_local long long before[MAX_EVENTS];
+/* At the start of a region: for its own counts, and for those of the markers round it. */
+static _Thread_local long long before[MAX_EVENTS], entered[MAX_EVENTS];
 /* What a thread adds to its own counters to get those of the teams that it has started. */
 static _Thread_local struct teams {
     long long counts[MAX_EVENTS], busiest;
-    bool one_read_zero;
-    unsigned last_size, largest_size;
+    bool one_read_zero, has_new_threads;
+    unsigned largest_size;
 } teams;
 
 static bool worked(int code, const char *action)
@@ -152,14 +153,18 @@ void counting_begin(struct counting *counting, uint64_t call)
 }
 
 /* New threads are set up at once. Inside a marker, each would keep the others waiting. */
-void counting_for_markers(struct counting *counting, unsigned team_size)
+void counting_for_markers(struct counting *counting, unsigned team_size, bool has_grown)
 {
-    if (team_size == 1 || !is_recorded(MARKERS))
+    if (!is_recorded(MARKERS))
         return;
-    counting->starter = &teams;
-    counting->may_set_up = team_size > teams.last_size;
-    counting->is_for_markers = (counted_markers || team_size > teams.largest_size) && can_count();
-    teams.last_size = team_size;
+    teams.has_new_threads |= has_grown;
+    if ((counted_markers || team_size > teams.largest_size) && can_count()) {
+        counting->is_for_markers = true;
+        counting->starter = &teams;
+        counting->is_in_marker = counted_markers;
+        counting->may_set_up = teams.has_new_threads;
+        teams.has_new_threads = false;
+    }
     if (team_size > teams.largest_size)
         teams.largest_size = team_size;
 }
@@ -186,67 +191,92 @@ static bool read_in_region(long long *values)
     return is_read;
 }
 
+/* The open markers must not count the wait while threads set up. */
+static void enter_again(const struct counting *counting)
+{
+    long long first[MAX_EVENTS];
+    memcpy(first, entered, sizeof first);
+    if (failed || !read_counters(entered) || counting->starter != &teams)
+        return;
+    for (int i = 0; i < width; i++)
+        teams.counts[i] -= entered[i] - first[i];
+    teams.busiest -= entered[0] - first[0];
+}
+
 void counting_enter(struct counting *counting)
 {
     const struct runtime *runtime = counting->runtime;
-    /* The markers that are open must not count this thread's wait while others set up. */
-    long long paused[MAX_EVENTS];
-    bool is_paused = counted_markers && counting->may_set_up && !failed && read_in_region(paused);
-    uint64_t began_ns = counting->starter ? now_ns() : 0;
     if (event_set == PAPI_NULL) {
         counting->set_up = true;
+        uint64_t began_ns = now_ns();
         set_up_thread(runtime->team_size());
+        overhead_ns += now_ns() - began_ns;
     }
     if (counting->starter && counting->starter != &teams && !is_worker) {
         pthread_mutex_lock(&mutex);
         enlist_worker();
         pthread_mutex_unlock(&mutex);
     }
+    /* Before the barrier, in which a late thread may already run the others' tasks. */
+    if (counting->is_in_marker && !failed)
+        read_in_region(entered);
+    if (!counting->weight && !counting->may_set_up)
+        return;
+    uint64_t began_ns = counting->may_set_up ? now_ns() : 0;
     /* As in the harness: no thread counts its wait for a late one, and all count the last wait. */
     meet(runtime);
     if (counting->set_up) {
         /* Nothing more will be counted, so the program gets the descriptors back. */
         if (failed)
             stop_set();
+        if (counting->is_in_marker)
+            enter_again(counting);
         meet(runtime);
         overhead_ns += began_ns ? now_ns() - began_ns : 0;
     }
-    if (!failed && read_in_region(before) && is_paused && counting->set_up) {
-        for (int i = 0; i < width; i++)
-            teams.counts[i] -= before[i] - paused[i];
-        teams.busiest -= before[0] - paused[0];
-    }
+    if (counting->weight && !failed)
+        read_in_region(before);
+}
+
+static void add_to_region(struct counting *counting, const long long *after)
+{
+    for (int i = 0; i < width; i++)
+        counting->region->record->counts[i] += counting->weight * (double)(after[i] - before[i]);
+    counting->one_read_zero |= after[0] <= before[0];
+    if (after[0] - before[0] > counting->busiest)
+        counting->busiest = after[0] - before[0];
 }
 
 /* In a region, the busiest thread's cycles stand in for those of the thread that started it. */
-static void add_to_starter(const struct counting *counting, const long long *after)
+static void add_to_starter(struct counting *counting, const long long *after)
 {
     struct teams *starter = counting->starter;
-    long long cycles = after[0] - before[0];
-    if (cycles > counting->busiest)
-        starter->busiest += cycles - counting->busiest;
+    long long cycles = after[0] - entered[0];
+    if (cycles > counting->busiest_in_marker) {
+        starter->busiest += cycles - counting->busiest_in_marker;
+        counting->busiest_in_marker = cycles;
+    }
     starter->one_read_zero |= cycles <= 0;
     if (starter == &teams)
         starter->busiest -= cycles;
     else
         for (int i = 0; i < width; i++)
-            starter->counts[i] += after[i] - before[i];
+            starter->counts[i] += after[i] - entered[i];
 }
 
 void counting_leave(struct counting *counting)
 {
     long long after[MAX_EVENTS];
+    if (!counting->weight && !counting->is_in_marker)
+        return;
     meet(counting->runtime);
     if (failed || !read_in_region(after))
         return;
     pthread_mutex_lock(&mutex);
-    if (counting->is_for_markers)
+    if (counting->weight)
+        add_to_region(counting, after);
+    if (counting->is_in_marker)
         add_to_starter(counting, after);
-    for (int i = 0; counting->weight && i < width; i++)
-        counting->region->record->counts[i] += counting->weight * (double)(after[i] - before[i]);
-    counting->one_read_zero |= after[0] <= before[0];
-    if (after[0] - before[0] > counting->busiest)
-        counting->busiest = after[0] - before[0];
     pthread_mutex_unlock(&mutex);
 }
 

@@ -100,14 +100,26 @@ static void watched_for_markers(void *argument)
     if (call->counting.is_for_markers)
         counting_enter(&call->counting);
     call->body(call->data);
-    if (call->counting.is_for_markers)
+    if (call->counting.is_for_markers) {
         counting_leave(&call->counting);
+        reading_ns = 0;
+    }
+}
+
+static void prepare_markers(struct call *call, unsigned asked)
+{
+    /* libgomp keeps the threads of the last team that had several. */
+    static THREAD_LOCAL unsigned kept;
+    if (asked > 1 && (asked != kept || counted_markers)) {
+        counting_for_markers(&call->counting, asked, asked > kept);
+        kept = asked;
+    }
 }
 
 static void begin_untimed(struct call *call, unsigned threads)
 {
     if (!call->runtime->level())
-        counting_for_markers(&call->counting, threads ? threads : (unsigned)call->runtime->most_threads());
+        prepare_markers(call, threads ? threads : (unsigned)call->runtime->most_threads());
     else if (counted_markers)
         call->missed_teams = &missed_teams;
     if (call->counting.is_for_markers || call->missed_teams) {
@@ -177,7 +189,7 @@ static void begin(struct call *call, unsigned *threads, unsigned *flags)
         counting_begin(&call->counting, number);
     else
         note_clauses(region, SIDE_BY_SIDE);
-    counting_for_markers(&call->counting, asked);
+    prepare_markers(call, asked);
     /* Under the simulator, watching adds to the counts, so only the first call is watched. */
     bool is_sampled = call->counting.weight ? !(call->counting.is_simulated && number) : !(number & (number - 1));
     if (is_sampled || call->counting.is_for_markers) {

@@ -139,21 +139,21 @@ struct counting {
     struct region *region;
     const struct runtime *runtime;
     double weight;
-    bool is_simulated;
-    int64_t busiest;
-    bool one_read_zero;
+    int64_t busiest, busiest_in_marker;
+    bool is_simulated, one_read_zero;
     /* A thread had to set its counters up, which is no part of the region's time. */
     atomic_bool set_up;
-    /* If markers are counted: where the thread that starts the team keeps its workers' counts. */
+    /* Markers need the team's counts, or its new threads set up. */
+    bool is_for_markers, is_in_marker, may_set_up;
+    /* Where the thread that starts the team then keeps its workers' counts. */
     struct teams *starter;
-    bool is_for_markers, may_set_up;
 };
 /* What this thread has spent on reading counters, which is no part of a region's time either. */
 extern THREAD_LOCAL uint64_t reading_ns;
 /* Before the team starts. Sets a weight if this call is to be counted. */
 void counting_begin(struct counting *counting, uint64_t call);
-/* Before the team starts. Sets `is_for_markers` if they need its counts, or its threads set up. */
-void counting_for_markers(struct counting *counting, unsigned team_size);
+/* Before the team starts. May set `is_for_markers`. */
+void counting_for_markers(struct counting *counting, unsigned team_size, bool has_grown);
 /* On each thread of the team, if either of those asks for it. */
 void counting_enter(struct counting *counting);
 void counting_leave(struct counting *counting);
