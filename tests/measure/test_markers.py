@@ -16,6 +16,7 @@ from hwsweep.measure.preload.marked import FORKED, OTHER_THREADS
 from hwsweep.measure.preload.markers import MARKERS
 from hwsweep.measure.preload.recording import Recording
 from hwsweep.measure.probe import this_node
+from hwsweep.regions.programs import marked_name
 from hwsweep.study.cpu import CpuPlatform
 from testbed.capabilities import needs
 from testbed.own_programs import built
@@ -291,6 +292,32 @@ def test_a_call_of_all_ranks_counts_once(record, tmp_path):
     step = found.marked["step"]
     assert (step.calls, found.side_by_side) == (3, 0) and step.seconds >= 0.15
     assert step.counts[FAULTS] == pytest.approx(1000, rel=0.05)
+
+
+@pytest.mark.slow
+@needs("valgrind", "two cores")
+def test_a_sweep_stores_markers_beside_parallel_regions(study):
+    source = """static volatile int cell;
+    int main(void) {
+        PARALLEL for (int step = 0; step < 5; step++)
+            MARK("loop", _Pragma("omp for") for (int i = 0; i < 50000; i++) cell = i);
+        hwsweep_begin("lost");
+        hwsweep_begin("lost on one");
+        if (omp_get_max_threads() > 1) hwsweep_end("lost on one");
+    }"""
+    command = str(marked(study.root, source).relative_to(study.root))
+    study.set(regions=[], programs={"app": {"command": command}}, threads=[1, 2])
+    rows = study.set(counters="simulated", repetitions=1, rounds=1).collect()
+    regions = dict(list(rows.groupby("region")))
+    loop, lost = regions.pop("app/loop"), regions.pop(f"app/{marked_name('lost on one')}")
+    assert set(regions) == {"app/run", "app/main.0"} and set(loop["calls"]) == {5}
+    stores = loop.groupby("param.threads")["counter.Dw"].mean()
+    assert list(stores) == pytest.approx([50000, 50000], rel=0.02)
+    assert (loop["time_s"].notna() == loop["counter.Dw"].isna()).all()
+    failed = lost[lost["status"] == "run_failed"]
+    assert (
+        set(failed["param.threads"]) == {1} and failed["error"].str.contains("no hwsweep_end").all()
+    )
 
 
 def test_the_command_copies_the_files_and_keeps_an_edited_one(tmp_path):

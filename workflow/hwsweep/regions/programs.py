@@ -207,6 +207,10 @@ class SweptProgram:
             for name, at in sites.items()
         ]
 
+    @property
+    def has_markers(self) -> bool:
+        return any(not (region.site or region.is_run) for region in self.regions())
+
     def omissions(self) -> list[str]:
         return [
             f"{self.name}/{name} is not measured at size {size}: {reason}."

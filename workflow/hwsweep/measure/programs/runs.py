@@ -176,7 +176,11 @@ class Runner:
                 records = (self._folder if launch.nodes > 1 else Path(name)) / "records"
                 stack.enter_context(scratch.emptied(records))
                 is_all = watch is Watch.REGIONS or (watch is Watch.TRIAL and not launch.ranks)
-                recording = Recording(self._node, records, group.events, parallel_regions=is_all)
+                # Telling threads apart for markers would only slow the counting of the others.
+                markers = not group.events or self._source.has_markers
+                recording = Recording(
+                    self._node, records, group.events, parallel_regions=is_all, markers=markers
+                )
                 command, env = recording.command(launch.command), recording.environment(launch.env)
                 launch = replace(launch, command=command, env=env)
             patterns = [names.text(each, glob.escape) for each in self._program.output_files]
