@@ -14,13 +14,15 @@ from hwsweep.errors import HwsweepError
 from hwsweep.measure.conditions import LoadMeter
 from hwsweep.measure.harness import environment
 from hwsweep.measure.launch.launcher import Launch, Launcher
+from hwsweep.measure.preload.markers import MARKERS
 from hwsweep.measure.probe import this_node
 from hwsweep.study.cpu import CpuPlatform
 
 
 def build_mpi_program(folder):
     source = Path(__file__).with_name("mpi_ranks.c")
-    subprocess.run(["mpicc.mpich", "-fopenmp", source, "-o", folder / "ranks"], check=True)
+    options = ["-fopenmp", f"-I{MARKERS}", "-o", folder / "ranks"]
+    subprocess.run(["mpicc.mpich", source, *options], check=True)
     return folder / "ranks"
 
 

@@ -1,6 +1,7 @@
 /* An MPI program for tests. Each thread prints "thread RANK WORLD NODE CPU,CPU,...".
  * Its argument says how the last rank ends: abort, crash, hang, or a status after MPI_Finalize. */
 #define _GNU_SOURCE
+#include <hwsweep_markers.h>
 #include <mpi.h>
 #include <sched.h>
 #include <stdio.h>
@@ -15,6 +16,7 @@ int main(int count, char **words)
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &world);
     const char *node = getenv("SLURMD_NODENAME"), *ending = count > 1 ? words[1] : "0";
+    hwsweep_begin("report");
 #pragma omp parallel
 #pragma omp critical
     {
@@ -28,6 +30,7 @@ int main(int count, char **words)
         line[at - 1] = '\n';
         write(STDOUT_FILENO, line, (size_t)at);
     }
+    hwsweep_end("report");
     MPI_Barrier(MPI_COMM_WORLD);
     if (rank == world - 1 && !strcmp(ending, "abort"))
         MPI_Abort(MPI_COMM_WORLD, 3);

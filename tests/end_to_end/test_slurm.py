@@ -15,6 +15,7 @@ from hwsweep.files import write_json
 from testbed.capabilities import needs, why_missing
 from testbed.cluster import CPUS, eventually, running_cluster
 from testbed.gpus import declare
+from testbed.launching import build_mpi_program
 from testbed.pretend_pmu import pretend
 from testbed.studies import (
     BIN,
@@ -84,6 +85,22 @@ def test_status_shows_a_reason_that_is_not_final_yet(held):
     (warning,) = eventually(lambda: status_of(held)["warnings"], 50)
     assert "PartitionTimeLimit. If that stands for 1 min" in warning
     assert "measure waiting (PartitionTimeLimit)" in held.command("status").stdout
+
+
+@needs("mpi", "two cores")
+def test_an_mpi_program_is_swept_on_two_nodes_and_pays_for_both(cluster, study):
+    program = {
+        "command": f"mpirun.mpich -n {{ranks}} ./{build_mpi_program(study.root).name}",
+        "parameters": {"ranks": [1, 2], "nodes": [1, 2], "affinity": ["close"]},
+        "metrics": {"world": r"thread 0 (\d+)"},
+    }
+    study.set(regions=[], programs={"app": program}, rounds=1)
+    study.on_slurm(constraint="epyc", nodes=2).run("collect", *SLURM)
+    runs = study.rows().query("region == 'app/run'")
+    swept = sorted(zip(runs["param.nodes"], runs["param.ranks"], runs["metric.world"], strict=True))
+    assert swept == [(1, 1, 1), (1, 2, 2), (2, 2, 2)]
+    assert {job["NumNodes"] for job in cluster.jobs(study)} == {"2"}
+    assert len(study.rows().query("region == 'app/report' and calls == 1")) == 3
 
 
 @needs("modules", "opencl")

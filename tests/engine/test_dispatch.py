@@ -4,10 +4,13 @@ The reasons and their order follow the scheduler's source of 23.11 to 26.05, and
 reason codes. The store and the collectors are real.
 """
 
+import os
 import re
 
 import pytest
 
+from hwsweep.cluster.ledger import book_ended_jobs, node_hours_used
+from hwsweep.cluster.output import output_path
 from hwsweep.cluster.requests import Need, analysis, is_exclusive, measuring
 from hwsweep.engine.batch import dispatch, rounds
 from hwsweep.engine.batch.dispatch import Dispatcher
@@ -293,3 +296,18 @@ def test_what_a_collector_asks_for(kind, slurm, request_):
 def test_analyses_keep_the_sites_rule_for_memory(slurm, own, request_):
     request = analysis(ScriptedQueue(), JobSettings(**own), CpuPlatform(slurm=slurm), Need(7000, 5))
     assert (request["mem_mb"], request["mem_mb_per_cpu"], request["cpus_per_task"]) == request_
+
+
+def test_the_cap_and_the_ledger_count_every_node_of_a_job(study):
+    program = {"command": "mpirun -n {ranks} true", "parameters": {"ranks": [1, 2]}}
+    study.set(regions=[], programs={"app": program}, slurm={"max_node_hours": 1})
+    run = Run(study.on_slurm(nodes=4, max_nodes=3), ScriptedQueue(pending((1, "Priority")))).wait(2)
+    ((_, request, _),) = run.queue.submitted
+    assert (request["nodes"], request["runtime"]) == (4, 15)
+    layout = run.study.layout
+    layout.slurm_logs.mkdir(parents=True, exist_ok=True)
+    for job, nodes in (("7", " on 4 node(s)"), ("8", "")):
+        output_path(layout, True, job).write_text(f"The job began at 1000{nodes}\n")
+        os.utime(output_path(layout, True, job), (0, 1000 + HOUR))
+    assert node_hours_used(layout) == 5
+    assert book_ended_jobs(layout, []) == 300 and node_hours_used(layout) == 5

@@ -64,6 +64,10 @@ def test_a_preloaded_library_reaches_only_the_program(runs):
 def test_what_cannot_start_is_named(runs):
     with pytest.raises(HwsweepError, match=r"Cannot start \./absent: No such file"):
         runs.run("./absent")
+    (runs.folder / "foreign").write_bytes(b"\x7fELF of another machine")
+    (runs.folder / "foreign").chmod(0o755)
+    with pytest.raises(HwsweepError, match="Cannot start foreign: Exec format error"):
+        runs.run("foreign", own_env={"PATH": f"/absent:{runs.folder}"})
     with pytest.raises(HwsweepError, match="no-input: No such file"):
         runs.run("cat", stdin=runs.folder / "no-input")
 

@@ -36,7 +36,8 @@ class Progress:
             else:
                 continue
             if unfinished[name]:
-                text += f"; {len(jobs) - len(pending)} node(s) at work, "
+                at_work = sum(job.nodes for job in jobs if not job.is_pending)
+                text += f"; {at_work} node(s) at work, "
                 text += f"{unfinished[name]} shard(s) to go"
             self.say(f"platform {name}", f"{name or 'study'}: {text}")
 

@@ -59,11 +59,12 @@ class Task:
 
 
 def nodes_for_task(study: Study, task: Task) -> int:
-    """A probe or a pilot may run any of the platform's targets."""
+    """A probe or a pilot runs the platform's programs, to find their regions."""
     if task.rule == "measure":
         return study.target(task.platform, Shard.parse(task.subject).region).nodes
-    regions = study.regions[task.platform]
-    return max((study.target(task.platform, region).nodes for region in regions), default=1)
+    if any(each.program.has_ranks for each in study.programs[task.platform]):
+        return study.config.platforms[task.platform].slurm.nodes
+    return 1
 
 
 def request_for(study: Study, queue: Queue, task: Task) -> Resources:

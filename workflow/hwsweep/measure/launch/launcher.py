@@ -64,7 +64,8 @@ class Launcher:
         if command and not command.has_several_programs:
             run = self._run_ranks(launch, command, placement, is_bound)
         else:
-            run = self._run_hidden(launch, placement, is_bound)
+            may_use_srun = not command or command.is_srun
+            run = self._run_hidden(launch, placement, is_bound, may_use_srun)
         return replace(run, notes=(*run.notes, OWN_BINDING)) if is_bound else run
 
     def _run_ranks(
@@ -97,13 +98,15 @@ class Launcher:
         run = outcome.of_ranks(launch, record, ranks, bool(self._zones))
         return replace(run, notes=(*run.notes, *notes, *_remarks(ranks, route.left_out)))
 
-    def _run_hidden(self, launch: Launch, placement: Placement, is_bound: bool) -> WholeRun:
-        """A script starts the launcher, which only the environment can reach."""
+    def _run_hidden(
+        self, launch: Launch, placement: Placement, is_bound: bool, may_use_srun: bool
+    ) -> WholeRun:
+        """Only the environment reaches a launcher in a script, or one with several programs."""
         env, notes = dict(launch.env), [HIDDEN_RANKS]
         if has_srun():
             env |= dict.fromkeys(("SLURM_JOB_NUM_NODES", "SLURM_NNODES"), str(placement.nodes))
-        if has_srun() and "SLURM_MPI_TYPE" not in {*env, *launch.own_env}:
-            srun = MpiCommand((), "srun", (), tuple(launch.command))
+        if has_srun() and may_use_srun and "SLURM_MPI_TYPE" not in {*env, *launch.own_env}:
+            srun = MpiCommand((), "srun", (), ())
             unbound = replace(launch, env=env | NO_BINDING)
             choice = self._trials.choose(routes(srun, is_bound), srun, unbound, placement)
             env |= {"SLURM_MPI_TYPE": choice.route.plugin} if choice.route.plugin else {}

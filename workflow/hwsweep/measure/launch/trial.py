@@ -95,7 +95,8 @@ class RouteTrials:
                 trial = replace(
                     launch,
                     command=route.words(pair, [sys.executable, "-IS", str(_SCRIPT), str(library)]),
-                    env={**launch.env, **_TWO_ON_ANY_NODE},
+                    # What is preloaded would take this for a run of the program.
+                    env={**launch.env, **_TWO_ON_ANY_NODE, "LD_PRELOAD": ""},
                     stdin=nothing,
                     output=output,
                     errors=nothing,

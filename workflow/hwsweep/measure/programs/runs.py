@@ -28,6 +28,7 @@ from hwsweep.regions.programs import SweptProgram
 from hwsweep.study.grid import UNBOUND, Group, Values
 from hwsweep.study.placeholders import Placeholders, names_in
 from hwsweep.study.programs import AFFINITIES
+from hwsweep.study.slurm import allocated_nodes
 
 # Many programs crash without these, and they change nothing that a row claims.
 _KEPT_VARIABLES = ("OMP_STACKSIZE", "GOMP_STACKSIZE", "OMP_CANCELLATION")
@@ -173,7 +174,8 @@ class Runner:
                 launch = replace(launch, events=group.events)
             else:
                 # Other nodes do not see this one's temporary files.
-                records = (self._folder if launch.nodes > 1 else Path(name)) / "records"
+                is_spread = launch.ranks and allocated_nodes() > 1
+                records = (self._folder if is_spread else Path(name)) / "records"
                 stack.enter_context(scratch.emptied(records))
                 is_all = watch is Watch.REGIONS or (watch is Watch.TRIAL and not launch.ranks)
                 # Telling threads apart for markers would only slow the counting of the others.

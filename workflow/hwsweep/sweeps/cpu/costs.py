@@ -29,4 +29,6 @@ def estimate_cpu(
     programs = estimate_programs(study.programs[name], shards)
     regions = estimate_regions(study.config, hardware, evidence_of(study, name, states), shards)
     disk_bytes = programs.disk_bytes + regions.disk_bytes
-    return replace(regions, seconds=programs.seconds | regions.seconds, disk_bytes=disk_bytes)
+    # A job holds all its nodes, however few of them a run takes.
+    held = {e: s * study.target(name, e.region).nodes for e, s in programs.seconds.items()}
+    return replace(regions, seconds=held | regions.seconds, disk_bytes=disk_bytes)

@@ -139,6 +139,23 @@ static void place_rank(int rank)
     fputc('\n', record);
 }
 
+/* Returns errno. execvp would hand a binary of another architecture to the shell. */
+static int execute(char **command)
+{
+    if (strchr(command[0], '/')) {
+        execv(command[0], command);
+        return errno;
+    }
+    int cause = ENOENT;
+    char *folders = strdup(getenv("PATH") ? getenv("PATH") : "/bin:/usr/bin"), path[PATH_MAX];
+    for (char *each; (each = strsep(&folders, ":"));) {
+        snprintf(path, sizeof path, "%s/%s", *each ? each : ".", command[0]);
+        execv(path, command);
+        cause = errno == ENOENT || errno == ENOTDIR ? cause : errno;
+    }
+    return cause;
+}
+
 /* It waits at the gate, so that counting can be set up for it. It is forked before PAPI starts,
  * since the pages that it inherits count towards its peak memory. */
 static void become_command(char **command, int gate, const sigset_t *signals)
@@ -150,8 +167,7 @@ static void become_command(char **command, int gate, const sigset_t *signals)
     if (read(gate, &go, 1) != 1)
         _exit(NOT_STARTED);
     sigprocmask(SIG_SETMASK, signals, NULL);
-    execvp(command[0], command);
-    dprintf(fileno(record), "errno %d\n", errno);
+    dprintf(fileno(record), "errno %d\n", execute(command));
     _exit(NOT_STARTED);
 }
 
