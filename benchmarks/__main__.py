@@ -13,7 +13,7 @@ NAMES = (
     *("overhead", "throughput", "bandwidth", "empty", "checks", "adaptive", "cost", "overnight"),
     *("scale", "program", "regions", "import"),
     *("ensemble", "minimal", "tuner", "ladder", "recorded", "advice", "offload"),
-    *("markers", "placement", "report", "startup"),
+    *("markers", "placement", "report", "startup", "compare"),
 )
 
 if __name__ == "__main__":

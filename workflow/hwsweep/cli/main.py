@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import hwsweep
-from hwsweep.cli import advise, place, selfcheck
+from hwsweep.cli import advise, compare, place, selfcheck
 from hwsweep.cli.guard import guarded
 from hwsweep.jobs.lifetime import reduce_gc
 from hwsweep.jobs.messages import show_messages
@@ -240,6 +240,9 @@ def _parser() -> argparse.ArgumentParser:
     advice = in_study(command("advise", advise.advise, "give settings for your own OpenMP program"))
     advise.add_options(advice)
     _add_reading_options(advice, "region", "size")
+
+    summary = "say whether B is faster than A: two studies, platforms, builds or dates"
+    compare.add_options(in_study(command("compare", compare.compare, summary)))
 
     placing = command("place", place.place, "rank the GPU memories for a kernel's arrays")
     place.add_options(in_study(placing))

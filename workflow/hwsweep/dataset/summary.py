@@ -19,6 +19,8 @@ from hwsweep.study.config import QUIET_CPUS, ROUND_RATIO, Cleaning
 
 # Prefix of the columns that hold a coefficient of variation.
 CV = "cv."
+# Each round's time in all the calls of a run, whose number may differ from run to run.
+ROUND_TOTALS = "round_totals_s"
 
 
 @dataclass(frozen=True)
@@ -102,6 +104,8 @@ def _metrics(executions: Executions, cleaned: Cleaned) -> dict[str, object]:
     if executions.calls is not None:
         calls, unreached = median(executions.calls, cleaned.kept), executions.calls == 0
         columns[CALLS] = np.where(np.isnan(calls), median(executions.calls, unreached), calls)
+        totals = executions.by_round(executions.time_s * executions.calls, cleaned.with_outliers)
+        columns[ROUND_TOTALS] = [each[~np.isnan(each)] for each in totals]
     for name, given in executions.metrics.items():
         values = np.where(np.isfinite(given), given, np.nan)
         usual = median(values, cleaned.kept)

@@ -19,6 +19,7 @@ from hwsweep.publish.figure_files import IndexEntry
 from hwsweep.publish.figure_kinds import ANALYSIS_SECTIONS, KINDS
 from hwsweep.report.application_tables import best_tables
 from hwsweep.report.applications import without_applications
+from hwsweep.report.comparison_findings import comparison
 from hwsweep.report.dataset_findings import portability
 from hwsweep.report.declarations import TEMPLATES, Section
 from hwsweep.report.findings import Finding
@@ -93,14 +94,19 @@ def render_page(
     figures: Path,
     versions: Mapping[str, str],
 ) -> str:
-    across, shown = figures / "portability.csv", set()
+    shown = set()
 
     def picture(name: str) -> _Picture:
         shown.add(name)
         return _picture(figures / f"{name}.png")
 
     parts = {each.name: _platform_part(each, index) for each in platforms}
-    shared = portability(pd.read_csv(across)) if across.exists() else ()
+    shared = (
+        finding
+        for name, findings in (("platform_ratios", comparison), ("portability", portability))
+        if any(entry.name == name and not entry.lacking for entry in index)
+        for finding in findings(pd.read_csv(figures / f"{name}.csv"))
+    )
     absent = (
         section.when_absent
         for name, section in ANALYSIS_SECTIONS.items()

@@ -17,6 +17,7 @@ from hwsweep.study.figures import Choice
 
 # More than any measurement has, and too few for the last bits of another CPU's arithmetic to show.
 _DIGITS = "%.6g"
+_PLATFORM_COLUMNS = ("run_on", "platform_a", "platform_b")
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,8 @@ class RenderedFigure:
     def notice(self) -> str:
         """What a reader must know who sees nothing but this."""
         shown = self.platforms
-        if "run_on" in self._numbers:
-            shown = [each for each in shown if each.title in set(self._numbers["run_on"])]
+        if titles := set(self._numbers.filter(_PLATFORM_COLUMNS).to_numpy().ravel()):
+            shown = [each for each in shown if each.title in titles]
         caveats = [self.section.caveats(each, self.choice) for each in shown]
         simulated = any(p.simulated for p in shown) or any(c.simulated for c in caveats)
         facts = {

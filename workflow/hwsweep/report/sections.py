@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from hwsweep.comparing.result import DRIFT
 from hwsweep.dataset.near_best import NEAR_BEST
 from hwsweep.deferred import Deferred, deferred_in
 from hwsweep.report.declarations import SHARDS, TEMPLATES, FigureSpec, Section
@@ -11,6 +12,7 @@ _best = deferred_in("hwsweep.report.figures.best_settings")
 _spaces = deferred_in("hwsweep.report.figures.spaces")
 _signatures = deferred_in("hwsweep.report.figures.signatures")
 _portability = deferred_in("hwsweep.report.figures.portability")
+_comparison = deferred_in("hwsweep.report.figures.comparison")
 _noise = deferred_in("hwsweep.report.figures.noise")
 _parameters = deferred_in("hwsweep.report.figures.parameters")
 _cores = deferred_in("hwsweep.report.figures.strong_scaling")
@@ -230,6 +232,19 @@ PORTABILITY = Section(
     "portability",
     figures=[
         FigureSpec(
+            "platform_ratios",
+            "Each platform's time over another's",
+            "Left of 1, the platform is faster than its baseline. A dot is a geometric mean over "
+            "the configurations that both timed. The bars come from the rounds, allow for "
+            f"{DRIFT:.0%} of drift, and hold together at 95% for a pair of platforms; one round "
+            "gives none. A star marks a size that is not the same problem on both, as with other "
+            "caches. The CSV file has every size, and the counters that moved most.",
+            _comparison("numbers"),
+            _comparison("draw"),
+            selectors=SHARDS,
+            compares_platforms=True,
+        ),
+        FigureSpec(
             "portability",
             "One platform's best configuration on the others",
             "Its time there over that of the best configuration there, at each kernel's largest "
@@ -240,7 +255,7 @@ PORTABILITY = Section(
             _portability("draw"),
             selectors=SHARDS,
             compares_platforms=True,
-        )
+        ),
     ],
 )
 

@@ -1,0 +1,70 @@
+"""Ratios of times, with intervals from rounds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtrit
+
+from hwsweep.dataset.statistics import Floats, Indices
+
+# Two rounds and many comparisons give an interval that a float cannot hold.
+_WIDEST = np.log(1e6)
+# For how many rounds of its own the noise of a shard's other configurations counts.
+_POOLED_ROUNDS = 0.5
+
+
+class Rounds:
+    """One side's times, by configuration and round, as logarithms."""
+
+    def __init__(self, times: Sequence[Floats]) -> None:
+        self.counts = np.array([len(each) for each in times])
+        held = np.arange(self.counts.max()) < self.counts[:, None]
+        logs = np.zeros(held.shape)
+        logs[held] = np.log(np.concatenate(times))
+        self.means: Floats = logs.sum(axis=1) / self.counts
+        # So scaled, a configuration's squares add up to the variance of its mean.
+        scale = np.sqrt(self.counts * np.maximum(self.counts - 1, 1))
+        self._residuals = held * (logs - self.means[:, None]) / scale[:, None]
+        # Among many configurations, some have only slow rounds, and those agree with each other.
+        own, freedom = (self._residuals**2).sum(axis=1), self.counts - 1
+        pooled = (freedom * own + _POOLED_ROUNDS * own.mean()) / (freedom + _POOLED_ROUNDS)
+        self._variances = np.maximum(own, pooled)
+
+    def variances(self, groups: Indices) -> Floats:
+        """Of each group's mean over its configurations.
+
+        A slow round slows all of them, so their residuals are added up within each round. Where
+        those cancel by chance, the variance of independent configurations stands.
+        """
+        by_round = sum(_means(column, groups) ** 2 for column in self._residuals.T)
+        independent = _means(self._variances, groups) / np.bincount(groups)
+        return np.asarray(np.maximum(by_round, independent))
+
+
+@dataclass(frozen=True)
+class LogRatios:
+    """B over A, for each group of configurations."""
+
+    values: Floats
+    errors: Floats
+    freedom: Floats
+
+    def bounds(self, level: float, drift: float) -> tuple[Floats, Floats]:
+        """The rounds' error at that level and the drift are independent, so their squares add."""
+        half = np.hypot(stdtrit(self.freedom, level / 2) * self.errors, np.log1p(drift))
+        half = np.minimum(half, _WIDEST)
+        return np.exp(self.values - half), np.exp(self.values + half)
+
+
+def log_ratios(a: Rounds, b: Rounds, groups: Indices) -> LogRatios:
+    """By Welch's method. `groups` numbers the configurations' groups from 0, without gaps."""
+    # Equal times, as from a coarse clock, would leave the degrees of freedom undefined.
+    variances = np.maximum([a.variances(groups), b.variances(groups)], 1e-24)
+    each = np.maximum([_means(side.counts - 1.0, groups) for side in (a, b)], 1)
+    freedom = variances.sum(axis=0) ** 2 / (variances**2 / each).sum(axis=0)
+    return LogRatios(_means(b.means - a.means, groups), np.sqrt(variances.sum(axis=0)), freedom)
+
+
+def _means(values: Floats, groups: Indices) -> Floats:
+    return np.asarray(np.bincount(groups, values) / np.bincount(groups))
