@@ -197,6 +197,22 @@ def test_tasks_in_the_closing_barrier_are_work(record, tmp_path):
     assert uneven == {"tasks": False, "loop": False, "lone": True}
 
 
+@needs("papi")
+def test_tasks_that_a_thread_finds_as_it_wakes_are_counted(record, tmp_path):
+    # The others are asleep by the time that the first thread comes to make the tasks.
+    source = """#include <sys/mman.h>
+    static void touch(void) { volatile char *pages = mmap(0, 100 << 12, 3, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        for (int i = 0; i < 100; i++) pages[i << 12] = 1; }
+    static void tasks(void) { _Pragma("omp parallel") _Pragma("omp single nowait")
+        for (int i = 0; i < 8; i++) _Pragma("omp task") touch(); }
+    int main(void) { for (int i = 0; i < 16; i++) tasks(); }"""
+    variables = {"OMP_NUM_THREADS": "4", "OMP_WAIT_POLICY": "passive"}
+    _, found, places = record(
+        [built(tmp_path, source)], "papi", ("perf::PAGE-FAULTS",), **variables
+    )
+    assert found.regions[places["tasks"]].counts["perf::PAGE-FAULTS"] >= 800
+
+
 def test_more_kinds_of_task_than_timers_all_run(record, tmp_path):
     tasks = "".join(f'_Pragma("omp task") done[{n}] = {n};' for n in range(70))
     source = f"""int done[70], sum; int main(void) {{ _Pragma("omp parallel") _Pragma("omp single") {{ {tasks} }}

@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -176,6 +177,14 @@ static void meet(const struct runtime *runtime)
         runtime->barrier();
 }
 
+/* Not the runtime's barrier, in which a late thread would run the others' tasks uncounted. */
+static void gather(struct counting *counting, int time)
+{
+    int all = time * (int)counting->runtime->team_size();
+    for (counting->arrivals++; counting->arrivals < all;)
+        sched_yield();
+}
+
 static bool read_counters(long long *values)
 {
     return worked(PAPI_read(event_set, values), "PAPI cannot read");
@@ -217,21 +226,20 @@ void counting_enter(struct counting *counting)
         enlist_worker();
         pthread_mutex_unlock(&mutex);
     }
-    /* Before the barrier, in which a late thread may already run the others' tasks. */
     if (counting->is_in_marker && !failed)
         read_in_region(entered);
     if (!counting->weight && !counting->may_set_up)
         return;
     uint64_t began_ns = counting->may_set_up ? now_ns() : 0;
     /* As in the harness: no thread counts its wait for a late one, and all count the last wait. */
-    meet(runtime);
+    gather(counting, 1);
     if (counting->set_up) {
         /* Nothing more will be counted, so the program gets the descriptors back. */
         if (failed)
             stop_set();
         if (counting->is_in_marker)
             enter_again(counting);
-        meet(runtime);
+        gather(counting, 2);
         overhead_ns += began_ns ? now_ns() - began_ns : 0;
     }
     if (counting->weight && !failed)

@@ -143,6 +143,7 @@ struct counting {
     bool is_simulated, one_read_zero;
     /* A thread had to set its counters up, which is no part of the region's time. */
     atomic_bool set_up;
+    atomic_int arrivals;
     /* Markers need the team's counts, or its new threads set up. */
     bool is_for_markers, is_in_marker, may_set_up;
     /* Where the thread that starts the team then keeps its workers' counts. */
