@@ -13,7 +13,7 @@ from hwsweep.dataset.quality import Quality
 from hwsweep.dataset.summary import ShardSummary
 from hwsweep.store.schema import COUNTER
 from hwsweep.study.config import Cleaning
-from hwsweep.study.grid import TIME_ONLY, Grid
+from hwsweep.study.grid import UNTIMED_SOURCES, Grid
 
 
 def summarise_kernel(
@@ -22,7 +22,7 @@ def summarise_kernel(
     """Rows that it leaves out are counted in `unread`."""
     planned = Executions(table).within(grid)
     # What only the profiler could not run still has its times. A wrong result stands, however rare.
-    counted = pc.not_equal(table["group"], TIME_ONLY.name)
+    counted = pc.is_in(table["counter_source"], pa.array(UNTIMED_SOURCES))
     lost = pc.and_not(counted, pc.is_in(table["status"], pa.array(["ok", "wrong_result"])))
     unread.rows[OUTSIDE_GRID] += int((~planned).sum())
     unread.rows["failed in the counter pass"] += int((planned & np.asarray(lost)).sum())

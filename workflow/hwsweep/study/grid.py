@@ -15,6 +15,7 @@ UNBOUND = "unbound"
 # The schedule of a program's region: whichever its loops have.
 OWN_SCHEDULE = "own"
 CUPTI = "cupti"
+UNTIMED_SOURCES = ("simulated", CUPTI)
 # Whatever the time budget, since the test for ties needs two rounds.
 LEAST_REPETITIONS = 2
 
@@ -98,7 +99,7 @@ class Group(NamedTuple):
     @property
     def is_untimed(self) -> bool:
         """A simulator or a GPU's profiler distorts the time, so it gets a pass of its own."""
-        return self.source in ("simulated", CUPTI)
+        return self.source in UNTIMED_SOURCES
 
 
 TIME_ONLY = Group("time", "none", ())
