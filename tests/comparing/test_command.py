@@ -211,6 +211,25 @@ def test_an_edited_region_is_compared_with_its_earlier_build(study, command):
 
 
 @pytest.mark.slow
+def test_a_programs_builds_are_picked_whole_although_their_regions_differ(study):
+    def build(marker):
+        calls = f'hwsweep_begin("{marker}"); usleep(1000); hwsweep_end("{marker}");'
+        includes = "#include <hwsweep_markers.h>\n#include <unistd.h>\n"
+        (study.root / "app.c").write_text(f"{includes}int main(void) {{ {calls} }}")
+        study.collect()
+
+    program = {"build": "gcc app.c -o {build}/app", "command": "{build}/app"}
+    study.set(regions=[], programs={"app": program})
+    build("old")
+    build("new")
+    (study.root / "app.c").unlink()
+    found = compare_sides("previous", "latest", study.root)
+    (run,), kinds = found.regions, {gap.region: gap.kind for gap in found.gaps}
+    assert run.region == "app/run" and kinds == {"app/old": "only_in_a", "app/new": "only_in_b"}
+    assert compare_sides(run.measured[0].build, "latest", study.root).gaps == found.gaps
+
+
+@pytest.mark.slow
 @needs("opencl")
 def test_a_kernel_that_an_edit_makes_wrong_in_one_configuration_fails_the_gate(tmp_path, command):
     study = gpu_study(tmp_path)

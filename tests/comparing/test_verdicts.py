@@ -124,6 +124,12 @@ def test_failures(in_a, in_b, kinds, expected):
     assert compared(a, b)[0].configurations == 1
 
 
+def test_a_failure_on_both_sides_does_not_hide_that_b_timed_nothing():
+    a = side(noisy([1, 1]), status=["timeout", "ok"])
+    found = gaps(a, side(noisy([1]), status="timeout"))
+    assert [(gap.kind, gap.configurations) for gap in found][1:] == [("only_in_a", None)]
+
+
 def test_parameters_match_however_they_are_typed_and_one_sides_own_must_be_constant():
     a, table = side(noisy([1, 2])), side(noisy([2, 1], seed=1)).configurations
     table = table.assign(**{"param.threads": [2.0, 1.0], "param.block": "0", "param.cc": "gcc"})

@@ -80,7 +80,7 @@ def paired(region: str, a: Side, b: Side) -> Iterator[Pairs | Gap]:
             yield Pairs(size, next(rows), next(rows), dict(zip(names, columns, strict=True)))
         elif ours.timed and theirs.timed:
             yield Gap(region, size, "doubtful", _nothing_shared(names, ours, theirs))
-        elif (ours.timed and not theirs.failed) or (theirs.timed and not ours.failed):
+        elif ours.timed.keys() - theirs.failed.keys() or theirs.timed.keys() - ours.failed.keys():
             yield lone(region, size, in_a=bool(ours.timed))
 
 

@@ -1,6 +1,6 @@
 """One summarise job: a region's or a program's shards to configurations and signatures."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
@@ -23,6 +23,7 @@ from hwsweep.project.shard_rows import method, rows_in_use
 from hwsweep.project.study import Study
 from hwsweep.project.survey import RegionState, ShardState, pinned_folder, survey_region
 from hwsweep.store.shard import holdings, shard_folders
+from hwsweep.study.config import Cleaning
 from hwsweep.study.grid import Shard
 from hwsweep.summarising.region_summary import MeasuredSummary
 
@@ -99,6 +100,31 @@ def _named(table: pa.Table, names: dict[str, str]) -> pa.Table:
     return table
 
 
+def timed_summary(
+    shard: ShardState, counters: Sequence[str], settings: Cleaning
+) -> tuple[ShardSummary | None, Quality, Method | None]:
+    """Of a shard on a CPU, with the rows that it leaves out and how the rest were measured."""
+    left_out = Quality()
+    if not len(table := rows_in_use(shard, settings, left_out, lean=True)):
+        return None, left_out, None
+    executions = Executions(table)
+    planned = executions.within(shard.grid)
+    measured = method(shard, table, planned)
+    disturbed = disturbed_rows(table, settings.max_other_load, planned, left_out)
+    if left_out.disturbed_sizes:
+        left_out.rows[OUTSIDE_GRID] += int((~planned).sum())
+        return None, left_out, measured
+    if disturbed.any():
+        executions, planned = Executions(table.filter(~disturbed)), planned[~disturbed]
+    if not len(executions):
+        return None, left_out, measured
+    executions.configurations = shard.overrides.named(executions.configurations)
+    summary = summarise_shard(executions, planned, counters, settings)
+    if shard.held.used.has_unplaced_load:
+        summary.configurations["disturbed"] = True
+    return summary, left_out, measured
+
+
 def _openmp_summaries(
     study: Study, state: RegionState, unread: Quality, methods: list[Method]
 ) -> Iterator[Named]:
@@ -106,25 +132,7 @@ def _openmp_summaries(
 
     def summarised(shard: ShardState) -> tuple[ShardSummary | None, Quality, Method | None]:
         assert state.pin
-        left_out = Quality()
-        if not len(table := rows_in_use(shard, settings, left_out, lean=True)):
-            return None, left_out, None
-        executions = Executions(table)
-        planned = executions.within(shard.grid)
-        measured = method(shard, table, planned)
-        disturbed = disturbed_rows(table, settings.max_other_load, planned, left_out)
-        if left_out.disturbed_sizes:
-            left_out.rows[OUTSIDE_GRID] += int((~planned).sum())
-            return None, left_out, measured
-        if disturbed.any():
-            executions, planned = Executions(table.filter(~disturbed)), planned[~disturbed]
-        if not len(executions):
-            return None, left_out, measured
-        executions.configurations = shard.overrides.named(executions.configurations)
-        summary = summarise_shard(executions, planned, state.pin.counters, settings)
-        if shard.held.used.has_unplaced_load:
-            summary.configurations["disturbed"] = True
-        return summary, left_out, measured
+        return timed_summary(shard, state.pin.counters, settings)
 
     with ThreadPoolExecutor(SHARDS_AT_ONCE) as pool:
         for shard, found in zip(state.shards, pool.map(summarised, state.shards), strict=True):

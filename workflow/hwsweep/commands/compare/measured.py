@@ -16,11 +16,8 @@ from hwsweep.commands.compare.history import (
 )
 from hwsweep.commands.compare.source import Loaded, Source
 from hwsweep.comparing.matching import Side
-from hwsweep.dataset.disturbance import disturbed_rows
-from hwsweep.dataset.executions import Executions
 from hwsweep.dataset.kernels import summarise_kernel
 from hwsweep.dataset.quality import Quality
-from hwsweep.dataset.summary import summarise_shard
 from hwsweep.errors import HwsweepError
 from hwsweep.project.overrides import NO_OVERRIDES
 from hwsweep.project.several import require_choices
@@ -32,6 +29,7 @@ from hwsweep.store.shard import StoredShard
 from hwsweep.study.config import MAX_REPETITIONS, Cleaning
 from hwsweep.study.grid import TIME_ONLY, Grid, Group, Shard
 from hwsweep.study.hardware import Device
+from hwsweep.summarising.summarise import timed_summary
 
 
 @dataclass
@@ -127,16 +125,10 @@ def _all_of(measurement: Measurement) -> Grid:
 def _configurations(state: ShardState, settings: Cleaning, unread: Quality) -> list[pd.DataFrame]:
     """As a summarise job cleans them."""
     pin = pin_of(state.held.used)
-    is_kernel = isinstance(pin.identity.hardware, Device)
-    if not len(table := rows_in_use(state, settings, unread, lean=not is_kernel)):
-        return []
-    if is_kernel:
-        summaries = summarise_kernel(table, state.grid, pin.counters, settings, unread)
-        return [each.configurations for each in summaries]
-    planned = Executions(table).within(state.grid)
-    kept = ~disturbed_rows(table, settings.max_other_load, planned, unread)
-    if not planned[kept].any():
-        return []
-    executions = Executions(table if kept.all() else table.filter(kept))
-    executions.configurations = state.overrides.named(executions.configurations)
-    return [summarise_shard(executions, planned[kept], pin.counters, settings).configurations]
+    if not isinstance(pin.identity.hardware, Device):
+        summary, left_out, _ = timed_summary(state, pin.counters, settings)
+        unread.update(left_out)
+        return [summary.configurations] if summary else []
+    table = rows_in_use(state, settings, unread)
+    summaries = summarise_kernel(table, state.grid, pin.counters, settings, unread)
+    return [each.configurations for each in summaries]
