@@ -2,7 +2,8 @@
 
 Its behaviour and error texts follow KTT's source. Its times and counts are made up, and every
 function doubles the first array into the second, but for `advance`: it raises the second array's
-first element by 1, and its counts are multiplied by that element. FAKE_KTT holds, as JSON:
+first element by 1, and its counts are multiplied by that element. `sum_groups` leaves a sum of
+the first array's values in each element of the second. FAKE_KTT holds, as JSON:
 
     cupti    new (the default), legacy or none
     errors   {place: error's name}, at open, allocate, compile, launch, profile or abort
@@ -135,12 +136,19 @@ class _Device:
             _fail_at("compile", "cuModuleLoadDataEx")
             self._tuner.cache[function] = self._tuner.sources[function]
         for name in self._arguments[function]:
-            if name not in self._buffers:
+            if name not in self._buffers and name not in self._tuner.values:
                 missing = f"kernel argument with id {name} was not found"
                 raise KttException(f"Buffer corresponding to {missing}")
         _fail_at("launch", "cuLaunchKernel")
-        x, y = self._arguments[function]
+        x, y, *others = self._arguments[function]
         _note(function)
+        if function.startswith("sum_groups"):
+            values = array("f", self._buffers[x])
+            due = [("local", 4 * group_size), ("int", len(values))]
+            assert [self._tuner.values[name] for name in others] == due
+            assert len(self._buffers[y]) == 4 * groups
+            self._buffers[y] = array("f", [sum(values[g::groups]) for g in range(groups)]).tobytes()
+            return groups
         if function == "advance":
             values = array("f", self._buffers[y])
             values[0] = 1 if math.isnan(values[0]) else values[0] + 1
@@ -193,6 +201,7 @@ class Tuner:
             raise _error("CUDA_ERROR_DEVICE_UNAVAILABLE", "cuCtxCreate")
         _fail_at("open", "cuptiProfilerGetCounterAvailability")
         self.buffers, self.sources, self.arguments, self.cache = {}, {}, {}, {}
+        self.values = {}
         self.profiled, self.metrics, self.passes_left = [], list(_METRICS)[:1], 0
 
     @staticmethod
@@ -221,7 +230,8 @@ class Tuner:
     def SetCompilerOptions(self, options):
         self.cache.clear()
 
-    def AddKernelDefinition(self, function, source):
+    def AddKernelDefinition(self, function, source, template=()):
+        function += f"< {', '.join(template)} >" if template else ""
         if function in self.sources:
             _log("Error", f"Kernel definition with name {function} already exists")
         self.sources.setdefault(function, source)
@@ -229,6 +239,25 @@ class Tuner:
 
     def RemoveKernelDefinition(self, function):
         del self.sources[function]
+        self.arguments.pop(function, None)
+
+    def _add(self, name, *value):
+        if name in self.values:
+            _log("Error", f"Kernel argument with id {name} already exists")
+        self.values[name] = value
+
+    def AddArgumentScalarInt(self, value, name):
+        self._add(name, "int", array("i", [value])[0])
+
+    def AddArgumentLocalChar(self, size, name):
+        self._add(name, "local", size)
+
+    def RemoveArgument(self, name):
+        if any(name in each for each in self.arguments.values()):
+            _log(
+                "Error", f"Argument with id {name} cannot be removed because it is still referenced"
+            )
+        del self.values[name]
 
     def SetArguments(self, function, names):
         self.arguments[function] = names

@@ -69,14 +69,15 @@ class Event:
 
 
 class RawModule:
-    def __init__(self, *, code, options):
-        self.code, self.options = code, options
+    def __init__(self, *, code, options, name_expressions=None):
+        self.code, self.options, self.cxx_names = code, options, name_expressions or ()
         self.macros = {k: int(v) for k, v in re.findall(r"#define (\w+) (\d+)\n", code)}
 
     def get_function(self, name):
         if self.macros.get("FLAW") == 1 or "--bad" in self.options:
             raise CompileException('kernel.cu(3): error: identifier "nonsense" is undefined')
-        if name not in self.code:
+        is_known = name in self.cxx_names or 'extern "C"' in self.code
+        if not is_known or name.partition("<")[0] not in self.code:
             raise CUDADriverError("CUDA_ERROR_NOT_FOUND: named symbol not found")
         # As CuPy does, by the source and the options.
         key = hashlib.sha256(f"{self.code} {self.options}".encode()).hexdigest()
@@ -106,23 +107,25 @@ class Kernel:
     max_threads_per_block, num_regs, local_size_bytes = 1024, 32, 0
 
     def __init__(self, name, macros, code):
-        self.name, self.macros, self.code = name, macros, code
+        self.name, self.macros, self.code = name.partition("<")[0], macros, code
+        self.demangled = f"void {name}(T1 *, T1 *)" if "<" in name else name
 
-    def __call__(self, grid, block, arguments):
+    def __call__(self, grid, block, arguments, *, shared_mem=0):
         assert type(grid) is type(block) is type(arguments) is tuple
         if self.name == "hwsweep_delay":
             gpu.busy = arguments[0] >= SETTINGS.get("launch_cycles", 0)
             return
         # An idle GPU waits for the launch.
         gpu.ms += block[0] / 1000 + (0 if gpu.busy else 0.01)
-        arrays = [each.values.view(np.float32) for each in arguments]
+        self.block, self.shared_bytes = block[0], shared_mem
+        arrays = [a.values.view(np.float32) if isinstance(a, Buffer) else a for a in arguments]
         if SETTINGS.get("opencl"):
             counts = self.on_opencl(grid, block, arrays)
         else:
             counts = getattr(self, self.name)(*arrays) or {}
         if gpu.profiling and self.macros.get("FLAW") != 8:
             with Path(UNDER_PROFILER).open("a") as file:
-                print(json.dumps([self.name, block[0], counts]), file=file)
+                print(json.dumps([self.demangled, block[0], counts]), file=file)
 
     def on_opencl(self, grid, block, arrays):
         import pyopencl as cl
@@ -146,6 +149,12 @@ class Kernel:
     def scale(self, x, y):
         y[:] = 2 * x
         return {"inst_executed": 7}
+
+    def sum_groups(self, values, sums, count):
+        assert type(count) is np.uint32 and count == len(values)
+        assert self.shared_bytes == 4 * self.block
+        sums[:] = [part.sum() for part in np.array_split(values, len(sums))]
+        return {"inst_executed": len(sums)}
 
     def trial(self, x, y):
         y[:] = 2 * x

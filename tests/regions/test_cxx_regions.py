@@ -145,6 +145,8 @@ def test_helpers_are_not_regions(study):
     study.set(flags="regions/linked.cpp")
     assert selected(study, "user/*") == ["mine.c", "short.cpp"]
     assert selected(study, "user/helper") == ["helper.cc"]
+    with pytest.raises(HwsweepError, match=r"helper\.cc is taken for a helper.*list user/helper"):
+        selected(study, "user/h*")
 
 
 def test_two_regions_of_one_name_are_refused_once_selected(study):

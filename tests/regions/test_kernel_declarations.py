@@ -22,7 +22,8 @@ from testbed.gpus import gpu_study
 from testbed.studies import CHECKOUT
 
 GUIDE = (CHECKOUT / "docs/own-kernels.md").read_text()
-EXAMPLE = dict(re.findall(r"```(\w+)\n(.*?)```", GUIDE, re.DOTALL))
+# The first in each language.
+EXAMPLE = dict(reversed(re.findall(r"```(\w+)\n(.*?)```", GUIDE, re.DOTALL)))
 NO_EXPECTED = ("expected:\n  y: 2 * x + y\n", "")
 PLAIN = """
 #define KERNEL 2

@@ -24,9 +24,11 @@ from hwsweep.placement.accesses import (
     from_corners,
     neighbours,
 )
+from hwsweep.regions.declaration import ARRAY
 from hwsweep.regions.expressions import amount
+from hwsweep.regions.kernels import Call
 from hwsweep.regions.placements import Footprint
-from hwsweep.regions.problems import Problem
+from hwsweep.regions.problems import Arrays, Problem
 from hwsweep.study.grid import Values
 
 _C = Path(__file__).parent / "c"
@@ -47,14 +49,7 @@ class Tracer:
         self._problem, self._warp, self._scratch = problem, warp, scratch
         if not shutil.which("gcc"):
             raise HwsweepError("Tracing a kernel needs gcc. Install it, or load its module.")
-        self._arrays: list[object] = [len(problem.arrays)]
-        with writing_to(scratch):
-            for at, (name, values) in enumerate(problem.arrays.items()):
-                with (scratch / f"array{at}").open("wb") as file:
-                    if problem.kernel.declaration.arrays[name].use in ("in", "inout"):
-                        file.write(values.data)
-                    file.truncate(values.nbytes)
-                self._arrays += [f"array{at}", values.size]
+        self._written: Arrays = {}
         self._run("gcc", "-O2", "-c", _C / "tracer.c", "-o", "tracer.o")
 
     def pattern(self, shape: Values) -> Pattern:
@@ -67,8 +62,8 @@ class Tracer:
         chosen = [tuple(map(int, np.unravel_index(at, call.groups, order="F"))) for at in drawn]
         earlier = {group: neighbours(group, call.groups) for group in chosen}
         wanted = list(dict.fromkeys([*chosen, *(g for some in earlier.values() for _, g in some)]))
-        self._build(shape, call.function)
-        words = (self._warp, *call.group_size, *self._arrays, *np.ravel(wanted))
+        self._build(shape, call)
+        words = (self._warp, *call.group_size, *self._write_arrays(shape), *np.ravel(wanted))
         output = self._run(self._scratch / "tracer", *words)
         rows = np.frombuffer(output, np.int32).reshape(-1, _LANES + self._warp).astype(np.int64)
         traced = {
@@ -82,9 +77,27 @@ class Tracer:
         samples = [Sample(traced[g], [(d, traced[e]) for d, e in earlier[g]]) for g in chosen]
         return Pattern(footprints, groups, items, self._warp, operations, samples)
 
-    def _build(self, shape: Values, function: str) -> None:
-        arrays = ", ".join(f"hw_arrays[{at}]" for at in range(len(self._problem.arrays)))
-        entry = f"void hw_kernel(void **hw_arrays) {{ {function}({arrays}); }}\n"
+    def _write_arrays(self, shape: Values) -> list[object]:
+        """Returns the tracer's arguments for them."""
+        arrays, declared = self._problem.at(shape).arrays, self._problem.kernel.declaration.arrays
+        words: list[object] = [len(arrays)]
+        for at, (name, values) in enumerate(arrays.items()):
+            words += [f"array{at}", values.size]
+            if self._written.get(name) is not values:
+                with writing_to(self._scratch), (self._scratch / f"array{at}").open("wb") as file:
+                    if declared[name].use in ("in", "inout"):
+                        file.write(values.data)
+                    file.truncate(values.nbytes)
+        self._written = arrays
+        return words
+
+    def _build(self, shape: Values, call: Call) -> None:
+        # The arrays come first, and in their order.
+        arguments = ", ".join(
+            f"hw_arrays[{at}]" if kind == ARRAY else str(value)
+            for at, (kind, value) in enumerate(call.arguments)
+        )
+        entry = f"void hw_kernel(void **hw_arrays) {{ {call.function}({arguments}); }}\n"
         with writing_to(self._scratch):
             (self._scratch / "kernel.c").write_text(self._problem.source(shape) + entry, "utf-8")
         self._run("gcc", *_FLAGS, "kernel.c", "tracer.o", "-lm", "-o", "tracer")

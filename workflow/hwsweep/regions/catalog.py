@@ -176,6 +176,9 @@ def _suites() -> set[str]:
 
 def _hint(pattern: str, known: Mapping[str, Region]) -> str:
     suite, _, stem = pattern.rpartition("/")
+    for name, region in known.items():
+        if region.by_name_only and suite == OWN_SUITE and fnmatchcase(name, pattern):
+            return f"{region.path.name} is taken for a helper. If it is a region, list {name}."
     if all(map(in_suite, known)) and not in_suite(pattern):
         return f"Only {SUITE}/* have the `target` form that `backend: openmp` runs."
     if in_suite(pattern):

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, JsonValue, model_validator
 
+from hwsweep.errors import suggestion
 from hwsweep.regions.placements import PLACE, Place
 from hwsweep.study.sections import Count, Items, Section, Whole, Word, as_list, matching
 
@@ -24,6 +25,32 @@ Kind = Literal[
     "other",
 ]
 ELEMENT_BYTES = {"float": 4, "double": 8, "int": 4}
+# OpenCL's names, with NumPy's.
+SCALAR_TYPES = {
+    **{"int": "int32", "uint": "uint32", "long": "int64", "ulong": "uint64"},
+    **{"float": "float32", "double": "float64"},
+}
+# The other kinds of argument.
+ARRAY, LOCAL = "array", "local"
+# After the name of an `inout` array, it names the values that the array had at first.
+BEFORE = "_before"
+
+
+def _as_argument(value: Any) -> tuple[str, Any]:
+    if isinstance(value, str):
+        return ARRAY, value
+    if not isinstance(value, dict) or len(value) != 1:
+        raise ValueError("each is an array's name, a scalar such as {int: N}, or {local: BYTES}")
+    ((kind, expression),) = value.items()
+    if kind not in (kinds := [*SCALAR_TYPES, LOCAL]):
+        raise ValueError(f"unknown type '{kind}'. {suggestion(str(kind), kinds)}")
+    return kind, expression
+
+
+# Each with its kind: an array's name, or an expression.
+Arguments = Annotated[
+    tuple[Annotated[tuple[str, str], BeforeValidator(_as_argument)], ...], BeforeValidator(as_list)
+]
 
 
 def require_padding(places: Iterable[str], padding: str | None) -> None:
@@ -79,13 +106,40 @@ class Launch(Section):
     # Work-groups in each dimension, rounded up; and work-items in each dimension of one.
     groups: Extent
     group_size: Extent
+    # Without them, the function takes all the arrays.
+    arguments: Arguments | None = None
+    # The arguments of a CUDA function template.
+    template: Expressions = ()
+
+    @property
+    def expressions(self) -> list[str]:
+        values = (text for kind, text in self.arguments or () if kind != ARRAY)
+        return [*self.groups, *self.group_size, *values, *self.template]
+
+
+class Check(Section):
+    # All must hold.
+    conditions: Expressions = ()
+    # In NAME.py.
+    function: Identifier | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _conditions_alone(cls, value: Any) -> Any:
+        return value if isinstance(value, dict) else {"conditions": value}
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if bool(self.conditions) == bool(self.function):
+            raise ValueError("give an expression, a list of them, or {function: NAME}")
+        return self
 
 
 class Declaration(Section):
     parameters: Annotated[dict[Identifier, Parameter], Field(min_length=1, max_length=32)]
     constraints: Expressions = ()
     sizes: Annotated[dict[Word[Identifier], dict[Identifier, Count]], Field(min_length=1)]
-    # In the order of the functions' arguments.
+    # In the order in which a launch without `arguments` passes them.
     arrays: Annotated[dict[Identifier, Array], Field(min_length=1)]
     launch: Annotated[tuple[Launch, ...], BeforeValidator(as_list), Field(min_length=1)]
     # How often an execution runs through the launches.
@@ -93,6 +147,7 @@ class Declaration(Section):
     # By output. Without it, NAME.py gives them.
     expected: dict[str, str] = Field(default_factory=dict)
     tolerance: Annotated[float, Field(ge=0, lt=1)] = 1e-4
+    check: Check | None = None
     # For placements: the bytes of the source's own LOCAL arrays.
     local_bytes: str = "0"
     # An item's arithmetic, for placements and for a plan's rough cost.
@@ -109,9 +164,17 @@ class Declaration(Section):
             mode="json", include=set(keys), exclude=places, exclude_defaults=True
         )
 
+    def used_as(self, *uses: str) -> list[str]:
+        return [name for name, array in self.arrays.items() if array.use in uses]
+
     @property
     def outputs(self) -> list[str]:
-        return [name for name, array in self.arrays.items() if array.use in ("out", "inout")]
+        return self.used_as("out", "inout")
+
+    @property
+    def before(self) -> dict[str, str]:
+        """For the check, by the name of its first values, each `inout` array."""
+        return {name + BEFORE: name for name in self.used_as("inout")} if self.check else {}
 
     @property
     def dimensions(self) -> list[str]:
@@ -121,7 +184,7 @@ class Declaration(Section):
     def _consistent(self) -> Self:
         if not self.dimensions or any(set(e) != set(self.dimensions) for e in self.sizes.values()):
             raise ValueError("sizes: each gives the same dimensions, such as {N: 1024}")
-        names = [*self.parameters, *self.dimensions, *self.arrays]
+        names = [*self.parameters, *self.dimensions, *self.arrays, *self.before]
         names += [PLACE + name for name in self.placed]
         if twice := [name for name in names if names.count(name) > 1]:
             raise ValueError(f"'{twice[0]}' names two things. Rename one")
@@ -129,6 +192,28 @@ class Declaration(Section):
             raise ValueError("launch: a kernel with `placed` arrays has one function")
         if not self.outputs:
             raise ValueError("arrays: mark the result with `use: out` or `use: inout`")
-        if self.expected and set(self.expected) != set(self.outputs):
+        # A check may see to the others.
+        due = set(self.outputs) & set(self.expected if self.check else self.outputs)
+        if self.expected and set(self.expected) != due:
             raise ValueError(f"expected: give one expression for each of {', '.join(self.outputs)}")
+        self._require_arrays_passed()
         return self
+
+    def _require_arrays_passed(self) -> None:
+        every, passed = [(ARRAY, name) for name in self.arrays], set()
+        for launch in self.launch:
+            arguments = every if launch.arguments is None else list(launch.arguments)
+            passed |= {name for kind, name in arguments if kind == ARRAY}
+            others = {kind for kind, _ in arguments[len(every) :]}
+            if self.placed and (arguments[: len(every)] != every or others & {ARRAY, LOCAL}):
+                raise ValueError(
+                    "launch.arguments: with `placed` arrays, give all the arrays in their order, "
+                    "and then only scalars"
+                )
+        for name in sorted(passed - self.arrays.keys()):
+            raise ValueError(
+                f"launch.arguments: '{name}' is no array. Give a scalar its type, as in "
+                f"{{int: {name}}}. {suggestion(name, self.arrays)}"
+            )
+        for name in (each for each in self.outputs if each not in passed):
+            raise ValueError(f"launch.arguments: no launch gets the output {name}")

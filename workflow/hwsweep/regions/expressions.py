@@ -2,6 +2,7 @@
 
 import ast
 import math
+import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, reduce
 from typing import Any
@@ -57,6 +58,24 @@ def amount(expression: str, names: Names) -> int:
     if not 0 <= (value := float(evaluate(expression, names))) < 2**40:
         raise ValueError(f"'{expression}' comes to {value:g}")
     return math.ceil(value)
+
+
+def why_false(condition: str, names: Names) -> str | None:
+    """None if it holds, of an array in every element. NaN does not."""
+    held = np.ravel(evaluate(condition, names))
+    if not len(wrong := np.flatnonzero(~(np.abs(held) > 0))):
+        return None
+    cause = f"'{condition[:200]}' fails"
+    if held.size > 1:
+        return f"{cause} for {len(wrong):,} of {held.size:,} elements, first at {wrong[0]}"
+    if isinstance(node := _parsed(condition), ast.Compare):
+        sides = (evaluate(ast.unparse(side), names) for side in (node.left, *node.comparators))
+        return f"{cause}: it compares {' with '.join(f'{np.ravel(s)[0]:.9g}' for s in sides)}"
+    return cause
+
+
+def names_in(*expressions: str) -> set[str]:
+    return set(re.findall(r"\b[A-Za-z_]\w*", " ".join(expressions)))
 
 
 @cache

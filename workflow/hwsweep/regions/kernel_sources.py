@@ -4,6 +4,7 @@ import re
 
 from hwsweep.regions.catalog import KERNELS, bare_code
 from hwsweep.regions.declaration import Declaration
+from hwsweep.regions.expressions import names_in
 
 # What lets one source build as CUDA and as OpenCL.
 PRELUDE = KERNELS / "prelude.h"
@@ -53,17 +54,33 @@ def check_names(declaration: Declaration, source: str) -> None:
     for launch in declaration.launch:
         if launch.function not in words:
             raise ValueError(f"it has no function '{launch.function}'")
+        if launch.arguments is not None:
+            _check_signature(declaration, launch.function, code)
     for launch in declaration.launch:
-        words.update(re.findall(r"\w+", " ".join(launch.groups + launch.group_size)))
+        words |= names_in(*launch.expressions)
+    for array in declaration.arrays.values():
+        words |= names_in(*array.shape)
     if idle := [name for name in declaration.parameters if name not in words]:
         raise ValueError(
-            f"neither it nor `launch` uses the parameter {idle[0]}, which would change nothing"
+            f"neither it, `launch` nor a shape uses the parameter {idle[0]}, which would change "
+            "nothing"
         )
+
+
+def _check_signature(declaration: Declaration, function: str, code: str) -> None:
+    """A dimension is a macro, and `int N` would become `int 1024`."""
+    for signature in re.findall(rf"\bvoid\s+{function}\s*(\([^()#]*\))", code):
+        for name in (*declaration.parameters, *declaration.dimensions):
+            if re.search(rf"[\w*]\s*\b{name}\s*[,)]", signature):
+                raise ValueError(
+                    f"{function} has an argument {name}, and the declaration's {name} is a macro "
+                    "in the source. Give that another name in the declaration"
+                )
 
 
 def _check_accessors(declaration: Declaration, code: str) -> None:
     """An access that goes round them would be neither placed nor traced."""
-    for needed in (r"KERNEL\s+void", r"\(\s*ARRAYS\s*\)", r"STAGE_ARRAYS\s*\("):
+    for needed in (r"KERNEL\s+void", r"\(\s*ARRAYS\s*[,)]", r"STAGE_ARRAYS\s*\("):
         if not re.search(needed, code):
             raise ValueError(
                 "`placed` arrays need `KERNEL void name(ARRAYS)`, and `STAGE_ARRAYS();` first"

@@ -1,6 +1,5 @@
 """A GPU kernel: its source, its tuning space, its sizes and how it is launched."""
 
-import ast
 import itertools
 import math
 from collections.abc import Container, Iterator, Mapping, Sequence
@@ -16,9 +15,11 @@ from numpy.typing import NDArray
 from hwsweep.errors import HwsweepError, blamed, suggestion
 from hwsweep.files import digest, read_user_text, yaml_files
 from hwsweep.regions.accessors import bindings
+from hwsweep.regions.arguments import Argument, arguments_of, template_of
 from hwsweep.regions.catalog import KERNELS, OWN_SUITE, Region, bare_code
 from hwsweep.regions.declaration import Declaration
-from hwsweep.regions.expressions import amount, evaluate, extent, on_three_axes, positive
+from hwsweep.regions.expressions import amount, evaluate, extent, names_in, on_three_axes, positive
+from hwsweep.regions.kernel_scripts import Script
 from hwsweep.regions.kernel_sources import check_names, has_own_state, prelude_for
 from hwsweep.regions.placements import PLACE, PORTABLE, Footprint, Footprints, Placement, as_table
 from hwsweep.study.grid import Values, configuration_type
@@ -34,6 +35,8 @@ class Call(NamedTuple):
     # Both have three dimensions.
     groups: tuple[int, ...]
     group_size: tuple[int, ...]
+    arguments: tuple[Argument, ...]
+    template: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -69,26 +72,37 @@ class Kernel(Region):
             raise HwsweepError(f"{self.path} needs one source beside it: {stem}.cu or {stem}.cl.")
         return found[0]
 
+    @cached_property
+    def script(self) -> Script:
+        return Script(self.path.with_suffix(".py"))
+
     @property
     def script_path(self) -> Path:
-        script = self.path.with_suffix(".py")
-        if not script.is_file():
+        if not self.script.path.is_file():
             raise HwsweepError(
-                f"{self.path}: give the right result under `expected`, or in {script.name}."
+                f"{self.path}: give the right result under `expected`, or in "
+                f"{self.script.path.name}, or give a `check`."
             )
-        return script
+        return self.script.path
 
     @cached_property
     def input_code(self) -> list[str]:
         """All of its script but `expected`, if that defines `inputs`."""
-        script = self.path.with_suffix(".py")
-        try:
-            body = ast.parse(script.read_bytes(), script.name).body if script.is_file() else []
-        except (SyntaxError, ValueError, OSError) as error:
-            raise HwsweepError(f"{script}: {error}.") from None
-        named = [(getattr(each, "name", ""), ast.unparse(each)) for each in body]
-        wanted = any(name == "inputs" for name, _ in named)
-        return [code for name, code in named if wanted and name != "expected"]
+        return self.script.code(without="expected") if self.script.defines("inputs") else []
+
+    @property
+    def is_expected_by_script(self) -> bool:
+        declared = self.declaration
+        return not declared.expected and (not declared.check or self.script.defines("expected"))
+
+    @cached_property
+    def shaped_by(self) -> dict[str, set[str]]:
+        """For each array whose shape depends on parameters, those."""
+        declared = self.declaration
+        named = {name: names_in(*array.shape) for name, array in declared.arrays.items()}
+        return {
+            name: used for name, words in named.items() if (used := words & {*declared.parameters})
+        }
 
     @cached_property
     def _text(self) -> str:
@@ -101,8 +115,10 @@ class Kernel(Region):
     @cached_property
     def code_digest(self) -> str:
         """Not of the values, constraints or sizes: more of those measures only what is new."""
-        shape = self.declaration.identifying("arrays", "launch", "repeat")
+        shape = self.declaration.identifying("arrays", "launch", "repeat", "check")
         code = [bare_code(self._prelude), bare_code(self._text), *self.input_code]
+        if self.declaration.check and self.declaration.check.function:
+            code += self.script.code()
         order = [self.parameters, self.declaration.dimensions, list(self.declaration.arrays)]
         return digest([code, shape, order])
 
@@ -166,7 +182,7 @@ class Kernel(Region):
         names, arrays = self.macros(size, shape), {}
         for name, array in self.declaration.arrays.items():
             with self.blamed(f"arrays.{name}"):
-                table = as_table(extent(array.shape, self.dimensions(size)))
+                table = as_table(extent(array.shape, names))
                 arrays[name] = Footprint(
                     *table,
                     element_bytes=array.element_bytes,
@@ -195,16 +211,23 @@ class Kernel(Region):
     def dimensions(self, size: str) -> dict[str, int]:
         return dict(zip(self.declaration.dimensions, map(int, size.split("x")), strict=True))
 
-    def shapes(self, size: str) -> dict[str, tuple[int, ...]]:
+    def shapes(self, size: str, configuration: Values | None = None) -> dict[str, tuple[int, ...]]:
+        """By default in the first configuration."""
+        names = self.dimensions(size)
+        if self.shaped_by:
+            names = self.macros(size, configuration or self.launch_shapes[0])
         with self.blamed("arrays"):
-            arrays = self.declaration.arrays
-            return {name: extent(arrays[name].shape, self.dimensions(size)) for name in arrays}
+            return {
+                name: extent(each.shape, names) for name, each in self.declaration.arrays.items()
+            }
 
-    def working_set_bytes(self, size: str, uses: Container[str] | None = None) -> int:
+    def working_set_bytes(
+        self, size: str, uses: Container[str] | None = None, configuration: Values | None = None
+    ) -> int:
         arrays = self.at(size).declaration.arrays
         return sum(
             math.prod(shape) * arrays[name].element_bytes
-            for name, shape in self.shapes(size).items()
+            for name, shape in self.shapes(size, configuration).items()
             if uses is None or arrays[name].use in uses
         )
 
@@ -226,38 +249,43 @@ class Kernel(Region):
         return f"{self.at(size)._prelude}\n{macros}#line 1\n{self._text}\n"
 
     def calls(self, size: str, configuration: Values) -> list[Call]:
-        """One execution makes them all, in order. Each function takes all the arrays."""
+        """One execution makes them all, in order."""
+        return self.repeats(size) * self.step(size, configuration)
+
+    def step(self, size: str, configuration: Values) -> list[Call]:
+        """One for each of `launch`."""
         names = self.macros(size, configuration)
-        repeats = self._repeats(size)
         with self.blamed("launch"):
-            return repeats * [
+            return [
                 Call(
                     each.function,
                     on_three_axes(each.groups, names),
                     on_three_axes(each.group_size, names),
+                    arguments_of(each, self.declaration, names),
+                    template_of(each, names),
                 )
                 for each in self.declaration.launch
             ]
 
     def launches(self, size: str) -> int:
         """Of one execution."""
-        return self._repeats(size) * len(self.declaration.launch)
+        return self.repeats(size) * len(self.declaration.launch)
 
     def instructions(self, size: str) -> float:
         """The arithmetic ones of an execution, as far as `operations` declares them."""
         shape = self.launch_shapes[0]
-        one_step = self.calls(size, shape)[: len(self.declaration.launch)]
+        one_step = self.step(size, shape)
         items = sum(math.prod(call.groups) * math.prod(call.group_size) for call in one_step)
         with self.blamed("operations"):
             each = amount(self.declaration.operations, self.macros(size, shape))
-        return float(each * items * self._repeats(size))
+        return float(each * items * self.repeats(size))
 
     @cached_property
     def has_own_state(self) -> bool:
         """Whether a launch may leave something to the next other than in the arrays."""
         return has_own_state(self._text)
 
-    def _repeats(self, size: str) -> int:
+    def repeats(self, size: str) -> int:
         with self.blamed("repeat"):
             (count,) = extent([self.declaration.repeat], self.dimensions(size))
             if count * len(self.declaration.launch) > _MOST_CALLS:
@@ -268,12 +296,18 @@ class Kernel(Region):
         """Raises HwsweepError for any fault that shows with no device and no arrays."""
         columns = tuple(np.array(self.launch_shapes).T)
         for size in self.sizes():
-            self.shapes(size)
-            self._repeats(size)
+            names = self.macros(size, columns)
+            with self.blamed("arrays"):
+                for array in self.declaration.arrays.values():
+                    for expression in array.shape:
+                        positive(expression, names)
+            self.repeats(size)
             with self.blamed("launch"):
                 for launch in self.declaration.launch:
                     for expression in (*launch.groups, *launch.group_size):
-                        positive(expression, self.macros(size, columns))
+                        positive(expression, names)
+                    arguments_of(launch, self.declaration, names)
+                    template_of(launch, names)
             with self.blamed("operations"):
                 amount(self.declaration.operations, self.macros(size, self.launch_shapes[0]))
             if not self.space(size):
@@ -285,14 +319,25 @@ class Kernel(Region):
         self._check_expected()
 
     def _check_expected(self) -> None:
-        arrays = self.declaration.arrays
+        declared, check = self.declaration, self.declaration.check
         # Arrays of one element show wrong names and syntax.
-        names = {name: np.ones([1] * len(array.shape)) for name, array in arrays.items()}
+        names: dict[str, Any] = self.macros(self.sizes()[0], self.launch_shapes[0])
+        for name, array in declared.arrays.items():
+            if array.use != "scratch" or name not in self.shaped_by:
+                names[name] = np.ones([1] * len(array.shape))
         with self.blamed("expected"):
-            for text in self.declaration.expected.values():
-                evaluate(text, names | self.dimensions(self.sizes()[0]))
+            for text in declared.expected.values():
+                evaluate(text, names)
         # Reading these shows a script that is missing or is no Python.
-        _ = self.declaration.expected or self.script_path, self.input_code
+        _ = self.is_expected_by_script and self.script_path, self.input_code
+        names |= {before: names[name] for before, name in declared.before.items()}
+        with self.blamed("check"):
+            if check and check.function and not self.script.defines(check.function):
+                raise ValueError(f"{self.script.path.name} defines no function {check.function}")
+            for text in check.conditions if check else ():
+                for name in sorted(names_in(text).intersection(declared.used_as("scratch"))):
+                    raise ValueError(f"give {name} `use: out`, so that it is read back")
+                evaluate(text, names)
 
 
 def all_kernels(own_folder: Path) -> dict[str, Kernel]:

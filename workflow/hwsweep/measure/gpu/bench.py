@@ -13,7 +13,7 @@ from hwsweep.measure.gpu.failures import KernelFailure
 from hwsweep.measure.gpu.process import Worker
 from hwsweep.measure.gpu.workers.serving import Array, Counted
 from hwsweep.regions.dependencies import require_same_files
-from hwsweep.regions.problems import Problem
+from hwsweep.regions.problems import Arrays, Problem
 from hwsweep.study.gpu import GpuPlatform
 from hwsweep.study.grid import Values
 
@@ -29,7 +29,9 @@ class Bench:
         self._timeout_s, self._on_wait = timeout_s, on_wait
         self._folder = TemporaryDirectory(prefix="hwsweep-", ignore_cleanup_errors=True)
         self.scratch = Path(self._folder.name)
-        self._arrays: list[Array] = []
+        # What the scratch files hold, and what the worker does.
+        self._written: Arrays = {}
+        self._loaded: Arrays = {}
         self._stopping = False
         self.worker: Worker | None = None
         # How many configurations the worker has been given.
@@ -59,32 +61,53 @@ class Bench:
 
     def start(self, launcher: Sequence[str] = ()) -> Worker:
         self.dismiss()
-        self._arrays = self._arrays or self._write_arrays()
+        self._loaded = self.problem.fixed_arrays
+        arrays = self._write(self._loaded)
         self.worker = Worker(self.platform, self.scratch, self._timeout_s, self._on_wait, launcher)
         self.raise_if_stopped()
         try:
             self.worker.ask("open", settings=self.worker.settings)
-            self.worker.ask("load", arrays=self._arrays)
+            self.worker.ask("load", arrays=arrays)
         except KernelFailure as failure:
             if failure.from_outside:
                 raise
             raise HwsweepError(f"The worker could not set the device up: {failure}") from None
         return self.worker
 
-    def _write_arrays(self) -> list[Array]:
-        arrays = []
-        for at, (name, values) in enumerate(self.problem.arrays.items()):
-            path, given = self.scratch / f"array{at}", self.problem.kernel.declaration.arrays[name]
-            with writing_to(self.scratch):
-                path.write_bytes(np.ascontiguousarray(values).data)
-            files = str(path), f"{path}.result"
-            arrays.append(Array(name, given.type, given.use, values.size, *files))
-        return arrays
+    def _array(self, name: str) -> Array:
+        declared = self.problem.kernel.declaration.arrays
+        path, given = self.scratch / f"array{list(declared).index(name)}", declared[name]
+        elements = self._written[name].size
+        return Array(name, given.type, given.use, elements, str(path), f"{path}.result")
+
+    def _write(self, arrays: Arrays) -> list[Array]:
+        for name, values in arrays.items():
+            if self._written.get(name) is not values:
+                self._written[name] = values
+                array = self._array(name)
+                with writing_to(self.scratch):
+                    Path(array.path).write_bytes(np.ascontiguousarray(values).data)
+                    # It is written in place, and may have been longer.
+                    Path(array.result).unlink(missing_ok=True)
+        return [self._array(name) for name in arrays]
+
+    def _reload(self, worker: Worker, configuration: Values) -> None:
+        """Those arrays that are not the same in this configuration as in the last."""
+        self.problem = self.problem.at(configuration)
+        try:
+            arrays = self.problem.arrays
+        except MemoryError as error:
+            cause = f"its arrays do not fit the host's memory ({error})"
+            raise KernelFailure("run_failed", cause, harmless=True) from None
+        if changed := {n: each for n, each in arrays.items() if self._loaded.get(n) is not each}:
+            worker.ask("reload", arrays=self._write(changed))
+            self._loaded = arrays
 
     def build(self, worker: Worker, configuration: Values) -> list[str]:
         """The functions that one execution calls."""
         kernel, size, path = self.problem.kernel, self.problem.size, self.scratch / "kernel.src"
-        calls = kernel.calls(size, configuration)
+        step, repeats = kernel.step(size, configuration), kernel.repeats(size)
+        self._reload(worker, configuration)
         source = self.problem.source(configuration)
         if kernel.build:
             # A driver's cache may go by this text alone, and miss an edit to a header.
@@ -93,12 +116,12 @@ class Bench:
             path.write_text(source, encoding="utf-8")
         self.builds += 1
         try:
-            worker.ask("build", source=str(path), calls=calls)
+            worker.ask("build", source=str(path), step=step, repeats=repeats)
         finally:
             # Each build reads the headers anew, and not even a failure of edited code is a row.
             if kernel.build:
                 require_same_files(kernel, kernel.build.dependencies)
-        return [call.function for call in calls]
+        return [call.function for call in step] * repeats
 
     def count(self, worker: Worker, events: Sequence[str], repetitions: int) -> list[Counted]:
         kernel, began = self.problem.kernel, time.monotonic()
@@ -118,9 +141,8 @@ class Bench:
     def check(self, worker: Worker) -> None:
         worker.ask("check")
         outputs = {
-            array.name: np.memmap(array.result, self.problem.arrays[array.name].dtype, "r")
-            for array in self._arrays
-            if array.name in self.problem.kernel.declaration.outputs
+            name: np.memmap(self._array(name).result, self._loaded[name].dtype, "r")
+            for name in self.problem.kernel.declaration.outputs
         }
         if wrong := self.problem.mismatch(outputs):
             raise KernelFailure("wrong_result", wrong)

@@ -71,9 +71,14 @@ def launches(log: str) -> list[Launch]:
         elif len(cells) == len(header):
             row = dict(zip(header, cells, strict=True))
             # The row of units has no kernel.
-            if kernel := row["Kernel Name"].partition("(")[0]:
+            if kernel := _function(row["Kernel Name"]):
                 found.append((kernel, {name: _number(row[name]) for name in row if "__" in name}))
     return found
+
+
+def _function(name: str) -> str:
+    """Of a template it is written as `void reduce<float, (int)256>(T1 *, int)`."""
+    return re.split(r"[<(]", name)[0].strip().rpartition(" ")[2]
 
 
 def _number(text: str) -> float:

@@ -114,6 +114,9 @@ class KernelSweep:
     def _block(
         self, configuration: Values, group: Group, repetitions: Sequence[int], round_: int
     ) -> Block:
+        kernel, working_set_bytes = self.problem.kernel, self._working_set_bytes
+        if kernel.shaped_by:
+            working_set_bytes = kernel.working_set_bytes(self.problem.size, None, configuration)
         return Block(
             configuration,
             group,
@@ -121,7 +124,7 @@ class KernelSweep:
             round_,
             self.search,
             self.grid.timeout_s,
-            working_set_bytes=self._working_set_bytes,
+            working_set_bytes=working_set_bytes,
             dimensions=self._dimensions,
             precision=precision_of(self.problem.size),
             form=self.form,

@@ -90,6 +90,8 @@ def _require_buildable(kernel: Kernel, platform: GpuPlatform) -> None:
             f"{kernel.source_path} is written for {spoken[0]}, and this platform builds for "
             f"{platform.api}. Change the back end, or write it with the prelude's names."
         )
+    if platform.api != "cuda" and any(launch.template for launch in kernel.declaration.launch):
+        raise HwsweepError(f"{kernel.path}: `template` is for CUDA, and this platform is not.")
 
 
 def pin_device(study: Study, name: str, states: list[RegionState], options: ProbeOptions) -> None:

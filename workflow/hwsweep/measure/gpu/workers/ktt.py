@@ -9,11 +9,18 @@ from __future__ import annotations
 import mmap
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Callable, Iterator, Sequence  # noqa: UP035 (Python 3.8)
+from typing import TYPE_CHECKING, Any, Callable, Iterator, Sequence, Tuple  # noqa: UP035 (Python 3.8)
 
 if TYPE_CHECKING:
-    from hwsweep.measure.gpu.workers import ktt_causes, ktt_counters, ktt_library, serving
+    from hwsweep.measure.gpu.workers import (
+        ktt_calls,
+        ktt_causes,
+        ktt_counters,
+        ktt_library,
+        serving,
+    )
 else:
+    import ktt_calls
     import ktt_causes
     import ktt_counters
     import ktt_library
@@ -28,6 +35,8 @@ _NOTHING = {
 }
 # KTT flushes no cache. So many calls run before a counted one, to leave there what it would meet.
 _LEAD_IN = 2
+# A name and the arguments of its template. Python 3.8 cannot subscript `tuple`.
+_Function = Tuple[str, Tuple[str, ...]]  # noqa: UP006
 
 
 def _checkpoint(array: serving.Array) -> str:
@@ -54,8 +63,10 @@ class Ktt(serving.Backend):
     def __init__(self, settings: serving.Settings) -> None:
         self._ktt = ktt = ktt_library.Library(settings)
         self._flags = " ".join(settings.flags)
-        self._arguments: list[str] = []
-        self._definitions: dict[str, int] = {}
+        self._arguments = ktt_calls.Arguments(ktt)
+        self._arrays: dict[str, serving.Array] = {}
+        self._buffers: set[str] = set()
+        self._definitions: dict[_Function, int] = {}
         self._kernel: int | None = None
         self._counters = ktt_counters.Counters(ktt)
         self._declare(_ABSENT)
@@ -71,8 +82,8 @@ class Ktt(serving.Backend):
         return self._ktt.describe()._replace(legacy_counters=self._counters.have_old_names())
 
     def load(self, arrays: Sequence[serving.Array]) -> None:
-        self._arguments = [array.name for array in arrays]
-        self._written = [array for array in arrays if array.use != "in"]
+        self._arrays.update((array.name, array) for array in arrays)
+        self._written = [array for array in self._arrays.values() if array.use != "in"]
         self._has_checkpoint = False
         try:
             for array in arrays:
@@ -94,8 +105,10 @@ class Ktt(serving.Backend):
 
     def _allocate(self, name: str, array: serving.Array) -> None:
         """Grown on the device, since KTT would take the values one by one and keep a copy."""
-        self._declare(name)
-        self._transfer(lambda device: device.UploadBuffer(name))
+        if name not in self._buffers:
+            self._declare(name)
+            self._transfer(lambda device: device.UploadBuffer(name))
+            self._buffers.add(name)
         self._transfer(lambda device: device.ResizeBuffer(name, array.size_bytes, False))
 
     def _fill(self, name: str, array: serving.Array) -> None:
@@ -112,17 +125,18 @@ class Ktt(serving.Backend):
             self._kernel = None
         while self._definitions:
             self._ktt.call("RemoveKernelDefinition", self._definitions.popitem()[1])
+        self._arguments.forget()
         # KTT's cache goes by a function's name, not its source, and only this empties it.
         self._ktt.call("SetCompilerOptions", self._flags)
 
-    def _compile(self, source: str, functions: Sequence[str]) -> str | None:
+    def _compile(self, source: str, functions: Sequence[_Function]) -> str | None:
         """Why it failed, if it did."""
         ktt = self._ktt
         self._forget()
         ktt.call("SetKernelCacheCapacity", len(functions))
-        for function in dict.fromkeys(functions):
-            self._definitions[function] = ktt.call("AddKernelDefinition", function, source)
-            ktt.call("SetArguments", self._definitions[function], self._arguments)
+        for name, template in functions:
+            definition = ktt.call("AddKernelDefinition", name, source, list(template))
+            self._definitions[name, template] = definition
         every = list(self._definitions.values())
         self._kernel = ktt.call("CreateCompositeKernel", "configuration", every, lambda _: None)
         for definition in every:
@@ -140,23 +154,30 @@ class Ktt(serving.Backend):
         return None
 
     def _require_compiler(self) -> None:
-        if said := self._compile(_NOTHING[self._ktt.api], ["nothing"]):
+        if said := self._compile(_NOTHING[self._ktt.api], [("nothing", ())]):
             fix = "Check `flags:`, and that the toolkit in KTT suits the driver and the GPU."
             cause = serving.first_errors(said)
             raise Failure("fault", f"KTT cannot build any kernel: {cause}. {fix}")
 
     def build(self, source: Path, calls: Sequence[serving.Call]) -> None:
-        functions, vector = [call.function for call in calls], self._ktt.pyktt.DimensionVector
+        distinct = list(dict.fromkeys(calls))
+        functions = list(dict.fromkeys((call.function, call.template) for call in distinct))
         if said := self._compile(source.read_text(encoding="utf-8"), functions):
             if ktt_causes.status_of(said, "compile_failed") == "fault":
                 raise Failure("fault", f"The device is out of memory, or lost: {said}.")
             self._require_compiler()
             log = said.partition(", additional info: ")[2]
             raise Failure("compile_failed", serving.first_errors(log or said))
-        self._calls = [
-            (self._definitions[call.function], vector(*call.groups), vector(*call.group_size))
-            for call in calls
-        ]
+        launches = {call: self._launch(call, distinct) for call in distinct}
+        self._calls = [launches[call] for call in calls]
+
+    def _launch(self, call: serving.Call, every: Sequence[serving.Call]) -> ktt_calls.Launch:
+        definition, ids = self._definitions[call.function, call.template], self._arguments.ids(call)
+        self._ktt.call("SetArguments", definition, ids)
+        varies = any(c.function == call.function and c.arguments != call.arguments for c in every)
+        vector = self._ktt.pyktt.DimensionVector
+        sizes = vector(*call.groups), vector(*call.group_size)
+        return ktt_calls.Launch(definition, *sizes, ids if varies else None)
 
     def _transfer(self, how: Callable[[Any], Any]) -> None:
         with _launching():
@@ -189,7 +210,8 @@ class Ktt(serving.Backend):
             device.SynchronizeDevice()
             queue, actions = device.GetDefaultQueue(), []
             try:
-                for definition, groups, group_size in self._calls:
+                for call in self._calls:
+                    definition, groups, group_size = call.prepared(device)
                     actions.append(device.RunKernelAsync(definition, queue, groups, group_size))
             finally:
                 # Also when a later call is refused, so that nothing is left running.
@@ -226,10 +248,10 @@ class Ktt(serving.Backend):
     def counted(self, readings: list[Any], weights: list[int]) -> serving.Counted:
         return serving.Counted(*ktt_counters.as_counts(readings, weights))
 
-    def _advance_checkpoint(self, call: Any) -> None:
+    def _advance_checkpoint(self, call: ktt_calls.Launch) -> None:
         self._roll_back()
         with _launching():
-            self._ktt.run(self._kernel, lambda device: device.RunKernel(*call))
+            self._ktt.run(self._kernel, lambda device: device.RunKernel(*call.prepared(device)))
         self._save_checkpoint()
 
     def _save_checkpoint(self) -> None:

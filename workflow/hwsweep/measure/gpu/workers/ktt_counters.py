@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Callable, Sequence  # noqa: UP035 (Python 3.8)
 
 if TYPE_CHECKING:
+    from hwsweep.measure.gpu.workers.ktt_calls import Launch
     from hwsweep.measure.gpu.workers.ktt_library import KttError, Library
 else:
     from ktt_library import KttError
@@ -74,7 +75,7 @@ class Counters:
     def read(
         self,
         kernel: Any,
-        calls: Sequence[Any],
+        calls: Sequence[Launch],
         counted: int,
         events: Sequence[str],
         restore: Callable[[], None],
@@ -88,9 +89,10 @@ class Counters:
 
         def launch(device: Any) -> None:
             for at, call in enumerate(calls):
-                (device.RunKernelWithProfiling if at == counted else device.RunKernel)(*call)
+                run = device.RunKernelWithProfiling if at == counted else device.RunKernel
+                run(*call.prepared(device))
 
-        self._ktt.call("SetProfiledDefinitions", kernel, [calls[counted][0]])
+        self._ktt.call("SetProfiledDefinitions", kernel, [calls[counted].definition])
         while True:
             restore()
             result = self._ktt.run(kernel, launch)

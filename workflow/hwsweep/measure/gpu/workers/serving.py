@@ -32,6 +32,8 @@ _NOTE_EVERY_S = 0.25
 _CHUNK = 1 << 24
 # Among the facts of the `openmp` back end.
 RUNS_ON, HOST = "target regions run on", "the host"
+# Each type of scalar argument, with its code in `struct` and NumPy.
+SCALARS = {"int": "i", "uint": "I", "long": "q", "ulong": "Q", "float": "f", "double": "d"}
 
 
 class Failure(Exception):
@@ -72,10 +74,30 @@ class Array(NamedTuple):
         return Path(self.path).stat().st_size
 
 
+class Argument(NamedTuple):
+    # With `array` the value is its name, and with `local` it is bytes of local memory, which CUDA
+    # takes at the launch and not as an argument. Any other is among SCALARS.
+    kind: str
+    value: Any
+
+
 class Call(NamedTuple):
     function: str
-    groups: list[int]
-    group_size: list[int]
+    groups: tuple[int, ...]
+    group_size: tuple[int, ...]
+    arguments: tuple[Argument, ...]
+    # The arguments of a CUDA function template.
+    template: tuple[str, ...]
+
+    @property
+    def local_bytes(self) -> int:
+        return sum(value for kind, value in self.arguments if kind == "local")
+
+
+def _call(function: str, groups: Any, group_size: Any, arguments: Any, template: Any) -> Call:
+    """From JSON's lists, which could not be keys."""
+    typed = tuple(Argument(*each) for each in arguments)
+    return Call(function, tuple(groups), tuple(group_size), typed, tuple(template))
 
 
 class Description(NamedTuple):
@@ -133,7 +155,7 @@ class Backend:
         raise NotImplementedError
 
     def load(self, arrays: Sequence[Array]) -> None:
-        """Put them on the device. Every function takes them all, in this order."""
+        """Put them on the device, in place of any of the same name. `build` follows."""
         raise NotImplementedError
 
     def build(self, source: Path, calls: Sequence[Call]) -> None:
@@ -210,6 +232,7 @@ class _Steps:
         self._noted_at = 0.0
         self._launched = False
         self._inputs_verified = True
+        self._arrays: dict[str, Array] = {}
 
     def _allow(self, stage: str, seconds: float) -> None:
         now = time.monotonic()
@@ -240,12 +263,20 @@ class _Steps:
         return {"description": self._backend.describe()}
 
     def load(self, arrays: list[Array]) -> None:
-        self._arrays = [Array(*each) for each in arrays]
-        self._backend.load(self._arrays)
+        arrays = [Array(*each) for each in arrays]
+        self._arrays.update((array.name, array) for array in arrays)
+        self._backend.load(arrays)
 
-    def build(self, source: str, calls: list[Call]) -> None:
-        self._launched, self._call_count = False, len(calls)
-        self._backend.build(Path(source), [Call(*each) for each in calls])
+    def reload(self, arrays: list[Array]) -> None:
+        """Those of one configuration, which alone fails if they do not fit."""
+        try:
+            self.load(arrays)
+        except Failure as failure:
+            raise Failure("run_failed", str(failure)) from None
+
+    def build(self, source: str, step: list[Call], repeats: int) -> None:
+        self._launched, self._call_count = False, len(step) * repeats
+        self._backend.build(Path(source), [_call(*each) for each in step] * repeats)
 
     def check(self) -> None:
         """Leaves each output in its `result` file."""
@@ -328,7 +359,7 @@ class _Steps:
         return digest.digest()
 
     def _used_as(self, *uses: str) -> list[Array]:
-        return [array for array in self._arrays if array.use in uses]
+        return [array for array in self._arrays.values() if array.use in uses]
 
     def _restore(self, *uses: str) -> None:
         for array in self._used_as(*uses):

@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from math import prod
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -49,6 +50,10 @@ def _name(device: int) -> str:
     return str(cupy.cuda.runtime.getDeviceProperties(device)["name"].decode())
 
 
+def _cxx_name(call: serving.Call) -> str:
+    return f"{call.function}<{', '.join(call.template)}>" if call.template else call.function
+
+
 def _cuda_errors() -> tuple[type[Exception], ...]:
     return cupy.cuda.runtime.CUDARuntimeError, cupy.cuda.driver.CUDADriverError
 
@@ -57,7 +62,9 @@ class Cuda(serving.Backend):
     def __init__(self, settings: serving.Settings) -> None:
         _import_cupy(settings.scratch)
         self._flags, self._cap_s = tuple(settings.flags), settings.timeout_s
-        self._calls: list[tuple[Any, tuple[int, ...], tuple[int, ...]]] = []
+        self._calls: list[Callable[[], None]] = []
+        self._buffers: dict[str, cupy.ndarray] = {}
+        self._first: dict[serving.Array, cupy.ndarray] = {}
         try:
             # These are the ones that CUDA_VISIBLE_DEVICES leaves, numbered from 0.
             names = [_name(at) for at in range(cupy.cuda.runtime.getDeviceCount())]
@@ -124,9 +131,10 @@ class Cuda(serving.Backend):
             raise Failure(status, str(error)) from None
 
     def load(self, arrays: Sequence[serving.Array]) -> None:
-        self._private_bytes = 0
-        self._buffers: dict[str, cupy.ndarray] = {}
-        self._first: dict[serving.Array, cupy.ndarray] = {}
+        self._calls, self._private_bytes = [], 0
+        names = {array.name for array in arrays}
+        self._buffers = {name: each for name, each in self._buffers.items() if name not in names}
+        self._first = {old: each for old, each in self._first.items() if old.name not in names}
         try:
             for array in arrays:
                 size = array.size_bytes
@@ -139,33 +147,45 @@ class Cuda(serving.Backend):
         except MemoryError as error:
             fix = "Leave this size out with `sizes:`, or free the GPU."
             raise Failure("fault", f"The arrays do not fit the GPU ({error}). {fix}") from None
-        self._arguments = tuple(self._buffers.values())
 
     def build(self, source: Path, calls: Sequence[serving.Call]) -> None:
         # CuPy would keep every module on the device for ever.
         cupy.clear_memo()
         self._calls, self._private_bytes = [], 0
-        module = cupy.RawModule(code=source.read_text(encoding="utf-8"), options=self._flags)
-        for call in calls:
-            with self._launching():
-                kernel = self._function(module, call.function)
-                limit = kernel.max_threads_per_block
-                self._private_bytes += kernel.local_size_bytes
-                if (threads := prod(call.group_size)) > limit:
-                    cause = f"with {kernel.num_regs} registers each, the limit is {limit:,}"
-                    raise Failure("refused", f"it needs {threads:,} threads in a block; {cause}")
-            self._calls.append((kernel, tuple(call.groups), tuple(call.group_size)))
+        distinct = list(dict.fromkeys(calls))
+        with self._launching():
+            kernels = self._functions(source.read_text(encoding="utf-8"), distinct)
+            bound = {call: self._bound(kernels[_cxx_name(call)], call) for call in distinct}
+        self._calls = [bound[call] for call in calls]
 
-    def _function(self, module: Any, name: str) -> Any:
-        try:
-            return module.get_function(name)
-        except cupy.cuda.compiler.CompileException as error:
-            self._require_compiler()
-            raise Failure("compile_failed", serving.first_errors(str(error))) from None
-        except cupy.cuda.driver.CUDADriverError as error:
-            if "NOT_FOUND" not in str(error):
-                raise
-            raise Failure("compile_failed", f'the source has no extern "C" kernel {name}') from None
+    def _functions(self, code: str, calls: Sequence[serving.Call]) -> dict[str, Any]:
+        names = tuple(dict.fromkeys(map(_cxx_name, calls)))
+        # Only NVRTC knows what C++ makes of a name. CuPy may not cache a build that asks it.
+        ways = [names] if any(call.template for call in calls) else [None, names]
+        for asked in ways:
+            module = cupy.RawModule(code=code, options=self._flags, name_expressions=asked)
+            try:
+                return {name: module.get_function(name) for name in names}
+            except cupy.cuda.compiler.CompileException as error:
+                self._require_compiler()
+                raise Failure("compile_failed", serving.first_errors(str(error))) from None
+            except cupy.cuda.driver.CUDADriverError as error:
+                if "NOT_FOUND" not in str(error):
+                    raise
+        raise Failure("compile_failed", f"the source has no kernel {' or '.join(names)}")
+
+    def _bound(self, kernel: Any, call: serving.Call) -> Callable[[], None]:
+        limit = kernel.max_threads_per_block
+        self._private_bytes += kernel.local_size_bytes
+        if (threads := prod(call.group_size)) > limit:
+            cause = f"with {kernel.num_regs} registers each, the limit is {limit:,}"
+            raise Failure("refused", f"it needs {threads:,} threads in a block; {cause}")
+        arguments = tuple(
+            self._buffers[value] if kind == "array" else np.dtype(serving.SCALARS[kind]).type(value)
+            for kind, value in call.arguments
+            if kind != "local"
+        )
+        return partial(kernel, call.groups, call.group_size, arguments, shared_mem=call.local_bytes)
 
     def restore(self, array: serving.Array) -> None:
         buffer = self._buffers[array.name]
@@ -178,9 +198,9 @@ class Cuda(serving.Backend):
                 buffer.set(first)
             cupy.cuda.runtime.deviceSynchronize()
 
-    def _launch(self, calls: Sequence[Any]) -> None:
-        for kernel, groups, group_size in calls:
-            kernel(groups, group_size, self._arguments)
+    def _launch(self, calls: Sequence[Callable[[], None]]) -> None:
+        for call in calls:
+            call()
 
     def execute(self) -> float:
         for attempt in range(_ATTEMPTS):

@@ -79,6 +79,8 @@ class OpenCl(serving.Backend):
         names = [each.name.strip() for each in devices]
         at, self._choice = serving.choose(settings.device, names, gpus[0] if gpus else None)
         self._device, self._is_gpu, self._cap_s = devices[at], at in gpus, settings.timeout_s
+        self._buffers: dict[str, Buffer] = {}
+        self._first: dict[str, Buffer] = {}
         try:
             self._context = cl.Context([self._device])
             profiling = cl.command_queue_properties.PROFILING_ENABLE
@@ -108,8 +110,9 @@ class OpenCl(serving.Backend):
         )
 
     def load(self, arrays: Sequence[serving.Array]) -> None:
-        self._buffers: dict[str, Buffer] = {}
-        self._first: dict[str, Buffer] = {}
+        for array in arrays:
+            self._buffers.pop(array.name, None)
+            self._first.pop(array.name, None)
         try:
             for array in arrays:
                 size = array.size_bytes
@@ -141,9 +144,8 @@ class OpenCl(serving.Backend):
         except cl.Error as error:
             self._require_compiler()
             raise Failure("compile_failed", serving.first_errors(str(error))) from None
-        distinct = {(call.function, *call.group_size): call for call in calls}
-        kernels = {call.function: self._kernel(program, call) for call in distinct.values()}
-        self._calls = [(kernels[call.function], call) for call in calls]
+        kernels = {call: self._kernel(program, call) for call in dict.fromkeys(calls)}
+        self._calls = [(kernels[call], call) for call in calls]
         self._compiles_at_launch = self._device.platform.name == "Portable Computing Language"
 
     def _kernel(self, program: Any, call: serving.Call) -> Any:
@@ -151,23 +153,34 @@ class OpenCl(serving.Backend):
             kernel = cl.Kernel(program, call.function)
         except cl.Error:
             raise Failure("compile_failed", f"the source has no kernel {call.function}") from None
-        if kernel.num_args != len(self._buffers):
-            counts = f"{kernel.num_args} argument(s), and {len(self._buffers)} arrays are declared"
+        if kernel.num_args != len(call.arguments):
+            counts = f"{kernel.num_args} argument(s), and {len(call.arguments)} are declared"
             raise Failure("compile_failed", f"{call.function} takes {counts}")
+        for at, argument in enumerate(call.arguments):
+            try:
+                kernel.set_arg(at, self._value(argument))
+            except cl.Error as error:
+                cause = f"argument {at + 1} of {call.function} is not the declared {argument.kind}"
+                raise Failure("compile_failed", f"{cause}: {error}") from None
         with _launching():
-            for at, buffer in enumerate(self._buffers.values()):
-                kernel.set_arg(at, buffer)
             local = kernel.get_work_group_info(
                 cl.kernel_work_group_info.LOCAL_MEM_SIZE, self._device
             )
         # Drivers report these as a lack of resources, or crash.
         for what, needed, limit in (
             ("work-items in a group", np.prod(call.group_size), self._device.max_work_group_size),
-            ("bytes of local memory", local, self._device.local_mem_size),
+            ("bytes of local memory", max(local, call.local_bytes), self._device.local_mem_size),
         ):
             if needed > limit:
                 raise Failure("refused", f"it needs {needed:,} {what}; the limit is {limit:,}")
         return kernel
+
+    def _value(self, argument: serving.Argument) -> Any:
+        if argument.kind == "array":
+            return self._buffers[argument.value]
+        if argument.kind == "local":
+            return cl.LocalMemory(argument.value)
+        return np.dtype(serving.SCALARS[argument.kind]).type(argument.value)
 
     def restore(self, array: serving.Array) -> None:
         first = self._first.get(array.name) or np.memmap(array.path, np.uint8, "r")
