@@ -12,8 +12,8 @@ KEYS = {
     Dataset: """platform imported hardware counter_source device_facts region_sources source_reason
         groups counters_left_out compilers nodes governors peaks_ghz wait_policies versions
         measured_on node_seconds sittings method measurements warnings search form settings
-        openmp_regions application_regions objectives incomplete failures disturbed quality
-        time_noise round_agreement counters""",
+        openmp_regions application_regions objectives regions_by_time incomplete failures
+        disturbed quality time_noise round_agreement counters""",
     MeasuredSummary: f"{SUMMARY} pin sittings methods measurements",
     ImportedSummary: f"{SUMMARY} counter_sources groups",
     Imported: "name format notes piece regions names_its_regions parameters sha256",

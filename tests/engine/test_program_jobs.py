@@ -6,6 +6,10 @@ from dataclasses import replace
 
 import pytest
 
+from hwsweep.analyses.job import run_job
+from hwsweep.analyses.planning import remove_unplanned
+from hwsweep.analyses.platforms import Platforms
+from hwsweep.analyses.registry import ANALYSES
 from hwsweep.commands.status import study_status
 from hwsweep.engine.batch import rounds
 from hwsweep.engine.batch.dispatch import Dispatcher
@@ -15,16 +19,20 @@ from hwsweep.engine.prepare import RealChanges
 from hwsweep.errors import HwsweepError
 from hwsweep.jobs.folders import SUMMARY_FILES, building, in_region_folders, stamp
 from hwsweep.project.manifest import read_manifest
+from hwsweep.publish.results import read_results
 from hwsweep.study.grid import Shard
 from hwsweep.sweeps.collect import collect
 from hwsweep.sweeps.plan import plan_platform
 from hwsweep.sweeps.probe import probe_platform
 from testbed.many_regions import program_study
+from testbed.reports import report_of
 from testbed.scripted_queue import ScriptedQueue
 from testbed.studies import KEY, StudyFolder, all_kept
 
 pytestmark = pytest.mark.needs("compiler", "two cores")
 PROGRAM = {"app": {"command": "./app", "sizes": {"a": "1", "b": "2"}}}
+# For any region: two cores give too few configurations for a replay, whose result then says so.
+SEARCH = replace(ANALYSES["search"], regions=Platforms.regions)
 
 
 @pytest.fixture(scope="module")
@@ -80,6 +88,7 @@ def test_any_of_its_shards_names_the_job_and_its_failure_is_listed_once(study):
     status = study_status(opened).platforms["local"]
     (problem,) = status.failures
     assert "has changed" in problem.cause and problem.size == "a"
+    assert {problem.region, *problem.other_regions} == set(status.regions)
     assert {(*each.failed, *each.missing) for each in status.regions.values()} == {("a", "b")}
     with pytest.raises(HwsweepError, match=r"no 'local/app/phase9\.0/a' to collect"):
         collect(study.open(), Shard("local", "app/phase9.0", "a"))
@@ -143,3 +152,25 @@ def test_a_programs_job_clears_its_regions_files_and_no_others(tmp_path):
     shutil.copytree(tmp_path / "two", tmp_path / "mine")
     build(tmp_path, in_region_folders(tmp_path, ["p/one"], SUMMARY_FILES), "one")
     assert files() == ["mine/summary.json", "one/summary.json"]
+
+
+@pytest.mark.slow
+def test_one_analysis_job_takes_a_programs_longest_regions(study, monkeypatch):
+    monkeypatch.setattr("hwsweep.analyses.search.ANALYSIS", SEARCH)
+    monkeypatch.setitem(ANALYSES, "search", SEARCH)
+    study.collect()
+    ranked = study.build_dataset()["regions_by_time"]
+    assert ranked[0] == "app/run" and len(ranked) == 5
+    for most in (3, 2):
+        opened = study.set(models={"max_regions": most}).open()
+        assert list(SEARCH.jobs(Platforms(opened), "local").values()) == [("local", "app")]
+        run_job(opened, "search", "local", "app")
+        results = read_results(opened, "local", ["search"])
+        assert {each.region for each in results.analysed["search"]} == set(ranked[:most])
+    assert (
+        "only the 2 regions with the most time, and leaves out 3 more"
+        in report_of(study, "tries").text
+    )
+    study.set(programs={}, regions=["stream/triad"])
+    remove_unplanned(Platforms(study.open()))
+    assert not list(study.results.rglob("search.json"))

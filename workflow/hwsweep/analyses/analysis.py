@@ -33,7 +33,8 @@ class Analysis:
 
     # A job waits in a cluster's queue, so there is none that could have nothing to do.
     applies: Callable[[Platforms, str], object] = Platforms.has_counter_models
-    # With this it has a job for each of these regions, and else one for the platform.
+    # With this it has a job for each of these regions, and else one for the platform. A program's
+    # regions share a job, which takes only the `modelled_regions` among them.
     regions: Callable[[Platforms, str], Sequence[str]] | None = None
     # The folders of the other jobs that it reads, beside its platform's dataset.
     inputs: Callable[[Platforms, str], Sequence[Path]] | None = None
@@ -59,11 +60,37 @@ class Analysis:
         return folder / region_folder(study, platform, region) if region else folder
 
     def jobs(self, platforms: Platforms, platform: str) -> dict[Path, tuple[str, ...]]:
-        """By its folder, each job's platform, and its region if it has one."""
+        """By its folder, each job's platform, and its region or program if it has one."""
         if not self.applies(platforms, platform):
             return {}
-        regions = [(r,) for r in self.regions(platforms, platform)] if self.regions else [()]
-        return {self.folder(platforms.study, platform, *r): (platform, *r) for r in regions}
+        names = [(each,) for each in self.subjects(platforms, platform)] if self.regions else [()]
+        return {self.folder(platforms.study, platform, *n): (platform, *n) for n in names}
+
+    def subjects(self, platforms: Platforms, platform: str) -> dict[str, list[str]]:
+        """Its regions, by the region or program that names their job."""
+        if not (self.regions and self.applies(platforms, platform)):
+            return {}
+        return platforms[platform].by_subject(self.regions(platforms, platform))
+
+    def result_folders(self, platforms: Platforms, platform: str) -> list[Path]:
+        """Its jobs' folders. In place of a program's job that has run, those that it filled."""
+        folders, subjects = [], self.subjects(platforms, platform)
+        for job, (_, *subject) in self.jobs(platforms, platform).items():
+            regions = subjects[subject[0]] if subject else []
+            folders += self._filled(platforms.study, platform, regions) or [job]
+        return folders
+
+    def regions_left_out(self, platforms: Platforms, platform: str) -> int:
+        """By the programs' jobs that have run."""
+        return sum(
+            len(regions) - len(filled)
+            for regions in self.subjects(platforms, platform).values()
+            if (filled := self._filled(platforms.study, platform, regions))
+        )
+
+    def _filled(self, study: Study, platform: str, regions: list[str]) -> list[Path]:
+        folders = (self.folder(study, platform, region) for region in regions)
+        return [each for each in folders if (each / self.result_file).exists()]
 
 
 def analysis_named(name: str) -> Analysis:

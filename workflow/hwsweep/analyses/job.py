@@ -1,16 +1,16 @@
 """One job of an analysis: what its code is given, and running it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from hwsweep.analyses.analysis import analysis_named
 from hwsweep.analyses.cards import FORMAT_VERSION, Heading
-from hwsweep.analyses.platforms import Platforms
+from hwsweep.analyses.platforms import Platforms, modelled_regions
 from hwsweep.dataset.description import Dataset, read_dataset
 from hwsweep.errors import HwsweepError
 from hwsweep.files import write_json
-from hwsweep.jobs.folders import building, stamp
+from hwsweep.jobs.folders import building, in_region_folders, stamp
 from hwsweep.jobs.versions import LEARNING, versions
 from hwsweep.project.study import Study
 
@@ -20,7 +20,7 @@ class Job:
     study: Study
     analysis: str
     platform: str
-    # Only of an analysis that has a job for each.
+    # Only of an analysis that has a job for each. It may be a program, for all its regions.
     region: str = ""
 
     @property
@@ -45,8 +45,17 @@ class Job:
 
     def run(self) -> None:
         analysis = analysis_named(self.analysis)
-        with building(stamp(self.folder), analysis.file_names):
-            write_json(self.folder / analysis.result_file, analysis.run(self).as_json())
+        jobs, files = [self], analysis.file_names
+        if self.region in (each.name for each in self.study.programs.get(self.platform, ())):
+            regions = analysis.subjects(Platforms(self.study), self.platform)[self.region]
+            modelled = modelled_regions(self.study, self.platform, self.dataset)
+            # A job without a result would count as damaged.
+            chosen = [each for each in regions if each in modelled] or regions[:1]
+            jobs = [replace(self, region=each) for each in chosen]
+            files = in_region_folders(self.folder, regions, files)
+        with building(stamp(self.folder), files):
+            for job in jobs:
+                write_json(job.folder / analysis.result_file, analysis.run(job).as_json())
 
 
 def run_job(study: Study, name: str, platform: str, region_folder: str = "") -> None:

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from hwsweep.project.imports import all_platforms, imported_region_folder
+from hwsweep.dataset.description import Dataset
+from hwsweep.project.imports import all_platforms, find_platform, imported_region_folder
 from hwsweep.project.platforms import StudyPlatform
 from hwsweep.project.study import Study
 from hwsweep.regions.catalog import is_validation
@@ -52,6 +53,18 @@ class Platforms:
         """A computation has one name in all its forms, though they share no code or parameter."""
         own = self[platform].form
         return [name for name, each in self.by_name.items() if not own or each.form in (own, None)]
+
+
+def modelled_regions(study: Study, platform: str, dataset: Dataset) -> set[str]:
+    """Those that get models of their own. Of a program, only those that take the most time."""
+    found = find_platform(study, platform)
+    subjects = found.by_subject(found.regions).values()
+    most = study.config.models.max_regions
+    return {
+        region
+        for regions in subjects
+        for region in (dataset.longest_first(regions)[:most] if regions[1:] else regions)
+    }
 
 
 def region_folder(study: Study, platform: str, region: str) -> str:

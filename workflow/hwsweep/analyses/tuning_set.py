@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hwsweep.analyses.cards import TrainedOnSweeps
+from hwsweep.analyses.platforms import modelled_regions
 from hwsweep.analyses.training import dealt_into_folds, sample_by_size
 from hwsweep.analyses.tuning_grid import SHARD, on_one_grid
 from hwsweep.dataset.costs import positive_costs
@@ -56,7 +57,12 @@ class TuningData:
         return pd.read_parquet(path) if path.exists() else pd.DataFrame()
 
     def training(self) -> Sweeps | None:
-        return self.openmp([each for each in self.openmp_regions if not is_validation(each)])
+        return self.openmp([each for each in self._modelled if not is_validation(each)])
+
+    @cached_property
+    def _modelled(self) -> list[str]:
+        modelled = modelled_regions(self.study, self.platform, self._dataset)
+        return [each for each in self.openmp_regions if each in modelled]
 
     def objective_of(self, region: str) -> Objective:
         return self.objective or self._dataset.objective_of(region, self.study.config.objective)
@@ -106,7 +112,7 @@ class TuningData:
         if labels.empty or not self._shared_counters:
             return None
         regions = list(labels["region"].unique())
-        quota = self.study.config.models.max_rows // max(1, len(self.openmp_regions))
+        quota = self.study.config.models.max_rows // max(1, len(self._modelled))
         signatures = pd.concat([self._signatures(each, max(1, quota)) for each in regions])
         counts = signatures.reindex(columns=self._shared_counters).notna()
         has_all = counts.groupby(signatures["region"].to_numpy()).transform("any").all(axis=1)

@@ -60,7 +60,10 @@ def _print_platform_status(name: str, status: PlatformStatus) -> None:
             "several", f"{each.region}, {each.size}: {'; '.join(map(str, each.measurements))}"
         )
     for problem in status.failures[:_MOST_FAILURES]:
-        where = ", ".join(filter(None, (problem.region, problem.size, problem.configuration)))
+        others = f" and {len(problem.other_regions)} more region(s)" * bool(problem.other_regions)
+        where = ", ".join(
+            filter(None, (problem.region + others, problem.size, problem.configuration))
+        )
         print_row("failed", f"{where or 'the probe'}: {problem.cause}\nlog: {problem.log}")
     if (more := len(status.failures) - _MOST_FAILURES) > 0:
         print_row("", f"and {more} more, which --json lists")

@@ -1,5 +1,6 @@
 """How far a study has come. It only reads, so it is safe beside a running sweep."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -44,6 +45,8 @@ class Problem:
     configuration: str | None
     cause: str
     log: str
+    # Of the same program, which failed alike.
+    other_regions: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -125,8 +128,7 @@ def _platform_status(study: Study, name: str, jobs: list[QueuedJob]) -> Platform
     for job, shards in study.measure_jobs(study.shards(name)).items():
         names, error = set(map(str, shards)), _error(study, job)
         queued = [each for each in collectors if each.subject in names]
-        # What befalls a run befalls all its regions, and is listed once.
-        problems: dict[object, Problem] = {}
+        problems: list[Problem] = []
         for shard in shards:
             held, progress = known.get(shard), status.regions[shard.region]
             if held and not held.missing:
@@ -136,7 +138,7 @@ def _platform_status(study: Study, name: str, jobs: list[QueuedJob]) -> Platform
                 (progress.queued if waits else progress.running).append(shard.size)
             elif error:
                 progress.failed.append(shard.size)
-                problems.setdefault(error, _problem(study, job, shard, None, error))
+                problems.append(_problem(study, job, shard, None, error))
             elif _is_being_measured(study, by_region[shard.region], shard):
                 progress.running.append(shard.size)
                 here.add(job)
@@ -144,12 +146,22 @@ def _platform_status(study: Study, name: str, jobs: list[QueuedJob]) -> Platform
                 progress.missing.append(shard.size)
             if held:
                 progress.stored += held.stored
-                for each in _failed_configurations(study, job, held):
-                    problems.setdefault((each.configuration, each.cause), each)
-        status.failures += problems.values()
+                problems += _failed_configurations(study, job, held)
+        status.failures += _merged(problems)
     at_work = sum(job.nodes for job in collectors if not job.is_pending)
     _estimate_the_rest(study, name, states, status, at_work or len(here))
     return status
+
+
+def _merged(problems: list[Problem]) -> list[Problem]:
+    """Of one job. A program's run fails for all its regions at once, and is listed once."""
+    alike: dict[object, list[Problem]] = defaultdict(list)
+    for each in problems:
+        alike[each.configuration, each.cause].append(each)
+    return [
+        replace(first, other_regions=[each.region for each in others])
+        for first, *others in alike.values()
+    ]
 
 
 def _failed_jobs(study: Study) -> list[FailedJob]:

@@ -1,5 +1,6 @@
 """What dataset.json says of a platform's dataset. A field's name is its key there."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -151,6 +152,8 @@ class Dataset(Provenance):
     # By name, of the regions that are not labelled by the study's rule: its `objective` of time or
     # Pi for OpenMP's settings, and time for any other parameters.
     objectives: dict[str, str] = {}
+    # Those with rows. The first takes the most time, over all its calls.
+    regions_by_time: list[str] = []
     incomplete: list[IncompleteShard]
     failures: list[FailedConfiguration]
     disturbed: list[ShardName]
@@ -173,6 +176,11 @@ class Dataset(Provenance):
         if region in self.objectives:
             return objective_named(self.objectives[region])
         return usual_objective(studys, region in self.openmp_regions)
+
+    def longest_first(self, regions: Iterable[str]) -> list[str]:
+        """Those without a time come last."""
+        places = {region: place for place, region in enumerate(self.regions_by_time)}
+        return sorted(regions, key=lambda region: places.get(region, len(places)))
 
     def regions_unlike(self, other: "Dataset") -> list[str]:
         """Those that both measured in the same form, from different sources."""

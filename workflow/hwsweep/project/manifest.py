@@ -35,8 +35,7 @@ def manifest_of(layout: Layout, states: Sequence[ShardState], error: str | None 
         parts=[f"{path.parent.name}/{path.name}" for path in parts],
         parts_of_all_identities=len(all_parts),
         missing=sum(state.missing for state in states),
-        # A run that fails does so for all its regions.
-        failed_configurations=len({each for state in states for each, _ in state.failures}),
+        failed_configurations=sum(len(state.failures) for state in states),
         error=error,
         # Only a region that is measured alone is watched for them.
         overrides=states[0].overrides,

@@ -25,7 +25,7 @@ from hwsweep.report.declarations import TEMPLATES, Section
 from hwsweep.report.findings import Finding
 from hwsweep.report.results import PlatformResults
 from hwsweep.report.sections import APPLICATIONS, LEADING, PORTABILITY, QUALITY, SETTINGS
-from hwsweep.report.selection import NO_COUNTERS
+from hwsweep.report.selection import NO_COUNTERS, regions_on_page
 from hwsweep.report.wording import FILTERS
 from hwsweep.study.config import Config
 from hwsweep.study.objectives import OBJECTIVES, objective_named
@@ -81,6 +81,7 @@ def environment() -> Environment:
         "objective_named": objective_named,
         "best_tables": best_tables,
         "without_applications": without_applications,
+        "regions_on_page": regions_on_page,
         "near_best": NEAR_BEST,
         "no_counters": NO_COUNTERS,
     }

@@ -9,7 +9,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from hwsweep.analyses.planning import planned_jobs
+from hwsweep.analyses.planning import planned_results
 from hwsweep.analyses.platforms import Platforms
 from hwsweep.files import digest, write_bytes, write_json, writing_to, yaml_files
 from hwsweep.formats.archives.names import is_hidden
@@ -136,7 +136,7 @@ def _pin_entry(study: Study, key: str, folder: Path, anonymiser: Anonymiser) -> 
 def _pin_figures(study: Study, export: Path) -> None:
     layout = study.layout
     # No pickle: whoever opens an export should not have to trust it.
-    cards = (folder / each.result_file for each, folder in planned_jobs(Platforms(study)))
+    cards = (folder / each.result_file for each, folder in planned_results(Platforms(study)))
     _copy(filter(Path.exists, cards), layout.models, export / bundle.STUDY / MODEL_RESULTS)
     paths = drawn_files(layout)
     for source, name in ((layout.figures, bundle.FIGURES), (layout.tables, bundle.TABLES)):

@@ -57,7 +57,7 @@ _LABEL = re.compile(r"(path|value)-\d+")
 _NAMES = {
     *("platform", "region", "regions", "size", "configuration", "openmp_regions", "region_sources"),
     *("counters", "events", "groups", "event_groups", "quality", "figures", "columns", "peak"),
-    *("objective", "objectives", "application_regions"),
+    *("objective", "objectives", "application_regions", "regions_by_time"),
     *("parameters", "memory", "selected", "constraints", "metrics"),
 }
 _BY_NAME = {"platforms", "programs", "sizes", "sites", "left_out"}

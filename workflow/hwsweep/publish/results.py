@@ -28,8 +28,13 @@ def read_results(
         analysed={
             name: [
                 read_result(each / analysis.result_file, analysis.result.load())
-                for each in analysis.jobs(platforms, platform)
+                for each in analysis.result_folders(platforms, platform)
             ]
+            for name, analysis in ANALYSES.items()
+            if name in analyses
+        },
+        unanalysed={
+            name: analysis.regions_left_out(platforms, platform)
             for name, analysis in ANALYSES.items()
             if name in analyses
         },

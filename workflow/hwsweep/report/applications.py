@@ -101,6 +101,12 @@ class Sweep:
         return {status: count for status, count in counts.most_common() if count}
 
     @property
+    def total_s(self) -> float:
+        """Of all its calls, in the fastest configuration."""
+        calls = self.rows[CALLS].fillna(1) if CALLS in self.rows else 1
+        return float(min((self.rows["time_s"] * calls).dropna(), default=0))
+
+    @property
     def is_partial(self) -> bool:
         return PARTIAL in self.rows and bool(self.rows[PARTIAL].eq(True).any())
 
@@ -233,5 +239,5 @@ def readable(sweeps: Sequence[Sweep], most: int) -> list[Sweep]:
     if len(sweeps) <= most:
         return list(sweeps)
     largest = list({each.region: each for each in sweeps}.values())
-    longest = sorted(largest, key=lambda each: -each.rows["time_s"].fillna(0).median())[:most]
+    longest = sorted(largest, key=lambda each: -each.total_s)[:most]
     return [each for each in largest if each in longest]

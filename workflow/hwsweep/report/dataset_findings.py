@@ -8,6 +8,7 @@ import pandas as pd
 from hwsweep.report.applications import without_applications
 from hwsweep.report.findings import Finding, holding, span, time_doubts
 from hwsweep.report.results import PlatformResults
+from hwsweep.report.selection import SHOWN
 from hwsweep.report.wording import counted
 from hwsweep.study.objectives import objective_named
 
@@ -72,7 +73,11 @@ def portability(table: pd.DataFrame) -> Iterator[Finding]:
                 f"In {len(pairs) - len(ratios)} more it failed or has no time.",
             ),
             (ratios.max() > 100, "A ratio above 100 suggests faulty times."),
-            ("notice" in table, "Not all of these are whole sweeps of real GPUs."),
+            (
+                "notice" in table and not table["notice"].equals(table.get(SHOWN)),
+                "Not all of these are whole sweeps of real GPUs.",
+            ),
+            (SHOWN in table, "It covers only the kernels that take the most time."),
         )
         yield Finding(
             sentence,

@@ -28,6 +28,8 @@ class PlatformResults:
     scaling: pd.DataFrame
     # What each analysis's jobs wrote, by its name.
     analysed: Mapping[str, Sequence[Record]] = field(default_factory=dict)
+    # How many of its programs' regions each left out, since they take too little of the time.
+    unanalysed: Mapping[str, int] = field(default_factory=dict)
     # Too large to hold for every platform at once.
     configurations_file: Path | None = None
     signature_files: dict[str, Path] = field(default_factory=dict)

@@ -76,6 +76,7 @@ class Models(Section):
     tolerance: Annotated[float, Field(ge=0, lt=1)] = 0.01
     n_counters: Count | None = None
     max_tries: Count = 200
+    max_regions: Count = 8
     peak: dict[str, Peak] = Field(default_factory=dict)
 
 

@@ -28,6 +28,7 @@ from hwsweep.dataset.labels import AFFINITY, SCALING_COLUMNS, SCHEDULE, Label, l
 from hwsweep.dataset.noise import noise, round_agreement
 from hwsweep.dataset.programs import is_of_application
 from hwsweep.dataset.quality import Quality
+from hwsweep.dataset.region_times import regions_by_time
 from hwsweep.dataset.summary import CV
 from hwsweep.files import atomic_path
 from hwsweep.project.imports import (
@@ -121,6 +122,7 @@ def build_dataset(study: Study, platform: str) -> None:
         openmp_regions=list(openmp["region"].unique()),
         application_regions=sorted(applications),
         objectives={region: each.name for region, each in objectives.items()},
+        regions_by_time=regions_by_time(configurations, _found_calls(study, platform)),
         incomplete=incomplete + _unknown_shards(study, platform),
         failures=[failure for summary in summaries for failure in summary.failures],
         disturbed=[
@@ -148,6 +150,16 @@ def _with_missing_counts_explained(provenance: Provenance, quality: Quality) -> 
     log.warning("%s: %s", provenance.platform, warning)
     others = {text: seen for text, seen in provenance.warnings.items() if text != NO_CYCLES}
     return provenance.model_copy(update={"warnings": others | {warning: provenance.sittings}})
+
+
+def _found_calls(study: Study, platform: str) -> dict[tuple[str, str], int]:
+    """In the runs that found the programs' regions."""
+    return {
+        (f"{source.name}/{name}", size): calls
+        for source in study.programs.get(platform, ())
+        for size, trial in source.trials.items()
+        for name, calls in trial.calls.items()
+    }
 
 
 def _unknown_shards(study: Study, platform: str) -> list[IncompleteShard]:
@@ -211,7 +223,9 @@ def _setting_count(configurations: pd.DataFrame) -> int:
 
 
 def _without_counters(configurations: pd.DataFrame) -> pd.DataFrame:
-    return configurations.drop(columns=[n for n in configurations if n.startswith((COUNTER, CV))])
+    """They may be most of its columns, which joining would copy."""
+    names = [name for name in configurations if name.startswith((COUNTER, CV))]
+    return configurations.drop(columns=names) if names != [CV + TIME] else configurations
 
 
 def _joined(regions: list[pd.DataFrame]) -> pd.DataFrame:

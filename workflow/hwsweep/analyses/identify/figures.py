@@ -12,8 +12,10 @@ from hwsweep.learn.results import Evaluation
 from hwsweep.learn.voting import ENSEMBLE
 from hwsweep.report.figures import style
 from hwsweep.report.results import PlatformResults
-from hwsweep.report.selection import NO_COUNTERS, at_most, available, chosen_rows, headed
+from hwsweep.report.selection import NO_COUNTERS, available, chosen_rows, headed, longest_regions
 from hwsweep.study.figures import COLUMN_INCHES, Choice
+
+_MOST_CLASSES = 50
 
 
 def _scored(results: PlatformResults) -> dict[str, Evaluation]:
@@ -104,8 +106,15 @@ def confusion(results: PlatformResults, choice: Choice, protocol: str) -> pd.Dat
     table = chosen_rows(table.reset_index(), choice, NO_COUNTERS)
     # A region that is not selected keeps its column if others were taken for it.
     shown = {*table["region"], *table["predicted"][table["signatures"] > 0]}
-    at_most(50, len(shown), "regions")
-    return table[table["predicted"].isin(shown)].assign(protocol=protocol)
+    if len(shown) <= _MOST_CLASSES:
+        return table[table["predicted"].isin(shown)].assign(protocol=protocol)
+    table, note = longest_regions(table, results.dataset, choice, limit=20, shown=20)
+    # Each row still adds up.
+    is_shown = table["predicted"].isin(table["region"].unique())
+    others = table[~is_shown].groupby("region")[["signatures", "share"]].sum().reset_index()
+    table = pd.concat([table[is_shown], others.assign(predicted="(any other)")])
+    order = table["region"].map(found.regions.index).to_numpy().argsort(kind="stable")
+    return table.iloc[order].assign(protocol=protocol, **note)
 
 
 def draw_confusion(table: pd.DataFrame, width: float | None) -> Figure:

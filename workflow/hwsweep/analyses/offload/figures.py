@@ -12,7 +12,7 @@ from hwsweep.dataset.records import Record
 from hwsweep.report.declarations import Caveats
 from hwsweep.report.figures import style
 from hwsweep.report.results import PlatformResults
-from hwsweep.report.selection import at_most, available, chosen_rows
+from hwsweep.report.selection import available, chosen_rows, longest_regions
 from hwsweep.study.figures import Choice
 from hwsweep.study.suite import SUITE
 
@@ -40,8 +40,8 @@ def _titles(table: pd.DataFrame, column: str) -> pd.Series:
 
 def measured(results: PlatformResults, choice: Choice) -> pd.DataFrame:
     rows = _rows(results, lambda each: each.measured, choice)
-    at_most(60, _titles(rows, "region").nunique(), "panels")
-    return rows
+    rows, note = longest_regions(rows, results.dataset, choice, limit=60, shown=30, each=["cpu"])
+    return rows.assign(**note)
 
 
 def draw_measured(table: pd.DataFrame, width: float | None) -> Figure:

@@ -14,7 +14,7 @@ from hwsweep.placement.scores import METHODS
 from hwsweep.report.declarations import Caveats
 from hwsweep.report.figures import style
 from hwsweep.report.results import PlatformResults
-from hwsweep.report.selection import at_most, available, chosen_rows
+from hwsweep.report.selection import available, chosen_rows, longest_regions
 from hwsweep.study.figures import Choice
 
 _NO_CHOICE = "It needs two or more timed placements under one launch shape."
@@ -41,8 +41,8 @@ def _titles(table: pd.DataFrame) -> pd.Series:
 
 def _panelled(results: PlatformResults, part: _Part, choice: Choice, needs: str) -> pd.DataFrame:
     rows = _rows(results, part, choice, needs)
-    at_most(30, _titles(rows).nunique(), "panels")
-    return rows
+    rows, note = longest_regions(rows, results.dataset, choice, limit=30, shown=10, each=["size"])
+    return rows.assign(**note)
 
 
 def draw_times(table: pd.DataFrame, width: float | None) -> Figure:

@@ -19,7 +19,7 @@ ANALYSIS = Analysis(
     regions=lambda platforms, name: platforms[name].swept_regions(SMALLEST_SPACE),
     inputs=Platforms.peer_datasets,
     settings={"objective"},
-    model_settings={"max_tries"},
+    model_settings={"max_tries", "max_regions"},
     libraries=(*LEARNING, "opentuner"),
     need=Need(3000, 60),
 )

@@ -12,7 +12,7 @@ from hwsweep.analyses.search.result import RegionSearch, ReplayedSize
 from hwsweep.dataset.near_best import NEAR_BEST
 from hwsweep.report.figures import style
 from hwsweep.report.results import PlatformResults
-from hwsweep.report.selection import at_most, chosen_rows
+from hwsweep.report.selection import chosen_rows, longest_regions
 from hwsweep.study.figures import Choice
 from hwsweep.study.objectives import objective_named
 
@@ -46,7 +46,6 @@ def _replays(results: PlatformResults, choice: Choice) -> list[_Replay]:
 def numbers(results: PlatformResults, choice: Choice) -> pd.DataFrame:
     replays = _replays(results, choice)
     replays = replays if choice.sizes else list({each.region: each for each in replays}.values())
-    at_most(40, len(replays), "sweeps")
     curves = [
         pd.DataFrame(
             {"region": region, "size": found.size, "objective": objective, "method": label}
@@ -56,9 +55,11 @@ def numbers(results: PlatformResults, choice: Choice) -> pd.DataFrame:
         for name, label in METHODS.items()
         if name in found.methods
     ]
-    return pd.concat(curves).astype(
-        dict.fromkeys(("median", "lower_quartile", "upper_quartile"), float)
+    table, note = longest_regions(
+        pd.concat(curves), results.dataset, choice, limit=40, shown=10, each=["size"]
     )
+    quartiles = dict.fromkeys(("median", "lower_quartile", "upper_quartile"), float)
+    return table.astype(quartiles).assign(**note)
 
 
 def draw(table: pd.DataFrame, width: float | None) -> Figure:

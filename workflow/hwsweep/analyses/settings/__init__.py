@@ -16,5 +16,5 @@ ANALYSIS = Analysis(
     result=Deferred("hwsweep.analyses.settings.result:RegionSettings"),
     applies=lambda platforms, name: platforms[name].may_have_counters,
     regions=_trained_on,
-    model_settings=TRAINING,
+    model_settings={*TRAINING, "max_regions"},
 )

@@ -18,5 +18,5 @@ ANALYSIS = Analysis(
     section=Deferred("hwsweep.analyses.tune.section:SECTION"),
     applies=_has_openmp_sweeps,
     inputs=lambda platforms, name: list(settings.ANALYSIS.jobs(platforms, name)),
-    model_settings=TRAINING,
+    model_settings={*TRAINING, "max_regions"},
 )

@@ -8,7 +8,7 @@ from hwsweep.analyses.tune.result import Tuning
 from hwsweep.dataset.records import Unavailable
 from hwsweep.report.figures import style
 from hwsweep.report.results import PlatformResults
-from hwsweep.report.selection import NothingToShow, at_most, available, chosen_rows
+from hwsweep.report.selection import NothingToShow, available, chosen_rows, longest_regions
 from hwsweep.study.figures import Choice
 from hwsweep.study.objectives import objective_named
 
@@ -26,13 +26,13 @@ def numbers(results: PlatformResults, choice: Choice) -> pd.DataFrame:
     )
     strict = protocols.strict
     rows = chosen_rows(shards, choice, strict.reason if isinstance(strict, Unavailable) else NEEDS)
-    at_most(60, rows["region"].nunique(), "regions")
+    rows, note = longest_regions(rows, results.dataset, choice, limit=60, shown=30)
     rows = rows.melt(["protocol", "region", "size"], var_name="chosen_by", value_name="regret")
     regrets = rows.dropna().groupby(["protocol", "region", "chosen_by"], sort=False)["regret"]
     table = regrets.agg(
         regret=lambda r: np.exp(np.log(r).mean()), low="min", high="max", sizes="size"
     )
-    return table.reset_index().assign(objective=card.objective)
+    return table.reset_index().assign(objective=card.objective, **note)
 
 
 def draw(table: pd.DataFrame, width: float | None) -> Figure:

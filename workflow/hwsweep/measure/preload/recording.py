@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -248,7 +249,7 @@ class Recording:
     def _seen(self, records: np.ndarray) -> Seen:
         bits = int(np.bitwise_or.reduce(records["clauses"]))
         seen = Seen(
-            _module(records[0]),
+            _module(records[0]["module"]),
             seconds=int(records["ns"].sum()) / 1e9,
             quickest_call_s=int(records["least_ns"].min()) / 1e9,
             threads=int(records["threads"].max()),
@@ -266,12 +267,13 @@ class Recording:
         return seen
 
 
-def _module(record: np.void) -> Path:
-    return Path(os.fsdecode(record["module"]))
+@cache
+def _module(name: bytes) -> Path:
+    return Path(os.fsdecode(name))
 
 
 def _place(record: np.void) -> Place:
-    return Place(_module(record).name, int(record["module_bytes"]), int(record["offset"]))
+    return Place(_module(record["module"]).name, int(record["module_bytes"]), int(record["offset"]))
 
 
 def _add_simulated_counts(dumps: Dumps, found: Recorded) -> None:

@@ -17,6 +17,7 @@ from hwsweep.report.selection import (
     NothingToShow,
     at_most,
     chosen_rows,
+    longest_regions,
     ranked_sizes,
     with_size_ranks,
 )
@@ -47,7 +48,7 @@ def numbers(results: PlatformResults, choice: Choice, parameter: str) -> pd.Data
     labels = chosen_rows(labels, choice, needs)
     if not _was_varied(results, parameter):
         raise NothingToShow(needs)
-    at_most(60, labels["region"].nunique(), "regions")
+    labels, note = longest_regions(labels, results.dataset, choice, limit=60, shown=30)
     at_most(40, labels["size"].nunique(), "sizes", "sizes")
     rows = []
     for label in labels.itertuples():
@@ -62,7 +63,7 @@ def numbers(results: PlatformResults, choice: Choice, parameter: str) -> pd.Data
         doubts += ["one round"] * (label.rounds < 2)
         rows.append((best, "; ".join(sorted(tied)), "; ".join(doubts)))
     found = pd.DataFrame(rows, labels.index, [parameter, "tied_with", "doubts"])
-    return with_size_ranks(labels)[["region", "size", "size_rank"]].join(found)
+    return with_size_ranks(labels)[["region", "size", "size_rank"]].join(found).assign(**note)
 
 
 def draw(table: pd.DataFrame, width: float | None, parameter: str) -> Figure:

@@ -16,7 +16,7 @@ from hwsweep.dataset.near_best import NEAR_BEST
 from hwsweep.report.figures import style
 from hwsweep.report.figures.spaces import SWEEP, swept
 from hwsweep.report.results import PlatformResults
-from hwsweep.report.selection import at_largest_size, at_most, chosen_rows
+from hwsweep.report.selection import at_largest_size, at_most, chosen_rows, longest_regions
 from hwsweep.store.schema import PARAM
 from hwsweep.study.figures import COLUMN_INCHES, Choice
 
@@ -39,7 +39,9 @@ def numbers(platforms: Sequence[PlatformResults], choice: Choice) -> pd.DataFram
     )
     shared = rows[rows.groupby(SWEEP)["platform"].transform("nunique") > 1]
     rows = at_largest_size(chosen_rows(shared, choice, _NEEDS), choice)
-    at_most(12, rows.groupby(SWEEP).ngroups, "sweeps")
+    # By their times on the first platform that has any of them.
+    first = next(each.dataset for each in platforms if each.title == rows["platform"].iloc[0])
+    rows, note = longest_regions(rows, first, choice, limit=12, shown=12, each=["size"])
     at_most(16, rows["platform"].nunique(), "platforms", "platforms")
     by_title, found = {each.title: each for each in platforms}, []
     for (region, size), sweep in rows.groupby(SWEEP, sort=False):
@@ -50,7 +52,8 @@ def numbers(platforms: Sequence[PlatformResults], choice: Choice) -> pd.DataFram
             if region.removesuffix(_TARGET) not in unlike:
                 result = _carried(on[source], on[target])
             found.append((region, size, source, target, *result))
-    return pd.DataFrame(found, columns=[*SWEEP, "tuned_on", "run_on", *_Carried._fields])
+    table = pd.DataFrame(found, columns=[*SWEEP, "tuned_on", "run_on", *_Carried._fields])
+    return table.assign(**note)
 
 
 def _by_configuration(sweep: pd.DataFrame) -> pd.DataFrame:

@@ -18,6 +18,7 @@ from hwsweep.report.selection import (
     NothingToShow,
     at_most,
     chosen_rows,
+    longest_regions,
     ranked_sizes,
     with_size_ranks,
 )
@@ -44,7 +45,7 @@ def numbers(results: PlatformResults, choice: Choice, quantity: str, along: str)
         raise NothingToShow(
             f"It needs two or more {'sizes' if along == 'size' else 'thread counts'}."
         )
-    at_most(40, rows["region"].nunique(), "regions")
+    rows, note = longest_regions(rows, results.dataset, choice, limit=40, shown=10)
     at_most(40, rows["size"].nunique(), "sizes", "sizes")
     labels = results.labels[["region", "size", "threads", "disturbed"]]
     rows = rows.merge(labels.rename(columns={"threads": "label"}), "left", ["region", "size"])
@@ -67,7 +68,7 @@ def numbers(results: PlatformResults, choice: Choice, quantity: str, along: str)
         rows = rows.assign(**{f"{name}_bytes": getattr(cpu, name) for name in _CACHES.values()})
         # A region without data, such as Collatz, stands where its size would.
         rows["working_set_bytes"] = rows["working_set_bytes"].replace(0, np.nan).fillna(nominal)
-    return rows.astype({"working_set_bytes": "int64"})
+    return rows.astype({"working_set_bytes": "int64"}).assign(**note)
 
 
 def _with_spreads(curves: pd.DataFrame, results: PlatformResults) -> pd.DataFrame:

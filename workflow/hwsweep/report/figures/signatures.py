@@ -1,5 +1,6 @@
 """The signatures as a whole: how counters go together, and how regions lie apart."""
 
+from collections.abc import Iterable
 from functools import lru_cache
 
 import numpy as np
@@ -14,7 +15,7 @@ from hwsweep.learn.scaling import CounterScaler, Floats
 from hwsweep.report.figures import style
 from hwsweep.report.results import PlatformResults
 from hwsweep.report.sections import MOST_COUNTERS, MOST_ROWS
-from hwsweep.report.selection import NothingToShow, at_most
+from hwsweep.report.selection import NothingToShow, longest_regions
 from hwsweep.store.arrow_files import arrow_file
 from hwsweep.store.schema import COUNTER, PARAM
 from hwsweep.study.figures import COLUMN_INCHES, Choice
@@ -45,14 +46,16 @@ def _sample(
     return pd.concat(samples, ignore_index=True) if samples else pd.DataFrame()
 
 
-def _signatures(results: PlatformResults, choice: Choice) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _signatures(
+    results: PlatformResults, choice: Choice, among: Iterable[str]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
     """What each row is of, and its counters."""
     names = [
         COUNTER + name
         for name in results.dataset.usable_counters
         if choice.admits("counters", name)
     ]
-    regions = tuple(each for each in results.signature_files if choice.admits("regions", each))
+    regions = tuple(each for each in among if choice.admits("regions", each))
     if len(names) < 2 or len(rows := _sample(results, regions, choice.sizes)) < 10:
         raise NothingToShow(_NEEDS)
     counters = rows.reindex(columns=names).astype(float)
@@ -79,7 +82,7 @@ def _rounded(values: Floats) -> Floats:
 
 
 def correlation_numbers(results: PlatformResults, choice: Choice) -> pd.DataFrame:
-    rows, counters = _signatures(results, choice)
+    rows, counters = _signatures(results, choice, results.signature_files)
     ranks = counters.rank()
     ranks = (ranks - ranks.mean()).fillna(0) / len(ranks)
     ranks = ranks.iloc[:, _alike_together(_rounded(ranks.corr().to_numpy()))]
@@ -132,8 +135,10 @@ def draw_correlations(table: pd.DataFrame, width: float | None) -> Figure:
 
 
 def component_numbers(results: PlatformResults, choice: Choice) -> pd.DataFrame:
-    rows, counters = _signatures(results, choice)
-    at_most(40, rows["region"].nunique(), "regions")
+    rows, counters = _signatures(results, choice, results.signature_files)
+    longest, note = longest_regions(rows, results.dataset, choice, limit=40, shown=20)
+    if note:
+        rows, counters = _signatures(results, choice, longest["region"].unique())
     values = counters.to_numpy()
     scaled = CounterScaler().fit(values).transform(values).astype(np.float64)
     covariances = _covariances(scaled, rows["unit"], results.seed)
@@ -148,7 +153,8 @@ def component_numbers(results: PlatformResults, choice: Choice) -> pd.DataFrame:
         {"component": 1 + np.arange(len(low)), "explained_variance": _rounded(shares[0])}
     ).assign(low=low, high=high)
     points = rows[["region", "size"]].assign(pc1=first, pc2=second)
-    return pd.concat([explained, points], ignore_index=True).astype({"component": "Int64"})
+    table = pd.concat([explained, points], ignore_index=True)
+    return table.astype({"component": "Int64"}).assign(**note)
 
 
 def draw_components(table: pd.DataFrame, width: float | None) -> Figure:

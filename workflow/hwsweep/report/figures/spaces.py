@@ -11,7 +11,7 @@ from hwsweep.dataset.size_order import sizes_in_order
 from hwsweep.report.applications import by_time_alone
 from hwsweep.report.figures import style
 from hwsweep.report.results import PlatformResults
-from hwsweep.report.selection import at_largest_size, at_most, chosen_rows
+from hwsweep.report.selection import at_largest_size, chosen_rows, longest_regions
 from hwsweep.store.schema import PARAM
 from hwsweep.study.figures import Choice
 from hwsweep.study.objectives import TIME
@@ -40,7 +40,7 @@ def _names(table: pd.DataFrame) -> list[str]:
 
 def spreads(results: PlatformResults, choice: Choice) -> pd.DataFrame:
     rows, tables = chosen_rows(by_time_alone(swept(results), results), choice, _NEEDS), []
-    at_most(100, rows.groupby(SWEEP).ngroups, "sweeps")
+    rows, note = longest_regions(rows, results.dataset, choice, limit=100, shown=40, each=["size"])
     for region, of_region in rows.groupby("region", sort=False):
         for size in sizes_in_order(of_region):
             sweep, shares = of_region[of_region["size"] == size], np.arange(101)
@@ -50,7 +50,7 @@ def spreads(results: PlatformResults, choice: Choice) -> pd.DataFrame:
             columns |= {"time_s": ratios * sweep["time_s_least"].iloc[0]}
             columns |= {"timed": sweep["ratio"].count(), PARTIAL: sweep[PARTIAL].any()}
             tables.append(pd.DataFrame(columns))
-    return pd.concat(tables, ignore_index=True)
+    return pd.concat(tables, ignore_index=True).assign(**note)
 
 
 def draw_spreads(table: pd.DataFrame, width: float | None) -> Figure:
@@ -92,8 +92,10 @@ def parameter_effects(results: PlatformResults, choice: Choice) -> pd.DataFrame:
                     | {"upper_quartile": high, "timed": len(ratios), PARTIAL: sweep[PARTIAL].any()}
                 )
     table = chosen_rows(pd.DataFrame(found), choice, _NEEDS)
-    at_most(120, table.groupby([*SWEEP, "parameter"]).ngroups, "parameters")
-    return table
+    table, note = longest_regions(
+        table, results.dataset, choice, limit=120, shown=40, each=["size", "parameter"]
+    )
+    return table.assign(**note)
 
 
 def draw_effects(table: pd.DataFrame, width: float | None) -> Figure:
