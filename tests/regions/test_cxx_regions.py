@@ -42,7 +42,7 @@ def selected(study, *patterns):
 def test_the_documented_example_is_measured_and_counted(study):
     write(study, {"regions/norm.cpp": EXAMPLE})
     study.set(regions=["user/*"], counters="simulated", openmp=[STATIC, DYNAMIC], sizes=["L1x0.5"])
-    rows = study.collect()
+    rows = study.set(flags="-O0").collect()
     assert set(rows["status"]) == {"ok"} and rows["working_set_bytes"].min() > 0
     assert {"static", "dynamic"} <= set(rows["param.schedule"])
     assert rows.filter(like="Dr").max().max() >= rows["working_set_bytes"].max() / 8
@@ -75,10 +75,10 @@ def test_both_languages_share_a_platform_and_its_flags(study):
 def test_an_exception_is_a_failed_row_with_its_text(study):
     run = "\n#pragma omp parallel\nthrow std::range_error(\"no mesh\" + std::string(900, '!'));"
     study.set(regions=[add_cxx(study, "throws", state="#include <stdexcept>", run=run)])
-    rows = study.collect()
+    rows = study.set(flags="-O0").collect()
     assert set(rows["status"]) == {"run_failed"}
     assert rows["error"].str.contains("uncaught exception: no mesh!").all()
-    node = this_node(CpuPlatform(), study.open().layout.work / "build")
+    node = this_node(CpuPlatform(flags="-O0"), study.open().layout.work / "build")
     program = node.builder.harness(study.open().regions["local"]["user/throws"])
     with Harness(
         [str(program)], 64, 8, 9, environment(node.topology, 8, "unbound", "passive")
@@ -92,7 +92,7 @@ def test_an_exception_is_a_failed_row_with_its_text(study):
 def test_a_setting_that_an_attribute_overrides_is_refused(study):
     run = "[[omp::directive(parallel num_threads(3))]] { static volatile int seen; seen = 1; }"
     with pytest.raises(HwsweepError, match="num_threads"):
-        study.set(regions=[add_cxx(study, "fixed", run=run)]).collect()
+        study.set(regions=[add_cxx(study, "fixed", run=run)], flags="-O0").collect()
 
 
 @pytest.mark.slow
