@@ -169,6 +169,14 @@ def test_an_objective_that_the_data_cannot_serve_is_an_error(study, keys, messag
         study.build_imports()
 
 
+def test_a_metric_of_no_program_is_refused_before_anything_is_measured(study):
+    with pytest.raises(HwsweepError, match="Only `programs` and `imports` have metrics"):
+        study.set(objective={"min": "energy"}).open()
+    study.set(programs={"app": {"command": "true", "metrics": {"rate": "Rate: (.+)"}}}).open()
+    with pytest.raises(HwsweepError, match=r"'rat' is a metric of no program.*rate"):
+        study.set(objective={"max": "rat"}).open()
+
+
 def test_an_entry_s_new_objective_labels_again_and_reads_nothing_again(study):
     build(study, tiles(1, 2))
     before = digests(study.open())

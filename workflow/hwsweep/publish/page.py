@@ -28,7 +28,7 @@ from hwsweep.report.sections import APPLICATIONS, LEADING, PORTABILITY, QUALITY,
 from hwsweep.report.selection import NO_COUNTERS, regions_on_page
 from hwsweep.report.wording import FILTERS
 from hwsweep.study.config import Config
-from hwsweep.study.objectives import OBJECTIVES, objective_named
+from hwsweep.study.objectives import objective_named
 
 # Of a figure on the page, and as it is stored there: sharp on dense screens too.
 _SHOWN_PER_INCH, _STORED_PER_INCH = 140, 220
@@ -77,7 +77,6 @@ def environment() -> Environment:
         "agreement": AGREEMENT,
         "published_cv": PUBLISHED_COUNTER_CV,
         "kept": KEPT,
-        "objectives": OBJECTIVES,
         "objective_named": objective_named,
         "best_tables": best_tables,
         "without_applications": without_applications,

@@ -14,13 +14,14 @@ from pydantic import (
 )
 
 from hwsweep.deferred import Deferred
+from hwsweep.errors import suggestion
 from hwsweep.study.cpu import CpuPlatform
 from hwsweep.study.figures import Choice
 from hwsweep.study.gpu import GpuPlatform
 from hwsweep.study.imports import Import
 from hwsweep.study.kinds import PLATFORM_KINDS
 from hwsweep.study.objective_setting import ObjectiveSetting
-from hwsweep.study.objectives import PI
+from hwsweep.study.objectives import PI, objective_named
 from hwsweep.study.peak import Peak
 from hwsweep.study.platform import Name, Platform
 from hwsweep.study.sections import (
@@ -156,6 +157,20 @@ class Config(Section):
         ):
             if count > limit:
                 raise ValueError(f"the platforms have {count:,} {what}; the limit is {limit:,}")
+        return self
+
+    @model_validator(mode="after")
+    def _has_the_objective_s_metric(self) -> Self:
+        """So that a misspelt one costs no measurement. An import's are known once it is read."""
+        cpus = [each for each in self.platforms.values() if isinstance(each, CpuPlatform)]
+        metrics = {name for e in cpus for p in e.programs.values() for name in p.metric_names}
+        objective = objective_named(self.objective)
+        if self.platforms and not self.imports and not objective.among(metrics):
+            hint = suggestion(str(objective.metric), sorted(metrics)) if metrics else ""
+            raise ValueError(
+                f"the objective '{objective.metric}' is a metric of no program. "
+                + (hint or "Only `programs` and `imports` have metrics")
+            )
         return self
 
     @model_validator(mode="after")
