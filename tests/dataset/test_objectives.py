@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from pydantic import TypeAdapter, ValidationError
 
+from hwsweep.analyses.platforms import Platforms
 from hwsweep.analyses.search_sweeps import recorded_sweeps
 from hwsweep.analyses.training import training_set
 from hwsweep.analyses.tuning_set import TuningData
@@ -214,6 +215,25 @@ def test_whole_runs_stay_out_of_the_models_that_learn_across_regions(study):
     sweeps = TuningData(opened, "p").training()
     assert sorted(sweeps.regret[0]) == pytest.approx(sorted(e / 30 for e in ENERGIES.values()))
     assert sorted(TuningData(opened, "p").other("app/run").regret[0]) == [1, 3]
+
+
+@pytest.mark.slow
+@needs("compiler")
+def test_a_program_is_labelled_by_its_metric_and_alone_has_no_counter_models(study):
+    program = {
+        "command": "echo Rate: {tile}",
+        "parameters": {"tile": [3, -1, 7], "threads": [1]},
+        "metrics": {"rate": "Rate: (.+)"},
+    }
+    study.set(regions=[], programs={"app": program}, objective={"max": "rate"})
+    rows = study.collect()
+    for objective, tile in (({"max": "rate"}, 7), ({"min": "rate"}, -1)):
+        assert study.set(objective=objective).collect().equals(rows)
+        study.build_dataset()
+        best = labels(study, "local").loc["app/run"]
+        assert best["param.tile"] == best["objective_value"] == tile
+    assert not Platforms(study.set(counters="auto").open()).has_counter_models("local")
+    assert Platforms(study.set(regions=["stream/triad"]).open()).has_counter_models("local")
 
 
 def test_one_configuration_or_no_time_is_enough_for_a_dataset(study):

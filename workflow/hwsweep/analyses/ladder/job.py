@@ -47,6 +47,8 @@ def _ladder(job: Job) -> Climbed | Unavailable:
     path = study.layout.dataset(platform) / "configurations.parquet"
     wanted = [name for name in pq.read_schema(path).names if not name.startswith(_UNUSED)]
     table = without_applications(pd.read_parquet(path, columns=wanted), dataset)
+    if table.empty and dataset.application_regions:
+        return Unavailable(reason="It leaves out programs' whole runs and their own parameters.")
     probed = dataset.hardware.multiprocessors if isinstance(dataset.hardware, Device) else None
     cycles = bounding_cycles(table, (peak.multiprocessors if peak else None) or probed)
     if not cycles.values.count():
