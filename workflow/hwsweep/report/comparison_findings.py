@@ -9,6 +9,7 @@ from hwsweep.report.findings import Finding, holding, span
 from hwsweep.report.wording import counted
 
 _MOST_PAIRS = 5
+_VERDICTS = {"slower": "is slower", "faster": "is faster", "same": "shows no difference"}
 
 
 def comparison(table: pd.DataFrame) -> Iterator[Finding]:
@@ -25,12 +26,8 @@ def comparison(table: pd.DataFrame) -> Iterator[Finding]:
         )
         if len(rows) > 1:
             sentence += f" on average, and {span(rows['ratio'], '{:.2f}×')} by region and size"
-        if len(tested):
-            slower, faster, same = (tested.eq(e).sum() for e in ("slower", "faster", "same"))
-            sentence += (
-                f". It is slower in {slower:,}, faster in {faster:,}, and shows no difference "
-                f"in {same:,}"
-            )
+        if counts := [f"{_VERDICTS[v]} in {n:,}" for v, n in tested.value_counts().items()]:
+            sentence += f". It {', and '.join(counts)} of {len(rows):,}"
         basis = f"A geometric mean over {counted(len(rows), 'sweep')}."
         most = rows.loc[rows["ratio"].map(lambda ratio: max(ratio, 1 / ratio)).idxmax()]
         if most["verdict"] != "same" and pd.notna(most["moved_most"]):
