@@ -11,7 +11,7 @@ from hwsweep.study.objectives import Objective
 # Prefix of the columns that hold a metric's median in each round.
 ROUNDS = "rounds."
 # Relative. A meter's equal readings differ by less, once they have been subtracted and converted.
-_ROUNDING = 1e-9
+ROUNDING = 1e-9
 
 
 def has_value(objective: Objective, rows: pd.DataFrame | Columns) -> Flags:
@@ -26,7 +26,7 @@ def with_value(objective: Objective, rows: pd.DataFrame) -> pd.DataFrame:
 def best_of(objective: Objective, rows: pd.DataFrame | Columns) -> int:
     """Its position among rows `with_value`. Of equal ones, the first."""
     costs = np.asarray(objective.cost(rows), np.float64)
-    slack = _ROUNDING * abs(costs.min()) if objective.metric else 0
+    slack = ROUNDING * abs(costs.min()) if objective.metric else 0
     return int((costs <= costs.min() + slack).argmax())
 
 

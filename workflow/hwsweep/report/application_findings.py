@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 import pandas as pd
 
 from hwsweep.dataset.near_best import NEAR_BEST
-from hwsweep.report.applications import VALUE, Sweep, all_sweeps, applications
+from hwsweep.report.applications import VALUE, Sweep, all_sweeps, applications, same_as
 from hwsweep.report.figures.strong_scaling import SPEEDUP, curve, scales
 from hwsweep.report.figures.trade_offs import LEAST_ENERGY, has_choice, points
 from hwsweep.report.findings import Finding, holding, span, time_doubts
@@ -23,12 +23,12 @@ def findings(results: PlatformResults) -> Iterator[Finding]:
     if sweeps := applications(results):
         yield _best(sweeps, doubts)
     if sweeps := [each for each in all_sweeps(results) if has_choice(each, of_energy=True)]:
-        basis = "Medians of the configurations that worked."
+        basis = "Medians. These differences are not tested for significance."
         yield _listed("The least energy, against the least time", sweeps, _energy, basis, doubts)
     # Of several sizes, the largest says most about scaling.
     largest = {each.region: each for each in applications(results) if scales(each, SPEEDUP)}
     if largest:
-        basis = "Efficiency is the speed-up over the ideal, if the problem does not grow with them."
+        basis = "Efficiency is the speed-up over the ideal, for a problem of constant size."
         yield _listed("Scaling with cores", [*largest.values()], _scaling, basis, doubts)
 
 
@@ -51,7 +51,11 @@ def _best(sweeps: Sequence[Sweep], general: list[str]) -> Finding:
     listed = [each for each in sweeps[:_MOST_LISTED] if len(each.worked)]
     choices = [each for each in listed if len(each.worked) > 1]
     rounds = [each.rounds for each in listed]
-    basis = f"Medians of {span(rounds, '{}')} round{'s' * (max(rounds) > 1)}." if rounds else ""
+    basis = (
+        f"Medians of the runs in {span(rounds, '{}')} round{'s' * (max(rounds) > 1)}."
+        if rounds
+        else ""
+    )
     late = (s for s in listed if s.objective != TIME and "timeout" in s.failures)
     doubts = holding(
         (
@@ -96,31 +100,41 @@ def _winner(sweep: Sweep) -> str:
     else:
         others = (f"{who} has {amount(each, objective.unit)}" for who, each in rivals.items())
         sentence += f" By comparison, {', '.join(others)}."
-    if sweep.ties is None:
-        near = sweep.near_best * sweep.is_positive
-        verb = "is" if near == 1 else "are"
-        return sentence + f" {counted(near, 'other')} {verb} within {NEAR_BEST - 1:.0%}." * (
-            near > 0
-        )
-    ties = len(sweep.ties)
-    who = counted(ties, "other") if ties else "No other"
-    return f"{sentence} {who} tie{'s' * (ties < 2)} with it."
+    return sentence + _rivals(sweep)
+
+
+def _rivals(sweep: Sweep) -> str:
+    def others(count: int, one: str, many: str) -> str:
+        who = counted(count, "other") if count else "No other"
+        return f" {who} {one if count < 2 else many}"
+
+    if sweep.ties is not None:
+        return others(len(sweep.ties), "ties", "tie") + " with it."
+    if len(sweep.equals):
+        return others(len(sweep.equals), "has", "have") + " the same value."
+    if sweep.is_positive:
+        return others(sweep.near_best, "is", "are") + f" within {NEAR_BEST - 1:.0%}."
+    return ""
 
 
 def _energy(sweep: Sweep) -> str:
     table = points(sweep, of_energy=True)
     fastest, least = table.iloc[0], table[table["is_best"]].iloc[0]
     energy = amount(least[VALUE], LEAST_ENERGY.unit)
-    if least["is_fastest"]:
-        return f"{least['configuration']} takes both the least time and the least energy, {energy}."
+    equals = table[same_as(table[VALUE], least[VALUE])]
+    if equals["is_fastest"].any():
+        return f"the fastest, {fastest['configuration']}, takes the least energy too, {energy}."
     saved = amount(fastest[VALUE] - least[VALUE], LEAST_ENERGY.unit)
     if least[VALUE] > 0:
         saved = _share(1 - least[VALUE] / fastest[VALUE])
-    return (
+    delays = equals["time_s"] / fastest["time_s"] - 1
+    sentence = (
         f"{least['configuration']} takes the least energy, {energy}. That is {saved} less than "
-        f"the fastest, {fastest['configuration']}, for "
-        f"{_share(least['time_s'] / fastest['time_s'] - 1)} more time."
+        f"the fastest, {fastest['configuration']}, for {_share(delays[least.name])} more time."
     )
+    if not (quickest := equals.iloc[0])["is_best"]:
+        sentence += f" {quickest['configuration']} saves as much, for {_share(delays.iloc[0])}."
+    return sentence
 
 
 def _share(share: float) -> str:

@@ -6,9 +6,18 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
+import numpy as np
 import pandas as pd
 
-from hwsweep.dataset.costs import ROUNDS, best_of, positive_costs, round_values, ties_of, with_value
+from hwsweep.dataset.costs import (
+    ROUNDING,
+    ROUNDS,
+    best_of,
+    positive_costs,
+    round_values,
+    ties_of,
+    with_value,
+)
 from hwsweep.dataset.fastest import RANKS, openmp_name
 from hwsweep.dataset.imported import PARTIAL, SPACE
 from hwsweep.dataset.labels import AFFINITY, THREADS
@@ -53,13 +62,12 @@ class Sweep:
     def worked(self) -> pd.DataFrame:
         """The best first. The objective's value is in the column VALUE."""
         rows = with_value(self.objective, self.rows)
+        if self.is_openmp:
+            # Of equal ones, its label has the fewest threads.
+            rows = rows.sort_values(self.core_columns, key=pd.to_numeric, kind="stable")
         # Beside another region's nulls, whole numbers have become floats.
         rows = rows.assign(**rows[self.varied].convert_dtypes(), value=self.objective.value(rows))
-        order = self.objective.cost(rows).rank(method="first")
-        if len(rows):
-            # Of those that differ only by rounding, the one that the dataset took.
-            order.iloc[best_of(self.objective, rows)] = 0
-        return rows.loc[order.sort_values().index]
+        return ranked(rows, self.objective)
 
     @property
     def best(self) -> pd.Series:
@@ -76,6 +84,11 @@ class Sweep:
         if self.rounds < 2:
             return None
         return self.worked[ties_of(self.objective, self.worked, 0, self.significance)].iloc[1:]
+
+    @property
+    def equals(self) -> pd.DataFrame:
+        """The others with the best's very value, as a coarse meter or a count gives."""
+        return self.worked[same_as(self.worked[VALUE], self.best[VALUE])].iloc[1:]
 
     @property
     def near_best(self) -> int:
@@ -145,6 +158,18 @@ class Sweep:
         """A configuration by its parameters, without those that are constant."""
         columns = self.varied if columns is None else columns
         return ", ".join(f"{name.removeprefix(PARAM)}={shown(row[name])}" for name in columns)
+
+
+def same_as(values: pd.Series, other: float | pd.Series) -> pd.Series:
+    return pd.Series(np.isclose(values, other, rtol=ROUNDING, atol=0), values.index)
+
+
+def ranked(rows: pd.DataFrame, objective: Objective) -> pd.DataFrame:
+    """The best first. Of those that differ only by rounding, that is the one the dataset takes."""
+    order = objective.cost(rows).rank(method="first")
+    if len(rows):
+        order.iloc[best_of(objective, rows)] = 0
+    return rows.loc[order.sort_values().index]
 
 
 def shown(value: object) -> str:

@@ -122,8 +122,8 @@ _HELD = (
     "best that ran on enough core counts."
 )
 _FRONT = (
-    "Each mark is a configuration's median. No other configuration is better in both than one on "
-    f"the Pareto front. The two ends are named above each panel.{_PART}"
+    "Each mark is a configuration's median. On the Pareto front, one gains only if the other "
+    f"loses. The fastest and the best are named above each panel.{_PART}"
 )
 APPLICATIONS = Section(
     "applications",
@@ -190,6 +190,13 @@ APPLICATIONS = Section(
             "Gain is in the objective, over the median configuration. Tied counts the others that "
             "are not significantly worse.",
             Deferred("hwsweep.report.application_tables:best"),
+            selectors=SHARDS,
+        ),
+        FigureSpec(
+            "ties",
+            "The best configurations and their ties",
+            "Each region and size has its best first, then all that are not significantly worse.",
+            Deferred("hwsweep.report.application_tables:ties"),
             selectors=SHARDS,
         ),
     ],

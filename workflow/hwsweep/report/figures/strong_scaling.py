@@ -51,7 +51,8 @@ def _comparable(sweep: Sweep) -> pd.DataFrame:
 
 def curve(sweep: Sweep) -> pd.DataFrame:
     """The baseline is the fastest run on the fewest cores."""
-    rows = _comparable(sweep).sort_values(["cores", "time_s"], kind="stable")
+    ranking = _comparable(sweep)
+    rows = ranking.sort_values(["cores", "time_s"], kind="stable")
     base, rounds = rows.iloc[0], rows["round_times_s"]
     speedup = base["time_s"] / rows["time_s"]
     others = [name for name in sweep.varied if name not in sweep.core_columns]
@@ -70,6 +71,7 @@ def curve(sweep: Sweep) -> pd.DataFrame:
         "held": sweep.name(base, others),
         "objective": sweep.objective.name,
         VALUE: rows[VALUE],
+        "is_best": rows.index == ranking.index[0],
     }
     found = pd.DataFrame(table).reset_index(drop=True)
     found.loc[0, ["low", "high"]] = 1.0
@@ -108,7 +110,8 @@ def _core_axis(panel: Axes, cores: pd.Series) -> None:
     if len(ticks) > 5:
         powers = 2 ** np.arange(np.ceil(np.log2(ticks[0])), np.log2(ticks[-1]) + 1e-9)
         ticks = [*powers[:: -(-len(powers) // 6)]] if len(powers) > 1 else [ticks[0], ticks[-1]]
-    panel.set(xscale="log", xlabel="cores")
+    panel.set_xscale("log")
+    panel.set_xlabel("cores", size=7)
     panel.set_xticks(ticks, [f"{tick:.0f}" for tick in ticks])
     panel.xaxis.set_minor_locator(NullLocator())
 
@@ -125,7 +128,7 @@ def _speedup_axis(panel: Axes, rows: pd.DataFrame) -> None:
 
 def _objective_axis(panel: Axes, rows: pd.DataFrame) -> None:
     objective = objective_named(rows["objective"].iloc[0])
-    best = rows.loc[rows[VALUE].idxmax() if objective.is_max else rows[VALUE].idxmin()]
+    best = rows[rows["is_best"]]
     panel.plot(best["cores"], best[VALUE], "o", color="black", mfc="none", mew=0.6, markersize=7)
     value_axis(panel, "y", rows[VALUE])
     panel.set_ylabel(style.shortened(axis_title(objective), 22), size=7)

@@ -7,6 +7,7 @@ from typing import Literal
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
 
 from hwsweep.dataset.imported import PARTIAL
 from hwsweep.report.applications import Sweep
@@ -77,10 +78,15 @@ def value_axis(panel: Axes, which: Literal["x", "y"], values: pd.Series) -> None
     """Logarithmic where the values span much, so that those near the best stay apart."""
     axis, low, high = getattr(panel, f"{which}axis"), values.min(), values.max()
     if low > 0 and high > 4 * low:
-        margin = (high / low) ** 0.08
+        margin = (high / low) ** 0.11
         panel.set(**{f"{which}scale": "log", f"{which}lim": (low / margin, high * margin)})
-        style.log_ticks(axis, most=4)
+        style.log_ticks(axis, _short, most=5)
     else:
         panel.locator_params(which, nbins=4)
         panel.set(**{f"{which}margin": 0.1})
-        axis.set_major_formatter(lambda value, _: style.plain(round(value, 12)))
+        axis.set_major_formatter(lambda value, _: _short(value))
+
+
+def _short(value: float) -> str:
+    """Such as 37.5k, since a small panel has no room for a power of ten."""
+    return EngFormatter(sep="")(float(f"{value:.6g}")) if abs(value) >= 1e4 else f"{value:.6g}"

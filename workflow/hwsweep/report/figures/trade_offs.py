@@ -8,7 +8,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from hwsweep.report.applications import VALUE, Sweep, all_sweeps, chosen, readable
+from hwsweep.dataset.costs import best_of
+from hwsweep.report.applications import VALUE, Sweep, all_sweeps, chosen, readable, same_as
 from hwsweep.report.figures import style
 from hwsweep.report.figures.sweep_panels import panels_with_notes, stacked, sweeps_in, value_axis
 from hwsweep.report.results import PlatformResults
@@ -45,19 +46,20 @@ def has_choice(sweep: Sweep, of_energy: bool) -> bool:
 
 
 def points(sweep: Sweep, of_energy: bool) -> pd.DataFrame:
-    """The fastest first. On the front are those that no other beats in one and equals in both."""
+    """The fastest first. One is on the front if every faster one is worse in the metric."""
     objective, rows = _against(sweep, of_energy), _measured(sweep, of_energy)
+    best = rows.index[best_of(objective, rows)]
     rows = rows.assign(cost=objective.cost(rows)).sort_values(["time_s", "cost"], kind="stable")
-    places = np.arange(len(rows))
+    before = rows["cost"].cummin().shift(fill_value=np.inf)
     return pd.DataFrame(
         {
             "configuration": [sweep.name(row) for _, row in rows.iterrows()],
             "time_s": rows["time_s"],
             "objective": objective.name,
             VALUE: rows[VALUE],
-            "is_fastest": places == 0,
-            "is_best": places == rows["cost"].argmin(),
-            "on_front": rows["cost"] < rows["cost"].cummin().shift(fill_value=np.inf),
+            "is_fastest": rows.index == rows.index[0],
+            "is_best": rows.index == best,
+            "on_front": (rows["cost"] < before) & ~same_as(rows["cost"], before),
         }
     )
 
