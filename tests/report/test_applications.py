@@ -39,6 +39,7 @@ def solver_rows():
         row |= {"param.block": block, "param.flags": flags, "region": "solver/run"}
         if flags == "-Obroken":
             yield row | {"status": "compile_failed"}
+            yield row | {"status": "compile_failed", "region": "solver/step"}
             continue
         metrics = {"rate": 100 / time_s, "energy_j": time_s * (1 + ranks * threads)}
         metrics["peak_memory_bytes"] = ranks * 2**20
@@ -108,6 +109,10 @@ def test_the_findings_go_by_each_regions_objective(reported):
         "comparison, the median has 0, the worst has 5."
     ) in text
     assert "Only a part of the space was tried" in text and "too few to tell ties" in text
+    assert (
+        "the rate changes by up to 2.00× with " in text and "1.50× with block, 1.25× with" in text
+    )
+    assert "10 configuration(s) failed" in text and "may grow with the cores" not in text
     assert "8 cores are 2.50× as fast as 2, an efficiency of 62%, at block=16" in text
     assert (
         "The fastest configuration is" not in text
@@ -156,8 +161,8 @@ def test_scaling_energy_and_shares_by_hand(reported):
 def test_the_page_in_a_browser_has_no_empty_section_in_its_menu(reported, tmp_path):
     shown = in_browser(reported.results / "report.html", tmp_path)
     assert shown["pictures"] == sum(not spec.is_table for spec in APPLICATIONS.figures)
-    assert shown["text"].split("Across platforms")[0].split() == [
-        *("Findings", "a", "Configurations", "Best", "settings", "Quality")
+    assert shown["text"].split("Provenance")[0].split() == [
+        *("Findings", "a", "Configurations", "Best", "settings", "Quality", "Quality")
     ]
 
 
@@ -197,6 +202,12 @@ def test_scaling_passes_over_a_best_setting_that_ran_on_one_core_count():
         *([1, 1, "tile=2"], [2, 2, "tile=2"], [4, 1.6, "tile=2"])
     ]
     assert not scales(sweep_of(param__threads=[1, 2], param__ranks=[2, 1], time_s=[1, 2]), SPEEDUP)
+
+
+def test_a_problem_that_grows_with_the_ranks_is_doubted(monkeypatch):
+    columns = {"param__ranks": [1, 8], "time_s": [10, 11], "metric__zones": [100, 730]}
+    said = said_of(sweep_of(objective_named("max:zones"), **columns), monkeypatch)
+    assert "8 cores are 0.91× as fast as 1" in said and "may grow with the cores" in said
 
 
 def test_equal_readings_of_a_coarse_meter_are_equal(monkeypatch):

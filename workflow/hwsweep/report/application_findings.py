@@ -6,6 +6,8 @@ import pandas as pd
 
 from hwsweep.dataset.near_best import NEAR_BEST
 from hwsweep.report.applications import VALUE, Sweep, all_sweeps, applications, same_as
+from hwsweep.report.contrasts import ONE_PAIR, PAIRS, REFERENCE
+from hwsweep.report.figures.parameters import effects, has_effects
 from hwsweep.report.figures.strong_scaling import SPEEDUP, curve, scales
 from hwsweep.report.figures.trade_offs import LEAST_ENERGY, has_choice, points
 from hwsweep.report.findings import Finding, holding, span, time_doubts
@@ -13,7 +15,7 @@ from hwsweep.report.results import PlatformResults
 from hwsweep.report.wording import amount, counted
 from hwsweep.study.objectives import TIME
 
-_MOST_LISTED = 24
+_MOST_LISTED, _MOST_NAMED = 24, 4
 # With fewer, Welch's test finds only the largest differences.
 _ENOUGH_ROUNDS = 3
 
@@ -25,11 +27,20 @@ def findings(results: PlatformResults) -> Iterator[Finding]:
     if sweeps := [each for each in all_sweeps(results) if has_choice(each, of_energy=True)]:
         basis = "Medians. These differences are not tested for significance."
         yield _listed("The least energy, against the least time", sweeps, _energy, basis, doubts)
-    # Of several sizes, the largest says most about scaling.
+    # Of several sizes, the largest says most.
+    if largest := {each.region: each for each in applications(results) if has_effects(each)}:
+        basis = "From pairs of configurations that differ in one parameter, among the values tried."
+        yield _listed("What matters most", [*largest.values()], _effects, basis, doubts)
     largest = {each.region: each for each in applications(results) if scales(each, SPEEDUP)}
     if largest:
         basis = "Efficiency is the speed-up over the ideal, for a problem of constant size."
-        yield _listed("Scaling with cores", [*largest.values()], _scaling, basis, doubts)
+        grows = holding(
+            (
+                any(map(_outgrows_its_speed, list(largest.values())[:_MOST_LISTED])),
+                "A metric grows far more than the speed, so the problem may grow with the cores.",
+            )
+        )
+        yield _listed("Scaling with cores", [*largest.values()], _scaling, basis, grows + doubts)
 
 
 def _listed(
@@ -84,7 +95,8 @@ def _winner(sweep: Sweep) -> str:
     value = amount(sweep.best[VALUE], objective.unit)
     if len(sweep.rows) == 1:
         return f"its {objective.title} is {value}, in the only configuration tried."
-    name = sweep.name(sweep.best)
+    is_default = sweep.best.name in sweep.default.index
+    name = sweep.name(sweep.best) + " (the default)" * is_default
     if len(values) == 1:
         return f"only {name} worked, of the {sweep.tried} tried. Its {objective.title} is {value}."
     count, _, space = sweep.tried.partition(" of ")
@@ -92,7 +104,7 @@ def _winner(sweep: Sweep) -> str:
     sentence = f"the best of {among} is {name}, with the {objective.best}, {value}."
     rivals = {"the median": values.median()} if len(values) > 2 else {}
     rivals["the worst"] = values.iloc[-1]
-    if len(sweep.default):
+    if len(sweep.default) and not is_default:
         rivals["the default"] = sweep.default[VALUE].iloc[0]
     if sweep.is_positive:
         gains = (f"{sweep.gain_over(each):.2f}× over {who}" for who, each in rivals.items())
@@ -139,6 +151,31 @@ def _energy(sweep: Sweep) -> str:
 
 def _share(share: float) -> str:
     return f"{share:.0%}" if share >= 0.1 else f"{share:.1%}"
+
+
+def _effects(sweep: Sweep) -> str:
+    table = effects(sweep)
+    paired = table[table["method"].isin([REFERENCE, PAIRS, ONE_PAIR])]
+    ends = paired.groupby("parameter", sort=False)["effect"].agg(["min", "max", "size"])
+    if (ends := ends[ends["size"] > 1]).empty:
+        return "no two configurations differ in one parameter alone."
+    extents = ends["max"] / ends["min"] if sweep.is_positive else ends["max"] - ends["min"]
+    parts = [
+        f"{f'{extent:.2f}×' if sweep.is_positive else amount(extent, sweep.objective.unit)} "
+        f"with {' and '.join(name.split(', '))}"
+        for name, extent in extents.nlargest(_MOST_NAMED).items()
+    ]
+    sentence = f"the {sweep.objective.title} changes by up to {', '.join(parts)}."
+    if unpaired := table["parameter"].nunique() - len(ends):
+        sentence += f" There is no pair for {counted(unpaired, 'other parameter')}."
+    return sentence
+
+
+def _outgrows_its_speed(sweep: Sweep) -> bool:
+    """As a rate does where each rank brings a part of the problem of its own."""
+    table = curve(sweep)
+    work = table[VALUE] * table["time_s"]
+    return sweep.objective.is_max and sweep.is_positive and work.iloc[-1] > 2 * work.iloc[0]
 
 
 def _scaling(sweep: Sweep) -> str:

@@ -23,15 +23,16 @@ from hwsweep.dataset.imported import PARTIAL, SPACE
 from hwsweep.dataset.labels import AFFINITY, THREADS
 from hwsweep.dataset.near_best import NEAR_BEST
 from hwsweep.dataset.size_order import sizes_in_order
-from hwsweep.report.results import PlatformResults
+from hwsweep.report.results import RUN, PlatformResults
 from hwsweep.report.selection import NothingToShow
 from hwsweep.store.schema import CALLS, METRIC, PARAM
 from hwsweep.study.figures import Choice
 from hwsweep.study.grid import UNBOUND
-from hwsweep.study.objectives import TIME, Objective, metrics_in
+from hwsweep.study.objectives import PI, TIME, Objective, metrics_in
 
-RUN = "/run"
 VALUE = "value"
+# Of an import without sizes, and of a program without them.
+NO_SIZE = ("", "default")
 _RANKS = re.compile(r"param\.((mpi)?_?(n|num)?_?(ranks|procs|processes|tasks)|np)", re.IGNORECASE)
 
 
@@ -50,7 +51,7 @@ class Sweep:
 
     @property
     def title(self) -> str:
-        return f"{self.region} at size {self.size}" if self.size else self.region
+        return self.region if self.size in NO_SIZE else f"{self.region} at size {self.size}"
 
     @cached_property
     def varied(self) -> list[str]:
@@ -236,11 +237,15 @@ def _sweeps_of(results: PlatformResults, regions: set[str]) -> list[Sweep]:
         SPACE,
     )
     table, found = results.configurations(*columns, "disturbed"), []
-    for region, rows in table[table["region"].isin(regions)].groupby("region", sort=False):
+    for region, given in table[table["region"].isin(regions)].groupby("region", sort=False):
         objective = results.dataset.objective_of(region, TIME.name)
         # Other regions' parameters and metrics are null here.
-        absent = [n for n in rows if n.startswith((PARAM, METRIC)) and rows[n].isna().all()]
-        sizes = dict(list(rows.drop(columns=absent).groupby("size")))
+        absent = [n for n in given if n.startswith((PARAM, METRIC)) and given[n].isna().all()]
+        rows = given.drop(columns=absent)
+        if objective == PI:
+            # Another region's parameter may have made text of these.
+            rows = rows.assign(**rows.filter([THREADS, RANKS]).apply(pd.to_numeric))
+        sizes = dict(list(rows.groupby("size")))
         is_openmp = region in results.dataset.openmp_regions
         found += [
             Sweep(region, size, objective, sizes[size], results.significance, is_openmp)

@@ -24,18 +24,15 @@ _KEYS = {REFERENCE: "reference", PAIRS: "median of pairs", ONE_PAIR: "one pair",
 
 
 def numbers(results: PlatformResults, choice: Choice) -> pd.DataFrame:
-    choices = (
-        s for s in with_named_parts(results, choice) if len(s.worked) > 1 and not _is_curve(s)
-    )
-    sweeps = chosen(choices, choice, _NEEDS)
+    sweeps = chosen(filter(has_effects, with_named_parts(results, choice)), choice, _NEEDS)
     return stacked(readable(sweeps, _MOST_SWEEPS), len(sweeps), effects)
 
 
-def _is_curve(sweep: Sweep) -> bool:
-    """Then the figures by cores say the same."""
-    return (
-        len(sweep.varied) == 1 and sweep.varied[0] in sweep.core_columns and sweep.objective != PI
-    )
+def has_effects(sweep: Sweep) -> bool:
+    """Where only the cores vary, the figures by cores say the same of time or a metric."""
+    is_curve = len(sweep.varied) == 1 and sweep.varied[0] in sweep.core_columns
+    is_drawn = is_curve and sweep.objective != PI and sweep.worked["time_s"].notna().all()
+    return len(sweep.worked) > 1 and not is_drawn
 
 
 def effects(sweep: Sweep) -> pd.DataFrame:
@@ -43,12 +40,14 @@ def effects(sweep: Sweep) -> pd.DataFrame:
     rows, values = sweep.worked, sweep.worked[VALUE].to_numpy(float)
     outcomes = np.log(values) if sweep.is_positive else values
     found = pd.DataFrame(contrasts(rows[sweep.varied], outcomes))
-    by_parameter = found.groupby("parameters", sort=False)
-    extents = by_parameter["effect"].agg(lambda each: each.max() - each.min())
+    # A fitted effect counts only as far as its interval is sure of.
+    sure = found["effect"].mask(found["method"] == MODEL, np.clip(0, found["low"], found["high"]))
+    extents = sure.groupby(found["parameters"], sort=False).agg(lambda s: s.max() - s.min())
     tables = []
     for names in extents.sort_values(ascending=False, kind="stable").index:
         some = found[found["parameters"] == names]
-        given = rows.iloc[some["row"]][list(names)].set_axis(some.index).sort_values(list(names))
+        given = rows.iloc[some["row"]][list(names)].set_axis(some.index)
+        given = given.sort_values(list(names), key=_as_numbers)
         settings = [sweep.name(row, names) for _, row in given.astype(object).iterrows()]
         parameter = ", ".join(name.partition(".")[2] for name in names)
         tables.append(some.loc[given.index].assign(parameter=parameter, setting=settings))
@@ -58,6 +57,12 @@ def effects(sweep: Sweep) -> pd.DataFrame:
     return table[["parameter", "setting", "effect", "low", "high", "method", "pairs"]].assign(
         objective=sweep.objective.name, scale="ratio" if sweep.is_positive else "difference"
     )
+
+
+def _as_numbers(values: pd.Series) -> pd.Series:
+    """Numbers are text where another region's parameter of that name is."""
+    numbers = pd.to_numeric(values, errors="coerce")
+    return numbers if numbers.notna().all() else values
 
 
 def _few(values: pd.DataFrame) -> pd.DataFrame:
@@ -78,13 +83,13 @@ def draw(table: pd.DataFrame, width: float | None) -> Figure:
     width = style.fitting(width, crowded=len(sweeps) > 2)
     needed = 1.4 + min(style.inches_for(list(table["setting"])), 1.8)
     columns = max(1, min(len(sweeps), int(width / needed)))
-    lines = [max(map(len, sweeps[n : n + columns])) + 1 for n in range(0, len(sweeps), columns)]
-    figure = style.new_figure(width, 0.55 * len(lines) + style.ROW_INCHES * sum(lines))
+    lines = [max(map(len, sweeps[n : n + columns])) for n in range(0, len(sweeps), columns)]
+    figure = style.new_figure(width, 0.67 * len(lines) + style.ROW_INCHES * sum(lines))
     panels = figure.subplots(len(lines), columns, squeeze=False, height_ratios=lines).ravel()
     for panel in panels[len(sweeps) :]:
         panel.remove()
-    for panel, rows in zip(panels, sweeps, strict=False):
-        _panel(panel, rows)
+    for place, (panel, rows) in enumerate(zip(panels, sweeps, strict=False)):
+        _panel(panel, rows, lines[place // columns])
         part = " (part)" * bool(rows[PARTIAL].any())
         panel.set_title(heading(rows, int(width / columns / 0.09)) + part, loc="right")
     methods = [name for name in _KEYS if name in set(table["method"])]
@@ -92,7 +97,7 @@ def draw(table: pd.DataFrame, width: float | None) -> Figure:
     return figure
 
 
-def _panel(panel: Axes, rows: pd.DataFrame) -> None:
+def _panel(panel: Axes, rows: pd.DataFrame, lines: int) -> None:
     rows, objective = rows.reset_index(drop=True), objective_named(rows["objective"].iloc[0])
     for method, some in rows[rows["method"] != CONFOUNDED].groupby("method"):
         style.dots(panel, some.index, some["effect"], (some["low"], some["high"]), _LOOKS[method])
@@ -116,5 +121,5 @@ def _panel(panel: Axes, rows: pd.DataFrame) -> None:
     better = "higher" if objective.is_max else "lower"
     panel.set_xlabel(f"{label}\n({better} is better)", size=7)
     panel.set_yticks(rows.index, style.distinct(rows["setting"], 30), size=style.SMALL)
-    panel.set(ylim=(len(rows) - 0.5, -0.5), ylabel="")
+    panel.set(ylim=(lines - 0.5, -0.5), ylabel="")
     panel.grid(False, axis="y")

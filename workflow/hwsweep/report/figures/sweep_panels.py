@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from hwsweep.dataset.imported import PARTIAL
-from hwsweep.report.applications import Sweep
+from hwsweep.report.applications import NO_SIZE, Sweep
 from hwsweep.report.figures import style
 from hwsweep.report.selection import SHOWN
 
@@ -21,7 +21,12 @@ def stacked(
     sweeps: Sequence[Sweep], out_of: int, numbers: Callable[[Sweep], pd.DataFrame]
 ) -> pd.DataFrame:
     """Each one's numbers, after its region and size."""
-    tables = {(s.region, s.size): numbers(s).assign(**{PARTIAL: s.is_partial}) for s in sweeps}
+    tables = {
+        (each.region, each.size): numbers(each).assign(
+            **{PARTIAL: each.is_partial}, disturbed=each.rows["disturbed"].any()
+        )
+        for each in sweeps
+    }
     table = pd.concat(tables, names=["region", "size"]).reset_index(["region", "size"])
     if len(sweeps) < out_of:
         table[SHOWN] = (
@@ -36,7 +41,7 @@ def sweeps_in(table: pd.DataFrame) -> list[pd.DataFrame]:
 
 def heading(rows: pd.DataFrame, longest: int) -> str:
     region, size = rows[["region", "size"]].iloc[0]
-    size = f", {style.shortened(size, longest // 2)}" if size else ""
+    size = "" if size in NO_SIZE else f", {style.shortened(size, longest // 2)}"
     return style.shortened(region, max(longest - len(size), 8)) + size
 
 
@@ -46,7 +51,9 @@ def panels_with_notes(
     """Each sweep's notes stand between its heading and its panel, on up to two lines each."""
     width = style.fitting(width, crowded=len(sweeps) > 2)
     columns = max(1, min(len(sweeps), int(width / (1.7 if len(sweeps) > 6 else 2.2))))
-    rows, longest = -(-len(sweeps) // columns), int((width / columns - 0.5) / 0.052)
+    rows = -(-len(sweeps) // columns)
+    columns = -(-len(sweeps) // rows)
+    longest = int((width / columns - 0.5) / 0.052)
     texts = [
         [line for note in each for line in wrap(note, longest, max_lines=2, placeholder="…")]
         for each in notes

@@ -6,10 +6,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from hwsweep.report.applications import RUN, Sweep, applications, chosen, readable
+from hwsweep.report.applications import Sweep, applications, chosen, readable
 from hwsweep.report.figures import style
 from hwsweep.report.figures.sweep_panels import heading, stacked, sweeps_in
-from hwsweep.report.results import PlatformResults
+from hwsweep.report.results import RUN, PlatformResults
 from hwsweep.store.schema import CALLS, PARAM
 from hwsweep.study.figures import Choice
 
