@@ -15,7 +15,8 @@ from hwsweep.report.results import PlatformResults
 from hwsweep.report.wording import amount, counted
 from hwsweep.study.objectives import TIME
 
-_MOST_LISTED, _MOST_NAMED = 24, 4
+# Of sweeps in the finding of the best, of sweeps in each other, and of a sweep's parameters.
+_MOST_BESTS, _MOST_LISTED, _MOST_NAMED = 24, 12, 4
 # With fewer, Welch's test finds only the largest differences.
 _ENOUGH_ROUNDS = 3
 
@@ -49,8 +50,9 @@ def _listed(
     described: Callable[[Sweep], str],
     basis: str,
     doubts: list[str],
+    most: int = _MOST_LISTED,
 ) -> Finding:
-    lines = [f"{each.title}: {described(each)}" for each in sweeps[:_MOST_LISTED]]
+    lines = [f"{each.title}: {described(each)}" for each in sweeps[:most]]
     if len(sweeps) == 1:
         return Finding(lines[0], basis, doubts)
     if len(sweeps) > len(lines):
@@ -59,7 +61,7 @@ def _listed(
 
 
 def _best(sweeps: Sequence[Sweep], general: list[str]) -> Finding:
-    listed = [each for each in sweeps[:_MOST_LISTED] if len(each.worked)]
+    listed = [each for each in sweeps[:_MOST_BESTS] if len(each.worked)]
     choices = [each for each in listed if len(each.worked) > 1]
     rounds = [each.rounds for each in listed]
     basis = (
@@ -83,9 +85,9 @@ def _best(sweeps: Sequence[Sweep], general: list[str]) -> Finding:
         ),
         (any(late), "A configuration that timed out might have won."),
         (any(each.rows["disturbed"].any() for each in listed), "Some runs were disturbed."),
-        (len(listed) < len(sweeps[:_MOST_LISTED]), "Quality lists the failures."),
+        (len(listed) < len(sweeps[:_MOST_BESTS]), "Quality lists the failures."),
     )
-    return _listed("The best configurations", sweeps, _winner, basis, doubts + general)
+    return _listed("The best configurations", sweeps, _winner, basis, doubts + general, _MOST_BESTS)
 
 
 def _winner(sweep: Sweep) -> str:
@@ -107,7 +109,7 @@ def _winner(sweep: Sweep) -> str:
     if len(sweep.default) and not is_default:
         rivals["the default"] = sweep.default[VALUE].iloc[0]
     if sweep.is_positive:
-        gains = (f"{sweep.gain_over(each):.2f}× over {who}" for who, each in rivals.items())
+        gains = (f"{_factor(sweep.gain_over(each))} over {who}" for who, each in rivals.items())
         sentence += f" It gains {', '.join(gains)}."
     else:
         others = (f"{who} has {amount(each, objective.unit)}" for who, each in rivals.items())
@@ -149,6 +151,10 @@ def _energy(sweep: Sweep) -> str:
     return sentence
 
 
+def _factor(ratio: float) -> str:
+    return f"{ratio:.2f}×" if ratio < 100 else f"{amount(ratio, '')}×"
+
+
 def _share(share: float) -> str:
     return f"{share:.0%}" if share >= 0.1 else f"{share:.1%}"
 
@@ -161,7 +167,7 @@ def _effects(sweep: Sweep) -> str:
         return "no two configurations differ in one parameter alone."
     extents = ends["max"] / ends["min"] if sweep.is_positive else ends["max"] - ends["min"]
     parts = [
-        f"{f'{extent:.2f}×' if sweep.is_positive else amount(extent, sweep.objective.unit)} "
+        f"{_factor(extent) if sweep.is_positive else amount(extent, sweep.objective.unit)} "
         f"with {' and '.join(name.split(', '))}"
         for name, extent in extents.nlargest(_MOST_NAMED).items()
     ]

@@ -8,11 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from hwsweep.dataset.imported import PARTIAL
 from hwsweep.report.applications import VALUE, Sweep, chosen, readable, with_named_parts
 from hwsweep.report.contrasts import CONFOUNDED, MODEL, ONE_PAIR, PAIRS, REFERENCE, contrasts
 from hwsweep.report.figures import style
-from hwsweep.report.figures.sweep_panels import heading, stacked, sweeps_in
+from hwsweep.report.figures.sweep_panels import headings, stacked, sweeps_in
 from hwsweep.report.results import PlatformResults
 from hwsweep.study.figures import Choice
 from hwsweep.study.objectives import PI, objective_named
@@ -88,10 +87,10 @@ def draw(table: pd.DataFrame, width: float | None) -> Figure:
     panels = figure.subplots(len(lines), columns, squeeze=False, height_ratios=lines).ravel()
     for panel in panels[len(sweeps) :]:
         panel.remove()
+    titles = headings(sweeps, int(width / columns / 0.09))
     for place, (panel, rows) in enumerate(zip(panels, sweeps, strict=False)):
         _panel(panel, rows, lines[place // columns])
-        part = " (part)" * bool(rows[PARTIAL].any())
-        panel.set_title(heading(rows, int(width / columns / 0.09)) + part, loc="right")
+        panel.set_title(titles[place], loc="right")
     methods = [name for name in _KEYS if name in set(table["method"])]
     style.legend(figure, [(_KEYS[name], style.key(_LOOKS[name])) for name in methods])
     return figure
@@ -116,7 +115,7 @@ def _panel(panel: Axes, rows: pd.DataFrame, lines: int) -> None:
         panel.axvline(0, color=style.GREY, linewidth=0.7)
         panel.xaxis.set_major_locator(MaxNLocator(4))
     label = (
-        f"{style.shortened(objective.title, 16)} {'over' if is_ratio else 'less'} the reference's"
+        f"{style.shortened(objective.title, 16)} {'over' if is_ratio else 'minus'} the reference's"
     )
     better = "higher" if objective.is_max else "lower"
     panel.set_xlabel(f"{label}\n({better} is better)", size=7)

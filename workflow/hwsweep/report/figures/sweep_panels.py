@@ -14,7 +14,7 @@ from hwsweep.report.applications import NO_SIZE, Sweep
 from hwsweep.report.figures import style
 from hwsweep.report.selection import SHOWN
 
-_LINE_INCHES = 0.1
+_LINE_INCHES = 0.107
 
 
 def stacked(
@@ -39,10 +39,13 @@ def sweeps_in(table: pd.DataFrame) -> list[pd.DataFrame]:
     return [rows for _, rows in table.groupby(["region", "size"], sort=False)]
 
 
-def heading(rows: pd.DataFrame, longest: int) -> str:
-    region, size = rows[["region", "size"]].iloc[0]
-    size = "" if size in NO_SIZE else f", {style.shortened(size, longest // 2)}"
-    return style.shortened(region, max(longest - len(size), 8)) + size
+def headings(sweeps: Sequence[pd.DataFrame], longest: int) -> list[str]:
+    firsts = [rows.iloc[0] for rows in sweeps]
+    names = (row["region"] + f", {row['size']}" * (row["size"] not in NO_SIZE) for row in firsts)
+    return [
+        name + " (part)" * bool(row[PARTIAL])
+        for name, row in zip(style.distinct(names, longest), firsts, strict=True)
+    ]
 
 
 def panels_with_notes(
@@ -64,8 +67,7 @@ def panels_with_notes(
     panels = list(figure.subplots(rows, columns, squeeze=False).ravel())
     for panel in panels[len(sweeps) :]:
         panel.remove()
-    for panel, sweep, text in zip(panels, sweeps, texts, strict=False):
-        title = heading(sweep, longest * 5 // 6) + " (part)" * bool(sweep[PARTIAL].any())
+    for panel, title, text in zip(panels, headings(sweeps, longest * 5 // 6), texts, strict=False):
         panel.set_title(title, loc="left", pad=3 + 72 * _LINE_INCHES * lines)
         note = panel.annotate(
             "\n".join(text),

@@ -8,7 +8,7 @@ from matplotlib.ticker import PercentFormatter
 
 from hwsweep.report.applications import Sweep, applications, chosen, readable
 from hwsweep.report.figures import style
-from hwsweep.report.figures.sweep_panels import heading, stacked, sweeps_in
+from hwsweep.report.figures.sweep_panels import headings, stacked, sweeps_in
 from hwsweep.report.results import RUN, PlatformResults
 from hwsweep.store.schema import CALLS, PARAM
 from hwsweep.study.figures import Choice
@@ -54,8 +54,9 @@ def shares(sweep: Sweep, timed: pd.DataFrame) -> pd.DataFrame:
 def draw(table: pd.DataFrame, width: float | None) -> Figure:
     names: list[str] = []
     bars: dict[int, float] = {}
-    for rows in sweeps_in(table):
-        names.append(heading(rows, 28))
+    sweeps = sweeps_in(table)
+    for rows, heading in zip(sweeps, headings(sweeps, 28), strict=True):
+        names.append(heading)
         largest, rest = rows[:_MOST_REGIONS], rows[_MOST_REGIONS:]
         parts = dict(zip(style.distinct(largest["part"], 26), largest["share"], strict=True))
         if len(rest):
