@@ -84,10 +84,11 @@ def _best(sweeps: Sequence[Sweep], general: list[str]) -> Finding:
             "Two rounds show only large differences, so more rounds may break ties.",
         ),
         (any(late), "A configuration that timed out might have won."),
-        (any(each.rows["disturbed"].any() for each in listed), "Some runs were disturbed."),
+        (any(each.rows["disturbed"].any() for each in listed), "Some shards were disturbed."),
         (len(listed) < len(sweeps[:_MOST_BESTS]), "Quality lists the failures."),
     )
-    return _listed("The best configurations", sweeps, _winner, basis, doubts + general, _MOST_BESTS)
+    doubts += [each for each in general if each not in doubts]
+    return _listed("The best configurations", sweeps, _winner, basis, doubts, _MOST_BESTS)
 
 
 def _winner(sweep: Sweep) -> str:
