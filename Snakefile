@@ -37,10 +37,6 @@ include: "workflow/rules/analyses.smk"
 include: "workflow/rules/report.smk"
 
 
-# For a program that is named "imported".
-ruleorder: summarise > summarise_imports
-
-
 # Each target names all that it rests on. Otherwise an incomplete shard or a damaged folder would
 # trigger nothing while the results built from it exist.
 

@@ -7,6 +7,7 @@ rule summarise:
     log:
         layout.log("summarise", "{platform}/{region}"),
     wildcard_constraints:
+        # An imported platform's summaries would pass for a program's.
         platform=pipeline.measured_pattern,
     threads: 2
     params:
