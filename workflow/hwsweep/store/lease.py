@@ -16,6 +16,7 @@ import threading
 import time
 import uuid
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import TypedDict, cast
 
@@ -96,7 +97,7 @@ class Lease:
             "space": _process_space(),
         }
         self._path: Path | None = None
-        self._released = threading.Event()
+        self._renewed: dict[Lease, Path] = {}
         self._watched: tuple[object, float] = (None, 0.0)
         # What the last attempt saw.
         self.holder: Owner = {}
@@ -123,8 +124,8 @@ class Lease:
                 return False
             for number in numbers:
                 self._lock(number).unlink(missing_ok=True)
-        self._released = threading.Event()
-        threading.Thread(target=self._renew, args=(path, self._released), daemon=True).start()
+        self._renewed = _renewed_every(self._stale_s / 8, os.getpid())
+        self._renewed[self] = path
         return True
 
     def acquire_within(self, seconds: float) -> bool:
@@ -141,7 +142,7 @@ class Lease:
         return newest == [self._path] and _owner_of(newest[0]) == self._owner
 
     def release(self) -> None:
-        self._released.set()
+        self._renewed.pop(self, None)
         if self._path and _owner_of(self._path) == self._owner:
             with suppress(OSError):
                 self._path.unlink()
@@ -171,7 +172,17 @@ class Lease:
         patience = self._stale_s if self.holder else min(self._stale_s, _UNSIGNED_STALE_S)
         return time.monotonic() - self._watched[1] > patience
 
-    def _renew(self, path: Path, released: threading.Event) -> None:
-        while not released.wait(self._stale_s / 8):
-            with suppress(OSError):
-                os.utime(path)
+
+@cache
+def _renewed_every(seconds: float, _process: int) -> dict[Lease, Path]:
+    """One thread touches them all. A program has a lease for each region, and is being timed."""
+    locks: dict[Lease, Path] = {}
+
+    def renew() -> None:
+        while not threading.Event().wait(seconds):
+            for path in list(locks.values()):
+                with suppress(OSError):
+                    os.utime(path)
+
+    threading.Thread(target=renew, daemon=True).start()
+    return locks
