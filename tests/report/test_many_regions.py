@@ -37,7 +37,7 @@ def test_a_region_matters_by_the_time_of_all_its_calls():
 
 @pytest.mark.parametrize(
     ("limit", "shown", "chosen", "kept"),
-    [(8, 2, None, "abcd"), (7, 5, None, "bd"), (7, 1, None, "d"), (2, 2, "*", "abcd")],
+    [(8, 2, None, "abcd"), (7, 5, None, "db"), (7, 1, None, "d"), (2, 2, "*", "abcd")],
 )
 def test_only_a_figure_that_is_too_full_leaves_regions_out(limit, shown, chosen, kept):
     rows = pd.DataFrame(product("abcd", "sl"), columns=["region", "size"])
@@ -70,7 +70,7 @@ def test_the_page_shows_the_longest_regions_and_counts_the_others(study):
     study.set(figures={"mine": {"kind": "best_threads", "regions": "r0[01]"}})
     page = report_of(study, "best_threads")
     shown = numbers(study, "best_threads-node")
-    assert sorted(shown["region"]) == [f"r{n}" for n in range(40, 70)]
+    assert list(shown["region"]) == [f"r{n}" for n in range(69, 39, -1)]
     assert set(shown["notice"]) == {"the 30 regions that take the most time, with 40 more left out"}
     assert list(numbers(study, "mine-node")["region"]) == ["r00", "r01"]
     assert "30 of the 70 labels" in page.text and "with 40 more left out. labels.csv" in page.text

@@ -107,7 +107,7 @@ def clean(executions: Executions, planned: Flags, settings: Cleaning) -> Cleaned
 
 
 def _configuration_status(executions: Executions, planned: Flags) -> list[str]:
-    status = ["ok"] * len(executions.configurations)
+    status = ["ok"] * executions.count
     ok = executions.status.equals("ok")
     failed = np.flatnonzero(planned & ~ok & ~executions.simulated)
     if not executions.failures_stand:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -55,7 +56,9 @@ class Executions:
         self.configuration: Indices = key
         # They are numbered in the order in which they first occur.
         first = np.flatnonzero(np.diff(np.maximum.accumulate(key), prepend=-1))
-        self.configurations = pd.DataFrame(table.select(parameters).take(first).to_pydict())
+        # Each one's values, by parameter.
+        self.parameters: dict[str, list[Any]] = table.select(parameters).take(first).to_pydict()
+        self.count = len(first)
         self.group = _labelled(table["group"])
         self.status = _labelled(table["status"])
         self.simulated = _labelled(table["counter_source"]).equals("simulated")
@@ -88,7 +91,7 @@ class Executions:
 
     def by_round(self, values: Floats, rows: Flags) -> Floats:
         """The median value of these rows, by configuration and round."""
-        count, rounds = len(self.configurations), int(self.round.max()) + 1
+        count, rounds = self.count, int(self.round.max()) + 1
         by_round = Samples(self.configuration * rounds + self.round, count * rounds)
         return medians(by_round.matrix(np.where(rows, values, np.nan))).reshape(count, rounds)
 
@@ -109,7 +112,7 @@ class Executions:
         """The rows that the grid asks for. A failure bears on its configuration in any group."""
         numbers = {
             as_values(values): number
-            for number, values in enumerate(self.configurations.itertuples(index=False, name=None))
+            for number, values in enumerate(zip(*self.parameters.values(), strict=True))
         }
         groups = {name: number for number, name in enumerate(self.group.names)}
         wanted = np.zeros((len(numbers), len(groups)), np.intp)

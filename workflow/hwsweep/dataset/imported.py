@@ -55,11 +55,11 @@ def summarise_region(
     for each in np.unique(magnitude):
         executions = Executions(table.filter(magnitude == each), groups)
         summary = summarise_shard(executions, np.ones(len(executions), bool), counters, settings)
-        described = summary.configurations
+        described = pd.DataFrame(executions.parameters)
         for name in shapes:
-            described[name] = described["size"].map(shapes[name])
-        described[PARTIAL] = described["size"].map(searched)
-        described[CONFIGURATION] = configuration_names(described[keys[1:]])
+            summary.columns[name] = described["size"].map(shapes[name])
+        summary.columns[PARTIAL] = described["size"].map(searched)
+        summary.columns[CONFIGURATION] = configuration_names(described[keys[1:]])
         yield summary
 
 

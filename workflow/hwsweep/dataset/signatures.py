@@ -36,7 +36,7 @@ def signatures(executions: Executions, cleaned: Cleaned, counters: Sequence[str]
     repetitions = 1 + max(
         (executions.repetition[group.rows].max(initial=0) for group in cleaned.groups), default=0
     )
-    shape = (len(executions.configurations), repetitions)
+    shape = (executions.count, repetitions)
     columns = {name: np.full(shape, np.nan) for name in (INSTRUCTIONS, *counters)}
     present, written = np.zeros(shape, bool), set[str]()
     for group in cleaned.groups:
@@ -69,7 +69,6 @@ def signatures(executions: Executions, cleaned: Cleaned, counters: Sequence[str]
         )
     cleaned.quality.filled = int(filled.sum())
     parameters = {
-        name: pa.array(values.tolist()).take(configuration)
-        for name, values in executions.configurations.items()
+        name: pa.array(values).take(configuration) for name, values in executions.parameters.items()
     }
     return pa.table({**parameters, "repetition": repetition, "filled": filled, **merged})

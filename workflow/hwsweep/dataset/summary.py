@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,11 +26,20 @@ ROUND_TOTALS = "round_totals_s"
 
 @dataclass(frozen=True)
 class ShardSummary:
-    configurations: pd.DataFrame
+    # With a value for each configuration. A data frame would be a third of a small shard's time.
+    columns: dict[str, Any]
     signatures: pa.Table
     quality: Quality
     # Each counter with what it was divided by, which is "" for nothing.
     references: set[tuple[str, str]]
+
+    @property
+    def configurations(self) -> pd.DataFrame:
+        """A copy of the columns."""
+        return pd.DataFrame(self.columns)
+
+    def set_all(self, name: str, value: object) -> None:
+        self.columns[name] = [value] * len(self.columns["status"])
 
 
 def summarise_shard(
@@ -37,18 +47,17 @@ def summarise_shard(
 ) -> ShardSummary:
     cleaned = clean(executions, planned, settings)
     columns = _times(executions, cleaned) | _metrics(executions, cleaned)
-    parameters = {name: values.array for name, values in executions.configurations.items()}
-    table = pd.DataFrame(parameters | columns | _counts(executions, cleaned))
-    in_plan = np.bincount(executions.configuration[planned], minlength=len(table)) > 0
+    columns = {**executions.parameters, **columns, **_counts(executions, cleaned)}
+    in_plan = np.bincount(executions.configuration[planned], minlength=executions.count) > 0
+    if not in_plan.all():
+        columns = dict(pd.DataFrame(columns)[in_plan].reset_index(drop=True).items())
     references = {
         (name, "" if is_rate(name) else group.reference or "")
         for group in cleaned.groups
         for name in group.counters
     }
     merged = signatures(executions, cleaned, counters)
-    return ShardSummary(
-        table if in_plan.all() else table[in_plan], merged, cleaned.quality, references
-    )
+    return ShardSummary(columns, merged, cleaned.quality, references)
 
 
 def _times(executions: Executions, cleaned: Cleaned) -> dict[str, object]:
@@ -70,6 +79,7 @@ def _times(executions: Executions, cleaned: Cleaned) -> dict[str, object]:
     disturbed = (np.bincount(loaded, minlength=count) > 0) | (spread > ROUND_RATIO)
 
     ok = np.flatnonzero(executions.status.equals("ok"))[:1]
+    working_set = next(iter(executions.values("working_set_bytes", ok)), 0)
     timeouts = np.flatnonzero(executions.status.equals("timeout") & ~executions.simulated)
     caps = np.full(count, np.nan)
     np.fmax.at(
@@ -86,8 +96,8 @@ def _times(executions: Executions, cleaned: Cleaned) -> dict[str, object]:
         "round_spread": spread,
         "disturbed": disturbed,
         "timeout_s": np.where(np.array(cleaned.status) == "timeout", caps, np.nan),
-        "working_set_bytes": next(iter(executions.values("working_set_bytes", ok)), 0) or 0,
-        "dimensions": next(iter(executions.values("dimensions", ok)), ""),
+        "working_set_bytes": [working_set or 0] * count,
+        "dimensions": [next(iter(executions.values("dimensions", ok)), "")] * count,
     }
 
 

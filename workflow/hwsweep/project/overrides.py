@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from hwsweep.files import digest
 from hwsweep.store.builds import Observation, read_observations
@@ -10,9 +10,6 @@ from hwsweep.store.coverage import Coverage
 from hwsweep.store.provenance import Identity
 from hwsweep.store.schema import PARAMETERS
 from hwsweep.study.grid import OWN_SCHEDULE, Configuration, Grid, Shard
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 # Why such a shard's rows are not in the dataset.
 OVERRIDDEN = "the region overrides the thread count or affinity"
@@ -38,10 +35,11 @@ class Overrides(NamedTuple):
         configurations = tuple(dict.fromkeys(map(own, grid.configurations)))
         return replace(grid, configurations=configurations, default=own(grid.default))
 
-    def named(self, configurations: "pd.DataFrame") -> "pd.DataFrame":
-        """By the schedule that they ran under, whichever was asked for."""
+    @property
+    def ran_as(self) -> dict[str, object]:
+        """By column, the schedule that its rows ran under, whichever was asked for."""
         own = dict(zip(PARAMETERS[2:], (OWN_SCHEDULE, 0), strict=True))
-        return configurations.assign(**own) if self.own_schedule else configurations
+        return own if self.own_schedule else {}
 
 
 NO_OVERRIDES = Overrides()

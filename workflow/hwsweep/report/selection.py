@@ -71,7 +71,8 @@ def longest_regions(
     filled = places[dataset.longest_first(places.index)].cumsum()
     at_most(limit, filled.iloc[0], "entries for one region", "sizes")
     kept = filled.index[filled <= max(shown, filled.iloc[0])]
-    return Longest(rows[rows["region"].isin(kept)], _left_out(len(kept), len(places)))
+    longest_first = pd.concat(rows[rows["region"] == region] for region in kept)
+    return Longest(longest_first, _left_out(len(kept), len(places)))
 
 
 def regions_on_page(regions: Iterable[str], dataset: Dataset) -> list[str]:

@@ -77,8 +77,7 @@ def write_tables(
         for names, summary in summaries:
             quality.update(summary.quality)
             references |= summary.references
-            # Column by column, which takes a fifth of the time of `Table.from_pandas`.
-            columns = {name: pa.array(values) for name, values in summary.configurations.items()}
+            columns = {n: pa.array(each, from_pandas=True) for n, each in summary.columns.items()}
             tables.append(_named(pa.table(columns), names))
             signatures = _named(summary.signatures, names | {"counter_source": counter_source})
             if not writer:
@@ -118,10 +117,10 @@ def timed_summary(
         executions, planned = Executions(table.filter(~disturbed)), planned[~disturbed]
     if not len(executions):
         return None, left_out, measured
-    executions.configurations = shard.overrides.named(executions.configurations)
+    executions.parameters |= {n: [v] * executions.count for n, v in shard.overrides.ran_as.items()}
     summary = summarise_shard(executions, planned, counters, settings)
     if shard.held.used.has_unplaced_load:
-        summary.configurations["disturbed"] = True
+        summary.set_all("disturbed", True)
     return summary, left_out, measured
 
 
@@ -159,8 +158,8 @@ def _other_summaries(
         )
         counters, settings = state.pin.counters, study.config.cleaning
         for summary in summarise_kernel(table, shard.grid, counters, settings, unread):
-            summary.configurations[PARTIAL] = partial
-            summary.configurations[SPACE] = space
+            summary.set_all(PARTIAL, partial)
+            summary.set_all(SPACE, space)
             yield {"platform": platform, "region": region}, summary
 
 
