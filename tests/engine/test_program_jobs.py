@@ -3,6 +3,7 @@
 import re
 import shutil
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -10,6 +11,7 @@ from hwsweep.analyses.job import run_job
 from hwsweep.analyses.planning import remove_unplanned
 from hwsweep.analyses.platforms import Platforms
 from hwsweep.analyses.registry import ANALYSES
+from hwsweep.commands.reproduce import MODEL_RESULTS, _require_model_results
 from hwsweep.commands.status import study_status
 from hwsweep.engine.batch import rounds
 from hwsweep.engine.batch.dispatch import Dispatcher
@@ -171,6 +173,11 @@ def test_one_analysis_job_takes_a_programs_longest_regions(study, monkeypatch):
         "only the 2 regions with the most time, and leaves out 3 more"
         in report_of(study, "tries").text
     )
+    monkeypatch.setattr("hwsweep.analyses.planning.ANALYSES", {"search": SEARCH})
+    pinned = study.root / MODEL_RESULTS
+    shutil.move(study.results / "models", pinned)
+    _require_model_results(study.open(), study.root, SimpleNamespace(analyses=["search"]))
+    shutil.move(pinned, study.results / "models")
     study.set(programs={}, regions=["stream/triad"])
     remove_unplanned(Platforms(study.open()))
     assert not list(study.results.rglob("search.json"))

@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from hwsweep.analyses.planning import planned_results
+from hwsweep.analyses.planning import planned_jobs
 from hwsweep.analyses.platforms import Platforms
 from hwsweep.commands.run import run
 from hwsweep.errors import HwsweepError
@@ -110,11 +110,12 @@ def _require_sound_json(export: Path, files: dict[str, InputFile]) -> None:
 
 def _require_model_results(study: Study, export: Path, scope: Scope) -> None:
     layout = study.layout
-    for analysis, folder in planned_results(Platforms(study)):
+    for analysis, folder in planned_jobs(Platforms(study)):
         name = MODEL_RESULTS / folder.relative_to(layout.models)
         if analysis.name not in scope.analyses:
             log.info("The export is older than %s, which --retrain would add.", name)
-        elif not any((layout.root / name).glob("*.json")):
+        # A program's job has a folder for each region.
+        elif not any((layout.root / name).rglob("*.json")):
             raise HwsweepError(
                 f"The export {export} lacks the results in {bundle.STUDY}/{name}. Export the study "
                 "again, or train the models anew with --retrain and another -o."
