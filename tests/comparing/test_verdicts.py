@@ -98,6 +98,20 @@ def test_a_slowdown_of_some_configurations_shows_although_the_mean_hides_it():
     assert found.verdict == "same" and by_value == {"threads=1": "faster", "threads=2": "slower"}
 
 
+def test_one_slow_run_of_the_baseline_hides_no_slowdown():
+    a, b = side([[0.41, 0.44, 1.03, 0.43, 0.43]]), side(noisy([0.61]))
+    (found,) = compared(a, b)
+    assert (found.ratio, found.verdict) == (approx(1.43, 0.02), "slower") and status(a, b) == WORSE
+
+
+def test_a_slow_configuration_without_a_verdict_is_named_or_keeps_the_gate_shut():
+    a = side([*noisy([1] * 99, 3).tolist(), [1.09, 0.9, 0.99]])
+    for factor, expected in ((1, PASSED), (2, UNDECIDED)):
+        b = side([*noisy([1] * 99, 3, seed=1).tolist(), factor * np.array([1.7, 1.5, 1.35])])
+        found = gate(Comparison("a", "b", 0, compared(a, b), []), 1.1)
+        assert found.status == expected and "block=49" in str(found.reasons + found.not_ruled_out)
+
+
 def test_the_gate_passes_a_slowdown_within_its_limit_and_doubts_one_with_too_few_rounds():
     a = side(noisy([1] * 100))
     assert status(a, side(noisy([1.09] * 100, seed=1))) == PASSED

@@ -144,6 +144,30 @@ def test_openmp_s_label_is_the_best_of_all_settings_and_a_region_without_the_met
     assert dataset["objectives"] == {"loop": "min:energy_j"}
 
 
+def test_of_equal_metrics_the_fewest_cores_win_and_then_the_least_time(study):
+    tables = [
+        runs("a/run", time_s, {"param.ranks": ranks, "param.opt": opt, "metric.error": 0.5})
+        for ranks, opt, time_s in ((2, 0, 0.5), (1, 0, 8.0), (1, 2, 2.0), (1, 1, 3.0))
+    ]
+    build(study, tables, {"min": "error"})
+    assert labels(study).loc["a/run", "time_s"] == 2
+
+
+def test_a_region_whose_calls_depend_on_a_parameter_goes_by_all_its_calls(study):
+    tables = [runs("a/tile", t, {"param.tiles": n, "calls": n}) for n, t in ((1, 0.02), (8, 0.008))]
+    build(study, tables)
+    best = labels(study).loc["a/tile"]
+    assert (best["param.tiles"], best["objective_value"], best["tied"]) == (1, 0.02, 0)
+
+
+def test_repetitions_that_were_separate_runs_can_test_ties(study):
+    tables = [each.drop(columns="round") for each in tiles(1, 2)]
+    build(study, tables)
+    assert labels(study)["tied"].isna().all()
+    build(study, tables, separate_runs=True)
+    assert list(labels(study)["tied"]) == [0]
+
+
 def test_pi_counts_ranks_as_cores(study):
     shapes = {(1, 1): 1.0, (4, 1): 0.6, (1, 2): 0.65}
     tables = [runs("k", t, {"param.ranks": r, "param.threads": n}) for (r, n), t in shapes.items()]

@@ -222,8 +222,8 @@ def test_equal_readings_of_a_coarse_meter_are_equal(monkeypatch):
     table = points(sweep, of_energy=True).set_index("configuration")
     assert list(table.index[table["on_front"]]) == ["tile=4", "tile=3"]
     said = said_of(sweep, monkeypatch)
-    assert "is tile=2, with the least energy, 396 J" in said and "1 other has the same" in said
-    assert "8.3% less than the fastest, tile=4, for 100% more time. tile=3 saves as much" in said
+    assert "is tile=3, with the least energy, 396 J" in said and "1 other has the same" in said
+    assert "8.3% less than the fastest, tile=4, for 25% more time" in said
     assert "A configuration that timed out might have won" in said
 
 

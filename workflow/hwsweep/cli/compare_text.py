@@ -90,7 +90,8 @@ def _gate(gate: Gate) -> Iterator[str]:
     yield f"The limit of {100 * (gate.limit - 1):.4g}%: {outcome}."
     yield from _some(gate.reasons)
     if gate.status == PASSED and gate.not_ruled_out:
-        yield f"  In {len(gate.not_ruled_out):,} comparison(s) the interval reaches beyond it."
+        yield f"  In {len(gate.not_ruled_out):,} comparison(s) the interval reaches beyond it:"
+        yield from _some(gate.not_ruled_out)
 
 
 def _table(regions: Sequence[Compared]) -> Iterator[str]:

@@ -50,6 +50,11 @@ def gate(comparison: Comparison, limit: float) -> Gate:
             each.uncorrected_interval[0] > limit or each.uncorrected_interval[1] > _FAR * limit
         ):
             undecided.append(f"{name} took {each.ratio:.3g}× as long, and needs more rounds")
+        elif (part := each.suspect) and part.ratio > _FAR * limit:
+            slow = f"{name} took {part.ratio:.3g}× as long at {part.name}"
+            undecided.append(f"{slow}, and needs more rounds")
+        elif part and part.ratio > limit:
+            open_.append(f"{name} at {part.name}, where it took {part.ratio:.3g}× as long")
         elif each.interval[1] > limit:
             open_.append(name)
     if not comparison.regions:

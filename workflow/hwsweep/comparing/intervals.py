@@ -6,12 +6,26 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtrit
 
-from hwsweep.dataset.statistics import Floats, Indices
+from hwsweep.dataset.statistics import Flags, Floats, Indices
 
 # Two rounds and many comparisons give an interval that a float cannot hold.
 _WIDEST = np.log(1e6)
 # For how many rounds of its own the noise of a shard's other configurations counts.
 _POOLED_ROUNDS = 0.5
+# A round is a spike beyond both of these: a factor, and standard deviations of the other rounds.
+_SPIKE_FACTOR, _SPIKE_DEVIATIONS = 1.25, 8
+
+
+def _spikes(logs: Floats, held: Flags) -> Flags:
+    """At most a quarter of a configuration's rounds. A program's round is one run, so no median
+    has protected it, and one slow run would move the mean and widen the interval."""
+    counts = held.sum(axis=1, keepdims=True)
+    ranks = np.where(held, logs, np.inf).argsort(axis=1).argsort(axis=1)
+    usual = ranks < (size := counts - counts // 4)
+    excess = logs - (usual * logs).sum(axis=1, keepdims=True) / size
+    variance = ((usual * excess) ** 2).sum(axis=1, keepdims=True) / np.maximum(size - 1, 1)
+    limit = np.maximum(np.log(_SPIKE_FACTOR), _SPIKE_DEVIATIONS * np.sqrt(variance))
+    return np.asarray(held & ~usual & (excess > limit))
 
 
 class Rounds:
@@ -22,12 +36,14 @@ class Rounds:
         held = np.arange(self.counts.max()) < self.counts[:, None]
         logs = np.zeros(held.shape)
         logs[held] = np.log(np.concatenate(times))
-        self.means: Floats = logs.sum(axis=1) / self.counts
+        held &= ~_spikes(logs, held)
+        self.kept = held.sum(axis=1)
+        self.means: Floats = (held * logs).sum(axis=1) / self.kept
         # So scaled, a configuration's squares add up to the variance of its mean.
-        scale = np.sqrt(self.counts * np.maximum(self.counts - 1, 1))
+        scale = np.sqrt(self.kept * np.maximum(self.kept - 1, 1))
         self._residuals = held * (logs - self.means[:, None]) / scale[:, None]
         # Among many configurations, some have only slow rounds, and those agree with each other.
-        own, freedom = (self._residuals**2).sum(axis=1), self.counts - 1
+        own, freedom = (self._residuals**2).sum(axis=1), self.kept - 1
         pooled = (freedom * own + _POOLED_ROUNDS * own.mean()) / (freedom + _POOLED_ROUNDS)
         self._variances = np.maximum(own, pooled)
 
@@ -61,7 +77,7 @@ def log_ratios(a: Rounds, b: Rounds, groups: Indices) -> LogRatios:
     """By Welch's method. `groups` numbers the configurations' groups from 0, without gaps."""
     # Equal times, as from a coarse clock, would leave the degrees of freedom undefined.
     variances = np.maximum([a.variances(groups), b.variances(groups)], 1e-24)
-    each = np.maximum([_means(side.counts - 1.0, groups) for side in (a, b)], 1)
+    each = np.maximum([_means(side.kept - 1.0, groups) for side in (a, b)], 1)
     freedom = variances.sum(axis=0) ** 2 / (variances**2 / each).sum(axis=0)
     return LogRatios(_means(b.means - a.means, groups), np.sqrt(variances.sum(axis=0)), freedom)
 

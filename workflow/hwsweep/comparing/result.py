@@ -74,6 +74,8 @@ class Compared:
     parts: list[Part]
     moved: list[Moved]
     notes: list[str]
+    # The slowest part that has no verdict only because there are many. Its interval is uncorrected.
+    suspect: Part | None = None
     # Where the command compares several.
     platform: str | None = None
     # Which measurement each side is, unless it is imported.

@@ -37,9 +37,23 @@ def judged(estimates: Sequence[Estimate], drift: float) -> list[Compared]:
                 for part in _standing_out(division, compared, of_each_kind / count, drift)
             ]
             parts.sort(key=lambda part: -np.abs(np.log(part.interval)).min())
-            compared = replace(compared, parts=parts)
+            compared = replace(compared, parts=parts, suspect=_suspect(each, parts, drift))
         found.append(compared)
     return found
+
+
+def _suspect(estimate: Estimate, parts: Sequence[Part], drift: float) -> Part | None:
+    suspects, certain = [], {part.name for part in parts}
+    for division in (*estimate.by_value, *estimate.singly):
+        lows, highs = division.ratios.bounds(LEVEL, drift)
+        for at in np.flatnonzero(lows > max(1, estimate.compared.ratio)):
+            ratio, interval = (
+                np.exp(division.ratios.values[at]),
+                (float(lows[at]), float(highs[at])),
+            )
+            part = Part(division.names[at], int(division.sizes[at]), float(ratio), interval, "same")
+            suspects += [part] * (part.name not in certain)
+    return max(suspects, key=lambda part: part.ratio, default=None)
 
 
 def _interval(whole: LogRatios, level: float, drift: float) -> Interval:

@@ -24,10 +24,15 @@ def with_value(objective: Objective, rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def best_of(objective: Objective, rows: pd.DataFrame | Columns) -> int:
-    """Its position among rows `with_value`. Of equal ones, the first."""
+    """Its position among rows `with_value`. Equal metrics go by cores, and then by time."""
     costs = np.asarray(objective.cost(rows), np.float64)
-    slack = ROUNDING * abs(costs.min()) if objective.metric else 0
-    return int((costs <= costs.min() + slack).argmax())
+    if not objective.metric:
+        return int(costs.argmin())
+    cores = np.ones(len(costs))
+    for name in {"param.threads", "param.ranks"} & {*rows}:
+        cores *= pd.to_numeric(pd.Series(rows[name]), errors="coerce").to_numpy(float, na_value=1)
+    is_worse = costs > costs.min() + ROUNDING * abs(costs.min())
+    return int(np.lexsort((np.asarray(rows["time_s"], float), cores, is_worse))[0])
 
 
 def round_values(objective: Objective, rows: pd.DataFrame | Columns) -> list[Floats]:

@@ -119,6 +119,8 @@ class ImportedPlatform(StudyPlatform):
     largest_region_rows: int = 0
     # The regions whose executions give parameters.
     tunable: set[str] = field(default_factory=set)
+    # Those whose repetitions are rounds.
+    of_separate_runs: set[str] = field(default_factory=set)
     # Of the regions whose entries give one.
     objectives: dict[str, str] = field(default_factory=dict)
 
@@ -184,6 +186,7 @@ def imported_platforms(study: Study) -> dict[str, ImportedPlatform]:
                 seen[key] = entry
                 platform.regions[region].append(piece)
                 platform.tunable |= {region} if file.parameters else set()
+                platform.of_separate_runs |= {region} if entry.separate_runs else set()
                 platform.largest_region_rows = max(platform.largest_region_rows, rows)
                 platform.files += [] if described in platform.files else [described]
     return platforms

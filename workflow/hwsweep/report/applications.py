@@ -63,9 +63,6 @@ class Sweep:
     def worked(self) -> pd.DataFrame:
         """The best first. The objective's value is in the column VALUE."""
         rows = with_value(self.objective, self.rows)
-        if self.is_openmp:
-            # Of equal ones, its label has the fewest threads.
-            rows = rows.sort_values(self.core_columns, key=pd.to_numeric, kind="stable")
         # Beside another region's nulls, whole numbers have become floats.
         rows = rows.assign(**rows[self.varied].convert_dtypes(), value=self.objective.value(rows))
         return ranked(rows, self.objective)

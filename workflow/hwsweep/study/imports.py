@@ -53,6 +53,8 @@ class Import(ReadOptions):
     files: Items[Text]
     # For its regions, in place of the study's.
     objective: ObjectiveSetting | None = None
+    # Whether each repetition was a process of its own, and so a round. Only the user can know.
+    separate_runs: bool = False
 
     @model_validator(mode="before")
     @classmethod

@@ -35,7 +35,14 @@ def region_rows(platform: ImportedPlatform, region: str) -> pa.Table:
                 f"Only some imports of region '{region}' on '{platform.name}' give the parameter "
                 f"'{name.removeprefix(PARAM)}'. Give the others a `region:` of their own."
             )
-    return table
+    return with_rounds(table) if region in platform.of_separate_runs else table
+
+
+def with_rounds(table: pa.Table) -> pa.Table:
+    if "round" not in table.column_names:
+        return table.append_column("round", table["repetition"])
+    rounds = pc.coalesce(table["round"], table["repetition"])
+    return table.set_column(table.column_names.index("round"), "round", rounds)
 
 
 def summarise_imports(study: Study, name: str) -> None:

@@ -26,7 +26,7 @@ from hwsweep.project.study import Study
 from hwsweep.study.config import Cleaning
 from hwsweep.study.layout import Layout
 from hwsweep.summarising.read_import import read_entry
-from hwsweep.summarising.summarise_imports import region_rows
+from hwsweep.summarising.summarise_imports import region_rows, with_rounds
 
 
 @dataclass(frozen=True)
@@ -78,15 +78,8 @@ class ImportedSource(Source):
         table, quality = region_rows(self.platform, region), Quality()
         table = table.filter(pc.field("size").isin(pa.array(sizes, pa.string())))
         if self.separate_runs:
-            table = _with_rounds(table)
+            table = with_rounds(table)
         simulated = "simulated" in pc.unique(table["counter_source"]).to_pylist()
         tables = [each.configurations for each in summarise_region(table, self.cleaning, quality)]
         side = Side(pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(), simulated)
         return Loaded(side, dict.fromkeys(quality.disturbed_sizes, "was disturbed by other load"))
-
-
-def _with_rounds(table: pa.Table) -> pa.Table:
-    if "round" not in table.column_names:
-        return table.append_column("round", table["repetition"])
-    rounds = pc.coalesce(table["round"], table["repetition"])
-    return table.set_column(table.column_names.index("round"), "round", rounds)
