@@ -184,6 +184,25 @@ def test_make_does_not_link_another_builds_objects(study):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("comes", [True, False])
+def test_an_optional_source_that_comes_or_goes_mixes_no_builds(study, comes):
+    rules = "F = 1\n-include local.mk\nall:\n\techo echo v $(F) > '$(OUT)/app'\n"
+    (study.root / "Makefile").write_text(rules)
+    local, program = study.root / "local.mk", {"command": "sh {build}/app", "repetitions": 1}
+    program |= {"build": "make OUT={build}", "env": {"CFLAGS": "{k}"}, "metrics": {"v": "v (.*)"}}
+    if not comes:
+        local.write_text("F = 9")
+    study.set(programs={"app": program | {"parameters": {"k": [1]}}}).collect()
+    local.write_text("F = 9") if comes else local.unlink()
+    assert len(edited(study, parameters={"k": [1, 2]}).collect()) == 1
+    assert "local.mk has come or gone" in str(
+        study.read_json("manifests/local/app/run/default.json")
+    )
+    by_identity = study.collect().groupby("identity")["metric.v"].agg(list)
+    assert sorted(by_identity, key=len) == ([[1], [9, 9]] if comes else [[9], [1, 1]])
+
+
+@pytest.mark.slow
 def test_a_build_that_hides_its_failure_does_not_pass_for_the_one_before(study):
     build = "sh -c 'gcc -DLEVEL={level} app.c -o app; true' && cp app {build}"
     rows = edited(with_build(study), build=build, parameters={"level": [1, 3], "x": 1}).collect()
@@ -198,6 +217,10 @@ def test_metrics_can_come_from_a_file_that_this_very_run_wrote(study):
     text = 'test $1 = 0 || echo "Rate: $1" > result-$$.txt'
     rows = script(study, text, "{x}", parameters={"x": [1, 0]}, **keys).collect()
     assert outcomes(rows, "x")[0][0] == "run_failed" and set(rows["metric.rate"].dropna()) == {1}
+    (study.root / "result-2.txt").write_text("mine")
+    keys["parameters"] = {"x": [1, 2]}
+    script(study, 'echo "Rate: $1" > result-$1.txt', "{x}", **keys).collect()
+    assert (study.root / "result-2.txt").read_text() == "mine"
 
 
 def test_extending_runs_only_what_is_new_whatever_kind_its_values_are(study):
@@ -222,8 +245,18 @@ def test_a_file_that_only_one_value_names_counts_as_an_input(study):
     assert len(edited(study, parameters={"mesh": ["a", "b"]}).collect()) == 2
     (study.root / "b").write_text("finer")
     assert len(study.collect()) == 4
+    (study.root / "a").unlink()
+    (study.results / "store/local/app/_program.json").unlink()
+    assert len(edited(study, parameters={"mesh": ["b"]}, repetitions=2).collect()) == 5
     (study.root / "b").unlink()
     assert not study.open().unknown_programs("local")
+
+
+def test_a_list_is_another_value_than_its_words_in_one_string(study):
+    script(study, "", "{v}", parameters={"v": ["-n 5"]}, repetitions=1).collect()
+    runs(study)
+    edited(study, parameters={"v": [["-n", "5"]]}).collect()
+    assert runs(study) == [["-n", "5"]]
 
 
 def test_threads_come_from_the_platform_unless_the_program_states_them(study):
@@ -264,7 +297,7 @@ def test_a_guided_search_keeps_its_budget_and_starts_from_other_platforms(study,
     guided["budget"] = 5
     assert len(study.set().collect().query("platform == 'next'")) == 5 and len(runs(study)) == 2
     study.build_dataset("next")
-    assert pd.read_parquet(study.results / "dataset/next/fastest.parquet")["partial"].all()
+    assert list(pd.read_csv(study.results / "dataset/next/labels.csv")["partial"]) == [True]
 
 
 def test_a_random_search_runs_nothing_beyond_its_budget(study):

@@ -81,7 +81,7 @@ _COLUMNS = {
     "rounds": ("", "the rounds behind the test for ties"),
     "capped": ("", "whether a configuration that timed out might have won"),
     "failed_configurations": ("", "how many failed"),
-    "partial": ("", "whether executions are missing"),
+    "partial": ("", "whether executions are missing, or a search left configurations untried"),
     "disturbed": ("", "whether raised limits let times through that are disturbed"),
     "configuration": ("", "the parameters that are best by the objective"),
     "executions": ("", "how many times that median is taken from"),

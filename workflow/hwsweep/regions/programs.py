@@ -69,6 +69,8 @@ class Inventory(BaseModel, defer_build=True):
     # What only some builds or runs read. It grows as they are made, while its digest stays.
     used: dict[str, str] = {}
     used_digest: str = ""
+    # Whether its builds have been seen to read other files by now.
+    is_outdated: bool = False
 
     @property
     def lineage(self) -> object:
@@ -133,8 +135,11 @@ class SweptProgram:
     @cached_property
     def has_edited_used(self) -> bool:
         """A file that this machine lacks is as recorded."""
-        used = self.inventory.used if self.inventory and not self.frozen else {}
-        return any(content_hash(self.root / name) not in (None, used[name]) for name in used)
+        if self.frozen or not self.inventory:
+            return False
+        used = self.inventory.used.items()
+        is_edited = (content_hash(self.root / name) not in (None, was) for name, was in used)
+        return self.inventory.is_outdated or any(is_edited)
 
     @cached_property
     def has_program(self) -> bool:
@@ -145,13 +150,15 @@ class SweptProgram:
     def _found_reads(self) -> list[tuple[str | None, str]]:
         """The hash of each file that it reads, as it is here and as it was recorded."""
         reads = [each for trial in self.trials.values() for each in (trial.reads or {}).items()]
-        reads += self.inventory.used.items() if self.inventory else ()
         return [(content_hash(self.root / name), recorded) for name, recorded in reads]
 
     @property
     def is_here(self) -> bool:
         """Whether this machine has the program and all its inputs, in any version."""
-        return self.has_program and all(found for found, _ in self._found_reads)
+        # Those of a value that the config has dropped may be gone.
+        used = self.inventory.used if self.inventory else {}
+        has_used = not used or any(content_hash(self.root / name) for name in used)
+        return self.has_program and has_used and all(found for found, _ in self._found_reads)
 
     @property
     def fits_files_here(self) -> bool:

@@ -15,16 +15,23 @@ def _path(store: Path, platform: str, program: str) -> Path:
 
 def read_inventories(store: Path, platform: str, program: str) -> list[Inventory]:
     """The one in use, and after it the others that were ever written. None without the first."""
+    return (
+        every_inventory(store, platform, program)
+        if _path(store, platform, program).exists()
+        else []
+    )
+
+
+def every_inventory(store: Path, platform: str, program: str) -> list[Inventory]:
     path = _path(store, platform, program)
-    if not (in_use := _read(path)):
-        return []
-    every = [in_use, *filter(None, map(_read, sorted(path.parent.glob("_program-*.json"))))]
+    every = list(filter(None, map(_read, [path, *sorted(path.parent.glob("_program-*.json"))])))
     # Each collector records the files that its own builds and runs have used.
     used: dict[str, dict[str, str]] = defaultdict(dict)
     for each in every:
         used[str(each.lineage)] |= each.used
+    outdated = {str(each.lineage) for each in every if each.is_outdated}
     for each in every:
-        each.used = used[str(each.lineage)]
+        each.used, each.is_outdated = used[str(each.lineage)], str(each.lineage) in outdated
     return list({each.model_dump_json(): each for each in every}.values())
 
 

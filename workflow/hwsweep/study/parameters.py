@@ -39,4 +39,9 @@ def without_home(text: str) -> str:
 def stored_value(given: Given) -> Value:
     if isinstance(given, str):
         return as_value(without_home(given))
-    return as_value(as_text(tuple(map(without_home, given))))
+    # Several arguments are not the one that has spaces in it.
+    return (
+        stored_value(given[0])
+        if len(given) == 1
+        else f"[{as_text(tuple(map(without_home, given)))}]"
+    )

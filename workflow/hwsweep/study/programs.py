@@ -22,6 +22,8 @@ MAX_COMBINATIONS = 200_000
 # Parameters that say how a run is placed, so that no command need mention them.
 PLACING = ("threads", "affinity", "ranks", "nodes")
 AFFINITIES = ("close", "spread", "unbound")
+_BUILT_IN = {"build", "size", "study", "scratch", "markers", "output", *PLACING}
+_OF_BUILDS = re.compile(r"CC|CXX|FC|F77|F90|LDLIBS|(C|CPP|CXX|F|FC|LD|NVCC|RUST)FLAGS")
 
 Identifier = Annotated[
     str, matching(r"[A-Za-z_][A-Za-z0-9_]{0,63}", "Use letters, digits and _, and no digit first")
@@ -153,7 +155,9 @@ class Program(Section):
 
     @property
     def build_words(self) -> list[str]:
-        return [word for step in self.build for word in step]
+        """With the values of the variables that compilers and `make` go by."""
+        variables = (v for k, v in self.env.items() if self.build and _OF_BUILDS.fullmatch(k))
+        return [*(word for step in self.build for word in step), *variables]
 
     @property
     def templates(self) -> list[str]:
@@ -205,10 +209,9 @@ class Program(Section):
                 f"each {{{min(varying)}}} has a build of its own, and they would overwrite each "
                 "other. Have `build` put the program in the folder {build}."
             )
+        if self.has_ranks and any(":" in values for values in self.parameters.values()):
+            return "an MPI launcher takes the value ':' for the start of another program."
         affinities = set(self.parameters.get("affinity", ()))
         if not (self.binds_itself or affinities <= set(AFFINITIES)):
             return f"the parameter `affinity` takes {', '.join(AFFINITIES)}."
         return None
-
-
-_BUILT_IN = {"build", "size", "study", "scratch", "markers", "output", *PLACING}

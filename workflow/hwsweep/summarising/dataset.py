@@ -104,8 +104,8 @@ def build_dataset(study: Study, platform: str) -> None:
     for name, frame in (typed | {"configurations": configurations.assign(**source)}).items():
         with atomic_path(output / f"{name}.parquet") as path:
             frame.to_parquet(path, index=False)
-    # The best that a partial search found is no label.
-    known = best[~best[PARTIAL].astype(bool)]
+    # The best that a partial search found is no label. An application's is what its user is after.
+    known = best[~best[PARTIAL].astype(bool) | best["region"].isin(applications)]
     every_label = known if (others or not kind.may_sweep_openmp) and labels.empty else labels
     if len(known) and len(labels):
         every_label = pd.concat([labels.convert_dtypes(), known.convert_dtypes()])

@@ -5,9 +5,11 @@ import os
 import re
 import shlex
 import shutil
+import time
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import repeat
 from pathlib import Path
 
@@ -22,6 +24,7 @@ from hwsweep.measure.probe import Node
 from hwsweep.measure.processes import FROM_OUTSIDE, ending
 from hwsweep.measure.programs.inputs import named_files, watching_files
 from hwsweep.measure.programs.output import printed
+from hwsweep.measure.programs.used_files import UsedFiles
 from hwsweep.regions.own_files import content_hash
 from hwsweep.regions.programs import SweptProgram
 from hwsweep.store.lease import Lease
@@ -41,6 +44,10 @@ class BuildRecord(BaseModel):
     products: dict[str, str]
     error: str | None
     attempt: int
+    # The platform and the config's steps, and the values that were put in those.
+    recipe: str
+    names: Placeholders
+    made_at: float
 
 
 @dataclass
@@ -52,22 +59,31 @@ class Builds:
     platform: object
     # A failure of an earlier attempt is tried again.
     attempt: int
+    used: UsedFiles
     _records: dict[Path, BuildRecord] = field(default_factory=dict)
 
     def made(self, names: Placeholders) -> tuple[Path, BuildRecord]:
         """The build for a run with these values."""
-        program = self.source.program
-        used = names_in(program.build_words)
-        # A variable that changes from run to run would make a build for each.
-        varying = {*names.parameters, "threads", "ranks", "size", "scratch"} - used
-        env = {k: v for k, v in program.env.items() if not names_in([v]) & varying}
+        program, env = self.source.program, self._env
         steps = [names.words(step) for step in program.build]
         inputs = [content_hash(self.source.root / name) for name in program.inputs]
         key = digest([self.platform, steps, {k: names.text(v) for k, v in env.items()}, inputs])
         folder = self.node.builder.folder.absolute() / "programs" / f"{self.source.name}-{key}"
         if folder not in self._records:
-            self._records[folder] = self._stored(folder) or self._made_alone(folder, names, env)
+            self._records[folder] = self._stored(folder) or self._made_alone(folder, names)
         return folder, self._records[folder]
+
+    @cached_property
+    def _env(self) -> dict[str, str]:
+        """Without the variables that change from run to run, which would make a build for each."""
+        program = self.source.program
+        varying = {*program.parameters, "threads", "ranks", "size", "scratch"}
+        varying -= names_in(program.build_words)
+        return {k: v for k, v in program.env.items() if not names_in([v]) & varying}
+
+    @cached_property
+    def _recipe(self) -> str:
+        return digest([self.source.name, self.platform, self.source.program.build, self._env])
 
     def _stored(self, folder: Path) -> BuildRecord | None:
         with suppress(OSError, ValueError):
@@ -78,20 +94,51 @@ class Builds:
                 return record
         return None
 
-    def _made_alone(self, folder: Path, names: Placeholders, env: dict[str, str]) -> BuildRecord:
-        """All platforms' builds of a program start in the same folder, and may write there."""
-        lease = Lease(Layout(self.source.root).work / "building" / self.source.name)
+    def _made_alone(self, folder: Path, names: Placeholders) -> BuildRecord:
+        """All of a study's builds start in the same folder, and may write there."""
+        lease = Lease(Layout(self.source.root).work / "building")
         lease.acquire_within(float("inf"))
         try:
             if not (record := self._stored(folder)):
-                record = self._build(folder, names, env)
+                earlier = _records_in(folder.parent)
+                record = self._build(folder, names)
+                self._require_same_sources(record, earlier, folder.with_name("again"))
                 write_json(Path(f"{folder}.json"), record.model_dump())
             return record
         finally:
             lease.release()
 
-    def _build(self, folder: Path, names: Placeholders, env: dict[str, str]) -> BuildRecord:
-        root, program = self.source.root, self.source.program
+    def _require_same_sources(
+        self, new: BuildRecord, records: dict[Path, BuildRecord], spare: Path
+    ) -> None:
+        """A file that has come or gone, such as an optional include, may change every build, or
+        only belong to a new value or a dropped one. Making an earlier build again tells which."""
+        earlier = {
+            path: each
+            for path, each in records.items()
+            if each.recipe == self._recipe
+            and not each.error
+            and self._hashed(each.reads).items() <= each.reads.items()
+        }
+        if new.error or not earlier or not self.used.on_outdated:
+            return
+        root, first = self.source.root, min(earlier.values(), key=lambda each: each.made_at)
+        unseen = set(new.reads).difference(*(each.reads for each in earlier.values()))
+        has_come = any((root / name).stat().st_ctime > first.made_at for name in unseen)
+        lacking = [e for e in earlier.values() if not all((root / n).exists() for n in e.reads)]
+        for witness in lacking[:1] + [first] * has_come:
+            again = self._build(spare, witness.names)
+            if not again.error and (changed := again.reads.keys() ^ witness.reads.keys()):
+                self.used.on_outdated()
+                for path in earlier:
+                    path.unlink(missing_ok=True)
+                raise HwsweepError(
+                    f"{min(changed)} has come or gone since program {self.source.name} was built, "
+                    "so new rows would not fit the stored ones. Run again to measure it anew."
+                )
+
+    def _build(self, folder: Path, names: Placeholders) -> BuildRecord:
+        root, program, env = self.source.root, self.source.program, self._env
         names = names.with_built_in(build=str(folder))
         steps = [names.words(step) for step in program.build]
         values = [f"{k}={v}" for k, v in names.among(names_in(program.build_words)).items()]
@@ -108,7 +155,9 @@ class Builds:
             log.warning("%s: the build failed. Its logs are %s-*", self.source.name, folder)
         has_folder = "build" in names_in([*program.build_words, *env.values()])
         # A Fortran compiler leaves a module's file alone if it would write the same.
-        left = opened.reads & self._written_before(folder)
+        left = opened.reads & {
+            n for each in _records_in(folder.parent).values() for n in each.writes
+        }
         reads = (name for name in opened.reads - left if not name.endswith((".mod", ".smod")))
         return BuildRecord(
             reads=self._hashed(reads),
@@ -116,15 +165,10 @@ class Builds:
             products=self._hashed(() if has_folder else opened.writes),
             error=error or self._stale_program(folder, left, logs),
             attempt=self.attempt,
+            recipe=self._recipe,
+            names=names,
+            made_at=time.time(),
         )
-
-    def _written_before(self, folder: Path) -> set[str]:
-        """By the program's other builds."""
-        written = set()
-        for path in folder.parent.glob(f"{self.source.name}-{'?' * 16}.json"):
-            with suppress(OSError, ValueError):
-                written |= set(BuildRecord.model_validate(read_json(path)).writes)
-        return written
 
     def _stale_program(self, folder: Path, left: set[str], logs: list[Path]) -> str | None:
         """Some Makefiles hide a compiler's failure, and the next step then copies the old one."""
@@ -173,6 +217,14 @@ class Builds:
     def _hashed(self, names: Iterable[str]) -> dict[str, str]:
         hashes = {name: content_hash(self.source.root / name) for name in sorted(names)}
         return {name: found for name, found in hashes.items() if found}
+
+
+def _records_in(folder: Path) -> dict[Path, BuildRecord]:
+    records = {}
+    for path in sorted(folder.glob("*.json")):
+        with suppress(OSError, ValueError):
+            records[path] = BuildRecord.model_validate(read_json(path))
+    return records
 
 
 def require_built(record: BuildRecord) -> None:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hwsweep.errors import HwsweepError
+from hwsweep.files import digest
 from hwsweep.measure.harness import RegionFailure
 from hwsweep.measure.preload.binaries import Origin, find_program, origins, why_unwatchable
 from hwsweep.measure.preload.recording import Recorded
@@ -85,11 +86,13 @@ def _name_used_files(root: Path, inventory: Inventory, earlier: Sequence[Invento
     alike = [each for each in earlier if each.invocation == inventory.invocation]
     now = {name: content_hash(root / name) for each in alike for name in each.used}
     for each in alike:
-        if all(now[name] in (None, recorded) for name, recorded in each.used.items()):
+        if not each.is_outdated and all(now[n] in (None, was) for n, was in each.used.items()):
             inventory.used, inventory.used_digest = each.used | inventory.used, each.used_digest
             return
     inventory.used |= {name: found for name, found in now.items() if found}
     inventory.used_digest = contents_digest(inventory.used)
+    while any(each.used_digest == inventory.used_digest for each in alike):
+        inventory.used_digest = digest(inventory.used_digest)
 
 
 def _enter_files(root: Path, inventory: Inventory, opened: dict[str, Opened]) -> None:
@@ -163,6 +166,8 @@ def _trial(
         except RegionFailure as failure:
             failures.append(_failure(source, configuration, failure))
             continue
+        # A file that this configuration's values name goes when those are dropped.
+        opened.reads -= used.hashes.keys()
         values = named(configuration)
         trial.threads = int(values["threads"]) * int(values.get("ranks", 1))
         trial.seconds = outcome.whole.seconds

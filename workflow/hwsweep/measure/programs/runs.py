@@ -23,6 +23,7 @@ from hwsweep.measure.programs.builds import BuildRecord, Builds, require_built
 from hwsweep.measure.programs.judging import Judge
 from hwsweep.measure.programs.output import end_of, versions
 from hwsweep.measure.programs.used_files import UsedFiles
+from hwsweep.regions.own_files import name_in_study
 from hwsweep.regions.program_space import given_values, named, nodes_of
 from hwsweep.regions.programs import SweptProgram
 from hwsweep.study.grid import UNBOUND, Group, Values
@@ -93,7 +94,7 @@ class Runner:
         self._folder = own / f"{place.size}@{place.part}"
         self.scratch = self._folder / "run"
         self.launcher = Launcher(node, self._folder / "launch")
-        self._builds = Builds(node, source, self.launcher, place[:2], place.attempt)
+        self._builds = Builds(node, source, self.launcher, place[:2], place.attempt, used)
         self._judge = Judge(source, self.launcher, cap_s)
         self._paused = False
 
@@ -135,7 +136,7 @@ class Runner:
         while True:
             self._paused = False
             try:
-                self._prepare_scratch(watch)
+                self._prepare_scratch(watch, names)
                 with self._used.noting(names):
                     outcome = self._run_once(configuration, group, watch, names)
             except RegionFailure as failure:
@@ -155,7 +156,7 @@ class Runner:
                 if not self._paused or group.is_untimed:
                     return outcome
 
-    def _prepare_scratch(self, watch: Watch) -> None:
+    def _prepare_scratch(self, watch: Watch, names: Placeholders) -> None:
         if not self._program.runs_in_scratch:
             if "scratch" in names_in(self._program.templates):
                 scratch.empty(self.scratch)
@@ -163,7 +164,12 @@ class Runner:
             scratch.copy_study(self._root, self.scratch)
         else:
             trial = self._source.trials[self._size]
-            scratch.link_study(self._root, self.scratch, trial.writes or (), trial.updates)
+            declared = versions(self._root, self._output_files(names))
+            writes = {*(trial.writes or ()), *(name_in_study(p, self._root) for p in declared)}
+            scratch.link_study(self._root, self.scratch, writes, trial.updates)
+
+    def _output_files(self, names: Placeholders) -> list[str]:
+        return [names.text(each, glob.escape) for each in self._program.output_files]
 
     def _run_once(
         self, configuration: Values, group: Group, watch: Watch, names: Placeholders
@@ -185,7 +191,7 @@ class Runner:
                 )
                 command, env = recording.command(launch.command), recording.environment(launch.env)
                 launch = replace(launch, command=command, env=env)
-            patterns = [names.text(each, glob.escape) for each in self._program.output_files]
+            patterns = self._output_files(names)
             before = versions(launch.cwd, patterns)
             whole = self.launcher.run(launch)
             files = [p for p, now in versions(launch.cwd, patterns).items() if now != before.get(p)]

@@ -59,7 +59,8 @@ def link_study(
         for entry in _entries(folder / below):
             name = below + entry.name
             is_real_folder = entry.is_dir(follow_symlinks=False)
-            if entry.is_symlink() and name in wanted and os.readlink(entry) == wanted[name].path:  # noqa: PTH115
+            is_linked = name in wanted and name not in writes and name not in holding
+            if is_linked and entry.is_symlink() and os.readlink(entry) == wanted[name].path:  # noqa: PTH115
                 del wanted[name]
             elif is_real_folder and not (name in holding and name in wanted):
                 shutil.rmtree(entry)

@@ -18,6 +18,8 @@ class UsedFiles:
     # Each with its content's hash.
     hashes: dict[str, str]
     on_more: Callable[[dict[str, str]], None] = lambda _: None
+    # Records that the stored rows are of other files. A trial has no rows to go on from.
+    on_outdated: Callable[[], None] | None = None
 
     def note(self, found: dict[str, str]) -> None:
         for name in (name for name in found if self.hashes.get(name, found[name]) != found[name]):

@@ -60,8 +60,14 @@ def _used_files(collector: ShardCollector, source: SweptProgram) -> UsedFiles:
     inventory, store = source.inventory, collector.study.layout.store
     assert inventory
 
-    def record(used: dict[str, str]) -> None:
-        grown = inventory.model_copy(update={"used": used})
-        write_inventory(store, collector.shard.platform, source.name, grown, in_use=False)
+    def record(**update: object) -> None:
+        known = inventory.model_copy(update=update)
+        write_inventory(store, collector.shard.platform, source.name, known, in_use=False)
 
-    return UsedFiles(source, collector.shard.size, dict(inventory.used), record)
+    return UsedFiles(
+        source,
+        collector.shard.size,
+        dict(inventory.used),
+        on_more=lambda used: record(used=used),
+        on_outdated=lambda: record(is_outdated=True),
+    )

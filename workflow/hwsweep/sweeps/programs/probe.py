@@ -12,7 +12,7 @@ from hwsweep.measure.programs.runs import Place
 from hwsweep.project.study import Study
 from hwsweep.project.survey import RegionState
 from hwsweep.regions.programs import RUN, SweptProgram
-from hwsweep.store.inventories import read_inventories, write_inventory
+from hwsweep.store.inventories import every_inventory, write_inventory
 from hwsweep.store.pins import read_pin
 from hwsweep.study.grid import Values
 from hwsweep.study.objectives import ENERGY
@@ -49,7 +49,7 @@ def _found(study: Study, name: str, node: Node, source: SweptProgram) -> SweptPr
                 "Its objective is energy, which this node does not let you read: see `hwsweep "
                 "doctor`. Choose another, or have the program print it as a metric."
             )
-        return find_regions(node, source, trials, read_inventories(store, name, source.name))
+        return find_regions(node, source, trials, every_inventory(store, name, source.name))
     except (StorageError, Interrupted):
         raise
     except HwsweepError as error:
