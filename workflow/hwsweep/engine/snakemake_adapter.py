@@ -30,6 +30,7 @@ from snakemake.iocontainers import ResourceList
 from snakemake.jobs import Job as SnakemakeJob
 from snakemake.logging import LoggerManager, logger
 from snakemake.persistence.file import FilePersistence
+from snakemake.scheduling.job_scheduler import JobScheduler
 from snakemake_executor_plugin_slurm.submit_string import get_submit_command
 from snakemake_executor_plugin_slurm.utils import set_gres_string
 from snakemake_executor_plugin_slurm.validation import (
@@ -70,7 +71,15 @@ def main(arguments: list[str], keep_log: bool = True) -> None:
     """Snakemake's own command, in this process, which it ends."""
     if not keep_log:
         LoggerManager.setup_logfile = lambda *_, **__: None
+    JobScheduler._schedule_reevalutation = _look_again_later
     snakemake.cli.main(arguments)
+
+
+def _look_again_later(scheduler: Any, delay: int) -> None:
+    """Snakemake's own timer would keep the process for a second after its last job."""
+    timer = threading.Timer(delay, scheduler._open_jobs.release)
+    timer.daemon = True
+    timer.start()
 
 
 def parse_intent(arguments: list[str]) -> Intent:

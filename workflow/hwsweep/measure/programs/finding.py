@@ -4,9 +4,11 @@ import logging
 import os
 import re
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import chdir
 from copy import deepcopy
 from dataclasses import replace
+from operator import call
 from pathlib import Path
 from typing import NamedTuple
 
@@ -189,10 +191,13 @@ def _watched(
 ) -> tuple[Outcome, Opened]:
     with runner.working():
         # Built first, so that the compiler's files are not taken for the program's.
-        node.builder.preload()
+        builder = node.builder
+        with ThreadPoolExecutor() as pool:
+            tools = (builder.preload, builder.file_observer, lambda: builder.whole_run(False))
+            list(pool.map(call, tools))
         build = runner.build(configuration)
         root, names = source.root, named_at(source, size)
-        with watching_files(node.builder, root, names, runner.scratch) as opened:
+        with watching_files(builder, root, names, runner.scratch) as opened:
             outcome = runner.run(configuration, TIME_ONLY, Watch.TRIAL)
     opened.writes |= outcome.written
     opened.reads -= opened.writes | set(build.products if build else ())

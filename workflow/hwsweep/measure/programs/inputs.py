@@ -42,7 +42,7 @@ def watching_files(
     The `named` files count even if nothing is seen to open them. `scratch` stands for the study.
     """
     opened, library = Opened(), builder.file_observer()
-    # Built first, so that the compiler's files are not taken for the program's.
+    # Built first, so that the compiler's files are not taken for the user's.
     builder.whole_run(False)
     first = {name: stamp_of(root / name) for name in named}
     with NamedTemporaryFile(prefix="hwsweep-") as log:

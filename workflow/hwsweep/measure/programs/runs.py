@@ -96,6 +96,9 @@ class Runner:
         self.launcher = Launcher(node, self._folder / "launch")
         self._builds = Builds(node, source, self.launcher, place[:2], place.attempt, used)
         self._judge = Judge(source, self.launcher, cap_s)
+        # On this node's own disk, for what a run prints.
+        self._temporary: Path
+        self._environments: dict[tuple[int, str, str], dict[str, str]] = {}
         self._paused = False
 
     def stop(self) -> None:
@@ -108,7 +111,10 @@ class Runner:
     @contextmanager
     def working(self) -> Iterator[None]:
         """Round all its builds and runs."""
-        with scratch.emptied(self._folder):
+        # A trial's has the file observer in it.
+        self._environments.clear()
+        with scratch.emptied(self._folder), TemporaryDirectory(prefix="hwsweep-") as name:
+            self._temporary = Path(name)
             yield
 
     def build(self, configuration: Values) -> BuildRecord | None:
@@ -174,14 +180,17 @@ class Runner:
     def _run_once(
         self, configuration: Values, group: Group, watch: Watch, names: Placeholders
     ) -> Outcome:
-        with TemporaryDirectory(prefix="hwsweep-") as name, ExitStack() as stack:
-            launch, recording = self._launch(configuration, group, names, Path(name)), None
+        # Some file systems would write out at once a file that is cut short and written again.
+        for name in ("output", "errors"):
+            (self._temporary / name).unlink(missing_ok=True)
+        with ExitStack() as stack:
+            launch, recording = self._launch(configuration, group, names), None
             if watch is Watch.NOTHING:
                 launch = replace(launch, events=group.events)
             else:
                 # Other nodes do not see this one's temporary files.
                 is_spread = launch.ranks and allocated_nodes() > 1
-                records = (self._folder if is_spread else Path(name)) / "records"
+                records = (self._folder if is_spread else self._temporary) / "records"
                 stack.enter_context(scratch.emptied(records))
                 is_all = watch is Watch.REGIONS or (watch is Watch.TRIAL and not launch.ranks)
                 # Telling threads apart for markers would only slow the counting of the others.
@@ -212,9 +221,7 @@ class Runner:
             outcome.written = scratch.written(self._root, self.scratch)
         return outcome
 
-    def _launch(
-        self, configuration: Values, group: Group, names: Placeholders, folder: Path
-    ) -> Launch:
+    def _launch(self, configuration: Values, group: Group, names: Placeholders) -> Launch:
         program, values = self._program, named(configuration)
         threads, affinity = int(values["threads"]), str(values["affinity"])
         if program.binds_itself or affinity not in AFFINITIES:
@@ -225,8 +232,10 @@ class Runner:
             # Callgrind runs one thread at a time, and would count a spinning one's whole turn.
             affinity, policy, cap_s = UNBOUND, "passive", cap_s * callgrind.TIME_CAP_FACTOR
         cwd = self.scratch if program.runs_in_scratch else self._root
-        env = environment(self._node.topology, threads, affinity, policy)
-        env |= {name: os.environ[name] for name in _KEPT_VARIABLES if name in os.environ}
+        if (key := (threads, affinity, policy)) not in self._environments:
+            kept = {name: os.environ[name] for name in _KEPT_VARIABLES if name in os.environ}
+            self._environments[key] = environment(self._node.topology, *key) | kept
+        env = dict(self._environments[key])
         own_env = {
             name: scratch.rooted(self._root, cwd, names.text(value))
             for name, value in program.env.items()
@@ -241,8 +250,8 @@ class Runner:
             own_env=own_env,
             cwd=cwd,
             stdin=self._root / names.text(program.stdin) if program.stdin else _NOWHERE,
-            output=folder / "output" if self._judge.reads_output else _NOWHERE,
-            errors=folder / "errors",
+            output=self._temporary / "output" if self._judge.reads_output else _NOWHERE,
+            errors=self._temporary / "errors",
             threads=threads,
             affinity=affinity,
             ranks=int(values["ranks"]) if "ranks" in values else None,
