@@ -286,7 +286,8 @@ class TestTheJob:
     def section(self, *searches):
         module = page.environment().get_template(str(SECTION.template)).make_module({"index": []})
         analysed = {"search": list(map(RegionSearch.model_validate, searches))}
-        return " ".join(module.section(SimpleNamespace(name="a", analysed=analysed)).split())
+        platform = SimpleNamespace(name="a", analysed=analysed, unanalysed={})
+        return " ".join(module.section(platform).split())
 
     @pytest.mark.slow
     def test_history_is_the_other_platforms_at_the_nearest_size(self, study, monkeypatch):

@@ -306,8 +306,10 @@ def test_a_thread_that_reads_no_cycles_makes_the_counts_null(study, on_cpu, node
         study.set(regions=[], programs={"mine": {"command": str(command.relative_to(study.root))}})
     rows = on_grid(study.collect())
     assert (rows["time_s"] > 0).all() and set(rows["param.threads"]) == {1, 2}
+    is_whole_run = rows["region"] == "mine/run"
+    assert is_whole_run.any() == program
     for column in (f"counter.{LOADS}", f"counter.{NATIVE_CYCLES}", "busiest_cycles"):
-        assert (rows[column].isna() == (rows["param.threads"] == 2)).all()
+        assert (rows[column].isna() == (is_whole_run | (rows["param.threads"] == 2))).all()
     assert "hybrid CPU" in study.read_json("probe/local.json")["warnings"][0]
     assert any(NO_CYCLES in warning for warning in study.build_dataset()["warnings"])
 
@@ -369,10 +371,10 @@ def test_a_sweep_that_lacks_descriptors_stops_and_later_gets_every_count(study, 
     (study.root / "limit").write_text("37")
     probe_platform(study.open(), "local")
     opened = study.open()
-    (shard,) = opened.shards("local")
+    shard = opened.shards("local")[0]
     collect(opened, shard)
     error = read_manifest(opened.layout, shard).error
-    assert error == f"mine on 2 threads: {NO_DESCRIPTORS}"
+    assert error.startswith("mine with 2 thread(s)") and error.endswith(NO_DESCRIPTORS)
     (study.root / "limit").write_text("1024")
     rows = on_grid(study.collect())
     assert set(rows["param.threads"]) == {1, 2} and (rows["counter.PAPI_FP_OPS"] > 0).all()

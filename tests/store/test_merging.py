@@ -275,15 +275,15 @@ def test_of_two_sites_builds_of_a_program_the_newest_is_used_or_the_one_named(tm
         laptop = StudyFolder(tmp_path / f"laptop{order}").set(**keys)
         for site in sites[::order]:
             copy(site, laptop)
-        (state,) = survey(laptop.open(), "local")
-        (several,) = several_measurements([state])
-        assert [each.used for each in several.measurements] == [
-            True,
-            False,
-        ] and not state.needs_node
+        whole_run, region = survey(laptop.open(), "local")
+        for state in (whole_run, region):
+            (several,) = several_measurements([state])
+            assert [each.used for each in several.measurements] == [True, False]
+            assert not state.needs_node
         older = survey(sites[0].open(), "local")[0].shards[0].held.sittings[0].started
-        (state,) = survey(laptop.set(measurement=older).open(), "local")
-        assert min(state.shards[0].held.coverage.seconds.values()) >= 0.2
+        whole_run, region = survey(laptop.set(measurement=older).open(), "local")
+        for state in (whole_run, region):
+            assert min(state.shards[0].held.coverage.seconds.values()) >= 0.2
 
 
 def sleeper(study):

@@ -4,6 +4,7 @@ import os
 import platform
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -19,7 +20,10 @@ from hwsweep.measure.launch.routes import routes
 from hwsweep.measure.launch.trial import RouteTrials
 from hwsweep.measure.launch.whole_run import Launch, WholeRun
 from hwsweep.measure.launch.wrapper import Wrapper
+from hwsweep.measure.papi.trial import papi_trial
 from hwsweep.measure.probe import Node
+from hwsweep.store.counter_names import starts_with_cycles
+from hwsweep.store.uncounted import NO_CYCLES
 from hwsweep.study.grid import UNBOUND
 from hwsweep.study.ranks import MpiCommand, mpi_command
 from hwsweep.study.slurm import has_srun
@@ -44,7 +48,7 @@ class Launcher:
     def __init__(self, node: Node, folder: Path) -> None:
         self._topology, self._folder = node.topology, folder.absolute()
         self._zones = [f"-z{zone}" for zone in energy_zones()]
-        self._wrapper = Wrapper(node.builder)
+        self._builder, self._wrapper = node.builder, Wrapper(node.builder)
         self._trials = RouteTrials(self._wrapper, self._folder)
 
     def stop(self) -> None:
@@ -52,6 +56,18 @@ class Launcher:
         self._wrapper.stop()
 
     def run(self, launch: Launch) -> WholeRun:
+        if starts_with_cycles(launch.events) and self._has_blind_cpus:
+            # The kernel adds up the threads, so nothing would show that some were not counted.
+            run = self._run(replace(launch, events=()))
+            return replace(run, notes=(*run.notes, NO_CYCLES))
+        return self._run(launch)
+
+    @cached_property
+    def _has_blind_cpus(self) -> bool:
+        with papi_trial(self._builder.papi_trial()) as trial:
+            return bool(trial.blind_cpus)
+
+    def _run(self, launch: Launch) -> WholeRun:
         if launch.ranks is None:
             record = self._wrapper.run(launch, self._zones)
             return outcome.of_process(launch, record, bool(self._zones))
