@@ -16,7 +16,8 @@ KEYS = {
         disturbed quality time_noise round_agreement counters""",
     MeasuredSummary: f"{SUMMARY} pin sittings methods measurements",
     ImportedSummary: f"{SUMMARY} counter_sources groups",
-    Imported: "name format notes piece regions names_its_regions parameters sha256",
+    Imported: """name format notes piece regions names_its_regions parameters sha256
+        may_have_counters""",
 }
 WITHIN_A_DATASET = {
     "CounterUse": "cv_median cv_p90 normalised_by dropped",

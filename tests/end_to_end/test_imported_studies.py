@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from hwsweep.analyses.platforms import Platforms
+from hwsweep.analyses.registry import ANALYSES
 from hwsweep.analyses.training import strict_folds, training_set
 from hwsweep.commands.reproduce import reproduce
 from hwsweep.dataset.counters import is_rate
@@ -230,6 +232,19 @@ def test_a_region_without_any_counter_does_not_cost_the_others_theirs(study):
     training = training_set(study.open(), "unknown", ["misses"])
     assert (training.counters, training.left_out) == (["misses"], ["c"])
     assert set(training.rows["region"]) == {"a", "b"}
+
+
+def test_a_platform_of_times_alone_gets_no_job_that_needs_counters(study):
+    times = {"region": "r", "threads": [1, 2], "time_s": [2.0, 1.0]}
+    counted = times | {"platform": "counted", "misses": [1, 2]}
+    importing(study, a=times | {"platform": "timed"}, b=counted).build_imports()
+    platforms = Platforms(study.open())
+
+    def planned(platform):
+        return {name for name, each in ANALYSES.items() if each.jobs(platforms, platform)}
+
+    assert planned("timed") == {"search"}
+    assert planned("counted") >= {"search", "identify", "settings", "ladder"}
 
 
 def test_the_strict_protocol_holds_out_whole_configurations_where_there_is_one_size(study):

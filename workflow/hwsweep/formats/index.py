@@ -22,6 +22,8 @@ class Imported:
     names_its_regions: bool
     parameters: list[str]
     sha256: str | None = None
+    # An index in an earlier export does not say.
+    may_have_counters: bool = True
 
     @property
     def rows(self) -> int:

@@ -25,7 +25,7 @@ from hwsweep.formats.tables import table
 from hwsweep.formats.tuners import kernel_tuner, ktt, ktt_csv, t4
 from hwsweep.formats.writing import joined_schema, write_csv, write_parquet
 from hwsweep.store.arrow_files import arrow_file
-from hwsweep.store.schema import PARAM
+from hwsweep.store.schema import COUNTER, PARAM
 from hwsweep.study.imports import ReadOptions
 
 log = logging.getLogger(__name__)
@@ -141,10 +141,16 @@ def _import_one(source: InputFile, tally: Tally, parameters: _Parameters, piece:
     log.info("%s: %s, %s execution(s)", source.name, module.NAME, f"{rows:,}")
     for note in source.notes:
         log.info("  %s", note)
-    regions = [(*key, count) for key, count in sizes.items()]
-    given = [name for name in pq.read_schema(arrow_file(piece)).names if name.startswith(PARAM)]
+    columns = pq.read_schema(arrow_file(piece)).names
     return Imported(
-        source.name, module.NAME, source.notes, piece.name, regions, source.names_its_regions, given
+        name=source.name,
+        format=module.NAME,
+        notes=source.notes,
+        piece=piece.name,
+        regions=[(*key, count) for key, count in sizes.items()],
+        names_its_regions=source.names_its_regions,
+        parameters=[name for name in columns if name.startswith(PARAM)],
+        may_have_counters=any(name.startswith(COUNTER) for name in columns),
     )
 
 

@@ -123,6 +123,11 @@ class ImportedPlatform(StudyPlatform):
     of_separate_runs: set[str] = field(default_factory=set)
     # Of the regions whose entries give one.
     objectives: dict[str, str] = field(default_factory=dict)
+    has_counter_columns: bool = False
+
+    @property
+    def may_have_counters(self) -> bool:
+        return self.has_counter_columns
 
     def own_objectives(self) -> dict[str, Objective]:
         return {region: objective_named(name) for region, name in self.objectives.items()}
@@ -186,6 +191,7 @@ def imported_platforms(study: Study) -> dict[str, ImportedPlatform]:
                 seen[key] = entry
                 platform.regions[region].append(piece)
                 platform.tunable |= {region} if file.parameters else set()
+                platform.has_counter_columns |= file.may_have_counters
                 platform.of_separate_runs |= {region} if entry.separate_runs else set()
                 platform.largest_region_rows = max(platform.largest_region_rows, rows)
                 platform.files += [] if described in platform.files else [described]

@@ -10,7 +10,7 @@ from hwsweep.dataset.records import T_co, Unavailable
 from hwsweep.dataset.size_order import sizes_in_order
 from hwsweep.study.figures import Choice
 
-NO_COUNTERS = "It needs counters, which neither `counters: none` nor OpenCL gives."
+NO_COUNTERS = "It needs counters, and this platform has none."
 # The column that says, for the figure's notice, that only a part of the data is shown.
 SHOWN = "shown"
 # Regions that the config names may fill so many times a figure's usual limit. An image has one too.
