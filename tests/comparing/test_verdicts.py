@@ -102,6 +102,19 @@ def test_one_slow_run_of_the_baseline_hides_no_slowdown():
     a, b = side([[0.41, 0.44, 1.03, 0.43, 0.43]]), side(noisy([0.61]))
     (found,) = compared(a, b)
     assert (found.ratio, found.verdict) == (approx(1.43, 0.02), "slower") and status(a, b) == WORSE
+    assert found.notes == ["1 very slow round(s) of A and 0 of B are left out."]
+
+
+def test_slow_runs_that_keep_coming_are_a_slowdown():
+    every_fourth = np.resize([1, 1, 1, 2.5], 100)
+    assert status(side(noisy([1], 100)), side(every_fourth * noisy([1], 100, seed=1))) == WORSE
+    one_each = np.exp(np.eye(5))[np.arange(40) % 5]
+    (found,) = compared(side(noisy([1] * 40)), side(one_each * noisy([1] * 40, seed=1)))
+    assert (found.ratio, found.verdict) == (approx(np.exp(0.2), 0.02), "slower")
+
+
+def test_noise_that_could_hide_a_large_slowdown_keeps_the_gate_shut():
+    assert status(side([[1, 1.01, 4]]), side(noisy([1.5], 3))) == UNDECIDED
 
 
 def test_a_slow_configuration_without_a_verdict_is_named_or_keeps_the_gate_shut():
@@ -119,7 +132,7 @@ def test_the_gate_passes_a_slowdown_within_its_limit_and_doubts_one_with_too_few
     a, b = (side([[time, 1.1 * time]] * 200, sizes=200) for time in (1, 3))
     assert compared(a, b)[0].verdict == "same" and status(a, b) == UNDECIDED
     steady = side([[1, 1, 1]])
-    assert status(steady, side([[1, 1.2, 1.4]])) == PASSED
+    assert status(steady, side([[1, 1.15, 1.25]])) == PASSED
     assert status(steady, side([[1, 3, 9]])) == UNDECIDED
 
 

@@ -160,6 +160,17 @@ def test_a_region_whose_calls_depend_on_a_parameter_goes_by_all_its_calls(study)
     assert (best["param.tiles"], best["objective_value"], best["tied"]) == (1, 0.02, 0)
 
 
+def test_so_does_one_whose_calls_depend_on_the_threads(study):
+    own = {"param.schedule": "own", "param.affinity": "close"}
+    tables = [
+        runs("a/block", time_s, own | {"param.threads": threads, "calls": calls})
+        for threads, calls, time_s in ((1, 4, 0.01), (2, 16, 0.004))
+    ]
+    build(study, tables, "time")
+    best = labels(study).loc["a/block"]
+    assert (best["threads"], best["time_s"]) == (1, 0.04)
+
+
 def test_repetitions_that_were_separate_runs_can_test_ties(study):
     tables = [each.drop(columns="round") for each in tiles(1, 2)]
     build(study, tables)

@@ -1,5 +1,6 @@
 """The report on applications, from SYNTHETIC imports whose numbers can be worked by hand."""
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -208,6 +209,12 @@ def test_a_problem_that_grows_with_the_ranks_is_doubted(monkeypatch):
     columns = {"param__ranks": [1, 8], "time_s": [10, 11], "metric__zones": [100, 730]}
     said = said_of(sweep_of(objective_named("max:zones"), **columns), monkeypatch)
     assert "8 cores are 0.91× as fast as 1" in said and "may grow with the cores" in said
+
+
+def test_of_equal_readings_an_import_s_own_name_for_threads_decides_as_in_its_label():
+    columns = {"param__nthreads": [4, 2], "time_s": [1, 2], "metric__energy_j": [10, 10]}
+    sweep = replace(sweep_of(objective_named("min:energy_j"), **columns), is_openmp=True)
+    assert sweep.best["param.nthreads"] == 2
 
 
 def test_equal_readings_of_a_coarse_meter_are_equal(monkeypatch):

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 
+from hwsweep.dataset.calls import in_all_calls
 from hwsweep.dataset.costs import positive_costs
 from hwsweep.dataset.description import read_dataset
 from hwsweep.dataset.fastest import as_openmp
@@ -16,11 +17,14 @@ from hwsweep.dataset.size_order import sizes_in_order
 from hwsweep.dataset.statistics import Floats
 from hwsweep.project.imports import find_platform, summary_folders
 from hwsweep.project.study import Study
-from hwsweep.store.schema import METRIC, PARAM
+from hwsweep.store.schema import CALLS, METRIC, PARAM
 from hwsweep.study.grid import UNBOUND
 from hwsweep.study.objectives import Objective
 
-_COLUMNS = ("platform", "size", "status", "time_s", "working_set_bytes", PARTIAL, METRIC)
+_COLUMNS = (
+    *("platform", "region", "size", "status", "time_s", "working_set_bytes"),
+    *(CALLS, PARTIAL, METRIC),
+)
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,7 @@ def recorded_sweeps(
     names = [name for name in pq.read_schema(path).names if name.startswith((PARAM, *_COLUMNS))]
     if not any(name.startswith(PARAM) for name in names):
         return []
-    rows = pd.read_parquet(path, columns=names, filters=[("region", "==", region)])
+    rows = in_all_calls(pd.read_parquet(path, columns=names, filters=[("region", "==", region)]))
     # The table also has the other regions' parameters, whose gaps have made whole numbers floats.
     given = rows.filter(regex=f"^{re.escape(PARAM)}")
     parameters = given.dropna(axis=1, how="all").convert_dtypes()

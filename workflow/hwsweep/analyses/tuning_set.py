@@ -11,6 +11,7 @@ from hwsweep.analyses.cards import TrainedOnSweeps
 from hwsweep.analyses.platforms import modelled_regions
 from hwsweep.analyses.training import dealt_into_folds, sample_by_size
 from hwsweep.analyses.tuning_grid import SHARD, on_one_grid
+from hwsweep.dataset.calls import in_all_calls
 from hwsweep.dataset.costs import positive_costs
 from hwsweep.dataset.description import Dataset, read_dataset
 from hwsweep.dataset.fastest import as_openmp
@@ -186,7 +187,7 @@ class TuningData:
 
 
 def _costs(objective: Objective, table: pd.DataFrame) -> pd.Series:
-    values = objective.value(table)
+    values = objective.value(in_all_calls(table))
     if not objective.metric:
         return values
     shards = values.where(table["status"] == "ok").groupby([table[key] for key in SHARD])

@@ -6,15 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from hwsweep.comparing.intervals import LogRatios, Rounds, log_ratios
+from hwsweep.comparing.intervals import LogRatios, Rounds, log_ratios, rounds_of
 from hwsweep.comparing.matching import ROUND_TIMES, Pairs, Side, configuration_name, paired
 from hwsweep.comparing.moved import Quantities, most_moved
 from hwsweep.comparing.result import Compared, Gap
+from hwsweep.dataset.calls import ROUND_TOTALS
 from hwsweep.dataset.statistics import Floats, Indices
-from hwsweep.dataset.summary import ROUND_TOTALS
 from hwsweep.store.schema import CALLS
 
 ONE_ROUND = "With one round there is no interval, so it counts as same, whatever its ratio."
+_SPIKES = "{:,} very slow round(s) of A and {:,} of B are left out."
 _PER_CALL = "Only {} has its number of calls, so times are per call."
 _UNLIKE_COUNTERS = "One side's counters are simulated, so they are not set against the other's."
 
@@ -57,8 +58,8 @@ class _Columns:
     def has_calls(self, rows: Indices) -> bool:
         return bool((self.calls[rows] > 0).all())
 
-    def times_of(self, rows: Indices, of_all_calls: bool) -> Rounds:
-        return Rounds([(self.totals if of_all_calls else self.times)[row] for row in rows])
+    def times_of(self, rows: Indices, of_all_calls: bool) -> list[Floats]:
+        return [(self.totals if of_all_calls else self.times)[row] for row in rows]
 
 
 def estimates(region: str, a: Side, b: Side) -> Iterator[Estimate | Gap]:
@@ -74,13 +75,15 @@ def _estimate(region: str, every: Pairs, a: _Columns, b: _Columns) -> Estimate:
     has_calls = a.has_calls(pairs.a), b.has_calls(pairs.b)
     summed, count = all(has_calls), len(pairs.a)
     calls = (a.calls[pairs.a], b.calls[pairs.b]) if summed else (np.ones(count), np.ones(count))
-    times = a.times_of(pairs.a, summed), b.times_of(pairs.b, summed)
+    times = rounds_of(a.times_of(pairs.a, summed), b.times_of(pairs.b, summed))
+    spikes = [side.left_out for side in times]
     whole = log_ratios(*times, np.zeros(count, np.intp))
     problems = a.problems[pairs.a[0]], b.problems[pairs.b[0]]
     same_problem = not all(problems) or problems[0] == problems[1]
     quantities = a.quantities, b.quantities
     notes = {
         ONE_ROUND: not is_tested,
+        _SPIKES.format(*spikes): any(spikes),
         f"{len(every.a) - count:,} configuration(s) with one round are left out.": (
             count < len(every.a)
         ),

@@ -6,8 +6,8 @@ from hwsweep.comparing.result import Compared, Comparison, Gap
 
 # Exit statuses. An error has 1, and a wrong option 2.
 PASSED, WORSE, UNDECIDED = 0, 3, 4
-# Noise that could hide this many times the limit is no excuse for a ratio above it.
-_FAR = 2
+# Noise that could hide a ratio of this many times the limit's is no evidence for passing.
+_FAR = 1.5
 
 
 @dataclass(frozen=True)
@@ -46,9 +46,7 @@ def gate(comparison: Comparison, limit: float) -> Gate:
             worse.append(f"{name} takes {parts[0].ratio:.3g}× as long at {parts[0].name}")
         elif not (each.interval and each.uncorrected_interval):
             undecided.append(f"{name} has one round, and a verdict needs two or more")
-        elif each.ratio > limit and (
-            each.uncorrected_interval[0] > limit or each.uncorrected_interval[1] > _FAR * limit
-        ):
+        elif each.uncorrected_interval[0] > limit or each.uncorrected_interval[1] > _FAR * limit:
             undecided.append(f"{name} took {each.ratio:.3g}× as long, and needs more rounds")
         elif (part := each.suspect) and part.ratio > _FAR * limit:
             slow = f"{name} took {part.ratio:.3g}× as long at {part.name}"

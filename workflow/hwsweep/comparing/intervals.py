@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import bdtr, stdtrit
 
+from hwsweep.comparing.result import LEVEL
 from hwsweep.dataset.statistics import Flags, Floats, Indices
 
 # Two rounds and many comparisons give an interval that a float cannot hold.
@@ -17,11 +18,11 @@ _SPIKE_FACTOR, _SPIKE_DEVIATIONS = 1.25, 8
 
 
 def _spikes(logs: Floats, held: Flags) -> Flags:
-    """At most a quarter of a configuration's rounds. A program's round is one run, so no median
-    has protected it, and one slow run would move the mean and widen the interval."""
+    """At most one of a configuration's rounds, if it has four. A program's round is one run, so no
+    median has protected it, and one slow run would move the mean and widen the interval."""
     counts = held.sum(axis=1, keepdims=True)
     ranks = np.where(held, logs, np.inf).argsort(axis=1).argsort(axis=1)
-    usual = ranks < (size := counts - counts // 4)
+    usual = ranks < (size := counts - (counts >= 4))
     excess = logs - (usual * logs).sum(axis=1, keepdims=True) / size
     variance = ((usual * excess) ** 2).sum(axis=1, keepdims=True) / np.maximum(size - 1, 1)
     limit = np.maximum(np.log(_SPIKE_FACTOR), _SPIKE_DEVIATIONS * np.sqrt(variance))
@@ -31,13 +32,15 @@ def _spikes(logs: Floats, held: Flags) -> Flags:
 class Rounds:
     """One side's times, by configuration and round, as logarithms."""
 
-    def __init__(self, times: Sequence[Floats]) -> None:
+    def __init__(self, times: Sequence[Floats], with_spikes: bool = False) -> None:
         self.counts = np.array([len(each) for each in times])
         held = np.arange(self.counts.max()) < self.counts[:, None]
         logs = np.zeros(held.shape)
         logs[held] = np.log(np.concatenate(times))
-        held &= ~_spikes(logs, held)
+        if not with_spikes:
+            held &= ~_spikes(logs, held)
         self.kept = held.sum(axis=1)
+        self.left_out = int((self.counts - self.kept).sum())
         self.means: Floats = (held * logs).sum(axis=1) / self.kept
         # So scaled, a configuration's squares add up to the variance of its mean.
         scale = np.sqrt(self.kept * np.maximum(self.kept - 1, 1))
@@ -56,6 +59,15 @@ class Rounds:
         by_round = sum(_means(column, groups) ** 2 for column in self._residuals.T)
         independent = _means(self._variances, groups) / np.bincount(groups)
         return np.asarray(np.maximum(by_round, independent))
+
+
+def rounds_of(a: Sequence[Floats], b: Sequence[Floats]) -> tuple[Rounds, Rounds]:
+    """Without spikes, unless one side has too many more for chance: then they are the change."""
+    sides = Rounds(a), Rounds(b)
+    spikes = [side.left_out for side in sides]
+    if bdtr(min(spikes), sum(spikes), 0.5) < LEVEL / 2:
+        return Rounds(a, with_spikes=True), Rounds(b, with_spikes=True)
+    return sides
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,14 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from hwsweep.dataset.calls import in_all_calls
 from hwsweep.dataset.columns import Columns, by_shard
 from hwsweep.dataset.costs import best_of, has_value, positive_costs, round_values, ties_of
 from hwsweep.dataset.imported import CONFIGURATION, PARTIAL
 from hwsweep.dataset.labels import AFFINITY, CHUNK, SCHEDULE, THREADS, UNKNOWN
 from hwsweep.dataset.near_best import NEAR_BEST
 from hwsweep.dataset.statistics import Floats
-from hwsweep.dataset.summary import ROUND_TOTALS
-from hwsweep.store.schema import CALLS, PARAM
+from hwsweep.store.schema import PARAM
 from hwsweep.study.objectives import PI, TIME, Objective
 
 FASTEST_COLUMNS = [
@@ -69,12 +69,11 @@ def fastest(
     regions that are not among `objectives`."""
     found = {}
     choices = configurations[configurations.duplicated(["region", "size"], keep=False)]
-    shards = dict(by_shard(choices.assign(index=choices.index)))
+    shards = dict(by_shard(in_all_calls(choices).assign(index=choices.index)))
     for (region, _), shard in sorted(shards.items()):
         objective = (objectives or {}).get(region, TIME)
         # The other regions' parameters may have made text of this one's numbers.
         shard.update(_cores(shard) if objective is PI else {})
-        shard.update(_in_all_calls(shard))
         if (usable := has_value(objective, shard)).any():
             best = best_of(objective, rows := shard.take(usable))
             found[rows["index"][best]] = _compared(objective, rows, best, level) | {
@@ -85,13 +84,6 @@ def fastest(
     best_rows = configurations.loc[compared.index].join(compared)
     parameters = best_rows.filter(regex=f"^{PARAM}").dropna(axis=1, how="all").convert_dtypes()
     return best_rows[FASTEST_COLUMNS].join(parameters)
-
-
-def _in_all_calls(shard: Columns) -> Columns:
-    """A smaller tile makes each call shorter, and no run faster."""
-    if CALLS not in shard or len(set(shard[CALLS][shard[CALLS] > 0])) < 2:
-        return Columns()
-    return Columns(time_s=shard["time_s"] * shard[CALLS], round_times_s=shard[ROUND_TOTALS])
 
 
 def _cores(shard: Columns) -> dict[str, Floats]:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from hwsweep.dataset.calls import ROUND_TOTALS
 from hwsweep.dataset.cleaning import Cleaned, clean
 from hwsweep.dataset.costs import ROUNDS
 from hwsweep.dataset.counters import TIME, is_rate
@@ -20,8 +21,6 @@ from hwsweep.study.config import QUIET_CPUS, ROUND_RATIO, Cleaning
 
 # Prefix of the columns that hold a coefficient of variation.
 CV = "cv."
-# Each round's time in all the calls of a run, whose number may differ from run to run.
-ROUND_TOTALS = "round_totals_s"
 
 
 @dataclass(frozen=True)

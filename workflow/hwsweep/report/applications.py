@@ -9,6 +9,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 import pandas as pd
 
+from hwsweep.dataset.calls import ROUND_TOTALS, in_all_calls
 from hwsweep.dataset.costs import (
     ROUNDING,
     ROUNDS,
@@ -65,7 +66,9 @@ class Sweep:
         rows = with_value(self.objective, self.rows)
         # Beside another region's nulls, whole numbers have become floats.
         rows = rows.assign(**rows[self.varied].convert_dtypes(), value=self.objective.value(rows))
-        return ranked(rows, self.objective)
+        # An OpenMP region's label knows the thread count, whatever an import calls it.
+        ours = {n: THREADS for n in self.core_columns if self.is_openmp and openmp_name(n)}
+        return rows.loc[ranked(rows.rename(columns=ours), self.objective).index]
 
     @property
     def best(self) -> pd.Series:
@@ -226,6 +229,7 @@ def _sweeps_of(results: PlatformResults, regions: set[str]) -> list[Sweep]:
         METRIC,
         ROUNDS,
         "round_times_s",
+        ROUND_TOTALS,
         "status",
         "time_s",
         "working_set",
@@ -238,7 +242,7 @@ def _sweeps_of(results: PlatformResults, regions: set[str]) -> list[Sweep]:
         objective = results.dataset.objective_of(region, TIME.name)
         # Other regions' parameters and metrics are null here.
         absent = [n for n in given if n.startswith((PARAM, METRIC)) and given[n].isna().all()]
-        rows = given.drop(columns=absent)
+        rows = in_all_calls(given.drop(columns=absent))
         if objective == PI:
             # Another region's parameter may have made text of these.
             rows = rows.assign(**rows.filter([THREADS, RANKS]).apply(pd.to_numeric))

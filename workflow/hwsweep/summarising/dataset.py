@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from hwsweep.dataset.calls import in_all_calls
 from hwsweep.dataset.cleaning import NOT_READ, OUTSIDE_GRID
 from hwsweep.dataset.columns import by_shard, joined
 from hwsweep.dataset.counters import TIME
@@ -207,7 +208,7 @@ def _openmp_labels(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The labels, and the curves of time by threads."""
     labels, curves = [], []
-    for key, shard in by_shard(configurations):
+    for key, shard in by_shard(in_all_calls(configurations)):
         objective = objectives.get(key[0]) or usual_objective(config.objective, True)
         if found := label(shard, objective, config.significance, key in partial):
             labels.append(found)
