@@ -90,16 +90,25 @@ def _measure(
 @contextmanager
 def _leased(folder: Path, shard: Shard, round_: int | None) -> Iterator[Lease]:
     """Collectors of different rounds work side by side, and one of the whole shard alone."""
-    with ExitStack() as whole, ExitStack() as held:
-        lease = whole.enter_context(_acquired(Lease(folder), shard))
-        if round_ is None:
+    if round_ is None:
+        with _acquired(Lease(folder), shard) as lease:
             for other in leased_rounds(folder):
                 with _acquired(Lease(folder, round_=other), shard):
                     pass
-        else:
-            lease = held.enter_context(_acquired(Lease(folder, round_=round_), shard))
-            whole.close()
+            yield lease
+        return
+    lease = Lease(folder, round_=round_)
+    try:
+        while True:
+            with _acquired(Lease(folder), shard):
+                if lease.try_acquire():
+                    break
+            # Without the folder's lease, which the round's holder needs in order to finish.
+            with _acquired(lease, shard):
+                pass
         yield lease
+    finally:
+        lease.release()
 
 
 @contextmanager
