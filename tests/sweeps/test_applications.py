@@ -183,23 +183,69 @@ def test_make_does_not_link_another_builds_objects(study):
     assert sorted(rows["metric.level"]) == sorted(rows["param.level"]) == [1, 1, 4, 4]
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("comes", [True, False])
-def test_an_optional_source_that_comes_or_goes_mixes_no_builds(study, comes):
+def with_optional_include(study):
+    """Its program prints F, which local.mk may set."""
+    # Other tests' records would be taken for this study's earlier builds.
+    (study.results / "work/build").unlink()
     rules = "F = 1\n-include local.mk\nall:\n\techo echo v $(F) > '$(OUT)/app'\n"
     (study.root / "Makefile").write_text(rules)
-    local, program = study.root / "local.mk", {"command": "sh {build}/app", "repetitions": 1}
+    program = {"command": "sh {build}/app", "repetitions": 1, "parameters": {"k": [1]}}
     program |= {"build": "make OUT={build}", "env": {"CFLAGS": "{k}"}, "metrics": {"v": "v (.*)"}}
+    return study.set(programs={"app": program})
+
+
+def values_by_identity(study):
+    return sorted(study.collect().groupby("identity")["metric.v"].agg(list), key=len)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("comes", "work_is_kept"), [(True, True), (False, True), (True, False)])
+def test_an_optional_source_that_comes_or_goes_mixes_no_builds(study, comes, work_is_kept):
+    local = study.root / "local.mk"
     if not comes:
         local.write_text("F = 9")
-    study.set(programs={"app": program | {"parameters": {"k": [1]}}}).collect()
+    with_optional_include(study).collect()
+    if not work_is_kept:
+        shutil.rmtree(study.results / "work")
     local.write_text("F = 9") if comes else local.unlink()
     assert len(edited(study, parameters={"k": [1, 2]}).collect()) == 1
     assert "local.mk has come or gone" in str(
         study.read_json("manifests/local/app/run/default.json")
     )
-    by_identity = study.collect().groupby("identity")["metric.v"].agg(list)
-    assert sorted(by_identity, key=len) == ([[1], [9, 9]] if comes else [[9], [1, 1]])
+    assert values_by_identity(study) == ([[1], [9, 9]] if comes else [[9], [1, 1]])
+
+
+@pytest.mark.slow
+def test_the_probe_of_a_new_size_notices_a_source_that_has_gone(study):
+    (study.root / "local.mk").write_text("F = 9")
+    edited(with_optional_include(study), sizes={"a": "1"}).collect()
+    (study.root / "local.mk").unlink()
+    with pytest.raises(HwsweepError, match=r"local\.mk has come or gone"):
+        edited(study, sizes={"a": "1", "b": "2"}).collect()
+    assert sorted(values_by_identity(study)) == [[1], [1], [9]]
+
+
+@pytest.mark.slow
+def test_a_generated_file_is_a_source_once_it_is_edited(study):
+    with_optional_include(study)
+    (study.root / "setup.sh").write_text("test -f local.mk || echo F = 2 > local.mk")
+    edited(study, build="sh setup.sh && make OUT={build}").collect()
+    shutil.rmtree(study.results / "work")
+    assert len(edited(study, parameters={"k": [1, 2]}).collect()) == 2
+    (study.root / "local.mk").write_text("F = 9")
+    edited(study, parameters={"k": [1, 2, 3]}).collect()
+    assert values_by_identity(study) == [[2, 2], [9, 9, 9]]
+
+
+@pytest.mark.slow
+def test_what_another_programs_build_makes_is_a_source(study):
+    keys = {"command": "sh {build}/app", "metrics": {"v": "v (.*)"}, "repetitions": 1}
+    first = keys | {"build": "cp text shared && cp shared {build}/app"}
+    study.set(programs={"first": first, "second": keys | {"build": "cp shared {build}/app"}})
+    for value in (1, 2):
+        (study.root / "text").write_text(f"echo v {value}")
+        study.collect()
+    assert sorted(study.collect().query("region == 'second/run'")["metric.v"]) == [1, 2]
 
 
 @pytest.mark.slow
@@ -221,6 +267,15 @@ def test_metrics_can_come_from_a_file_that_this_very_run_wrote(study):
     keys["parameters"] = {"x": [1, 2]}
     script(study, 'echo "Rate: $1" > result-$1.txt', "{x}", **keys).collect()
     assert (study.root / "result-2.txt").read_text() == "mine"
+
+
+def test_a_file_under_output_files_can_be_read_and_is_never_replaced(study):
+    (study.root / "input.txt").write_text("7")
+    (study.root / "result.txt").write_text("mine")
+    (study.root / "result.txt").chmod(0o755)
+    keys = {"metrics": {"v": r"v (\d)"}, "output_files": "*.txt", "repetitions": 2}
+    rows = script(study, 'echo "v $(cat input.txt || echo 1)" > result.txt', **keys).collect()
+    assert set(rows["metric.v"]) == {7} and (study.root / "result.txt").read_text() == "mine"
 
 
 def test_extending_runs_only_what_is_new_whatever_kind_its_values_are(study):
@@ -369,6 +424,7 @@ def test_an_export_s_copy_has_the_rows_and_no_secret(study):
         ({"command": "a {x}", "parameters": {"x": ["1", "1.0"]}}, "one value"),
         ({"parameters": {"threads": ["many"]}}, "whole numbers"),
         ({"command": "mpirun -n 2 a", "parameters": {"ranks": [1, 2]}}, "runs on 2 ranks"),
+        ({"command": "mpirun -n 2 a {x}", "parameters": {"x": [[":"], "b"]}}, "the value ':'"),
         ({"env": {"X": {"x": None}}}, "needs quotes"),
         ({"parameters": {name: [*range(30)] for name in "abcd"}}, "the limit is 200,000"),
     ],

@@ -56,9 +56,9 @@ def pin_study(study: Study, export: Path, anonymiser: Anonymiser | None = None) 
         platform |= {"frozen": True, "measurement": {}}
         for source in study.programs.get(name, ()):
             if source.inventory:
-                write_inventory(
-                    layout.store, name, source.name, anonymiser.record(source.inventory)
-                )
+                # A frozen platform builds nothing.
+                inventory = source.inventory.model_copy(update={"first_build": None})
+                write_inventory(layout.store, name, source.name, anonymiser.record(inventory))
     config["imports"] = []
     for key, entry in entries(study).items():
         _pin_entry(study, key, layout.root / "imported" / key, anonymiser)

@@ -11,6 +11,7 @@ from hwsweep.files import digest
 from hwsweep.regions.builds import contents_digest
 from hwsweep.regions.catalog import Region
 from hwsweep.regions.own_files import content_hash
+from hwsweep.study.placeholders import Given
 from hwsweep.study.programs import Program
 
 # The region that is a program's whole run.
@@ -54,6 +55,16 @@ class DiscoveryRun(BaseModel, defer_build=True):
     reads_digest: str = ""
 
 
+class BuildFiles(BaseModel, defer_build=True):
+    """The user's files that one build read and wrote, each with its content's hash."""
+
+    # The values that it was made with: the parameters', and its size, threads and ranks.
+    parameters: dict[str, Given]
+    built_in: dict[str, str]
+    reads: dict[str, str]
+    writes: dict[str, str]
+
+
 class Inventory(BaseModel, defer_build=True):
     """Files are named as from the study folder, and each has its content's hash."""
 
@@ -71,6 +82,8 @@ class Inventory(BaseModel, defer_build=True):
     used_digest: str = ""
     # Whether its builds have been seen to read other files by now.
     is_outdated: bool = False
+    # Making it again shows that, also once results/work is gone.
+    first_build: BuildFiles | None = None
 
     @property
     def lineage(self) -> object:

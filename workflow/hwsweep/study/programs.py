@@ -209,7 +209,8 @@ class Program(Section):
                 f"each {{{min(varying)}}} has a build of its own, and they would overwrite each "
                 "other. Have `build` put the program in the folder {build}."
             )
-        if self.has_ranks and any(":" in values for values in self.parameters.values()):
+        given = [each for values in self.parameters.values() for each in values]
+        if self.has_ranks and any(v == ":" or (isinstance(v, tuple) and ":" in v) for v in given):
             return "an MPI launcher takes the value ':' for the start of another program."
         affinities = set(self.parameters.get("affinity", ()))
         if not (self.binds_itself or affinities <= set(AFFINITIES)):

@@ -6,27 +6,25 @@ import re
 import shlex
 import shutil
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import repeat
 from pathlib import Path
 
-from pydantic import BaseModel
-
 from hwsweep.errors import HwsweepError, Interrupted, StorageError
 from hwsweep.files import digest, read_json, write_json, writing_to
-from hwsweep.measure.harness import RegionFailure
 from hwsweep.measure.launch.launcher import Launch, Launcher
 from hwsweep.measure.preload.markers import MARKERS
 from hwsweep.measure.probe import Node
 from hwsweep.measure.processes import FROM_OUTSIDE, ending
+from hwsweep.measure.programs.build_records import BuildRecord, records_in
 from hwsweep.measure.programs.inputs import named_files, watching_files
 from hwsweep.measure.programs.output import printed
 from hwsweep.measure.programs.used_files import UsedFiles
 from hwsweep.regions.own_files import content_hash
-from hwsweep.regions.programs import SweptProgram
+from hwsweep.regions.programs import BuildFiles, SweptProgram
 from hwsweep.store.lease import Lease
 from hwsweep.study.grid import UNBOUND
 from hwsweep.study.layout import Layout
@@ -34,20 +32,6 @@ from hwsweep.study.placeholders import Placeholders, names_in
 
 log = logging.getLogger(__name__)
 _CAP_S = 2 * 3600
-
-
-class BuildRecord(BaseModel):
-    # The user's files, each with its content's hash.
-    reads: dict[str, str]
-    # What it wrote outside its folder, and the hashes of those if it has no folder of its own.
-    writes: list[str]
-    products: dict[str, str]
-    error: str | None
-    attempt: int
-    # The platform and the config's steps, and the values that were put in those.
-    recipe: str
-    names: Placeholders
-    made_at: float
 
 
 @dataclass
@@ -88,7 +72,7 @@ class Builds:
     def _stored(self, folder: Path) -> BuildRecord | None:
         with suppress(OSError, ValueError):
             record = BuildRecord.model_validate(read_json(Path(f"{folder}.json")))
-            files = record.reads | record.products
+            files = record.files.reads | record.products
             is_current = self._hashed(files) == files and folder.is_dir()
             if is_current and not (record.error and record.attempt < self.attempt):
                 return record
@@ -100,44 +84,62 @@ class Builds:
         lease.acquire_within(float("inf"))
         try:
             if not (record := self._stored(folder)):
-                earlier = _records_in(folder.parent)
-                record = self._build(folder, names)
-                self._require_same_sources(record, earlier, folder.with_name("again"))
+                records = records_in(folder.parent)
+                record = self._build(folder, names, records.values())
+                if not record.error:
+                    self._require_same_sources(record, records, names, folder.with_name("again"))
                 write_json(Path(f"{folder}.json"), record.model_dump())
             return record
         finally:
             lease.release()
 
+    @cached_property
+    def _first_build(self) -> list[BuildFiles]:
+        """That of the stored rows, if this build is to go on from them."""
+        inventory = self.source.inventory if self.used.on_outdated else None
+        return [inventory.first_build] if inventory and inventory.first_build else []
+
     def _require_same_sources(
-        self, new: BuildRecord, records: dict[Path, BuildRecord], spare: Path
+        self, new: BuildRecord, records: dict[Path, BuildRecord], names: Placeholders, spare: Path
     ) -> None:
         """A file that has come or gone, such as an optional include, may change every build, or
         only belong to a new value or a dropped one. Making an earlier build again tells which."""
-        earlier = {
+        alike = {
             path: each
-            for path, each in records.items()
+            for path, each in sorted(records.items(), key=lambda item: item[1].made_at)
             if each.recipe == self._recipe
             and not each.error
-            and self._hashed(each.reads).items() <= each.reads.items()
+            and self._hashed(each.files.reads).items() <= each.files.reads.items()
         }
-        if new.error or not earlier or not self.used.on_outdated:
-            return
-        root, first = self.source.root, min(earlier.values(), key=lambda each: each.made_at)
-        unseen = set(new.reads).difference(*(each.reads for each in earlier.values()))
-        has_come = any((root / name).stat().st_ctime > first.made_at for name in unseen)
-        lacking = [e for e in earlier.values() if not all((root / n).exists() for n in e.reads)]
-        for witness in lacking[:1] + [first] * has_come:
-            again = self._build(spare, witness.names)
-            if not again.error and (changed := again.reads.keys() ^ witness.reads.keys()):
-                self.used.on_outdated()
-                for path in earlier:
-                    path.unlink(missing_ok=True)
-                raise HwsweepError(
-                    f"{min(changed)} has come or gone since program {self.source.name} was built, "
-                    "so new rows would not fit the stored ones. Run again to measure it anew."
-                )
+        earlier = [each.files for each in alike.values()] or self._first_build
+        root, since = self.source.root, min((e.made_at for e in alike.values()), default=0)
+        unseen = set(new.files.reads).difference(*(each.reads for each in earlier))
+        has_come = any((root / name).stat().st_ctime > since for name in unseen)
+        lacking = [each for each in earlier if not all((root / n).exists() for n in each.reads)]
+        for witness in lacking[:1] + earlier[:has_come]:
+            values = Placeholders(witness.parameters, {**names.built_in, **witness.built_in})
+            again = self._build(spare, values, [*records.values(), new])
+            changed = again.files.reads.keys() ^ witness.reads.keys()
+            # Another program may have been built in the same tree since.
+            changed -= _left_by((each.files for each in records.values()), again.files.reads)
+            if changed and not again.error:
+                self._discard(alike, min(changed))
+                return
 
-    def _build(self, folder: Path, names: Placeholders) -> BuildRecord:
+    def _discard(self, records: Iterable[Path], cause: str) -> None:
+        if self.used.on_outdated:
+            self.used.on_outdated()
+        for path in records:
+            path.unlink(missing_ok=True)
+        if self.used.on_outdated:
+            raise HwsweepError(
+                f"{cause} has come or gone since program {self.source.name} was built, so new "
+                "rows would not fit the stored ones. Run again to measure it anew."
+            )
+
+    def _build(
+        self, folder: Path, names: Placeholders, others: Collection[BuildRecord]
+    ) -> BuildRecord:
         root, program, env = self.source.root, self.source.program, self._env
         names = names.with_built_in(build=str(folder))
         steps = [names.words(step) for step in program.build]
@@ -154,19 +156,28 @@ class Builds:
         if error:
             log.warning("%s: the build failed. Its logs are %s-*", self.source.name, folder)
         has_folder = "build" in names_in([*program.build_words, *env.values()])
+        read = self._hashed(opened.reads)
+        # What another program's build makes is a source of this one.
+        own = [each.files for each in others if each.program == self.source.name]
+        own_left = _left_by([*own, *self._first_build], read)
+        left = own_left | _left_by([each.files for each in others], read)
         # A Fortran compiler leaves a module's file alone if it would write the same.
-        left = opened.reads & {
-            n for each in _records_in(folder.parent).values() for n in each.writes
-        }
-        reads = (name for name in opened.reads - left if not name.endswith((".mod", ".smod")))
+        no_sources = {name for name in read if name.endswith((".mod", ".smod"))} | own_left
+        # make includes the lists of headers of every program in its tree.
+        no_sources |= {name for name in left if name.endswith(".d")}
+        files = BuildFiles(
+            parameters=dict(names.parameters),
+            built_in={k: v for k, v in names.built_in.items() if k in ("size", "threads", "ranks")},
+            reads={name: read[name] for name in read if name not in no_sources},
+            writes=self._hashed(opened.writes | own_left),
+        )
         return BuildRecord(
-            reads=self._hashed(reads),
-            writes=sorted(opened.writes),
-            products=self._hashed(() if has_folder else opened.writes),
+            program=self.source.name,
+            files=files,
+            products={} if has_folder else self._hashed(opened.writes),
             error=error or self._stale_program(folder, left, logs),
             attempt=self.attempt,
             recipe=self._recipe,
-            names=names,
             made_at=time.time(),
         )
 
@@ -219,17 +230,9 @@ class Builds:
         return {name: found for name, found in hashes.items() if found}
 
 
-def _records_in(folder: Path) -> dict[Path, BuildRecord]:
-    records = {}
-    for path in sorted(folder.glob("*.json")):
-        with suppress(OSError, ValueError):
-            records[path] = BuildRecord.model_validate(read_json(path))
-    return records
-
-
-def require_built(record: BuildRecord) -> None:
-    if record.error:
-        raise RegionFailure("compile_failed", record.error)
+def _left_by(builds: Iterable[BuildFiles], read: dict[str, str]) -> set[str]:
+    """The files that are as one of these wrote them. One that was edited since is a source."""
+    return {name for each in builds for name, _ in read.items() & each.writes.items()}
 
 
 def _cause(said: str) -> str:

@@ -3,7 +3,7 @@
 import logging
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import chdir
 from copy import deepcopy
@@ -44,6 +44,8 @@ class Trials(NamedTuple):
     cap_s: float
     # Without its size.
     place: Place
+    # Records that the stored rows are of other files.
+    on_outdated: Callable[[], None] | None
 
 
 def find_regions(
@@ -54,7 +56,7 @@ def find_regions(
     if source.inventory and is_same:
         inventory = source.inventory.model_copy(deep=True)
     else:
-        inventory = _new_inventory(source, earlier)
+        inventory, trials = _new_inventory(source), trials._replace(on_outdated=None)
     opened: dict[str, Opened] = {}
     for size, arguments in source.program.sizes.items():
         trial = inventory.sizes.get(size)
@@ -76,7 +78,7 @@ def find_regions(
     return found
 
 
-def _new_inventory(source: SweptProgram, earlier: Sequence[Inventory]) -> Inventory:
+def _new_inventory(source: SweptProgram) -> Inventory:
     files = {name: _hash(source.root, name) for name in _named_files(source)}
     inventory = Inventory(invocation=source.invocation, files=files, modules={}, sites={}, sizes={})
     inventory.adopted = deepcopy(source.inventory.adopted) if source.inventory else {}
@@ -152,7 +154,8 @@ def _trial(
     node: Node, source: SweptProgram, size: str, trials: Trials, inventory: Inventory
 ) -> tuple[DiscoveryRun, Opened | None]:
     """A run that failed may not have reached every region, nor opened every file."""
-    used, program, failures = UsedFiles(source, size, inventory.used), source.program, []
+    used = UsedFiles(source, size, inventory.used, on_outdated=trials.on_outdated)
+    program, failures = source.program, []
     runner = Runner(node, source, trials.place._replace(size=size), trials.cap_s, used)
     trial = DiscoveryRun(
         arguments=program.sizes[size],
@@ -168,6 +171,8 @@ def _trial(
         except RegionFailure as failure:
             failures.append(_failure(source, configuration, failure))
             continue
+        if not inventory.first_build and (build := runner.build(configuration)):
+            inventory.first_build = build.files
         # A file that this configuration's values name goes when those are dropped.
         opened.reads -= used.hashes.keys()
         values = named(configuration)

@@ -19,7 +19,8 @@ from hwsweep.measure.preload.recording import Recorded, Recording, Seen
 from hwsweep.measure.probe import Node
 from hwsweep.measure.processes import FROM_OUTSIDE, ending
 from hwsweep.measure.programs import scratch
-from hwsweep.measure.programs.builds import BuildRecord, Builds, require_built
+from hwsweep.measure.programs.build_records import BuildRecord, require_built
+from hwsweep.measure.programs.builds import Builds
 from hwsweep.measure.programs.judging import Judge
 from hwsweep.measure.programs.output import end_of, versions
 from hwsweep.measure.programs.used_files import UsedFiles
@@ -131,7 +132,7 @@ class Runner:
         if not self._program.build:
             return names, None
         folder, record = self._builds.made(names)
-        self._used.note(record.reads)
+        self._used.note(record.files.reads)
         require_built(record)
         return names.with_built_in(build=str(folder)), record
 
@@ -166,13 +167,18 @@ class Runner:
         if not self._program.runs_in_scratch:
             if "scratch" in names_in(self._program.templates):
                 scratch.empty(self.scratch)
-        elif watch is Watch.TRIAL:
-            scratch.copy_study(self._root, self.scratch)
+            return
+        # A pattern may fit inputs too, so the run gets copies of these.
+        declared = {
+            name_in_study(p, self._root) for p in versions(self._root, self._output_files(names))
+        }
+        if watch is Watch.TRIAL:
+            scratch.copy_study(self._root, self.scratch, declared)
         else:
             trial = self._source.trials[self._size]
-            declared = versions(self._root, self._output_files(names))
-            writes = {*(trial.writes or ()), *(name_in_study(p, self._root) for p in declared)}
-            scratch.link_study(self._root, self.scratch, writes, trial.updates)
+            writes = {*(trial.writes or ())}
+            copies = {*trial.updates, *(declared - writes)}
+            scratch.link_study(self._root, self.scratch, writes | declared, copies)
 
     def _output_files(self, names: Placeholders) -> list[str]:
         return [names.text(each, glob.escape) for each in self._program.output_files]

@@ -52,7 +52,7 @@ def link_study(
 
     Of what the last run left, only the links stay, since making them anew would be slow.
     """
-    holding = {str(parent) for name in writes for parent in PurePath(name).parents}
+    holding = _folders_of(writes)
 
     def fill(below: str) -> None:
         wanted = {below + entry.name: entry for entry in _entries(study / below)}
@@ -79,19 +79,27 @@ def link_study(
         fill("")
 
 
-def copy_study(study: Path, folder: Path) -> None:
-    """For a trial, whose outputs are not yet known, and which must not replace the user's."""
+def _folders_of(names: Collection[str]) -> set[str]:
+    return {str(parent) for name in names for parent in PurePath(name).parents}
+
+
+def copy_study(study: Path, folder: Path, outputs: Collection[str]) -> None:
+    """For a trial, which must not replace the user's files. It may write more than `outputs`."""
     empty(folder)
+    holding = _folders_of(outputs)
     pending, entries, room = deque([PurePath()]), 0, _MOST_BYTES
     while pending:
         below = pending.popleft()
         for entry in _entries(study / below):
             name, entries = below / entry.name, entries + 1
             is_plain = not (entry.is_symlink() or _NEVER_COPIED.fullmatch(str(name)))
-            if is_plain and entry.is_dir() and entries < _MOST_ENTRIES:
+            may_copy = is_plain and entries < _MOST_ENTRIES
+            if entry.is_dir() and (may_copy or str(name) in holding):
                 (folder / name).mkdir()
                 pending.append(name)
-            elif is_plain and entries < _MOST_ENTRIES and _is_data(entry, room):
+            elif str(name) in outputs:
+                shutil.copy2(entry, folder / name)
+            elif may_copy and _is_data(entry, room):
                 shutil.copy2(entry, folder / name)
                 room -= entry.stat().st_size
             else:

@@ -18,7 +18,7 @@ class UsedFiles:
     # Each with its content's hash.
     hashes: dict[str, str]
     on_more: Callable[[dict[str, str]], None] = lambda _: None
-    # Records that the stored rows are of other files. A trial has no rows to go on from.
+    # Records that the stored rows are of other files. None where there are none to go on from.
     on_outdated: Callable[[], None] | None = None
 
     def note(self, found: dict[str, str]) -> None:

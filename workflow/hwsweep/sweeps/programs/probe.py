@@ -41,7 +41,14 @@ def _found(study: Study, name: str, node: Node, source: SweptProgram) -> SweptPr
         log.warning("%s: %s", name, misfit)
     pin, modules = read_pin(store, name, f"{source.name}/{RUN}"), study.config.cpu(name).modules
     place = Place(name, modules, "", "probe", pin.attempt if pin else 1)
-    trials = Trials(_to_try(grids), source.program.timeout_s or study.config.timeout_s, place)
+
+    def record_outdated() -> None:
+        assert source.inventory
+        outdated = source.inventory.model_copy(update={"is_outdated": True})
+        write_inventory(store, name, source.name, outdated, in_use=False)
+
+    cap_s = source.program.timeout_s or study.config.timeout_s
+    trials = Trials(_to_try(grids), cap_s, place, record_outdated)
     try:
         needs_energy = grids.objective.metric == ENERGY and ENERGY not in source.program.metrics
         if needs_energy and not readable_energy():
