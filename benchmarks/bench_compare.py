@@ -1,5 +1,6 @@
 """How often `hwsweep compare` finds a difference between like sweeps, simulated and real."""
 
+import shutil
 import time
 from itertools import combinations, product
 from pathlib import Path
@@ -11,7 +12,7 @@ from hwsweep.commands.compare.run import compare_sides
 from hwsweep.comparing.result import DRIFT, Compared
 from hwsweep.study.config import Cleaning
 from testbed.noise import SHAPES, any_verdict, simulated
-from testbed.studies import DYNAMIC, STATIC, StudyFolder
+from testbed.studies import CHECKOUT, DYNAMIC, STATIC, StudyFolder
 
 TRIALS = 300
 LEAST_SWEEPS, MOST_SWEEPS, SWEEPING_S = 4, 12, 140
@@ -83,6 +84,29 @@ def real_noise(folders: list[str]) -> None:
     report("the median interval reaches each way, in %", 100 * np.median(widths))
 
 
+def within_one_sweep(root: Path) -> None:
+    """Of the example application, with a parameter that changes nothing."""
+    keys = {
+        "build": "gcc -O2 -fopenmp heat.c -lm -o {build}/heat",
+        "command": "{build}/heat",
+        "env": {"VERSION": "{version}"},
+        "sizes": {"small": "300 1000", "large": "1200 40"},
+        "parameters": {"version": list(range(MOST_SWEEPS))},
+    }
+    study = StudyFolder(root).set(
+        regions=[], threads="few", rounds=5, cleaning=Cleaning().model_dump(), programs={"a": keys}
+    )
+    shutil.copy(CHECKOUT / "examples/application/heat.c", root)
+    study.collect()
+    pairs = list(combinations((f"version={n}" for n in range(MOST_SWEEPS)), 2))
+    found = [compare_sides(*pair, root, drift=0).regions for pair in pairs]
+    share, note = np.mean(list(map(any_verdict, found))), f"({len(pairs)} pairs)"
+    report("real, in one sweep, --drift 0: pairs with any verdict", share, 0.05, note=note)
+    verdicts = [each.verdict != "same" for regions in found for each in regions]
+    report("  regions and sizes with a verdict", np.mean(verdicts))
+
+
 def main(scratch: Path) -> None:
     simulated_noise()
     real_noise(repeated_sweeps(scratch))
+    within_one_sweep(scratch / "values")

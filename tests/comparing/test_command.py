@@ -16,6 +16,7 @@ from hwsweep.errors import HwsweepError
 from hwsweep.store.coverage import Coverage
 from hwsweep.store.part import Footer, write_part
 from hwsweep.store.pins import write_pin
+from hwsweep.store.provenance import VIRTUAL_MACHINE
 from hwsweep.store.schema import executions_table
 from hwsweep.store.shard import shard_folder
 from hwsweep.study.grid import Configuration, Shard
@@ -37,13 +38,14 @@ def timed(seconds):
     ]
 
 
-def store(study, blocks, day=1, build="one", region="stream/triad", platform="local"):
+def store(study, blocks, day=1, build="one", region="stream/triad", platform="local", warnings=()):
     """One measurement, on that day of 2000."""
     pin = synthetic.pin(platform=study.open().config.platforms[platform], region_source=build)
     shard, coverage, name = Shard(platform, region, "L1x0.5"), Coverage(), pin.identity.name
     for block in blocks:
         coverage.add(block)
     when = {"id": str(day), "started": f"2000-01-{day:02}T12:00:00", "node": f"cn{day}"}
+    when["warnings"] = warnings
     footer = Footer(pin, coverage, [synthetic.sitting().model_copy(update=when)], series=str(day))
     write_pin(study.results / "store", platform, region, pin)
     folder = shard_folder(study.results / "store", shard, name)
@@ -106,6 +108,13 @@ def test_the_gate_stays_shut_if_b_failed_is_unfinished_disturbed_or_lacks_a_regi
     store(a, timed(1), region="stream/copy")
     words = a.root, folder(tmp_path / "b", timed(1)).root, "--fail-above", "10"
     assert command(*words)[0] == 4 and command(*words, "--region", "*/triad")[0] == 0
+
+
+def test_separate_sweeps_on_a_virtual_machine_are_doubted(tmp_path):
+    study = folder(tmp_path, timed(1))
+    store(study, timed(2), day=2, warnings=(VIRTUAL_MACHINE,))
+    assert "virtual machine" in compare_sides("previous", "latest", study.root).notes[0]
+    assert not compare_sides("latest", "latest", study.root).notes
 
 
 def test_builds_dates_and_positions_name_measurements(tmp_path):

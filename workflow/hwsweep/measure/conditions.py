@@ -10,7 +10,7 @@ from typing import ClassVar
 import psutil
 
 from hwsweep.measure.topology import CPU_FOLDER, Topology, read_value
-from hwsweep.store.provenance import OTHER_LOAD
+from hwsweep.store.provenance import OTHER_LOAD, VIRTUAL_MACHINE
 from hwsweep.study.config import QUIET_CPUS
 
 LOAD_WINDOW_S = 0.5
@@ -61,10 +61,7 @@ def node_warnings(topology: Topology, root: Path = Path("/")) -> list[str]:
             "random. Fix: give the container whole CPUs (a cpuset) instead."
         )
     if " hypervisor" in read_value(root / "proc/cpuinfo"):
-        warnings.append(
-            "This is a virtual machine: the host's load, clock and SMT are hidden and can "
-            "change times. Use a bare node for numbers that you publish."
-        )
+        warnings.append(VIRTUAL_MACHINE)
     return warnings
 
 

@@ -18,6 +18,11 @@ OTHER_LOAD = (
     "Other programs loaded the CPUs, and they take time and cache from the regions. "
     "Fix: stop them, or use a node of your own."
 )
+# Recognised by its text too.
+VIRTUAL_MACHINE = (
+    "This is a virtual machine: the host's load, clock and SMT are hidden and can change times. "
+    "Use a bare node for numbers that you publish."
+)
 
 
 class Record(BaseModel):

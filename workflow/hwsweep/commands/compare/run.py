@@ -16,12 +16,17 @@ from hwsweep.comparing.result import DRIFT, Comparison, Gap
 from hwsweep.comparing.verdicts import judged
 from hwsweep.errors import HwsweepError, suggestion
 from hwsweep.store.measurement import Measurement
+from hwsweep.store.provenance import VIRTUAL_MACHINE
 from hwsweep.study.figures import matching
 
 _SEPARATE_RUNS = "If each imported repetition was a run of its own, add --separate-runs."
 _SAME_ROWS = "Both sides are the same measurement."
 _SAME_BUILD = (
     "Both sides are one build on one kind of hardware, so only the machine's state differs."
+)
+_VIRTUAL = (
+    "These are separate sweeps on a virtual machine, whose speed may have changed between them by "
+    "far more than --drift. To be sure, sweep both versions as values of one parameter."
 )
 
 
@@ -138,6 +143,9 @@ def _differences(a: Measurement, b: Measurement) -> Iterator[str]:
     for name, (first, second) in pairs.items():
         if first != second:
             yield f"The sides differ in {name}: A has '{first}' and B '{second}'."
+    is_virtual = any(VIRTUAL_MACHINE in each.warnings for each in (*a.sittings, *b.sittings))
+    if is_virtual and a.newness != b.newness:
+        yield _VIRTUAL
 
 
 def _is_wanted(patterns: Sequence[str], region: str, size: str) -> bool:
