@@ -90,25 +90,24 @@ def _measure(
 @contextmanager
 def _leased(folder: Path, shard: Shard, round_: int | None) -> Iterator[Lease]:
     """Collectors of different rounds work side by side, and one of the whole shard alone."""
-    if round_ is None:
-        with _acquired(Lease(folder), shard) as lease:
-            for other in leased_rounds(folder):
+
+    def rivals() -> set[int]:
+        return {each for each in leased_rounds(folder) if round_ in (None, each)}
+
+    with ExitStack() as whole, ExitStack() as held:
+        while True:
+            # Without the folder's lease, which a round's holder needs in order to finish.
+            for other in rivals():
                 with _acquired(Lease(folder, round_=other), shard):
                     pass
-            yield lease
-        return
-    lease = Lease(folder, round_=round_)
-    try:
-        while True:
-            with _acquired(Lease(folder), shard):
-                if lease.try_acquire():
-                    break
-            # Without the folder's lease, which the round's holder needs in order to finish.
-            with _acquired(lease, shard):
-                pass
+            lease = whole.enter_context(_acquired(Lease(folder), shard))
+            if not rivals():
+                break
+            whole.close()
+        if round_ is not None:
+            lease = held.enter_context(_acquired(Lease(folder, round_=round_), shard))
+            whole.close()
         yield lease
-    finally:
-        lease.release()
 
 
 @contextmanager
