@@ -47,7 +47,10 @@ def gate(comparison: Comparison, limit: float) -> Gate:
         elif not (each.interval and each.uncorrected_interval):
             undecided.append(f"{name} has one round, and a verdict needs two or more")
         elif each.uncorrected_interval[0] > limit or each.uncorrected_interval[1] > _FAR * limit:
-            undecided.append(f"{name} took {each.ratio:.3g}× as long, and needs more rounds")
+            undecided.append(
+                f"{name} took {each.ratio:.3g}× as long, and its rounds and the drift allow "
+                f"{each.uncorrected_interval[1]:.3g}×"
+            )
         elif (part := each.suspect) and part.ratio > _FAR * limit:
             slow = f"{name} took {part.ratio:.3g}× as long at {part.name}"
             undecided.append(f"{slow}, and needs more rounds")
