@@ -238,10 +238,28 @@ def test_a_generated_file_is_a_source_once_it_is_edited(study):
 
 
 @pytest.mark.slow
+def test_files_that_builds_leave_in_a_shared_tree_cost_no_run(study):
+    """As cmake does, it replaces a file only if that would differ, and by renaming another."""
+    configure = """test "$(cat conf.h)" = $1 || echo $1 > conf.h
+    cat *.d; echo $1 > new; mv new $2.d; echo > "$3/app" """
+    (study.root / "configure.sh").write_text(configure)
+    (study.results / "work/build").unlink()
+
+    def collect(*values):
+        keys = {"command": "sh {build}/app", "parameters": {"n": [*values]}, "repetitions": 1}
+        programs = {p: keys | {"build": f"sh configure.sh {{n}} {p} {{build}}"} for p in "ab"}
+        return len(study.set(programs=programs).collect())
+
+    assert collect(1, 2) == 4
+    shutil.rmtree(study.results / "work")
+    assert collect(2, 3, 1) == 6 == collect(2, 3, 1)
+
+
+@pytest.mark.slow
 def test_what_another_programs_build_makes_is_a_source(study):
     keys = {"command": "sh {build}/app", "metrics": {"v": "v (.*)"}, "repetitions": 1}
-    first = keys | {"build": "cp text shared && cp shared {build}/app"}
-    study.set(programs={"first": first, "second": keys | {"build": "cp shared {build}/app"}})
+    first = keys | {"build": "cp text shared.o && cp shared.o {build}/app"}
+    study.set(programs={"first": first, "second": keys | {"build": "cp shared.o {build}/app"}})
     for value in (1, 2):
         (study.root / "text").write_text(f"echo v {value}")
         study.collect()
@@ -273,7 +291,9 @@ def test_a_file_under_output_files_can_be_read_and_is_never_replaced(study):
     (study.root / "input.txt").write_text("7")
     (study.root / "result.txt").write_text("mine")
     (study.root / "result.txt").chmod(0o755)
-    keys = {"metrics": {"v": r"v (\d)"}, "output_files": "*.txt", "repetitions": 2}
+    keys = {"metrics": {"v": r"v (\d)"}, "repetitions": 2}
+    (study.results / "mine.txt").write_text("")
+    keys["output_files"] = ["*.txt", "results/*.txt"]
     rows = script(study, 'echo "v $(cat input.txt || echo 1)" > result.txt', **keys).collect()
     assert set(rows["metric.v"]) == {7} and (study.root / "result.txt").read_text() == "mine"
 

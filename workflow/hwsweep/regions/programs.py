@@ -56,13 +56,12 @@ class DiscoveryRun(BaseModel, defer_build=True):
 
 
 class BuildFiles(BaseModel, defer_build=True):
-    """The user's files that one build read and wrote, each with its content's hash."""
+    """The user's files that one build read, each with its content's hash."""
 
     # The values that it was made with: the parameters', and its size, threads and ranks.
     parameters: dict[str, Given]
     built_in: dict[str, str]
     reads: dict[str, str]
-    writes: dict[str, str]
 
 
 class Inventory(BaseModel, defer_build=True):

@@ -38,6 +38,11 @@ class Layout:
         return self.results / "work"
 
     @property
+    def generated(self) -> Path:
+        """Lists what builds have left among the user's sources, which outlasts `work`."""
+        return self.results / "generated.json"
+
+    @property
     def run_config(self) -> Path:
         """The config as the run started, so that editing it does not reach queued jobs."""
         return self.work / "config.json"

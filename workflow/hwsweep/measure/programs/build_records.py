@@ -1,4 +1,4 @@
-"""What is known of a program's builds: the files that each read and wrote."""
+"""What is known of a program's builds: above all, the files that each read."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -11,7 +11,6 @@ from hwsweep.regions.programs import BuildFiles
 
 
 class BuildRecord(BaseModel):
-    program: str
     files: BuildFiles
     # What it wrote, if it has no folder of its own.
     products: dict[str, str]

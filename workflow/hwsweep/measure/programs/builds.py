@@ -6,7 +6,7 @@ import re
 import shlex
 import shutil
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -20,6 +20,7 @@ from hwsweep.measure.preload.markers import MARKERS
 from hwsweep.measure.probe import Node
 from hwsweep.measure.processes import FROM_OUTSIDE, ending
 from hwsweep.measure.programs.build_records import BuildRecord, records_in
+from hwsweep.measure.programs.generated import GeneratedFiles
 from hwsweep.measure.programs.inputs import named_files, watching_files
 from hwsweep.measure.programs.output import printed
 from hwsweep.measure.programs.used_files import UsedFiles
@@ -52,10 +53,14 @@ class Builds:
         steps = [names.words(step) for step in program.build]
         inputs = [content_hash(self.source.root / name) for name in program.inputs]
         key = digest([self.platform, steps, {k: names.text(v) for k, v in env.items()}, inputs])
-        folder = self.node.builder.folder.absolute() / "programs" / f"{self.source.name}-{key}"
+        folder = self._folder / f"{self.source.name}-{key}"
         if folder not in self._records:
             self._records[folder] = self._stored(folder) or self._made_alone(folder, names)
         return folder, self._records[folder]
+
+    @property
+    def _folder(self) -> Path:
+        return self.node.builder.folder.absolute() / "programs"
 
     @cached_property
     def _env(self) -> dict[str, str]:
@@ -80,51 +85,55 @@ class Builds:
 
     def _made_alone(self, folder: Path, names: Placeholders) -> BuildRecord:
         """All of a study's builds start in the same folder, and may write there."""
-        lease = Lease(Layout(self.source.root).work / "building")
+        layout = Layout(self.source.root)
+        lease = Lease(layout.work / "building")
         lease.acquire_within(float("inf"))
         try:
             if not (record := self._stored(folder)):
-                records = records_in(folder.parent)
-                record = self._build(folder, names, records.values())
-                if not record.error:
-                    self._require_same_sources(record, records, names, folder.with_name("again"))
+                generated, alike = GeneratedFiles(layout.generated), self._alike()
+                record = self._build(folder, names, generated)
+                if cause := self._come_or_gone(record, alike, names, generated):
+                    self._discard(alike, cause)
                 write_json(Path(f"{folder}.json"), record.model_dump())
             return record
         finally:
             lease.release()
 
-    @cached_property
-    def _first_build(self) -> list[BuildFiles]:
-        """That of the stored rows, if this build is to go on from them."""
-        inventory = self.source.inventory if self.used.on_outdated else None
-        return [inventory.first_build] if inventory and inventory.first_build else []
-
-    def _require_same_sources(
-        self, new: BuildRecord, records: dict[Path, BuildRecord], names: Placeholders, spare: Path
-    ) -> None:
-        """A file that has come or gone, such as an optional include, may change every build, or
-        only belong to a new value or a dropped one. Making an earlier build again tells which."""
-        alike = {
+    def _alike(self) -> dict[Path, BuildRecord]:
+        """Its earlier builds whose sources have not been edited, the first first."""
+        records = sorted(records_in(self._folder).items(), key=lambda item: item[1].made_at)
+        return {
             path: each
-            for path, each in sorted(records.items(), key=lambda item: item[1].made_at)
+            for path, each in records
             if each.recipe == self._recipe
             and not each.error
             and self._hashed(each.files.reads).items() <= each.files.reads.items()
         }
-        earlier = [each.files for each in alike.values()] or self._first_build
+
+    def _come_or_gone(
+        self,
+        new: BuildRecord,
+        alike: dict[Path, BuildRecord],
+        names: Placeholders,
+        generated: GeneratedFiles,
+    ) -> str | None:
+        """A file that has come or gone, such as an optional include, may change every build, or
+        only belong to a new value or a dropped one. Making an earlier build again tells which."""
+        earlier = [each.files for each in alike.values()]
+        first = self.source.inventory.first_build if self.source.inventory else None
+        # Without the list of generated files, those would seem to have come.
+        if first and self.used.on_outdated and generated.is_known and not earlier:
+            earlier = [first]
         root, since = self.source.root, min((e.made_at for e in alike.values()), default=0)
         unseen = set(new.files.reads).difference(*(each.reads for each in earlier))
         has_come = any((root / name).stat().st_ctime > since for name in unseen)
         lacking = [each for each in earlier if not all((root / n).exists() for n in each.reads)]
-        for witness in lacking[:1] + earlier[:has_come]:
+        for witness in () if new.error else lacking[:1] + earlier[:has_come]:
             values = Placeholders(witness.parameters, {**names.built_in, **witness.built_in})
-            again = self._build(spare, values, [*records.values(), new])
-            changed = again.files.reads.keys() ^ witness.reads.keys()
-            # Another program may have been built in the same tree since.
-            changed -= _left_by((each.files for each in records.values()), again.files.reads)
-            if changed and not again.error:
-                self._discard(alike, min(changed))
-                return
+            again = self._build(self._folder / "again", values, generated)
+            if not again.error and (changed := again.files.reads.keys() ^ witness.reads.keys()):
+                return min(changed)
+        return None
 
     def _discard(self, records: Iterable[Path], cause: str) -> None:
         if self.used.on_outdated:
@@ -137,9 +146,7 @@ class Builds:
                 "rows would not fit the stored ones. Run again to measure it anew."
             )
 
-    def _build(
-        self, folder: Path, names: Placeholders, others: Collection[BuildRecord]
-    ) -> BuildRecord:
+    def _build(self, folder: Path, names: Placeholders, generated: GeneratedFiles) -> BuildRecord:
         root, program, env = self.source.root, self.source.program, self._env
         names = names.with_built_in(build=str(folder))
         steps = [names.words(step) for step in program.build]
@@ -156,25 +163,17 @@ class Builds:
         if error:
             log.warning("%s: the build failed. Its logs are %s-*", self.source.name, folder)
         has_folder = "build" in names_in([*program.build_words, *env.values()])
-        read = self._hashed(opened.reads)
-        # What another program's build makes is a source of this one.
-        own = [each.files for each in others if each.program == self.source.name]
-        own_left = _left_by([*own, *self._first_build], read)
-        left = own_left | _left_by([each.files for each in others], read)
-        # A Fortran compiler leaves a module's file alone if it would write the same.
-        no_sources = {name for name in read if name.endswith((".mod", ".smod"))} | own_left
-        # make includes the lists of headers of every program in its tree.
-        no_sources |= {name for name in left if name.endswith(".d")}
+        name, read = self.source.name, self._hashed(opened.reads)
+        generated.note(name, written := self._hashed(opened.writes))
+        left = {each for each in read if generated.is_as_written(each, read[each])}
         files = BuildFiles(
             parameters=dict(names.parameters),
             built_in={k: v for k, v in names.built_in.items() if k in ("size", "threads", "ranks")},
-            reads={name: read[name] for name in read if name not in no_sources},
-            writes=self._hashed(opened.writes | own_left),
+            reads={k: v for k, v in read.items() if generated.is_source(name, k, v)},
         )
         return BuildRecord(
-            program=self.source.name,
             files=files,
-            products={} if has_folder else self._hashed(opened.writes),
+            products={} if has_folder else written,
             error=error or self._stale_program(folder, left, logs),
             attempt=self.attempt,
             recipe=self._recipe,
@@ -228,11 +227,6 @@ class Builds:
     def _hashed(self, names: Iterable[str]) -> dict[str, str]:
         hashes = {name: content_hash(self.source.root / name) for name in sorted(names)}
         return {name: found for name, found in hashes.items() if found}
-
-
-def _left_by(builds: Iterable[BuildFiles], read: dict[str, str]) -> set[str]:
-    """The files that are as one of these wrote them. One that was edited since is a source."""
-    return {name for each in builds for name, _ in read.items() & each.writes.items()}
 
 
 def _cause(said: str) -> str:

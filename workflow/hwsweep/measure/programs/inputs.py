@@ -70,6 +70,18 @@ def watching_files(
         if now := stamp_of(root / name):
             is_input = before == {now} and now[0] not in outputs
             (opened.reads if is_input else opened.writes).add(name)
+    if not scratch:
+        written = {Path(path): int(inode) for use, inode, _, _, path in notes if use == "w"}
+        opened.writes |= {name for name in _renamed(root, written) if _is_users(root, name)}
+
+
+def _renamed(root: Path, inodes: dict[Path, int]) -> Iterator[str]:
+    """cmake writes each file under another name first."""
+    gone = {(path.parent, inode) for path, inode in inodes.items() if not path.exists()}
+    for folder in {folder for folder, _ in gone}:
+        with suppress(OSError), os.scandir(folder) as entries:
+            found = (each for each in entries if (folder, each.inode()) in gone)
+            yield from (name_in_study(Path(each), root) for each in found)
 
 
 def stamp_of(path: Path) -> _Stamp:

@@ -92,7 +92,7 @@ def copy_study(study: Path, folder: Path, outputs: Collection[str]) -> None:
         below = pending.popleft()
         for entry in _entries(study / below):
             name, entries = below / entry.name, entries + 1
-            is_plain = not (entry.is_symlink() or _NEVER_COPIED.fullmatch(str(name)))
+            is_plain = not (entry.is_symlink() or _NEVER_COPIED.fullmatch(name.parts[0]))
             may_copy = is_plain and entries < _MOST_ENTRIES
             if entry.is_dir() and (may_copy or str(name) in holding):
                 (folder / name).mkdir()
