@@ -7,7 +7,7 @@ from statistics import geometric_mean
 from hwsweep.cli.printable import plain
 from hwsweep.comparing.gate import PASSED, WORSE, Gate, shard_name
 from hwsweep.comparing.result import LEVEL, Compared, Comparison, Gap, Interval, Moved, Origin, Part
-from hwsweep.regions.programs import RUN
+from hwsweep.regions.programs import RUN_SUFFIX
 from hwsweep.report.wording import duration
 from hwsweep.store.schema import COUNTER
 
@@ -71,7 +71,7 @@ def _answer(comparison: Comparison) -> Iterator[str]:
 
 def _leading(regions: Sequence[Compared]) -> list[Compared]:
     """Programs' whole runs, and the greatest change each way."""
-    found = [each for each in regions if each.region.endswith(f"/{RUN}")][:_MOST_RUNS]
+    found = [each for each in regions if each.region.endswith(RUN_SUFFIX)][:_MOST_RUNS]
     for verdict, extreme in (("slower", max), ("faster", min)):
         some = [each for each in regions if each.verdict == verdict]
         if some and (most := extreme(some, key=lambda each: each.ratio)) not in found:

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from hwsweep.dataset.columns import Columns
+from hwsweep.dataset.near_best import NEAR_BEST
 from hwsweep.dataset.significance import tied_with
 from hwsweep.dataset.statistics import Flags, Floats
 from hwsweep.study.objectives import Objective
@@ -63,3 +64,9 @@ def positive_costs(objective: Objective, values: Floats) -> Floats:
         return 1 / values if objective.is_max else values
     excess = np.nanmax(values) - values if objective.is_max else values - np.nanmin(values)
     return np.asarray(1 + excess / (np.nanmax(excess) or 1))
+
+
+def count_near_best(objective: Objective, values: Floats, best: int) -> int:
+    """The others that are, for where ties cannot be tested."""
+    costs = positive_costs(objective, values)
+    return int((costs <= NEAR_BEST * costs[best]).sum()) - 1

@@ -8,10 +8,9 @@ import pandas as pd
 
 from hwsweep.dataset.calls import in_all_calls
 from hwsweep.dataset.columns import Columns, by_shard
-from hwsweep.dataset.costs import best_of, has_value, positive_costs, round_values, ties_of
+from hwsweep.dataset.costs import best_of, count_near_best, has_value, round_values, ties_of
 from hwsweep.dataset.imported import CONFIGURATION, PARTIAL
 from hwsweep.dataset.labels import AFFINITY, CHUNK, SCHEDULE, THREADS, UNKNOWN
-from hwsweep.dataset.near_best import NEAR_BEST
 from hwsweep.dataset.statistics import Floats
 from hwsweep.store.schema import PARAM
 from hwsweep.study.objectives import PI, TIME, Objective
@@ -94,8 +93,7 @@ def _cores(shard: Columns) -> dict[str, Floats]:
 
 def _compared(objective: Objective, rows: Columns, best: int, level: float) -> dict[str, object]:
     values = np.asarray(objective.value(rows), np.float64)
-    costs, median = positive_costs(objective, values), np.median(values)
-    gain = np.nan
+    median, gain = np.median(values), np.nan
     if min(values[best], median) > 0:
         gain = values[best] / median if objective.is_max else median / values[best]
     is_tested = len(round_values(objective, rows.take(np.array([best])))[0]) > 1
@@ -103,6 +101,6 @@ def _compared(objective: Objective, rows: Columns, best: int, level: float) -> d
         "objective": objective.name,
         "objective_value": values[best],
         "gain_over_median": gain,
-        "near_best": int((costs <= NEAR_BEST * costs[best]).sum()) - 1,
+        "near_best": count_near_best(objective, values, best),
         "tied": int(ties_of(objective, rows, best, level).sum()) - 1 if is_tested else None,
     }

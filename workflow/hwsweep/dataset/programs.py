@@ -7,6 +7,7 @@ import pandas as pd
 from hwsweep.dataset.description import Dataset
 from hwsweep.dataset.labels import AFFINITY, CHUNK, SCHEDULE, THREADS
 from hwsweep.regions.catalog import OWN_SUITE
+from hwsweep.regions.programs import RUN_SUFFIX
 from hwsweep.store.schema import CALLS, PARAM
 from hwsweep.study.grid import OWN_SCHEDULE, UNBOUND
 
@@ -44,7 +45,7 @@ def is_of_application(region: pd.DataFrame) -> bool:
     """
     if CALLS not in region:
         return False
-    return str(region["region"].iloc[0]).endswith("/run") or not program_regions(region)
+    return str(region["region"].iloc[0]).endswith(RUN_SUFFIX) or not program_regions(region)
 
 
 def without_applications(configurations: pd.DataFrame, dataset: Dataset) -> pd.DataFrame:

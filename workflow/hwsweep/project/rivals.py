@@ -35,7 +35,7 @@ def rival_pins(
         elif shard.size in study.sizes(platform, region):
             found += holdings(folder).measurements
     oldest_first = sorted(found, key=lambda each: each.newness)
-    pins = {m.parts[-1].footer.pin.name: m.parts[-1].footer.pin.of_region for m in oldest_first}
+    pins = {m.pin.name: m.pin.of_region for m in oldest_first}
     return [each for name, each in pins.items() if name != pin.name]
 
 
@@ -71,6 +71,6 @@ def _last_used_in(parts: tuple[Path, ...]) -> dict[object, float]:
     ends: dict[object, float] = defaultdict(float)
     for folder in {path.parent for path in parts}:
         for each in holdings(folder).measurements:
-            key = _dataset_of(each.parts[-1].footer.pin)
+            key = _dataset_of(each.pin)
             ends[key] = max(ends[key], each.newness[0])
     return ends

@@ -46,6 +46,11 @@ def given_values(program: Program, configuration: Values) -> dict[str, Given]:
     }
 
 
+def cores_of(configuration: Values) -> int:
+    values = named(configuration)
+    return int(values["threads"]) * int(values.get("ranks", 1))
+
+
 def nodes_of(configuration: Values, cores: int) -> int:
     values = named(configuration)
     if "ranks" not in values:

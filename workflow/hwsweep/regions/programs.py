@@ -16,6 +16,8 @@ from hwsweep.study.programs import Program
 
 # The region that is a program's whole run.
 RUN = "run"
+# After its program's name.
+RUN_SUFFIX = f"/{RUN}"
 
 
 def marked_name(marker: str) -> str:

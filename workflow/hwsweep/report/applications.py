@@ -14,7 +14,7 @@ from hwsweep.dataset.costs import (
     ROUNDING,
     ROUNDS,
     best_of,
-    positive_costs,
+    count_near_best,
     round_values,
     ties_of,
     with_value,
@@ -22,9 +22,9 @@ from hwsweep.dataset.costs import (
 from hwsweep.dataset.fastest import RANKS, openmp_name
 from hwsweep.dataset.imported import PARTIAL, SPACE
 from hwsweep.dataset.labels import AFFINITY, THREADS
-from hwsweep.dataset.near_best import NEAR_BEST
 from hwsweep.dataset.size_order import sizes_in_order
-from hwsweep.report.results import RUN, PlatformResults
+from hwsweep.regions.programs import RUN_SUFFIX
+from hwsweep.report.results import PlatformResults
 from hwsweep.report.selection import NothingToShow
 from hwsweep.store.schema import CALLS, METRIC, PARAM
 from hwsweep.study.figures import Choice
@@ -93,9 +93,7 @@ class Sweep:
 
     @property
     def near_best(self) -> int:
-        """How many others are, for where ties cannot be tested."""
-        costs = positive_costs(self.objective, self.worked[VALUE].to_numpy(float))
-        return int((costs <= NEAR_BEST * costs[0]).sum()) - 1
+        return count_near_best(self.objective, self.worked[VALUE].to_numpy(float), 0)
 
     @property
     def default(self) -> pd.DataFrame:
@@ -190,7 +188,9 @@ def _with_own_measures(results: PlatformResults) -> set[str]:
 @lru_cache(maxsize=1)
 def all_sweeps(results: PlatformResults) -> list[Sweep]:
     """Those of `applications`, and those with metrics that are labelled as OpenMP regions are."""
-    runs = {name for name in results.configurations()["region"].unique() if name.endswith(RUN)}
+    runs = {
+        name for name in results.configurations()["region"].unique() if name.endswith(RUN_SUFFIX)
+    }
     ranks = results.fastest.filter(regex=_RANKS).notna().any(axis=1)
     # The regions within a program have its ranks too.
     with_ranks = set(results.fastest["region"][ranks]) - set(results.dataset.application_regions)

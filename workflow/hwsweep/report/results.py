@@ -10,13 +10,12 @@ import pyarrow.parquet as pq
 
 from hwsweep.dataset.description import Dataset, FailedConfiguration
 from hwsweep.dataset.records import Attempt, Record, T_co
+from hwsweep.regions.programs import RUN_SUFFIX
 from hwsweep.report.selection import available
 from hwsweep.store.arrow_files import arrow_file
 from hwsweep.study.hardware import Device
 
 R = TypeVar("R", bound=Record)
-# The end of the name of a program's whole run.
-RUN = "/run"
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,15 +73,17 @@ class PlatformResults:
             return failure.region.partition("/")[0], failure.size, failure.configuration
 
         every = self.dataset.failures
-        runs = {of_run(each) for each in every if each.region.endswith(RUN)}
-        return [each for each in every if each.region.endswith(RUN) or of_run(each) not in runs]
+        runs = {of_run(each) for each in every if each.region.endswith(RUN_SUFFIX)}
+        return [
+            each for each in every if each.region.endswith(RUN_SUFFIX) or of_run(each) not in runs
+        ]
 
     @property
     def partial_sweeps(self) -> int:
         """One search serves all of a program's regions, and counts once."""
         regions = self.fastest["region"][self.fastest["partial"].astype(bool)]
         within = set(self.dataset.application_regions)
-        return sum(region.endswith(RUN) or region not in within for region in regions)
+        return sum(region.endswith(RUN_SUFFIX) or region not in within for region in regions)
 
     @property
     def is_no_gpu(self) -> bool:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from hwsweep.files import digest, write_json
-from hwsweep.regions.programs import Inventory
+from hwsweep.regions.programs import Inventory, SweptProgram
 from hwsweep.store.provenance import FORMAT_VERSION
 from hwsweep.store.versioned import read_versioned
 
@@ -40,12 +40,19 @@ def _read(path: Path) -> Inventory | None:
     return read_versioned(path, Inventory.model_validate, if_deleted)
 
 
-def write_inventory(
-    store: Path, platform: str, program: str, inventory: Inventory, in_use: bool = True
-) -> None:
-    content = {"format_version": FORMAT_VERSION, **inventory.model_dump()}
+def write_inventory(store: Path, platform: str, program: str, inventory: Inventory) -> None:
     path = _path(store, platform, program)
-    # Under a name that no other site's can replace.
+    write_json(path, _write_beside(path, inventory))
+
+
+def amend_inventory(store: Path, platform: str, source: SweptProgram, **update: object) -> None:
+    """Adds to what is known of its files, and leaves the inventory in use as it is."""
+    assert source.inventory
+    _write_beside(_path(store, platform, source.name), source.inventory.model_copy(update=update))
+
+
+def _write_beside(path: Path, inventory: Inventory) -> dict[str, object]:
+    """Under a name that no other site's can replace."""
+    content = {"format_version": FORMAT_VERSION, **inventory.model_dump()}
     write_json(path.with_stem(f"_program-{digest(content)}"), content)
-    if in_use:
-        write_json(path, content)
+    return content

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from hwsweep.store.coverage import Coverage
 from hwsweep.store.part import Footer, Part, read_rows
-from hwsweep.store.provenance import OTHER_LOAD, CollectorRecord
+from hwsweep.store.provenance import OTHER_LOAD, ActiveIdentity, CollectorRecord
 from hwsweep.store.schema import parameters_of
 
 
@@ -31,6 +31,11 @@ class Measurement:
         self.series = part.footer.series
         for name, seconds in part.footer.seen.items():
             self.history[name] = max(seconds, self.history.get(name, 0))
+
+    @property
+    def pin(self) -> ActiveIdentity:
+        """As its newest part has it."""
+        return self.parts[-1].footer.pin
 
     @property
     def sittings(self) -> list[CollectorRecord]:

@@ -13,6 +13,7 @@ _PREFIXES = ("env", "nice", "nohup", "numactl", "stdbuf", "time", "timeout")
 _SCRIPT_ENDINGS = (".sh", ".bash", ".py")
 # Options without their dashes, since mpirun takes one or two.
 _MPIRUN_COUNTS = {"n", "np", "c"}
+MPIRUN_RANKS_PER_NODE = ("ppn", "perhost", "npernode", "N")
 _MPIRUN_PAIRS = {"env", "genv", "mca", "gmca", "omca", "prtemca", "pmixmca", "gpmixmca"}
 _MPIRUN_VALUES = re.compile(
     r"n|np|c|N|f|x|H|ppn|perhost|npernode|npersocket|hosts?|(host|machine|rank|config)file|wdir|wd"

@@ -8,7 +8,6 @@ from hwsweep.comparing.result import Origin
 from hwsweep.errors import HwsweepError
 from hwsweep.project.study import Study
 from hwsweep.store.measurement import Measurement
-from hwsweep.store.provenance import ActiveIdentity
 from hwsweep.store.shard import holdings, shard_folders
 from hwsweep.study.grid import Shard
 
@@ -39,13 +38,9 @@ def read_history(study: Study, platform: str) -> History:
     }
 
 
-def pin_of(measurement: Measurement) -> ActiveIdentity:
-    return measurement.parts[-1].footer.pin
-
-
 def build_of(measurement: Measurement) -> str:
     """It is the same at all the sizes of a program's region."""
-    return pin_of(measurement).of_region.identity.name
+    return measurement.pin.of_region.identity.name
 
 
 def origin(measurement: Measurement) -> Origin:
@@ -128,7 +123,7 @@ def _at(shard: Shard, history: History, position: str, runs: _Runs) -> Measureme
     leader = max(runs.siblings(shard), key=lambda each: (len(history[each]), each == shard))
     ordered = history[leader]
     if position == PREVIOUS_BUILD:
-        found = [m for m in ordered if pin_of(m).identity != pin_of(ordered[0]).identity][:1]
+        found = [m for m in ordered if m.pin.identity != ordered[0].pin.identity][:1]
     else:
         back = int(match[1]) if (match := _BACK.fullmatch(position)) else int(position == PREVIOUS)
         found = ordered[back : back + 1]
@@ -148,5 +143,5 @@ def _is_dated(measurement: Measurement, word: str) -> bool:
 
 
 def _is_build(measurements: Sequence[Measurement], word: str) -> bool:
-    names = (name for m in measurements for name in (build_of(m), pin_of(m).identity.name))
+    names = (name for m in measurements for name in (build_of(m), m.pin.identity.name))
     return len(word) >= _LEAST_DIGITS and any(name.startswith(word) for name in names)

@@ -11,7 +11,6 @@ from hwsweep.commands.compare.history import (
     LATEST,
     History,
     picked,
-    pin_of,
     read_history,
 )
 from hwsweep.commands.compare.source import Loaded, Source
@@ -79,7 +78,7 @@ class MeasuredSource(Source):
                 doubts[size] = f"cannot be swept: {state.overrides.refusal}"
             elif self._is_used(state.shard) and state.missing:
                 doubts[size] = f"is unfinished: {state.missing:,} execution(s) are missing"
-        simulated = any(pin_of(m).counter_source == "simulated" for m in measurements.values())
+        simulated = any(m.pin.counter_source == "simulated" for m in measurements.values())
         table = pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
         return Loaded(Side(table, simulated), doubts, measurements)
 
@@ -109,7 +108,7 @@ class MeasuredSource(Source):
         measurement, overrides = self._picked[shard], NO_OVERRIDES
         if shard.region in self.study.regions[self.platform]:
             target = self.study.target(self.platform, shard.region)
-            overrides = target.overrides(shard.size, pin_of(measurement))
+            overrides = target.overrides(shard.size, measurement.pin)
         held = StoredShard([measurement], measurement)
         return ShardState(shard, _all_of(measurement), held, overrides)
 
@@ -124,7 +123,7 @@ def _all_of(measurement: Measurement) -> Grid:
 
 def _configurations(state: ShardState, settings: Cleaning, unread: Quality) -> list[pd.DataFrame]:
     """As a summarise job cleans them."""
-    pin = pin_of(state.held.used)
+    pin = state.held.used.pin
     if not isinstance(pin.identity.hardware, Device):
         summary, left_out, _ = timed_summary(state, pin.counters, settings)
         unread.update(left_out)

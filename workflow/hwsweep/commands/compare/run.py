@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from hwsweep.commands.compare.history import origin, pin_of
+from hwsweep.commands.compare.history import origin
 from hwsweep.commands.compare.names import SideName, parse_name
 from hwsweep.commands.compare.sides import StudyReader, platform_pairs
 from hwsweep.commands.compare.source import Loaded, Source
@@ -112,7 +112,7 @@ class _Comparer:
         notes = compared.notes
         if ours and theirs:
             self.notes |= dict.fromkeys(_differences(ours, theirs))
-            if self.values.a == self.values.b and pin_of(ours).identity == pin_of(theirs).identity:
+            if self.values.a == self.values.b and ours.pin.identity == theirs.pin.identity:
                 notes = [*notes, _SAME_ROWS if ours.newness == theirs.newness else _SAME_BUILD]
         elif not estimate.whole:
             self.notes[_SEPARATE_RUNS] = None
@@ -132,7 +132,7 @@ def _on(platform: str | None, found: Estimate | Gap) -> Estimate | Gap:
 
 def _differences(a: Measurement, b: Measurement) -> Iterator[str]:
     """Beside the code itself, since any of these may be the cause."""
-    ours, theirs = pin_of(a).identity, pin_of(b).identity
+    ours, theirs = a.pin.identity, b.pin.identity
     pairs = {
         "hardware": (str(ours.hardware), str(theirs.hardware)),
         "compiler": (ours.compiler, theirs.compiler),

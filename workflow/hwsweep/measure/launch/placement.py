@@ -8,7 +8,7 @@ from hwsweep.errors import HwsweepError
 from hwsweep.measure.launch.whole_run import Launch
 from hwsweep.measure.topology import Topology
 from hwsweep.study.grid import UNBOUND
-from hwsweep.study.ranks import MpiCommand
+from hwsweep.study.ranks import MPIRUN_RANKS_PER_NODE, MpiCommand
 from hwsweep.study.slurm import allocated_nodes
 
 _BINDING_OPTIONS = re.compile(
@@ -66,7 +66,7 @@ class Placement:
         assert launch.ranks
         ranks, threads, is_srun = launch.ranks, launch.threads, command and command.is_srun
         nodes = (_stated(command, "N", "nodes") if is_srun else None) or launch.nodes
-        names = ["ntasks-per-node"] if is_srun else ["ppn", "perhost", "npernode", "N"]
+        names = ("ntasks-per-node",) if is_srun else MPIRUN_RANKS_PER_NODE
         on_node = min(ranks, _stated(command, *names) or -(-ranks // nodes))
         nodes = max(min(nodes, ranks), -(-ranks // on_node))
         if nodes > (allocated := allocated_nodes()):

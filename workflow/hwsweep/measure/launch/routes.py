@@ -7,12 +7,11 @@ from dataclasses import dataclass, replace
 
 from hwsweep.errors import HwsweepError
 from hwsweep.measure.launch.placement import Placement
-from hwsweep.study.ranks import MpiCommand, Option
+from hwsweep.study.ranks import MPIRUN_RANKS_PER_NODE, MpiCommand, Option
 from hwsweep.study.slurm import has_srun
 
 # The site's default, then MPICH's family, then Open MPI.
 _PLUGINS = (None, "pmi2", "pmix")
-_RANKS_PER_NODE = ("ppn", "perhost", "npernode", "N")
 # Options of mpirun that change nothing for srun.
 _ONLY_FOR_MPIRUN = ("allow-run-as-root", "oversubscribe", "genvall", "bind-to")
 # Options of srun that the placement stands in for where there is no SLURM.
@@ -65,7 +64,7 @@ def routes(command: MpiCommand, is_bound: bool) -> list[Route]:
 
 
 def _carries_over(option: Option) -> bool:
-    return bool(option.variables) or option.name in (*_RANKS_PER_NODE, *_ONLY_FOR_MPIRUN)
+    return bool(option.variables) or option.name in (*MPIRUN_RANKS_PER_NODE, *_ONLY_FOR_MPIRUN)
 
 
 def _without_slurm(command: MpiCommand) -> Route:

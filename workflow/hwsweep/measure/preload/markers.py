@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from hwsweep.errors import HwsweepError
-from hwsweep.files import atomic_path
+from hwsweep.files import write_bytes
 
 MARKERS = Path(__file__).parent / "include"
 
@@ -20,6 +20,5 @@ def copy_markers(folder: Path) -> list[Path]:
             )
     for path, content in contents.items():
         if not path.exists():
-            with atomic_path(path) as temporary:
-                temporary.write_bytes(content)
+            write_bytes(path, content)
     return list(contents)

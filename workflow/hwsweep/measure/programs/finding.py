@@ -28,7 +28,7 @@ from hwsweep.measure.programs.runs import Outcome, Place, Runner, Watch, why_not
 from hwsweep.measure.programs.used_files import UsedFiles
 from hwsweep.regions.builds import contents_digest
 from hwsweep.regions.own_files import content_hash
-from hwsweep.regions.program_space import named
+from hwsweep.regions.program_space import cores_of, named
 from hwsweep.regions.programs import RUN, DiscoveryRun, Inventory, Site, SweptProgram, marked_name
 from hwsweep.study.grid import TIME_ONLY, Values
 from hwsweep.study.placeholders import names_in
@@ -175,8 +175,7 @@ def _trial(
             inventory.first_build = build.files
         # A file that this configuration's values name goes when those are dropped.
         opened.reads -= used.hashes.keys()
-        values = named(configuration)
-        trial.threads = int(values["threads"]) * int(values.get("ranks", 1))
+        trial.threads = cores_of(configuration)
         trial.seconds = outcome.whole.seconds
         _enter_regions(source, inventory, trial, outcome.recorded)
         if outcome.objection:

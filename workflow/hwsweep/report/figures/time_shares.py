@@ -6,10 +6,11 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from hwsweep.regions.programs import RUN_SUFFIX
 from hwsweep.report.applications import Sweep, applications, chosen, readable
 from hwsweep.report.figures import style
 from hwsweep.report.figures.sweep_panels import headings, stacked, sweeps_in
-from hwsweep.report.results import RUN, PlatformResults
+from hwsweep.report.results import PlatformResults
 from hwsweep.store.schema import CALLS, PARAM
 from hwsweep.study.figures import Choice
 
@@ -28,14 +29,14 @@ def counted_regions(results: PlatformResults) -> pd.DataFrame:
     if CALLS not in results.configurations(CALLS):
         return pd.DataFrame(columns=["region", "size"], dtype=str)
     rows = results.configurations(PARAM, CALLS, "status", "time_s").dropna(subset=[CALLS, "time_s"])
-    return rows[(rows["status"] == "ok") & ~rows["region"].str.endswith(RUN)]
+    return rows[(rows["status"] == "ok") & ~rows["region"].str.endswith(RUN_SUFFIX)]
 
 
 def shares(sweep: Sweep, timed: pd.DataFrame) -> pd.DataFrame:
     """In its best configuration, the largest first. Empty if it has no regions."""
-    program = sweep.region.removesuffix(RUN) + "/"
+    program = sweep.region.removesuffix(RUN_SUFFIX) + "/"
     rows = timed[timed["region"].str.startswith(program) & (timed["size"] == sweep.size)]
-    if not sweep.region.endswith(RUN) or rows.empty or sweep.worked.empty:
+    if not sweep.region.endswith(RUN_SUFFIX) or rows.empty or sweep.worked.empty:
         return pd.DataFrame()
     for name in sweep.varied:
         rows = rows[rows[name].isin([sweep.best[name]])]

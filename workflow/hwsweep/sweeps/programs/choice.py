@@ -72,7 +72,7 @@ def _measurements(store: Path, shard: Shard, region: ProgramRegion) -> list[Meas
 
 
 def _is_complete(config: Config, shard: Shard, measurement: Measurement) -> bool:
-    pin, coverage = measurement.parts[-1].footer.pin, measurement.coverage
+    pin, coverage = measurement.pin, measurement.coverage
     program, _, region = shard.region.partition("/")
     grids = ProgramGrids(config, shard.platform, program, pin.identity.cpu)
     return not coverage.missing_rows(grids.grid(pin.groups, coverage.tried, region == RUN))

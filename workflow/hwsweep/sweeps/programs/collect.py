@@ -1,13 +1,14 @@
 """One collector's work on a program at one size, for all the regions that lack rows."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from hwsweep.errors import HwsweepError
 from hwsweep.measure.programs.runs import Place, Runner
 from hwsweep.measure.programs.sweep import Member, ProgramSweep
 from hwsweep.measure.programs.used_files import UsedFiles
 from hwsweep.regions.programs import ProgramRegion, SweptProgram
-from hwsweep.store.inventories import write_inventory
+from hwsweep.store.inventories import amend_inventory
 from hwsweep.sweeps.collector import ShardCollector, recording
 from hwsweep.sweeps.node import conditions_on, counting_node, identity_on
 
@@ -57,17 +58,15 @@ def _region(collector: ShardCollector) -> ProgramRegion:
 
 def _used_files(collector: ShardCollector, source: SweptProgram) -> UsedFiles:
     """Each new one is recorded before any row that rests on it."""
-    inventory, store = source.inventory, collector.study.layout.store
-    assert inventory
-
-    def record(**update: object) -> None:
-        known = inventory.model_copy(update=update)
-        write_inventory(store, collector.shard.platform, source.name, known, in_use=False)
+    assert source.inventory
+    record = partial(
+        amend_inventory, collector.study.layout.store, collector.shard.platform, source
+    )
 
     return UsedFiles(
         source,
         collector.shard.size,
-        dict(inventory.used),
+        dict(source.inventory.used),
         on_more=lambda used: record(used=used),
         on_outdated=lambda: record(is_outdated=True),
     )

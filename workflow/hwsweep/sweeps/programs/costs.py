@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from hwsweep.project.survey import ShardState
-from hwsweep.regions.program_space import named
-from hwsweep.regions.programs import RUN, SweptProgram
+from hwsweep.regions.program_space import cores_of, named
+from hwsweep.regions.programs import RUN_SUFFIX, SweptProgram
 from hwsweep.study.grid import Group, Values
 from hwsweep.sweeps.estimate import FOOTER_BYTES, Estimate
 
@@ -34,20 +34,19 @@ def _size_seconds(source: SweptProgram, shards: list[ShardState]) -> float:
     runs: dict[tuple[Values, Group, bool], int] = defaultdict(int)
     timed: dict[Values, float] = {}
     for shard in shards:
-        if is_run := shard.shard.region.endswith(f"/{RUN}"):
+        if is_run := shard.shard.region.endswith(RUN_SUFFIX):
             timed = shard.held.coverage.seconds
         for configuration, group, wanted in shard.held.coverage.missing(shard.grid):
             runs[configuration, group, is_run and bool(group.events)] |= wanted
     seconds = max(each.grid.unchosen_rows for each in shards) * trial.seconds
     simulated = set()
     for (configuration, group, _), wanted in runs.items():
-        values = named(configuration)
-        cores = int(values["threads"]) * int(values.get("ranks", 1))
+        cores = cores_of(configuration)
         # Regions are taken to scale perfectly, which overrates a run on few threads.
         each = timed.get(configuration) or min(serial + work / cores, grid.timeout_s)
         if group.is_untimed:
             # One simulation serves every affinity.
-            key = str(values | {"affinity": ""})
+            key = str(named(configuration) | {"affinity": ""})
             each = (_SIMULATOR_START_S + (serial + work) * _SIMULATOR_SLOWDOWN) * (
                 key not in simulated
             )

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable
+from functools import partial
 
 from hwsweep.errors import HwsweepError, Interrupted, StorageError
 from hwsweep.measure.launch.energy import readable_energy
@@ -12,7 +13,7 @@ from hwsweep.measure.programs.runs import Place
 from hwsweep.project.study import Study
 from hwsweep.project.survey import RegionState
 from hwsweep.regions.programs import RUN, SweptProgram
-from hwsweep.store.inventories import every_inventory, write_inventory
+from hwsweep.store.inventories import amend_inventory, every_inventory, write_inventory
 from hwsweep.store.pins import read_pin
 from hwsweep.study.grid import Values
 from hwsweep.study.objectives import ENERGY
@@ -41,12 +42,7 @@ def _found(study: Study, name: str, node: Node, source: SweptProgram) -> SweptPr
         log.warning("%s: %s", name, misfit)
     pin, modules = read_pin(store, name, f"{source.name}/{RUN}"), study.config.cpu(name).modules
     place = Place(name, modules, "", "probe", pin.attempt if pin else 1)
-
-    def record_outdated() -> None:
-        assert source.inventory
-        outdated = source.inventory.model_copy(update={"is_outdated": True})
-        write_inventory(store, name, source.name, outdated, in_use=False)
-
+    record_outdated = partial(amend_inventory, store, name, source, is_outdated=True)
     cap_s = source.program.timeout_s or study.config.timeout_s
     trials = Trials(_to_try(grids), cap_s, place, record_outdated)
     try:
