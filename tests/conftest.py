@@ -29,6 +29,8 @@ def pytest_collection_modifyitems(items):
 
 
 def pytest_runtest_setup(item):
+    # Importing scikit-learn sets this, and with it libomp hangs in a forked child.
+    os.environ.pop("KMP_INIT_AT_FORK", None)
     for capability in (name for mark in item.iter_markers("needs") for name in mark.args):
         if reason := why_missing(capability):
             strict = os.environ.get("HWSWEEP_TEST_NO_SKIPS")

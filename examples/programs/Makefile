@@ -2,7 +2,7 @@
 OUT ?= ../../results/programs
 FLAGS := -O2 -g -fopenmp
 
-all: $(OUT)/particles $(OUT)/mandelbrot $(OUT)/waves
+all: $(OUT)/particles $(OUT)/mandelbrot $(OUT)/waves $(OUT)/stars
 
 $(OUT)/%: %.c
 	@mkdir -p $(OUT)

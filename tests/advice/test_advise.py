@@ -108,7 +108,7 @@ def advise(study, folder, source, *words, text="0\n", **options):
 @pytest.mark.slow
 @needs("valgrind")
 def test_advice_for_each_region_is_verified_saved_and_applied(trained, tmp_path):
-    words = ("--verify", "--runs", 2, "--", trained.program, "--json", "--")
+    words = ("--verify", "--detail", "--runs", 2, "--", trained.program, "--json", "--")
     done = advise(trained, tmp_path, "simulated", *words)
     assert (done.returncode, done.stdout) == (0, "-- 2 0\n"), done.stderr
     advice = read_advice(tmp_path / "advice.json")
@@ -262,6 +262,39 @@ def test_what_needs_an_edit_is_told_from_what_does_not(trained, has, idle, now, 
     assert advice.environment.get("OMP_SCHEDULE") == applied
 
 
+def advised_like_copy(trained, region, instructions, objective="time"):
+    model = find_model(trained.root, "simulated", None)
+    signature = {"counter.Ir": 1, "counter.Dw": 0.25, "param.threads": 2}
+    advice = Advice(
+        **model.card.as_json() | {"objective": objective, "strict_regret": None, "regions": []}
+    )
+    profile = Profile([region], pd.DataFrame([signature | {"instructions": instructions}]))
+    add_advice(advice, profile, model.open(), Room(2, runtime_schedule=None))
+    return advice
+
+
+@pytest.mark.parametrize(
+    ("runtime", "now", "speedup", "variable"),
+    [([], "dynamic,1", 1.5, "static"), (["libomp"], "static", 1, None)],
+)
+def test_the_gain_is_over_the_runtimes_own_default(trained, runtime, now, speedup, variable):
+    region = Region(name="r", calls=1, seconds=1, threads=2, has=["runtime", *runtime])
+    advice = advised_like_copy(trained, region, 1e6)
+    assert (region.schedule, region.speedup) == (now, pytest.approx(speedup, rel=0.1))
+    assert advice.environment.get("OMP_SCHEDULE") == variable
+
+
+def test_the_gain_is_in_time_whatever_the_objective_and_needs_a_swept_team(trained):
+    def speedup(objective, threads):
+        region = Region(name="r", calls=1, seconds=1, threads=threads, has=[])
+        advised_like_copy(trained, region, 1e3, objective)
+        return region.speedup
+
+    # One thread is 2.5 times as fast at this size, and the model blends in the next size.
+    assert 1.5 < speedup("time", 2) == pytest.approx(speedup("pi", 2), rel=0.1)
+    assert speedup("time", 3) is None
+
+
 @pytest.mark.parametrize(("chunk", "edits"), [(1, 0), (16384, 1)])
 def test_a_chunk_that_the_source_fixes_needs_an_edit(trained, chunk, edits):
     model = find_model(trained.root, "simulated", None)
@@ -273,7 +306,7 @@ def test_a_chunk_that_the_source_fixes_needs_an_edit(trained, chunk, edits):
     )
     add_advice(advice, Profile([region], pd.DataFrame([signature])), model.open(), Room(2))
     assert (region.advice.schedule, len(region.needs_edit)) == ("dynamic", edits)
-    assert region.title == "f<…>"
+    assert region.title == "f<…>" and (region.speedup is None) == bool(edits)
 
 
 @pytest.mark.slow
@@ -285,7 +318,7 @@ def test_avx512_ends_in_one_message(trained, tmp_path):
         if (RUNNING_ON_VALGRIND) asm(".byte 0x62,0xf1,0x7d,0x48,0xef,0xc0"); }"""
     words = "-C", trained.root, "--platform", "simulated", "--", built(tmp_path, source)
     done = hwsweep("advise", *words, stdin=subprocess.DEVNULL)
-    assert done.returncode == 1 and "Advice for" not in done.stderr
+    assert done.returncode == 1 and "predicted gain" not in done.stderr
     assert done.stderr.count("AVX-512") == 1 and "-mno-avx512f" in done.stderr
 
 

@@ -11,11 +11,13 @@ import psutil
 import pytest
 
 from hwsweep import load_model
+from hwsweep.advice.document import read_advice
 from hwsweep.files import write_json
 from testbed.capabilities import needs, why_missing
 from testbed.cluster import CPUS, eventually, running_cluster
 from testbed.gpus import declare
 from testbed.launching import build_mpi_program
+from testbed.own_programs import built
 from testbed.pretend_pmu import pretend
 from testbed.studies import (
     BIN,
@@ -411,3 +413,23 @@ def test_a_reason_that_has_stood_for_long_enough_ends_the_job(cluster, held):
     assert cause in failure["cause"] and cause in log.read_text()
     assert cause in (held.root / failure["log"]).read_text()
     assert len(collectors(cluster, held, "CANCELLED")) == 1
+
+
+@needs("two cores")
+def test_tuning_in_a_job_ends_the_step_of_a_try_that_hangs(cluster, tmp_path):
+    # With a SYNTHETIC cost for a team. Its hung step would hold the CPUs that the next try needs.
+    source = """int main(void) {
+        _Pragma("omp parallel") usleep(omp_get_num_threads() > 1 ? 400000 : 0);
+        if (getenv("OMP_NUM_THREADS") && omp_get_max_threads() == 1) pause();
+        puts("result 12345");
+    }"""
+    program = built(tmp_path, source)
+    tune = f"{BIN}/hwsweep tune --budget 11 --json a.json -- srun {program} </dev/null"
+    job = ["--exclusive", "--mem=0", "--constraint=epyc", "--cpus-per-task=2", "--time=2"]
+    env = os.environ | {"XDG_CACHE_HOME": str(tmp_path), "SRUN_CPUS_PER_TASK": "2"}
+    command = ["sbatch", "--wait", *job, "--output=job", f"--wrap={tune}"]
+    done = subprocess.run(command, env=env, cwd=tmp_path, check=False, timeout=300)
+    assert done.returncode == 0, (tmp_path / "job").read_text()
+    tuning = read_advice(tmp_path / "a.json").tuning
+    assert tuning.trials[0].environment == {"OMP_NUM_THREADS": "1"} and tuning.trials[0].cut_short
+    assert tuning.rounds and not any("OMP_PLACES" in each.environment for each in tuning.trials)

@@ -226,8 +226,9 @@ WORK = {"round": 7, "serial": 1, "tasks": 2, "team": 6, "inner": 3, "one": 1, "p
 @pytest.mark.slow
 @needs("papi")
 @pytest.mark.parametrize("parallel_regions", [True, False])
-def test_counts_cover_every_thread_or_are_null(record, tmp_path, parallel_regions):
-    program = marked(tmp_path, COUNTED + SHAPES, "-DN=500", "-DCALLS=20")
+@pytest.mark.parametrize("compiler", ["gcc", pytest.param("clang-15", marks=needs("clang"))])
+def test_counts_cover_every_thread_or_are_null(record, tmp_path, parallel_regions, compiler):
+    program = marked(tmp_path, COUNTED + SHAPES, "-DN=500", "-DCALLS=20", compiler=compiler)
     found = record(program, source="papi", events=[FAULTS], parallel_regions=parallel_regions)
     work = {name: seen.counts[FAULTS] / 500 for name, seen in found.marked.items() if seen.counts}
     assert work == pytest.approx(WORK, rel=0.05)
@@ -237,13 +238,14 @@ def test_counts_cover_every_thread_or_are_null(record, tmp_path, parallel_region
 
 @pytest.mark.slow
 @needs("papi", "clang")
-def test_another_runtimes_team_is_counted_only_from_inside(record, tmp_path):
+def test_a_team_of_llvms_runtime_is_counted_from_inside_and_outside(record, tmp_path):
     source = """int main(void) { PARALLEL work(1);
         MARK("round", PARALLEL MARK("team", work(500); BARRIER)); }"""
     program = marked(tmp_path, COUNTED + source, compiler="clang-15")
     found = record(program, source="papi", events=[FAULTS])
-    assert found.marked["team"].counts[FAULTS] == pytest.approx(1500, rel=0.05)
-    assert (found.marked["round"].counts, found.uncounted) == ({}, {OTHER_THREADS})
+    for name in ("team", "round"):
+        assert found.marked[name].counts[FAULTS] == pytest.approx(1500, rel=0.05)
+    assert not found.uncounted
 
 
 @needs("papi")

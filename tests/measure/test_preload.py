@@ -17,7 +17,8 @@ from hwsweep.errors import HwsweepError
 from hwsweep.measure import callgrind
 from hwsweep.measure.preload.binaries import origins, require_watchable
 from hwsweep.measure.preload.names import short_name
-from hwsweep.measure.preload.recording import Recording, Steering
+from hwsweep.measure.preload.recording import Recording
+from hwsweep.measure.preload.steering import Steering
 from hwsweep.measure.probe import this_node
 from hwsweep.study.cpu import CpuPlatform
 from testbed.capabilities import needs
@@ -128,6 +129,49 @@ def test_steering_sets_one_region_and_respects_the_programs_own_limits(record, t
     with program.open("ab") as file:
         file.write(b"\0")
     assert record([program], steering=steering)[0].stdout == "2,1 2,1 2311\n"
+
+
+ALONE = r"""
+static long sum;
+static void add(long n) { __atomic_add_fetch(&sum, n, __ATOMIC_RELAXED); }
+static void inner(void) { _Pragma("omp parallel") _Pragma("omp single") add(100 * omp_get_num_threads()); }
+static void alone(int n) {
+    _Pragma("omp parallel") {
+        _Pragma("omp for schedule(dynamic)") for (int i = 0; i < n; i++) add(i);
+        _Pragma("omp single") { add(1000 * omp_get_num_threads()); INSIDE; }
+    }
+}
+int main(int argc, char **argv) {
+    alone(argc + 4);
+    AROUND for (int i = 0; i < 3; i++) { SECTION alone(argc + 4); }
+    printf("%ld\n", sum);
+}
+"""
+
+
+@pytest.mark.parametrize(
+    ("inside", "around", "section", "expected"),
+    [
+        ("", "", "", 4040),
+        ("inner()", "", "", 4840),
+        ("add(10000 * omp_get_level())", "", "", 44040),
+        ("", '_Pragma("omp for schedule(dynamic)")', "", 4040),
+        ("", '_Pragma("omp for ordered")', '_Pragma("omp ordered")', 4040),
+        ("", "", '_Pragma("omp sections nowait") {alone(0); _Pragma("omp section") add(1);}', 7043),
+        ("", "", 'int x; _Pragma("omp single copyprivate(x)") {x = 1; alone(0);} add(x);', 7043),
+    ],
+)
+def test_a_region_on_one_thread_acts_as_a_team_of_one(
+    record, tmp_path, inside, around, section, expected
+):
+    source = ALONE.replace("INSIDE", inside).replace("AROUND", around).replace("SECTION", section)
+    program = built(tmp_path, source)
+    place = record([program])[2]["alone"]
+    done, found, places = record([program], steering={place: Steering(1)})
+    assert (done.returncode, done.stdout) == (0, f"{expected}\n")
+    assert found.regions[place].threads == 1
+    if inside == "inner()":
+        assert found.regions[places["inner"]].nested_calls == 4
 
 
 def test_uneven_work_and_a_changing_team_are_noticed(record, tmp_path):
@@ -247,14 +291,14 @@ def test_an_instruction_that_the_simulator_lacks_is_named(tmp_path, handler, cau
     [
         ("main program", "main program"),
         ("water::flow", "water::flow"),
-        ("void each<std::map<int, std::less<int> >, f(T const&)::{lambda(int)#1}>(int)", "each<…>"),
+        ("void each<map<int, less<int> >, f(T const&)::{lambda(int)#1}>(int)", "each<…> in f"),
         ("std::vector<int, A<int> > ns::Grid<3>::sum[abi:cxx11](int) const &", "ns::Grid<…>::sum"),
         ("(anonymous namespace)::step(void (*)(int))", "step"),
         ("run(int)::{lambda(long)#2}::operator()(long) const", "run::{lambda#2}::operator()"),
         ("unsigned long operator<< <double>(V<double>&, int)", "operator<< <…>"),
         ("V::operator unsigned int() const", "V::operator unsigned int"),
         ("V::operator>(V const&)", "V::operator>"),
-        ("n::" * 500 + "f()", "…" + ("n::" * 500 + "f")[-99:]),
+        ("n::" * 500 + "f()", "…" + ("n::" * 500 + "f")[-79:]),
     ],
     ids=range(10),
 )
@@ -307,9 +351,9 @@ def test_static_binaries_and_other_runtimes_are_named(tmp_path):
     require_watchable(str(built(tmp_path, source)))
     with pytest.raises(HwsweepError, match="is a static binary"):
         require_watchable(str(built(tmp_path, source, "-static")))
-    # Only its name is needed of LLVM's runtime.
-    stand_in = built(tmp_path, "int x;", "-shared", "-Wl,-soname,libomp.so.5")
-    with pytest.raises(HwsweepError, match="uses LLVM's OpenMP runtime"):
+    # Only its name is needed of NVIDIA's runtime.
+    stand_in = built(tmp_path, "int x;", "-shared", "-Wl,-soname,libnvomp.so")
+    with pytest.raises(HwsweepError, match=r"uses NVIDIA's OpenMP runtime.*hwsweep tune"):
         require_watchable(
             str(built(tmp_path, source, "-fno-openmp", "-Wl,--no-as-needed", stand_in))
         )

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from hwsweep.measure.preload.recording import Recording, Steering
+from hwsweep.measure.preload.recording import Recording
+from hwsweep.measure.preload.steering import Steering
 from hwsweep.measure.probe import this_node
 from hwsweep.study.cpu import CpuPlatform
 from testbed.capabilities import needs

@@ -12,6 +12,7 @@ import pytest
 
 from hwsweep.errors import HwsweepError
 from hwsweep.measure.launch.launcher import OVERLAP, OWN_BINDING
+from hwsweep.measure.launch.outcome import _failure
 from hwsweep.measure.launch.placement import Placement
 from hwsweep.measure.topology import Topology, read_topology
 from hwsweep.study.ranks import launcher_ranks, mpi_command, nodes_for
@@ -123,6 +124,14 @@ def test_the_users_own_binding_is_kept_and_its_overlap_reported(runs):
 def test_a_run_ends_as_its_first_failing_rank_does(runs, ending, code):
     run = runs.run(f"mpirun.mpich -n 2 ./ranks {ending}", ranks=2, accepted=(0, 1))
     assert run.code == code and (run.peak_bytes is None) == (code != 1)
+
+
+@pytest.mark.parametrize(("launchers", "code"), [(3, 3), (13, -13), (141, -13), (9, -13)])
+def test_a_pipe_that_the_launcher_closed_does_not_hide_an_aborts_code(tmp_path, launchers, code):
+    """The statuses are given here, since MPICH loses this race only now and then."""
+    (errors := tmp_path / "errors").touch()
+    launch = SimpleNamespace(errors=errors, accepted=())
+    assert _failure(launch, launchers, [-signal.SIGPIPE]) == code
 
 
 @with_mpi

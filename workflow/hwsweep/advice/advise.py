@@ -1,7 +1,6 @@
 """From a program or files to advice."""
 
 import os
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -21,6 +20,7 @@ from hwsweep.advice.profile import (
     profile_program,
 )
 from hwsweep.analyses.minimal.result import AdvisorCard
+from hwsweep.errors import HwsweepError
 from hwsweep.measure.preload.binaries import require_watchable, why_no_regions
 from hwsweep.measure.topology import read_topology
 from hwsweep.measure.user_runs.running import Runner
@@ -94,7 +94,10 @@ def advise_on_program(
     """Whatever can be refused is refused before the program runs."""
     require_watchable(command[0])
     here, rank = read_topology().hardware, own_rank()
-    model = find_model(root, platform, here)
+    try:
+        model = find_model(root, platform, here)
+    except HwsweepError as error:
+        raise HwsweepError(f"{error} `hwsweep tune` needs no study.") from None
     fitted = model.open(source)
     profile, runner = program_for(model, command, any_cpu, will_verify, once, consent)
     assert profile.outcome
@@ -122,11 +125,5 @@ def advise_on_program(
             "The program's own threads run regions side by side. Each is advised as if it ran "
             "alone, with no binding, and its share of the time is not known."
         )
-    # libgomp's default is dynamic.
-    schedule = re.search(
-        "static|dynamic|guided|$", os.environ.get("OMP_SCHEDULE", "dynamic").lower()
-    )
-    add_advice(
-        advice, profile, fitted, replace(room, runtime_schedule=schedule[0] if schedule else None)
-    )
+    add_advice(advice, profile, fitted, room)
     return advice, runner

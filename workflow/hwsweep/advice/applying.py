@@ -5,6 +5,7 @@ only on evidence from runs, and without that the program gets only settings for 
 """
 
 import os
+import shutil
 import signal
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -16,7 +17,8 @@ from hwsweep.advice.document import Advice, Region
 from hwsweep.advice.launch import cache_folder, own_rank
 from hwsweep.errors import HwsweepError
 from hwsweep.files import file_sha256
-from hwsweep.measure.preload.recording import Place, Recording, Steering
+from hwsweep.measure.preload.recording import Recording
+from hwsweep.measure.preload.steering import Place, Steering
 from hwsweep.measure.probe import Node, this_node
 from hwsweep.study.cpu import CpuPlatform
 
@@ -67,7 +69,8 @@ def place_of(region: Region) -> Place:
 
 
 def local_node() -> Node:
-    return this_node(CpuPlatform(), cache_folder() / "build")
+    compiler = next(filter(shutil.which, ("gcc", "cc", "clang", "icx")), "gcc")
+    return this_node(CpuPlatform(compiler=compiler), cache_folder() / "build")
 
 
 def offer_for(advice: Advice, command: Sequence[str]) -> Offer:
@@ -82,14 +85,20 @@ def offer_for(advice: Advice, command: Sequence[str]) -> Offer:
     modules = {region.module for region in advice.regions}
     is_same = Path(command[0]).name in {*modules, Path((advice.command or [""])[0]).name}
     if not (is_same or modules & named.keys()):
-        names = ", ".join(sorted(map(str, modules)))
+        names = ", ".join(sorted(map(str, modules))) or (advice.command or ["no program"])[0]
         warnings.append(f"This advice is for {names}, which the command does not name.")
-    if not any(region.applied for region in advice.regions):
+    if not (advice.tuning or any(region.applied for region in advice.regions)):
         warnings.append("This advice has no setting for any region.")
+    if advice.tuning and advice.tuning.cpus != len(os.sched_getaffinity(0)):
+        warnings.append(f"It was tuned on {advice.tuning.cpus} CPU(s), so it is left alone here.")
+        return Offer(Plan(), Plan(), warnings)
     # Behind another launcher there may be several ranks, which would all be bound to one core.
     keeps = is_same and not changed and not own_rank()
     beside = advice.preload_environment if keeps else {}
     whole = {k: v for k, v in advice.environment.items() if keeps and k != _NEEDS_EVIDENCE}
+    if advice.tuning and _NEEDS_EVIDENCE in advice.environment:
+        # They were timed only together with it.
+        whole = {}
     regions = [r for r in advice.regions if r.module not in changed and _changes(r, beside)]
     return Offer(Plan(regions, beside), Plan((), whole), warnings)
 
@@ -132,10 +141,16 @@ def decide(advice: Advice, command: Sequence[str], stdin: str | None) -> Decisio
             needs_check = True
         elif not evidence.same_results:
             held.setdefault(str(evidence.reason), []).append(region)
-    if checked and passed and not lapse:
+    # Tuning may find a schedule for the whole process, and nothing for single regions.
+    has_schedule = _NEEDS_EVIDENCE in offered.variables
+    if checked and not lapse and (passed or (has_schedule and checked.preload_environment)):
         return Decision(
             Plan(passed, checked.preload_environment), held, needs_check, offer.warnings
         )
+    if has_schedule:
+        reason = lapse or "it was not found to leave the results as they are"
+        offer.warnings.append(f"{_NEEDS_EVIDENCE} is held back: {reason}.")
+        needs_check |= bool(lapse)
     if checked and checked.environment_difference:
         warning = (
             f"The settings for the whole process are held back: {checked.environment_difference}."

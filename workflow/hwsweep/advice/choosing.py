@@ -1,6 +1,7 @@
 """From the model's predicted regrets to advice that a person can act on."""
 
-from dataclasses import dataclass
+import os
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,11 @@ import pandas as pd
 from hwsweep.advice.directives import static_chunk
 from hwsweep.advice.document import Advice, Applied, Region, Setting
 from hwsweep.advice.profile import Profile
+from hwsweep.advice.schedules import runtime_schedule
 from hwsweep.learn.likeness import Resemblance
 from hwsweep.learn.sweeps import LOG_INSTRUCTIONS, Floats, log_instructions
 from hwsweep.store.schema import COUNTER
+from hwsweep.study.objectives import PI
 
 # A predicted gain below this is within the sweeps' noise, and not worth an edit.
 _WORTH_AN_EDIT = np.log(1.05)
@@ -20,6 +23,8 @@ _UNEVEN, _LONG_CALL_S = 0.25, 100e-6
 # Handing out an iteration takes about 0.1 µs, which is 5% of this.
 _LONG_ITERATION_S = 2e-6
 _LIKELY, _UNLIKELY = 0.75, 0.4
+# Of the time in regions, the most that may have no prediction if the program is to have one.
+_MOST_UNPREDICTED = 0.2
 _KEEPS_ITS_TEAM = {
     "threadprivate": "only if it shares no threadprivate data with regions of another team size",
     "omp_set_num_threads": "the program calls omp_set_num_threads, and may rest on that",
@@ -33,12 +38,14 @@ class Room:
     threads: int
     # Processes that were all bound alike would share the same cores.
     may_bind: bool = True
-    # The kind that its schedule(runtime) loops ran under.
-    runtime_schedule: str | None = None
+    # OMP_SCHEDULE as the program had it.
+    runtime_schedule: str | None = field(default_factory=lambda: os.environ.get("OMP_SCHEDULE"))
 
 
 def add_advice(advice: Advice, profile: Profile, model: Any, room: Room) -> None:
     regret_model, regions = model[advice.objective], profile.regions
+    for region in regions:
+        region.schedule = runtime_schedule(region, room.runtime_schedule)
     rows = profile.signatures.reindex(columns=sorted({*profile.signatures, *regret_model.features}))
     rows[LOG_INSTRUCTIONS] = log_instructions(rows)
     needed = [COUNTER + name for name in advice.counters]
@@ -57,12 +64,13 @@ def add_advice(advice: Advice, profile: Profile, model: Any, room: Room) -> None
     too_many = settings["threads"] > max(room.threads, settings["threads"].min())
     predicted = np.where(too_many, np.inf, regret_model.predict_log_regret(rows))
     for region, regrets in zip(regions, predicted, strict=True):
-        _allow_for_uneven_work(region, settings, regrets, room)
+        _allow_for_uneven_work(region, settings, regrets)
     chances, likeness = regret_model.chance_near_best(rows), model["likeness"].of(rows)
     for region, regrets, chance, resemblance in zip(
         regions, predicted, chances, likeness, strict=True
     ):
         chosen = _choose(region, settings, regrets, room)
+        region.speedup = _speedup(region, settings, regrets, chosen, advice.objective)
         _rate(region, resemblance, float(chance[chosen]), advice)
         if profile.is_partial:
             region.confidence = "low"
@@ -70,13 +78,31 @@ def add_advice(advice: Advice, profile: Profile, model: Any, room: Room) -> None
     advice.preload_environment = _beside_preloading(regions)
 
 
-def _allow_for_uneven_work(
-    region: Region, settings: pd.DataFrame, regrets: Floats, room: Room
-) -> None:
+def beat_fixed_setting(advice: Advice) -> bool:
+    """Whether the model clearly did, on regions that it never saw."""
+    strict = advice.strict_regret
+    return bool(strict and np.log(strict["fixed"] / strict["advice"]) > _WORTH_AN_EDIT)
+
+
+def program_speedup(advice: Advice) -> float | None:
+    """By Amdahl's law, with all of the advice. None if too much of it would be a guess."""
+    regions = [region for region in advice.regions if region.calls]
+    # A file's shares leave out the time between regions.
+    if not advice.command or any(region.share is None for region in regions):
+        return None
+    shares = [(region.share or 0, region.speedup) for region in regions]
+    unknown = sum(share for share, speedup in shares if not speedup)
+    if unknown >= _MOST_UNPREDICTED * sum(share for share, _ in shares):
+        return None
+    left = 1 - sum(share * (1 - 1 / speedup) for share, speedup in shares if speedup)
+    return 1 / left if left > 0 else None
+
+
+def _allow_for_uneven_work(region: Region, settings: pd.DataFrame, regrets: Floats) -> None:
     """Counts are summed over the threads, so the model cannot see it."""
     thread_seconds = (region.seconds or 0) * (region.threads or 1)
     if (
-        _running_schedule(region, room) == "dynamic"
+        _running_schedule(region) == "dynamic"
         and 0 < _LONG_ITERATION_S * region.iterations < thread_seconds
     ):
         # Dynamic costs it little, and may be hiding uneven work. Nothing else can promise more.
@@ -91,9 +117,9 @@ def _allow_for_uneven_work(
         )
 
 
-def _running_schedule(region: Region, room: Room) -> str | None:
-    has = region.has or ()
-    return room.runtime_schedule if "runtime" in has and "omp_set_schedule" not in has else None
+def _running_schedule(region: Region) -> str | None:
+    """Its kind, without the chunk."""
+    return region.schedule and region.schedule.partition(",")[0]
 
 
 def _own_schedules(region: Region) -> set[str]:
@@ -158,7 +184,7 @@ def _choose(region: Region, settings: pd.DataFrame, regrets: Floats, room: Room)
     as_it_is = np.where(_without_edit(region, settings), regrets, np.inf)
     as_it_is = as_it_is if np.isfinite(as_it_is).any() else regrets
     own, has = _own_schedules(region), region.has or []
-    now = _running_schedule(region, room)
+    now = _running_schedule(region)
     reachable, ideal = _plainest(settings, as_it_is, now), _plainest(settings, regrets)
     edit = as_it_is.min() > regrets.min() + _WORTH_AN_EDIT and settings["threads"][ideal] > 1
     edit = edit and not _without_edit(region, settings)[ideal]
@@ -181,10 +207,7 @@ def _choose(region: Region, settings: pd.DataFrame, regrets: Floats, room: Room)
     if stays or "runtime" not in own:
         applied.schedule, applied.chunk = None, 0
     if edit:
-        region.needs_edit.append(
-            f"schedule({best.schedule_text}) on its loop, if it has one: "
-            "OMP_SCHEDULE reaches only schedule(runtime) loops"
-        )
+        region.needs_edit.append(f"schedule({best.schedule_text}) on its loop, if it has one")
     elif chunk := _other_chunk(region, best):
         region.needs_edit.append(
             f"schedule({best.schedule_text}): its source fixes a chunk of {chunk}"
@@ -200,6 +223,35 @@ def _choose(region: Region, settings: pd.DataFrame, regrets: Floats, room: Room)
     return chosen
 
 
+def _speedup(
+    region: Region, settings: pd.DataFrame, regrets: Floats, chosen: int, objective: str
+) -> float | None:
+    """None if the study swept nothing like the way that it runs now."""
+    assert region.advice
+    now = (settings["threads"] == region.threads).to_numpy() & np.isfinite(regrets)
+    if region.threads != 1 and region.schedule:
+        kind, _, chunk = region.schedule.partition(",")
+        now &= (settings["schedule"] == kind).to_numpy()
+        now = _narrowed(now, settings["chunk"].clip(lower=1) == int(chunk or 1))
+    elif region.threads != 1:
+        now &= _without_edit(region, settings)
+    if not now.any() or (now[chosen] and _other_chunk(region, region.advice)):
+        return None
+    # How its threads are bound now is not known, so no gain is claimed from binding them.
+    now = _narrowed(now, settings["affinity"] == settings["affinity"][chosen])
+    gain = 0 if now[chosen] else regrets[now].min() - regrets[chosen]
+    if objective == PI.name:
+        # Pi is threads × time².
+        gain = (gain + np.log(region.advice.threads / (region.threads or 1))) / 2
+    return round(float(np.exp(gain)), 3)
+
+
+def _narrowed(rows: Any, wanted: pd.Series) -> Any:
+    """To those that are wanted, if any is."""
+    both = rows & wanted.to_numpy()
+    return both if both.any() else rows
+
+
 def _rate(region: Region, resemblance: Resemblance, chance: float, advice: Advice) -> None:
     region.likeness, region.chance_near_best = resemblance.degree, round(chance, 3)
     region.resembles = None if resemblance.degree == "unlike" else resemblance.region
@@ -210,8 +262,7 @@ def _rate(region: Region, resemblance: Resemblance, chance: float, advice: Advic
         )
     if region.nested_calls:
         region.notes.append("Its calls inside other regions are neither counted nor steered.")
-    strict = advice.strict_regret
-    is_proven = strict is not None and np.log(strict["fixed"] / strict["advice"]) > _WORTH_AN_EDIT
+    is_proven = beat_fixed_setting(advice)
     if resemblance.degree == "unlike" or chance < _UNLIKELY:
         region.confidence = "low"
     elif resemblance.degree == "close" and chance >= _LIKELY and is_proven and not resemblance.work:
@@ -232,12 +283,13 @@ def _for_all(
         # Its time now stands for that of its best setting at the thread count that it ran on.
         now = regrets[(settings["threads"] == region.threads) & np.isfinite(regrets)]
         costs += (region.seconds or 1) * np.exp(regrets - (now.min() if len(now) else 0))
-    best = _setting(settings, _plainest(settings, np.log(costs), room.runtime_schedule), room)
+    # The dearest region comes first. Two runtimes in one process have different defaults.
+    running = [kind for kind in map(_running_schedule, regions) if kind]
+    best = _setting(settings, _plainest(settings, np.log(costs), next(iter(running), None)), room)
     found = {"OMP_NUM_THREADS": str(best.threads)}
     if best.affinity and best.threads > 1:
         found |= {"OMP_PROC_BIND": best.affinity, "OMP_PLACES": "cores"}
-    is_new = best.schedule not in (None, room.runtime_schedule)
-    if is_new and any("runtime" in _own_schedules(region) for region in regions):
+    if best.schedule and any(kind != best.schedule for kind in running):
         found["OMP_SCHEDULE"] = best.schedule_text
     return found
 

@@ -63,7 +63,7 @@ class Checked(BaseModel):
     conditions: Conditions
     # The user's command, if that judged the results.
     check: str | None = None
-    # What went with the regions' settings in the runs that passed.
+    # What went with the regions' settings, or with a tuned schedule, in the runs that passed.
     preload_environment: Environment = {}
     # How `environment` changed the results, if it did.
     environment_difference: str | None = None
@@ -84,6 +84,8 @@ class Region(BaseModel):
     seconds: float | None = None
     share: float | None = None
     threads: int | None = None
+    # That its schedule(runtime) loops ran under, such as dynamic,1.
+    schedule: str | None = None
     # Its loops' schedules other than static, and what else it or its program sets.
     # None where that is not known.
     has: list[str] | None = None
@@ -99,6 +101,8 @@ class Region(BaseModel):
     advice: Setting | None = None
     confidence: str | None = None
     chance_near_best: float | None = None
+    # Its time now over its time as advised: predicted by `advise`, and measured by `tune`.
+    speedup: float | None = None
     clauses: str | None = None
     # What can be done with no edit, and what cannot.
     applied: Applied | None = None
@@ -129,6 +133,49 @@ class Verification(BaseModel):
     not_applied: list[str] = []
 
 
+class Gain(BaseModel):
+    """From paired runs: the ratio of the two sides' geometric means, and its 95% interval."""
+
+    speedup: float
+    interval: tuple[float, float]
+    pairs: int
+
+
+class Trial(BaseModel):
+    environment: Environment
+    # How many regions had settings of their own, and how many sets of those the run went through.
+    regions: int = 0
+    arms: int = 1
+    seconds: float
+    cut_short: bool = False
+    # How it crashed or changed the results, as a clause.
+    fault: str | None = None
+
+
+class Tuning(BaseModel):
+    """What `hwsweep tune` measured."""
+
+    # What is advised.
+    choice: Literal["as it is", "environment", "regions"]
+    cpus: int
+    runs: int
+    seconds: float
+    # What ordered the first tries, if a study did.
+    ordered_by: str | None = None
+    trials: list[Trial]
+    best_environment: Environment = {}
+    # The final runs: each round has the seconds of its sides, which are named like the choice.
+    rounds: list[dict[str, float]] = []
+    environment_gain: Gain | None = None
+    regions_gain: Gain | None = None
+    regions_gain_over_environment: Gain | None = None
+    # How many CPUs other programs kept busy, in the worst of those rounds.
+    other_cpus: float = 0
+    # False if it was given no standard input, and never asked for any.
+    reads_input: bool = True
+    launcher: str | None = None
+
+
 class Advice(BaseModel):
     format_version: int
     command: list[str] | None = None
@@ -148,6 +195,7 @@ class Advice(BaseModel):
     notes: list[str] = []
     checked: Checked | None = None
     verification: Verification | None = None
+    tuning: Tuning | None = None
 
 
 def read_advice(path: Path) -> Advice:
@@ -157,7 +205,7 @@ def read_advice(path: Path) -> Advice:
     except (ValueError, RecursionError) as error:
         cause = explain(error.errors()[0]) if isinstance(error, ValidationError) else error
         raise HwsweepError(
-            f"{path} is not advice that `hwsweep advise --json` wrote: {cause}"
+            f"{path} is not advice that `hwsweep advise --json` or `hwsweep tune` wrote: {cause}"
         ) from None
     if advice.format_version > FORMAT_VERSION:
         raise HwsweepError(f"{path} is of a newer hwsweep. Upgrade this one.")

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 from hwsweep.advice.applying import Plan, place_of
 from hwsweep.advice.document import Evidence, Region
@@ -11,6 +12,8 @@ from hwsweep.measure.preload.recording import Recorded
 log = logging.getLogger(__name__)
 # Enough to find three culprits among some thirty regions.
 MOST_TRIALS = 24
+# A region, or one of its settings.
+T = TypeVar("T")
 
 
 class Search:
@@ -59,13 +62,13 @@ class Search:
 
 
 def bisect(
-    regions: Sequence[Region], difference: Callable[[list[Region]], str | None]
-) -> tuple[list[Region], dict[int, str]]:
+    regions: Sequence[T], difference: Callable[[list[T]], str | None]
+) -> tuple[list[T], dict[int, str]]:
     """Those that passed together, and why not for each other one by its `id`.
 
     Every group is tried on top of those kept so far, since settings can be wrong only together.
     """
-    kept: list[Region] = []
+    kept: list[T] = []
     reasons: dict[int, str] = {}
     groups, tried = [list(regions)], set()
     while groups:

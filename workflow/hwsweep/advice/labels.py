@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 _MONTH = "Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec"
 _DATE = re.compile(
-    r"(?<!\d)\d\d?:\d\d:\d\d(?:[.,]\d+)?(?: ?[AP]M)?|(?<![\d.])\d{4}[-/]\d\d[-/]\d\d(?!\d)T?"
+    r"(?<!\d)\d\d?:\d\d:\d\d(?:[.,]\d+)?(?: ?[AP]M)?(?:(?: [A-Z]{3,4})? 20\d\d$)?"
+    r"|(?<![\d.])\d{4}[-/]\d\d[-/]\d\d(?!\d)T?"
     r"|\b\d+m\d+\.\d+s\b|\b\d\d?/\d\d?/\d{4}\b|\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)\b"
     rf"|(?:\d\d? +)?\b(?:{_MONTH})\b(?: +\d\d?\b(?!:))?"
 )

@@ -1,6 +1,8 @@
 """Finding a study's model for advice, and refusing one that does not fit."""
 
-from collections.abc import Collection
+import os
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -38,7 +40,21 @@ class Model(Generic[C_co]):
         return trained(self.folder, self.card.outcome)
 
     def open(self, source: str | None = None, counters: Collection[str] | None = None) -> Any:
-        return load_model(self.folder, source, counters)
+        with _process_restored():
+            return load_model(self.folder, source, counters)
+
+
+@contextmanager
+def _process_restored() -> Iterator[None]:
+    """scikit-learn sets KMP_ variables, and under OMP_PROC_BIND its own OpenMP runtime binds us to
+    one core. The program's runs would inherit both."""
+    cpus, names = os.sched_getaffinity(0), set(os.environ)
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cpus)
+        for name in set(os.environ) - names:
+            del os.environ[name]
 
 
 # For settings or for offloading.

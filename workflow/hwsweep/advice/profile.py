@@ -26,7 +26,8 @@ from hwsweep.measure.papi.earlier_groups import Groups
 from hwsweep.measure.papi.events import choose_events
 from hwsweep.measure.papi.trial import papi_trial
 from hwsweep.measure.preload.binaries import origins, traits
-from hwsweep.measure.preload.recording import Place, Recorded, Recording, Seen
+from hwsweep.measure.preload.recording import Recorded, Recording, Seen
+from hwsweep.measure.preload.steering import Place
 from hwsweep.measure.probe import Node, this_node
 from hwsweep.measure.user_runs.file_use import FileUse, FileWatch, watching_library
 from hwsweep.measure.user_runs.running import Outcome, Runner
@@ -155,18 +156,8 @@ def profile_program(
     if any(later.interrupted for later in outcomes[1:]):
         raise Interrupted("Stopped.")
     timed = not (runs[0] and node.source == "simulated")
-    regions = _regions(found, timed)
-    rows = [_signature([run.regions.get(place) for run in found], inputs) for place in regions]
-    for (place, region), row in zip(regions.items(), rows, strict=True):
-        if _did_other_work([run.regions.get(place) for run in found], row[INSTRUCTIONS]):
-            region.notes.append(
-                "Its counts do not fit its first run: it mostly waits, or did other work when run "
-                "again, as after a checkpoint or with input that can be read only once."
-            )
-            row |= dict.fromkeys(row, np.nan)
-        elif effect and np.isnan(row[INSTRUCTIONS]) and not to_offload:
-            thread_s = found[0].regions[place].quickest_call_s * row[THREADS]
-            row[INSTRUCTIONS] = thread_s * _TYPICAL_INSTRUCTIONS_PER_S
+    regions = regions_of(found, timed)
+    signatures = signatures_of(regions, found, inputs, bool(effect) and not to_offload)
     notes = sorted({error for run in found for error in run.errors | run.uncounted})
     if effect:
         may_skip_times = node.source == "simulated" and not to_offload
@@ -190,10 +181,31 @@ def profile_program(
     ]
     if not timed:
         notes.append("It ran only once, under the simulator, so there are no times.")
-    first, signatures = found[0], pd.DataFrame(rows)
+    first = found[0]
     profile = Profile(list(regions.values()), signatures, outcomes[0], first.side_by_side, notes)
     profile.peak_bytes, profile.is_partial = first.peak_bytes, bool(effect)
     return profile
+
+
+def signatures_of(
+    regions: dict[Place, Region], runs: list[Recorded], inputs: ModelInputs, guess_work: bool
+) -> pd.DataFrame:
+    """A row for each region. One whose counts cannot be trusted gets a note instead.
+
+    With `guess_work`, instructions that were not counted are estimated from the first run's times.
+    """
+    rows = [_signature([run.regions.get(place) for run in runs], inputs) for place in regions]
+    for (place, region), row in zip(regions.items(), rows, strict=True):
+        if _did_other_work([run.regions.get(place) for run in runs], row[INSTRUCTIONS]):
+            region.notes.append(
+                "Its counts do not fit its first run: it mostly waits, or did other work when run "
+                "again, as after a checkpoint or with input that can be read only once."
+            )
+            row |= dict.fromkeys(row, np.nan)
+        elif guess_work and np.isnan(row[INSTRUCTIONS]):
+            thread_s = runs[0].regions[place].quickest_call_s * row[THREADS]
+            row[INSTRUCTIONS] = thread_s * _TYPICAL_INSTRUCTIONS_PER_S
+    return pd.DataFrame(rows)
 
 
 def _did_other_work(runs: list[Seen | None], instructions: float) -> bool:
@@ -206,8 +218,8 @@ def _did_other_work(runs: list[Seen | None], instructions: float) -> bool:
     )
 
 
-def _regions(runs: list[Recorded], timed: bool) -> dict[Place, Region]:
-    """The dearest first."""
+def regions_of(runs: list[Recorded], timed: bool) -> dict[Place, Region]:
+    """The first run's regions, the dearest first, with the counts of all the runs."""
     first, regions = runs[0], {}
     for module in {seen.path for seen in first.regions.values()}:
         places = [place for place, seen in first.regions.items() if seen.path == module]

@@ -1,12 +1,13 @@
 """The gain from pairs of timed runs, of which only the undisturbed count."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import stdtrit
 
-from hwsweep.advice.document import Verification
+from hwsweep.advice.document import Gain, Verification
 from hwsweep.study.config import QUIET_CPUS
 
 log = logging.getLogger(__name__)
@@ -59,19 +60,27 @@ def _undisturbed(pairs: list[Pair]) -> list[Pair]:
     return [p for p in pairs if p.other_cpus < QUIET_CPUS and (p[:3] <= most_s).all()]
 
 
-def _gain(pairs: list[Pair]) -> Verification:
-    from scipy.stats import ttest_1samp
-
-    without, with_ = [p.without_s for p in pairs], [p.with_s + p.launch_s for p in pairs]
+def paired_gain(without: Sequence[float], with_: Sequence[float]) -> Gain:
     logs = np.log(np.divide(without, with_))
-    low, high = np.exp(ttest_1samp(logs, 0).confidence_interval(0.95))
+    margin = stdtrit(len(logs) - 1, 0.975) * logs.std(ddof=1) / len(logs) ** 0.5
+    low, high = np.exp([logs.mean() - margin, logs.mean() + margin])
+    return Gain(speedup=np.exp(logs.mean()), interval=(low, high), pairs=len(logs))
+
+
+def verdict(gain: Gain) -> str:
     # As they are printed, so that no gain has an interval that starts at 1.00.
-    shown_low, shown_high = (float(f"{each:.3g}") for each in (low, high))
+    low, high = (float(f"{each:.3g}") for each in gain.interval)
+    return "gain" if low > 1 else "loss" if high < 1 else "no clear difference"
+
+
+def _gain(pairs: list[Pair]) -> Verification:
+    without, with_ = [p.without_s for p in pairs], [p.with_s + p.launch_s for p in pairs]
+    gain = paired_gain(without, with_)
     return Verification(
         seconds_without=without,
         seconds_with=with_,
         launch_seconds=[pair.launch_s for pair in pairs],
-        speedup=np.exp(logs.mean()),
-        interval=(low, high),
-        verdict="gain" if shown_low > 1 else "loss" if shown_high < 1 else "no clear difference",
+        speedup=gain.speedup,
+        interval=gain.interval,
+        verdict=verdict(gain),
     )

@@ -4,9 +4,9 @@ import os
 import re
 import shlex
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import file_digest
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,7 +16,7 @@ from hwsweep.advice.comparing import Finding, Output, compare
 from hwsweep.advice.launch import cache_folder
 from hwsweep.errors import HwsweepError, Interrupted
 from hwsweep.measure.preload.binaries import find_program
-from hwsweep.measure.preload.recording import Recorded
+from hwsweep.measure.preload.recording import Recorded, Recording
 from hwsweep.measure.user_runs.file_use import FileUse, FileWatch, watching_library
 from hwsweep.measure.user_runs.running import Outcome, Runner
 
@@ -36,6 +36,12 @@ class Run:
     recorded: Recorded
     # How the user's check failed, if it did.
     complaint: str | None
+
+    @property
+    def last_words(self) -> str:
+        """The end of what it printed."""
+        texts = (self.outputs[title, 1][1].content.strip() for title in reversed(_STREAMS.values()))
+        return " ".join(next(filter(None, texts), b"")[-300:].decode(errors="replace").split())
 
 
 def check_command(text: str) -> list[str]:
@@ -66,27 +72,46 @@ class TrialRuns:
         self.references: list[Run] = []
         # Files that hold what a run wrote whose results differed.
         self.tainted: set[Path] = set()
-        self._node = local_node()
-        self._library = watching_library(self._node.builder)
+        self.node = local_node()
+        self._library = watching_library(self.node.builder)
+
+    @property
+    def patience_s(self) -> float:
+        return _PATIENCE * max(run.outcome.seconds for run in self.references) + _GRACE_S
 
     def run(self, plan: Plan, records: bool = False) -> Run:
-        env, timeout_s = {**os.environ, **plan.variables}, None
-        if plan:
-            timeout_s = _PATIENCE * max(run.outcome.seconds for run in self.references) + _GRACE_S
+        recording = plan.recording(self.node, None) if plan.regions else None
+        return self.launch(plan.variables, recording, records, self.patience_s if plan else None)
+
+    def launch(
+        self,
+        variables: Mapping[str, str],
+        recording: Recording | None = None,
+        records: bool = False,
+        timeout_s: float | None = None,
+        launcher: Path | None = None,
+    ) -> Run:
+        """If it `records`, the recording is given a folder."""
+        env = {**os.environ, **variables}
         with TemporaryDirectory(prefix="run-", dir=cache_folder()) as name:
             folder = Path(name)
-            recording = plan.recording(self._node, folder if records else None)
-            env = recording.environment(env) if plan.regions else env
+            if recording:
+                recording = replace(recording, folder=folder if records else None)
+                env = recording.environment(env)
             watch = FileWatch(self._library, folder)
-            outcome = self.runner.again(self.command, watch.environment(env), folder, timeout_s)
+            # Through sh, since programs may be barred from running in the cache.
+            words = ["/bin/sh", str(launcher), *self.command] if launcher else self.command
+            outcome = self.runner.again(words, watch.environment(env), folder, timeout_s)
             files = watch.read(self.command)
             if outcome.interrupted:
-                self.tainted |= files.written.keys() if plan else set()
+                if variables or recording or launcher:
+                    self.tainted |= files.written.keys()
                 raise Interrupted("Stopped while verifying.")
             self.tainted -= {path for path, start in files.written.items() if not start}
             outputs = dict(_outputs(folder, files, outcome.seconds))
-            recorded = recording.read() if records else Recorded()
-            return Run(outcome, files, outputs, recorded, self._complaint(folder / "stdout"))
+            recorded = recording.read() if recording and records else Recorded()
+            complaint = None if outcome.timed_out else self._complaint(folder / "stdout")
+            return Run(outcome, files, outputs, recorded, complaint)
 
     def plain(self) -> Run:
         run = self.run(Plan())
@@ -112,12 +137,12 @@ class TrialRuns:
         changed = {path for run in self.references for path in run.files.changed}
         return sorted(changed & {path for run in self.references for path in run.files.read})
 
-    def why_no_evidence(self) -> str | None:
+    def why_no_evidence(self, needs_files: bool = True) -> str | None:
         """From the plain runs alone."""
         first = self.references[0]
         if self.check:
             return None
-        if unwatched := sorted(first.files.unwatched):
+        if needs_files and (unwatched := sorted(first.files.unwatched)):
             return f"the files that {unwatched[0]} writes cannot be seen"
         if any(run.outputs.keys() != first.outputs.keys() for run in self.references):
             return "plain runs write different sets of files"
@@ -146,10 +171,18 @@ class TrialRuns:
                 return f"{name} {found}"
         return None
 
+    def sure_difference(self, run: Run, plan: Plan) -> str | None:
+        """In what is stable, for a program of which there can be no full evidence."""
+        if run.outcome.exit_status != self.exit_status:
+            return f"the program {run.outcome}"
+        findings = self._findings(run, plan.variables.get("OMP_NUM_THREADS"))
+        return next((f"{name} {f.difference}" for name, f in findings if f.difference), None)
+
     def _findings(self, run: Run, threads: str | None) -> Iterator[tuple[str, Finding]]:
         for key, (name, output) in run.outputs.items():
             plain = [each.outputs[key][1] for each in self.references if key in each.outputs]
-            yield name, compare(plain, output, self.command, threads)
+            if len(plain) == len(self.references):
+                yield name, compare(plain, output, self.command, threads)
 
 
 def _outputs(

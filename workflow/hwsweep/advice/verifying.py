@@ -57,6 +57,8 @@ def verify(
                 some_files(sorted(trials.tainted)),
             )
     advice.format_version, advice.verification = FORMAT_VERSION, found
+    if advice.tuning:
+        advice.tuning.reads_input = runner.may_read_input
 
 
 def _verification(
@@ -68,6 +70,8 @@ def _verification(
         trials.references.append(trials.plain())
     # A slow writer had sent nothing when the fingerprint was taken.
     stdin = stdin or (STREAM if trials.runner.has_piped_input else None)
+    if advice.tuning and not stdin:
+        trials.runner.give_no_input()
     read = {path for run in trials.references for path in run.files.read}
     advice.checked = checked = Checked(
         conditions=conditions_of(trials.command, inputs_among(read), stdin),
@@ -116,7 +120,8 @@ def _timing(
         runs = {side: _metered(sides[side]) for side in order.sample(list(sides), 2)}
         (without, load), (with_, load_with) = runs["without"], runs["with"]
         _require_same(trials, plan, without, with_, compares)
-        launch_s, load_launch = _launch(advice, trials)
+        # A tuning has a launcher, which takes a few milliseconds.
+        launch_s, load_launch = (0, 0) if advice.tuning else _launch(advice, trials)
         seconds = without.outcome.seconds, with_.outcome.seconds, launch_s
         return Pair(*seconds, max(load, load_with, load_launch))
 

@@ -36,6 +36,7 @@ def add_options(added: argparse.ArgumentParser) -> None:
     added.add_argument(
         "--runs", metavar="N", type=int, default=7, help="pairs to time (default: 7)"
     )
+    added.add_argument("--detail", action="store_true", help="say more about each region")
     added.add_argument("--json", metavar="FILE", type=Path, help="also save the advice")
     added.add_argument("--apply", metavar="FILE", type=Path, help="run it with saved advice")
     added.add_argument(
@@ -161,7 +162,7 @@ def _on_files(arguments: argparse.Namespace, saved: Path | None) -> int:
         arguments.folder, arguments.platform, *_files(arguments), arguments.objective
     )
     save(advice, saved)
-    print(advice_text(advice, saved))
+    print(advice_text(advice, saved, detail=arguments.detail))
     return 0
 
 
@@ -169,6 +170,14 @@ def _holds_advice(saved: Path | None) -> bool:
     from hwsweep.advice.saving import is_stream
 
     return bool(saved and saved.exists() and not is_stream(saved) and saved.stat().st_size)
+
+
+def _model_options(arguments: argparse.Namespace) -> list[str]:
+    """Those that another run needs to give the same advice."""
+    words = ["-C", str(arguments.folder)] if arguments.folder.resolve() != Path.cwd() else []
+    words += ["--platform", arguments.platform] if arguments.platform else []
+    words += ["--objective", arguments.objective] if arguments.objective != TIME.name else []
+    return [*words, "--any-cpu"] if arguments.any_cpu else words
 
 
 def _on_program(arguments: argparse.Namespace, saved: Path | None) -> int:
@@ -196,7 +205,9 @@ def _on_program(arguments: argparse.Namespace, saved: Path | None) -> int:
         saved = None
     verifies = arguments.verify and not (advice.exit_status or advice.interrupted)
     is_file = saved and not is_stream(saved)
-    print(advice_text(advice, saved if is_file else None, verifies), file=sys.stderr)
+    options = _model_options(arguments)
+    text = advice_text(advice, saved if is_file else None, verifies, arguments.detail, options)
+    print(text, file=sys.stderr)
     # A file is saved before verifying too, which may be stopped.
     if is_file or not verifies:
         save(advice, saved)
@@ -217,7 +228,9 @@ def _with_saved_advice(arguments: argparse.Namespace, saved: Path | None) -> int
     from hwsweep.measure.topology import read_topology
 
     advice, words = read_advice(arguments.apply), arguments.words
-    require_watchable(words[0])
+    # Tuning gives settings for the whole process to programs that cannot be watched, too.
+    if advice.regions or not advice.tuning:
+        require_watchable(words[0])
     require_same_cpu("The advice", advice.cpu, read_topology().hardware, arguments.any_cpu)
     if arguments.verify:
         from hwsweep.measure.user_runs.running import Runner
@@ -231,7 +244,7 @@ def _with_saved_advice(arguments: argparse.Namespace, saved: Path | None) -> int
         print(held, file=sys.stderr, flush=True)
     if not arguments.dry_run:
         run_with(env, words)
-    print(plan_text(decision.plan), flush=True)
+    print(plan_text(decision.plan, arguments.detail), flush=True)
     # --verify times this as the launch, which likewise ends without Python's cleaning up.
     os._exit(0)
 
@@ -245,10 +258,20 @@ def _verify(
     saved: Path | None,
 ) -> None:
     from hwsweep.advice.applying import decide
-    from hwsweep.advice.saving import save
+    from hwsweep.advice.saving import is_stream, save
     from hwsweep.advice.verifying import verify
     from hwsweep.cli.applied_text import verification_text
 
     verify(advice, arguments.words, runner, stdin, arguments.runs, check)
-    print(verification_text(advice, decide(advice, arguments.words, stdin)), file=sys.stderr)
+    decision = decide(advice, arguments.words, stdin)
+    print(verification_text(advice, decision, arguments.detail), file=sys.stderr)
+    if advice.tuning and advice.verification and advice.verification.verdict == "loss":
+        said = "So nothing is saved. Run this command without the launcher, or tune it."
+        print(said, file=sys.stderr)
+        return
+    if advice.tuning and saved and not is_stream(saved):
+        from hwsweep.advice.tuning.launcher import renew_launcher
+
+        launcher = renew_launcher(advice, saved, saved == arguments.apply, arguments.words)
+        print(plain([f"The launcher for this command is {launcher}."]), file=sys.stderr)
     save(advice, saved)

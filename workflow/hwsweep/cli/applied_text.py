@@ -10,28 +10,27 @@ from hwsweep.advice.document import Advice, Region, Verification
 from hwsweep.advice.launch import own_rank
 from hwsweep.cli.printable import plain
 
-_MOST_NAMED = 4
+
+def _titles(regions: Sequence[Region], detail: bool = False) -> str:
+    if detail or len(regions) <= 2:
+        return ", ".join(region.title for region in regions)
+    return f"{regions[0].title} and {len(regions) - 1} more regions"
 
 
-def _titles(regions: Sequence[Region]) -> str:
-    rest = len(regions) - _MOST_NAMED
-    return ", ".join(r.title for r in regions[:_MOST_NAMED]) + f" and {rest} more" * (rest > 0)
-
-
-def _applied(plan: Plan) -> str:
-    parts = [f"their own settings for {_titles(plan.regions)}"] * bool(plan.regions)
+def _applied(plan: Plan, detail: bool) -> str:
+    parts = [f"the settings of {_titles(plan.regions, detail)}"] if plan.regions else []
     if variables := " ".join(f"{name}={value}" for name, value in plan.variables.items()):
         parts.append(f"{variables} for the whole process")
     return "; ".join(parts) or "nothing"
 
 
-def plan_text(plan: Plan) -> str:
-    return plain([f"Applied: {_applied(plan)}."])
+def plan_text(plan: Plan, detail: bool = False) -> str:
+    return plain([f"Applied: {_applied(plan, detail)}."])
 
 
-def _held_back(decision: Decision) -> list[str]:
+def _held_back(decision: Decision, detail: bool = False) -> list[str]:
     return decision.warnings + [
-        f"The settings of {_titles(regions)} are held back: {reason}."
+        f"The settings of {_titles(regions, detail)} are held back: {reason}."
         for reason, regions in decision.held_back.items()
     ]
 
@@ -51,33 +50,48 @@ def held_back_text(
     return plain([f"hwsweep: {line}" for line in lines])
 
 
-def _verdict(found: Verification) -> list[str]:
+def _verdict(found: Verification, detail: bool) -> list[str]:
     from hwsweep.report.wording import counted, duration
 
     if not (found.speedup and found.interval):
         return [f"No verdict on its speed: {found.reason}."]
-    without, with_, launch = map(
-        geometric_mean, (found.seconds_without, found.seconds_with, found.launch_seconds)
-    )
-    alone = with_ - launch
-    may_pay = found.verdict != "gain" and alone < without
-    retaken = f" {counted(found.disturbed_pairs, 'disturbed pair')} had to be taken again."
-    return [
+    without, with_ = map(geometric_mean, (found.seconds_without, found.seconds_with))
+    start = ""
+    if any(found.launch_seconds):
+        launch = geometric_mean(found.launch_seconds)
+        may_pay = found.verdict != "gain" and with_ - launch < without
+        start = f", with {duration(launch)} to start --apply{', so longer runs may gain' * may_pay}"
+    lines = [
         f"Verified: {found.verdict}. With the advice it runs {found.speedup:#.3g}× as fast (95% "
-        f"interval {found.interval[0]:#.3g} to {found.interval[1]:#.3g}): {duration(with_)} "
-        f"against {duration(without)}, as geometric means of {len(found.seconds_with)} runs each."
-        + retaken
-        * bool(found.disturbed_pairs),
-        f"That includes {duration(launch)} for each launch with --apply. The program alone takes "
-        f"{duration(alone)}{', so longer runs may gain' * may_pay}.",
+        f"interval {found.interval[0]:#.3g} to {found.interval[1]:#.3g}).",
+        f"It takes {duration(with_)} against {duration(without)}{start}.",
     ]
+    if detail:
+        lines.append(f"These are geometric means of {len(found.seconds_with)} runs each.")
+        if found.disturbed_pairs:
+            lines.append(f"{counted(found.disturbed_pairs, 'disturbed pair')} had to be retaken.")
+    return lines
 
 
-def verification_text(advice: Advice, decision: Decision) -> str:
+def _needed_edits(regions: Sequence[Region]) -> list[str]:
+    from hwsweep.cli.region_table import regions_that_matter
+
+    edits: dict[str, list[Region]] = {}
+    for region in regions_that_matter(regions).values():
+        for edit in region.needs_edit:
+            edits.setdefault(edit, []).append(region)
+    return [f"Not applied, since it needs an edit in {_titles(r)}: {e}." for e, r in edits.items()]
+
+
+def verification_text(advice: Advice, decision: Decision, detail: bool = False) -> str:
     assert advice.verification and advice.checked
-    lines = ["", *_held_back(decision), plan_text(decision.plan)]
+    lines = ["", *_verdict(advice.verification, detail), plan_text(decision.plan, detail)]
     if decision.plan and advice.verification.same_output is not None:
         by = "pass the check" if advice.checked.check else "are the same as without"
         lines.append(f"With that, its results {by}, for this command, input and number of CPUs.")
-    lines += _verdict(advice.verification)
-    return plain([*lines, *(f"Not applied: {each}." for each in advice.verification.not_applied)])
+    lines += _held_back(decision, detail)
+    if detail:
+        lines += [f"Not applied: {each}." for each in advice.verification.not_applied]
+    else:
+        lines += _needed_edits(advice.regions)
+    return plain(lines)

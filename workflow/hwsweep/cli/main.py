@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import hwsweep
-from hwsweep.cli import advise, compare, place, selfcheck
+from hwsweep.cli import advise, compare, place, selfcheck, tune
 from hwsweep.cli.guard import guarded
 from hwsweep.jobs.lifetime import reduce_gc
 from hwsweep.jobs.messages import show_messages
@@ -237,7 +237,12 @@ def _parser() -> argparse.ArgumentParser:
     )
     _add_reading_options(read, "platform", "region", "size")
 
-    advice = in_study(command("advise", advise.advise, "give settings for your own OpenMP program"))
+    tune.add_options(
+        command("tune", tune.tune, "find your OpenMP program's settings by running it")
+    )
+
+    summary = "predict your OpenMP program's settings from one run, with a study's model"
+    advice = in_study(command("advise", advise.advise, summary))
     advise.add_options(advice)
     _add_reading_options(advice, "region", "size")
 
@@ -275,7 +280,7 @@ def _parser() -> argparse.ArgumentParser:
 def main() -> int:
     parser = _parser()
     words, program = sys.argv[1:], []
-    if words[:1] == ["advise"] and "--" in words:
+    if words[:1] in (["advise"], ["tune"]) and "--" in words:
         # argparse would drop a further -- from the program's own arguments.
         words, program = words[: words.index("--")], words[words.index("--") + 1 :]
     arguments, rest = parser.parse_known_args(words)

@@ -1,8 +1,8 @@
 """Offload advice as it is printed."""
 
 from hwsweep.advice.offload import Gain, OffloadAdvice, Offloaded
-from hwsweep.cli.advice_text import MOST_REGIONS, left_out, region_lines
 from hwsweep.cli.printable import plain
+from hwsweep.cli.region_detail import region_blocks
 from hwsweep.report.wording import duration
 from hwsweep.study.hardware import format_bytes
 
@@ -68,10 +68,8 @@ def offload_text(advice: OffloadAdvice) -> str:
         lines.append("For regions without declared arrays, its error is not known.")
     if not advice.device.is_gpu:
         lines.append("THIS DEVICE IS NOT A GPU, so these figures show the mechanism only.")
-    for number, region in enumerate(advice.regions[:MOST_REGIONS], 1):
-        lines += region_lines(number, region, _rows(region, score.error if score else None))
     lines += [
-        *left_out(advice.regions),
+        *region_blocks(advice.regions, lambda each: _rows(each, score.error if score else None)),
         "",
         "Every region is taken to port to a GPU as well as the suite's loop nests do.",
     ]

@@ -218,8 +218,8 @@ class Builder:
 
     def preload(self) -> Path:
         """It links no OpenMP runtime, since every process that the program starts loads it."""
-        names = ("gomp.c", "markers.c", "records.c", "regions.c", f"count_{self._source}.c")
-        files = [PRELOAD_SOURCES / name for name in names]
+        files = [p for p in sorted(PRELOAD_SOURCES.glob("*.c")) if not p.name.startswith("count_")]
+        files.append(PRELOAD_SOURCES / f"count_{self._source}.c")
         options = ["-O2", "-shared", "-fPIC", "-fvisibility=hidden", "-pthread", "-ldl"]
         version = digest([path.read_text() for path in sorted(PRELOAD_SOURCES.glob("*.[ch]"))])
         return self._program("the preloaded library", files, options, "", version, "libhwsweep.so")

@@ -83,6 +83,9 @@ def _require_start(launch: Launch, launcher: Record, ranks: Sequence[Record]) ->
 
 def _failure(launch: Launch, launchers: int, codes: Sequence[int]) -> int:
     """The status of the rank that failed first, and never an accepted one."""
+    if launchers > 0 and launchers % 128 not in (signal.SIGPIPE, *FROM_OUTSIDE):
+        # After MPI_Abort the launcher closes the pipes, at times before the rank has said why.
+        codes = [code for code in codes if code != -signal.SIGPIPE]
     if aborted := _ABORT.search(_said(launch)):
         codes = [*codes, int(aborted[aborted.lastindex or 0]) % 256]
     candidates = [code for code in (*codes, launchers) if code not in (0, *launch.accepted)]

@@ -20,8 +20,8 @@ LANE = np.dtype(
 _MOST_UNCOUNTED_SHARE = 0.02
 OTHER_THREADS = (
     "A marker's counts are null where threads that cannot be counted ran during it: those of "
-    "nested teams, of another OpenMP runtime than libgomp, or of the program's own. Fix: call the "
-    "marker on each thread, inside the parallel region."
+    "nested teams, of an OpenMP runtime that is not watched, or of the program's own. Fix: call "
+    "the marker on each thread, inside the parallel region."
 )
 FORKED = "A marker's counts are null where a forked process calls it after its parent has counted."
 

@@ -7,14 +7,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from hwsweep.errors import HwsweepError
 from hwsweep.measure import callgrind
 from hwsweep.measure.preload.dumps import Dumps, read_dumps
+from hwsweep.measure.preload.epochs import TIMELINE, Epochs, Timeline, first_calls, timelines
 from hwsweep.measure.preload.marked import LANE, Marked, Process, marked_regions
+from hwsweep.measure.preload.steering import Arm, Place, as_variable
 from hwsweep.measure.probe import Node
 from hwsweep.measure.processes import preloading
 from hwsweep.store.counter_names import starts_with_cycles
@@ -39,26 +40,11 @@ _CLAUSES = (
     "proc_bind",
     "varying_team",
     "side_by_side",
+    # It ran on LLVM's or Intel's runtime, whose runtime loops are static by default.
+    "libomp",
+    # It is the calls of a directive whose `if` was false, which Clang starts from another place.
+    "serialized",
 )
-# As libgomp numbers them.
-_BINDINGS, _SCHEDULES = {"close": 3, "spread": 4}, {"static": 1, "dynamic": 2, "guided": 3}
-
-
-class Place(NamedTuple):
-    """Tells a region from all others, wherever its program is copied to."""
-
-    module: str
-    module_bytes: int
-    offset: int
-
-
-class Steering(NamedTuple):
-    """What to set for a region. 0 and None leave a setting alone."""
-
-    threads: int = 0
-    affinity: str | None = None
-    schedule: str | None = None
-    chunk: int = 0
 
 
 @dataclass
@@ -105,6 +91,9 @@ class Recorded:
     errors: set[str] = field(default_factory=set)
     # Why some regions have no counts. Their times are sound.
     uncounted: set[str] = field(default_factory=set)
+    # Of a run with epochs: the number of each one's first call, and the regions' times in them.
+    first_calls: tuple[int, ...] = ()
+    timelines: dict[Place, Timeline] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -118,10 +107,12 @@ class Recording:
     node: Node
     folder: Path | None
     events: Sequence[str] = ()
-    steering: Mapping[Place, Steering] = field(default_factory=dict)
+    steering: Arm = field(default_factory=dict)
     # What is recorded and counted.
     parallel_regions: bool = True
     markers: bool = True
+    # Their arms, if they have any, take the place of `steering`.
+    epochs: Epochs | None = None
 
     @property
     def is_simulated(self) -> bool:
@@ -153,12 +144,6 @@ class Recording:
         library = self.node.builder.preload()
         if re.search("[:;$]", str(library)):
             raise HwsweepError(f"Nothing can be preloaded from {library}: its path has : ; or $.")
-        advice = ""
-        for place, to in self.steering.items():
-            binding = _BINDINGS.get(to.affinity or "", 0)
-            schedule = _SCHEDULES.get(to.schedule or "", 0)
-            fields = (place.offset, place.module_bytes, to.threads, binding, schedule, to.chunk)
-            advice += f"{' '.join(map(str, fields))} {place.module}/"
         env = preloading(library, base)
         if self.folder:
             env["HWSWEEP_RECORDS"] = str(self.folder.absolute())
@@ -166,6 +151,9 @@ class Recording:
             env["HWSWEEP_MARKERS"] = "1"
         if not self.parallel_regions:
             env["HWSWEEP_NO_REGIONS"] = "1"
+        if self.epochs:
+            env["HWSWEEP_EPOCHS"] = self.epochs.variable
+        advice = as_variable((self.epochs and self.epochs.arms) or [self.steering])
         return env | {"HWSWEEP_EVENTS": ",".join(self.events), "HWSWEEP_ADVICE": advice}
 
     def read(self) -> Recorded:
@@ -188,6 +176,9 @@ class Recording:
             if seen.busiest is not None and np.isnan(seen.busiest):
                 seen.counts, seen.busiest = {}, None
                 found.uncounted.add(NO_CYCLES)
+        if epochs := [in_file for *_, in_file in self._files("epochs", TIMELINE, found)]:
+            found.first_calls = first_calls(epochs)
+            found.timelines = timelines(epochs, found.regions)
         dumps = read_dumps(self.folder) if self.is_simulated else None
         if dumps:
             _add_simulated_counts(dumps, found)

@@ -16,7 +16,8 @@ from hwsweep.errors import HwsweepError
 from hwsweep.files import digest
 from hwsweep.measure.harness import RegionFailure
 from hwsweep.measure.preload.binaries import Origin, find_program, origins, why_unwatchable
-from hwsweep.measure.preload.recording import Recorded
+from hwsweep.measure.preload.names import short_name
+from hwsweep.measure.preload.recording import Recorded, Seen
 from hwsweep.measure.probe import Node
 from hwsweep.measure.programs.inputs import (
     Opened,
@@ -34,6 +35,9 @@ from hwsweep.study.grid import TIME_ONLY, Values
 from hwsweep.study.placeholders import names_in
 
 log = logging.getLogger(__name__)
+
+_HAS_IF = "it sets its own thread count, with an if clause"
+_MAY_HAVE_IF = "a region of its function has an if clause; build with -g to tell which"
 
 
 class Trials(NamedTuple):
@@ -235,13 +239,16 @@ def _enter_regions(
         found |= {
             (path, at): each for at, each in zip(offsets, origins(path, offsets), strict=True)
         }
+    directives = {place: _directive(s.path, found[s.path, place.offset]) for place, s in places}
+    with_if = {directives[place] for place, seen in places if "serialized" in seen.clauses} - {None}
     for place, seen in places:
-        name = _enter(
-            inventory, source.root, seen.path, place.offset, found[seen.path, place.offset]
-        )
+        origin = found[seen.path, place.offset]
+        name = _enter(inventory, source.root, seen, place.offset, origin)
         trial.seconds_in_regions += seen.seconds
         if reason := why_not_as_asked(seen, trial.threads):
             trial.left_out[name] = reason
+        elif directives[place] in with_if:
+            trial.left_out[name] = _HAS_IF if origin.line else _MAY_HAVE_IF
         else:
             trial.calls[name] = seen.calls
     first = source.program.command[0]
@@ -249,8 +256,16 @@ def _enter_regions(
         log.info("%s: its parallel regions cannot be seen, as %s", source.name, reason)
 
 
-def _enter(inventory: Inventory, root: Path, path: Path, offset: int, origin: Origin) -> str:
+def _directive(path: Path, origin: Origin) -> object:
+    """Equal for a region and its serialized calls. Without -g, only their function is known."""
+    if origin.line:
+        return path, origin.file, origin.line
+    return (path, origin.function) if origin.function else None
+
+
+def _enter(inventory: Inventory, root: Path, seen: Seen, offset: int, origin: Origin) -> str:
     """The region's name, such as accelerate.0, which it is given if it is new."""
+    path = seen.path
     module = _from_study(inventory, root, path)
     for name, site in inventory.sites.items():
         if (site.module, site.offset) == (module, offset):
@@ -259,6 +274,11 @@ def _enter(inventory: Inventory, root: Path, path: Path, offset: int, origin: Or
     name = f"{_plain(path.name)}.{offset:x}"
     if origin.function and (number := re.search(r"_omp_fn\.(\d+)", origin.symbol or "")):
         name = f"{_plain(origin.function.partition('(')[0] or origin.function)}.{number[1]}"
+    elif origin.function and "libomp" in seen.clauses:
+        number = re.search(r"(?:omp_outlined|omp_par)\D*(\d*)", origin.symbol or "")
+        suffix = (number[1] or "0") if number else f"{offset:x}"
+        suffix = "serial" if "serialized" in seen.clauses else suffix
+        name = f"{_plain(short_name(origin.function))}.{suffix}"
     # Static functions and overloads share names, and some file systems ignore case.
     while name.lower() in map(str.lower, inventory.sites):
         name += f"-{offset:x}"

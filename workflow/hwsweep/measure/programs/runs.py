@@ -33,7 +33,15 @@ from hwsweep.study.programs import AFFINITIES
 from hwsweep.study.slurm import allocated_nodes
 
 # Many programs crash without these, and they change nothing that a row claims.
-_KEPT_VARIABLES = ("OMP_STACKSIZE", "GOMP_STACKSIZE", "OMP_CANCELLATION")
+_KEPT_VARIABLES = (
+    "OMP_STACKSIZE",
+    "GOMP_STACKSIZE",
+    "KMP_STACKSIZE",
+    "KMP_DUPLICATE_LIB_OK",
+    "OMP_CANCELLATION",
+)
+# LLVM's runtime numbers its errors; 34 is a thread that cannot be started.
+_FAULTS_OF_NODE = ("error while loading shared libraries", "libgomp: ", "OMP: Error #34")
 _NOWHERE = Path(os.devnull)
 
 
@@ -72,6 +80,8 @@ def why_not_as_asked(seen: Seen, threads: int) -> str | None:
     """Why a row of this parallel region would claim a setting that it did not have."""
     if not seen.calls:
         return "it runs only inside another region, whose time includes it"
+    if "serialized" in seen.clauses:
+        return "it is the calls in which an if clause kept a region on one thread"
     if "proc_bind" in seen.clauses:
         return "it sets its own affinity, with proc_bind"
     if seen.threads != threads:
@@ -274,7 +284,7 @@ class Runner:
         name, program, code = self._source.name, self._program, outcome.whole.code
         failed = self._fault(outcome.whole)
         said = (end_of(launch.errors) or end_of(launch.output)) if failed else ""
-        is_of_node = "error while loading shared libraries" in said or "libgomp: " in said
+        is_of_node = any(sign in said for sign in _FAULTS_OF_NODE)
         if is_of_node and not program.parameters:
             raise HwsweepError(f"Program {name} cannot run on this node: {said}")
         # The trial of a program with a space of its own needs no parallel region.

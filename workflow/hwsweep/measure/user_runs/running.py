@@ -19,6 +19,7 @@ from hwsweep.errors import HwsweepError
 _PASSED_ON = (signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
 # These reach the whole foreground group, and so the program too.
 _FROM_THE_TERMINAL = (signal.SIGINT, signal.SIGQUIT)
+_STEP_END_S = 10
 
 
 class Outcome(NamedTuple):
@@ -55,6 +56,7 @@ class Runner:
             elif repeats and (stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)):
                 self._copy = tempfile.TemporaryFile()  # noqa: SIM115 (it lasts as long as we do)
         self._reading = threading.Lock()
+        self._nothing: int | None = None
 
     def first(self, command: Sequence[str], env: Mapping[str, str]) -> Outcome:
         """With the user's own input, output and errors."""
@@ -75,6 +77,15 @@ class Runner:
     def has_piped_input(self) -> bool:
         return bool(self._copy and os.fstat(self._copy.fileno()).st_size)
 
+    def give_no_input(self) -> None:
+        """Later runs get an empty file in memory, whose time of access shows a try to read it."""
+        self._start, self._nothing = None, os.memfd_create("no input")
+        os.utime(self._nothing, (0, 0))
+
+    @property
+    def may_read_input(self) -> bool:
+        return self._nothing is None or os.fstat(self._nothing).st_atime > 0
+
     def _run(
         self,
         command: Sequence[str],
@@ -83,10 +94,10 @@ class Runner:
         errors: IO[bytes] | None = None,
         timeout_s: float | None = None,
     ) -> Outcome:
-        source = subprocess.PIPE if self._copy else None
+        source = self._nothing or (subprocess.PIPE if self._copy else None)
         if self._start is not None:
             os.lseek(0, self._start, os.SEEK_SET)
-        elif output and not self._copy:
+        elif output and not source:
             # What was typed at a terminal is gone.
             source = subprocess.DEVNULL
         began, signals = time.perf_counter(), []
@@ -126,6 +137,9 @@ class Runner:
             seconds = time.perf_counter() - began
         finally:
             watchdog.cancel()
+            # It may still be ending the program's children.
+            if watchdog.is_alive():
+                watchdog.join()
             for number, handler in handlers.items():
                 signal.signal(number, handler)
         stopped = bool(set(signals) - {signal.SIGUSR1, signal.SIGUSR2})
@@ -149,6 +163,18 @@ class Runner:
 def _kill_tree(pid: int) -> None:
     with suppress(psutil.Error):
         root = psutil.Process(pid)
-        for process in [*root.children(recursive=True), root]:
+        tree = [root, *root.children(recursive=True)]
+        for process in tree:
             with suppress(psutil.Error):
+                # Its tasks are the daemon's children, and would run on beside the next trial.
+                if process.name() == "srun":
+                    _end_step(process)
                 process.kill()
+
+
+def _end_step(srun: psutil.Process) -> None:
+    """Without reaping it, which is for its parent to do."""
+    srun.terminate()
+    deadline = time.monotonic() + _STEP_END_S
+    while srun.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
+        time.sleep(0.02)

@@ -150,7 +150,7 @@ static struct visit *visit_to(const char *name, size_t length)
 
 bool is_in_team(void)
 {
-    return is_in_libgomp_region() || (in_parallel && in_parallel());
+    return is_in_region() || (in_parallel && in_parallel());
 }
 
 void await_second_thread(struct visit *visit)

@@ -4,11 +4,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "entry_points.h"
+#define ENTRY_NAME(name) #name,
+static const char *const entry_names[] = {EACH_ENTRY_POINT(ENTRY_NAME)};
 
+enum interface { GOMP, KMP, INTERFACES };
 enum { MAX_WITNESSES = 32 };
 _Static_assert(sizeof(void *) == 8, "only 64-bit ELF is read");
-_Static_assert(ENTRY_POINTS <= 64, "a module has one bit for each");
+_Static_assert(BINDINGS <= 64, "a module has one bit for each");
 
 struct module {
     _Atomic(struct module *) next;
@@ -24,18 +26,31 @@ struct module {
     uintptr_t witnesses[MAX_WITNESSES];
     int witness_count;
     atomic_bool is_prepared;
+    /* It calls functions of LLVM's interface; it is a runtime that defines them. */
+    bool uses_kmp, is_runtime;
     bool is_loaded;
-    _Atomic(const struct copy *) local, bound[ENTRY_POINTS];
+    _Atomic(const struct copy *) local[INTERFACES], bound[BINDINGS];
 };
 
 /* Those that import an entry point are few, and are searched first. The lists are read without a
  * lock, so nothing in them is ever freed. */
 enum { IMPORTERS, OTHERS, LISTS };
 static _Atomic(struct module *) modules[LISTS];
+atomic_bool may_have_teams, may_need_team;
 
 #define EACH_MODULE(each)                                                                         \
     for (int list = 0; list < LISTS; list++)                                                      \
         for (struct module *each = modules[list]; each; each = each->next)
+
+static int binding_of(int entry)
+{
+    return entry < KMP_ENTRY ? entry : KMP_ENTRY;
+}
+
+static enum interface interface_of(int entry)
+{
+    return entry < KMP_ENTRY ? GOMP : KMP;
+}
 
 static struct module *module_at(uintptr_t address)
 {
@@ -60,6 +75,22 @@ static const void *dynamic_pointer(const struct link_map *map, long tag)
     return (const void *)(value && value < map->l_addr ? map->l_addr + value : value);
 }
 
+/* The standard has these do the same outside any parallel region as in a team of one thread. Sections,
+ * ordered loops and copyprivate are left out: we would not see that one is open around a region. */
+static bool works_without_team(const char *name)
+{
+    static const char *const starts[] = {
+        "GOMP_parallel", "GOMP_loop_", "GOMP_single_start", "GOMP_barrier",
+        "GOMP_critical_", "GOMP_atomic_", "omp_get_thread_num", "omp_get_num_threads", "omp_get_max_threads",
+        "omp_get_num_procs", "omp_get_wti", "omp_in_parallel", "omp_init_lock", "omp_set_lock",
+        "omp_unset_lock", "omp_test_lock", "omp_destroy_lock",
+    };
+    for (size_t i = 0; i < sizeof starts / sizeof *starts; i++)
+        if (!strncmp(name, starts[i], strlen(starts[i])))
+            return !strstr(name, "_ordered_");
+    return false;
+}
+
 static void read_relocations(struct module *module, const struct link_map *map, long table,
                              long size, bool is_eager)
 {
@@ -69,15 +100,23 @@ static void read_relocations(struct module *module, const struct link_map *map, 
     for (size_t i = 0; i < dynamic_value(map, size) / sizeof *relocations; i++) {
         const Elf64_Sym *symbol = &symbols[ELF64_R_SYM(relocations[i].r_info)];
         const char *name = strings + symbol->st_name;
-        if (symbol->st_shndx != SHN_UNDEF || (strncmp(name, "GOMP_", 5) && strncmp(name, "omp_", 4)))
+        bool is_kmp = !strncmp(name, "__kmpc_", 7), is_own = symbol->st_shndx != SHN_UNDEF;
+        if (!is_kmp && (is_own || (strncmp(name, "GOMP_", 5) && strncmp(name, "omp_", 4))))
             continue;
+        module->uses_kmp |= is_kmp;
+        if (!is_kmp && !works_without_team(name))
+            may_need_team = true;
+        if (!is_own && !strcmp(name, "__kmpc_fork_teams"))
+            may_have_teams = true;
         int entry = 0;
         while (entry < ENTRY_POINTS && strcmp(name, entry_names[entry]))
             entry++;
         uintptr_t target = *(const uintptr_t *)(map->l_addr + relocations[i].r_offset);
-        if (entry < ENTRY_POINTS) {
-            module->imports |= UINT64_C(1) << entry;
-            module->eager |= (uint64_t)is_eager << entry;
+        if (entry < ENTRY_POINTS && entry != ENTRY___kmpc_global_thread_num) {
+            module->is_runtime |= is_own;
+            module->imports |= UINT64_C(1) << binding_of(entry);
+            /* A runtime's own calls come from threads that must not wait for the loader. */
+            module->eager |= (uint64_t)(is_eager || is_own) << binding_of(entry);
         } else if (is_eager && target && module->witness_count < MAX_WITNESSES) {
             module->witnesses[module->witness_count++] = target;
         }

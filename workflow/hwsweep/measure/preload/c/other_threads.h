@@ -1,5 +1,5 @@
 /* The CPU time of the threads whose counters a marker cannot read: all but the calling thread and
- * libgomp's workers. The caller holds a lock around each of these. */
+ * its teams' workers. The caller holds a lock around each of these. */
 #include <dirent.h>
 #include <stdlib.h>
 #include <sys/syscall.h>

@@ -11,10 +11,10 @@
 
 typedef void (*Body)(void *);
 
-enum { MAX_REGIONS = 4096, MAX_LANES = 65536, MAX_EVENTS = 64, NAME_BYTES = 256 };
+enum { MAX_REGIONS = 4096, MAX_LANES = 65536, MAX_EVENTS = 64, MAX_EPOCHS = 256, NAME_BYTES = 256 };
 /* Bits of `clauses`. */
 enum { RUNTIME = 1, DYNAMIC = 2, GUIDED = 4, NUM_THREADS = 8, PROC_BIND = 16, VARYING_TEAM = 32,
-       SIDE_BY_SIDE = 64 };
+       SIDE_BY_SIDE = 64, LIBOMP = 128, SERIALIZED = 256 };
 
 struct header {
     uint64_t records, started_ns, ended_ns;
@@ -59,7 +59,22 @@ struct lane {
 };
 _Static_assert(sizeof(struct lane) % 128 == 0 && sizeof(struct header) % 128 == 0, "see above");
 
-/* A process may hold several copies of libgomp, so each call has its own copy's functions. */
+/* A region's calls in each epoch of a run. */
+struct timeline {
+    uint64_t offset, module_bytes;
+    struct {
+        /* `first_call` is the epoch's, among the calls of all regions. */
+        uint64_t first_call, calls, ns;
+    } epochs[MAX_EPOCHS];
+};
+
+/* 0 leaves one alone. */
+struct setting {
+    unsigned threads, bind;
+    int schedule, chunk;
+};
+
+/* A process may hold several runtimes, so each call has its own copy's functions. */
 struct runtime {
     int (*level)(void), (*team_size)(void), (*most_threads)(void), (*cancellation)(void);
     void (*barrier)(void), (*set_schedule)(int, int), (*get_schedule)(int *, int *);
@@ -75,12 +90,13 @@ struct region {
     _Atomic(void *) body;
     _Atomic(const struct mapping *) mapping;
     struct record *record;
-    /* Not so if only markers are wanted. */
+    /* Not so if only markers or steering are wanted. */
     bool is_timed;
-    /* The advice; 0 leaves a setting alone. */
-    unsigned threads, bind;
-    int schedule, chunk;
-    unsigned simulation;
+    /* NULL unless the run has epochs. */
+    struct timeline *timeline;
+    /* One for each arm. It has no arms if it is not steered. */
+    struct setting *settings;
+    unsigned arms, simulation;
     /* The team that the program asked for last. */
     _Atomic unsigned asked;
 };
@@ -105,7 +121,7 @@ struct visit {
 };
 
 /* records.c */
-enum { REGIONS, MARKERS, FILES };
+enum { REGIONS, MARKERS, EPOCHS, FILES };
 /* NULL until the file has a record. */
 extern struct header *headers[FILES];
 uint64_t now_ns(void);
@@ -115,8 +131,21 @@ void *next_record(int kind);
 void note_lack_of_descriptors(void);
 void note_error(const char *action, const char *cause);
 
-/* gomp.c: whether this thread has started one that is still running. */
-bool is_in_libgomp_region(void);
+/* calls.c: whether this thread has started one that is still running. */
+bool is_in_region(void);
+
+/* balance.c */
+enum phase { UNMEASURED, WORKING, WAITING };
+extern THREAD_LOCAL enum phase phase;
+/* On the thread that starts the team. */
+void balance_begin(void);
+void balance_end(struct record *record, uint64_t team_size);
+/* On each thread of the team, which is then WORKING until it pauses. */
+void balance_enter(void);
+void pause_work(void);
+void resume_work(void);
+/* What to hand to the runtime in place of a task's function. */
+void *timed_task(void *function);
 
 /* markers.c */
 /* What this thread has spent on our own work, which is no part of a marker's time. */
@@ -133,6 +162,15 @@ void await_second_thread(struct visit *visit);
 struct region *known_region(void *body, const struct mapping *mapping);
 /* NULL if it cannot be recorded. */
 struct region *add_region(void *body, const struct mapping *mapping);
+
+/* steering.c */
+void take_settings(struct region *region);
+
+/* epochs.c. NULL if the run has no epochs. The caller holds the lock on the regions' table. */
+struct timeline *new_timeline(const struct record *place);
+/* Round each foremost call of a region that has a timeline. Returns the arm. */
+unsigned epoch_begin_call(void);
+void epoch_end_call(struct timeline *timeline, uint64_t ns, uint64_t ended_ns);
 
 /* count_*.c. One call of a region is counted at a time. */
 struct counting {

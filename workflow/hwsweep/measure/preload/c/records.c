@@ -1,4 +1,4 @@
-/* A process's two files of records: of its parallel regions, and of its markers. */
+/* A process's files of records: of its parallel regions, its markers and its epochs. */
 #include "preload.h"
 
 #include <errno.h>
@@ -20,6 +20,7 @@ static const struct {
     [REGIONS] = {"regions", sizeof(struct record), MAX_REGIONS, 1},
     /* A thread that waits for the disk keeps its team waiting inside the marker. */
     [MARKERS] = {"markers", sizeof(struct lane), MAX_LANES, 256},
+    [EPOCHS] = {"epochs", sizeof(struct timeline), MAX_REGIONS, 1},
 };
 struct header *headers[FILES];
 static char paths[FILES][4096];
@@ -38,7 +39,8 @@ bool is_recorded(int kind)
 {
     static atomic_int bits;
     if (!bits)
-        bits = 1 << FILES | !getenv("HWSWEEP_NO_REGIONS") << REGIONS | !!getenv("HWSWEEP_MARKERS") << MARKERS;
+        bits = 1 << FILES | (getenv("HWSWEEP_RECORDS") && !getenv("HWSWEEP_NO_REGIONS")) << REGIONS
+               | !!getenv("HWSWEEP_MARKERS") << MARKERS | !!getenv("HWSWEEP_EPOCHS") << EPOCHS;
     return bits >> kind & 1;
 }
 
@@ -127,7 +129,8 @@ void *next_record(int kind)
 {
     const char *folder = getenv("HWSWEEP_RECORDS");
     size_t index = headers[kind] ? headers[kind]->records : 0, step = kinds[kind].step;
-    if (!folder || !is_recorded(kind) || (index % step == 0 && !grow(kind, folder, index + step)))
+    if (!folder || !is_recorded(kind) || index == kinds[kind].most
+        || (index % step == 0 && !grow(kind, folder, index + step)))
         return NULL;
     return (char *)(headers[kind] + 1) + index * kinds[kind].bytes;
 }

@@ -1,8 +1,7 @@
-/* The table of a process's parallel regions, and the advice for them. */
+/* The table of a process's parallel regions. */
 #include "preload.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -43,28 +42,6 @@ static void locate(void *body, const struct mapping *mapping, struct record *pla
     free(real);
 }
 
-/* Each entry is "offset bytes threads bind schedule chunk name/". No file's name has a slash. */
-static void take_advice(struct region *region, const struct record *place)
-{
-    const char *name = strrchr(place->module, '/');
-    for (const char *at = getenv("HWSWEEP_ADVICE"); name && at && *at; at = strchr(at, '/') + 1) {
-        uint64_t offset, bytes;
-        unsigned threads, bind;
-        int schedule, chunk, used;
-        if (!strchr(at, '/') || sscanf(at, "%" SCNu64 " %" SCNu64 " %u %u %d %d%n", &offset, &bytes,
-                                       &threads, &bind, &schedule, &chunk, &used) != 6)
-            return;
-        size_t length = strlen(name + 1);
-        if (offset == place->offset && bytes == place->module_bytes
-            && !strncmp(at + used + 1, name + 1, length) && at[used + 1 + length] == '/') {
-            region->threads = threads;
-            region->bind = bind;
-            region->schedule = schedule;
-            region->chunk = chunk;
-        }
-    }
-}
-
 static bool is_same_place(const struct record *one, const struct record *other)
 {
     return one->offset == other->offset && one->module_bytes == other->module_bytes
@@ -99,7 +76,8 @@ static void fill(struct region *region, void *body, const struct mapping *mappin
         return;
     }
     struct record place = {0};
-    if (is_recorded(REGIONS))
+    const char *advice = getenv("HWSWEEP_ADVICE");
+    if (is_recorded(REGIONS) || (advice && *advice))
         locate(body, mapping, &place);
     struct record *record = record_for(&place);
     if (!record)
@@ -107,8 +85,9 @@ static void fill(struct region *region, void *body, const struct mapping *mappin
     filled += !region->body;
     region->record = record;
     region->is_timed = is_recorded(REGIONS);
-    region->threads = region->bind = region->schedule = region->simulation = region->asked = 0;
-    take_advice(region, record);
+    region->simulation = region->asked = 0;
+    region->timeline = new_timeline(record);
+    take_settings(region);
     region->mapping = mapping;
     atomic_store_explicit(&region->body, body, memory_order_release);
 }

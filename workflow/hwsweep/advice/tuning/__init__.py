@@ -1,0 +1,1 @@
+"""`hwsweep tune`: settings for a program, found by running it."""
