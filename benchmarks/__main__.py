@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 NAMES = (
     *("overhead", "throughput", "bandwidth", "empty", "checks", "adaptive", "cost", "overnight"),
     *("scale", "program", "regions", "import"),
-    *("ensemble", "minimal", "tuner", "ladder", "recorded", "advice", "offload"),
+    *("ensemble", "minimal", "tuner", "ladder", "recorded", "advice", "tune", "offload"),
     *("markers", "placement", "report", "startup", "compare"),
 )
 

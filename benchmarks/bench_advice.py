@@ -16,7 +16,8 @@ import pandas as pd
 
 from benchmarks.common import report
 from hwsweep.advice.document import Advice, read_advice
-from hwsweep.measure.preload.recording import Place, Recording, Steering
+from hwsweep.measure.preload.recording import Recording
+from hwsweep.measure.preload.steering import Place, Steering
 from hwsweep.measure.probe import Node, this_node
 from hwsweep.project.study import open_study
 from hwsweep.study.cpu import CpuPlatform
@@ -40,7 +41,7 @@ def interception(scratch: Path, node: Node) -> None:
         folder = Path(mkdtemp(dir=scratch))
         envs = {
             "bare": base,
-            "timed or steered": Recording(node, folder).environment(base),
+            "timed": Recording(node, folder).environment(base),
             "counted by PAPI": Recording(papi, folder, ["perf::TASK-CLOCK"]).environment(base),
         }
         trials = pd.DataFrame(
