@@ -16,11 +16,10 @@ demo: $(READY)
 	@$(BIN)/hwsweep plan
 	@$(BIN)/hwsweep run
 	@$(BIN)/hwsweep export
-	@$(MAKE) -s -C examples/programs ../../results/programs/particles
+	@$(MAKE) -s -C examples/programs ../../results/programs/particles ../../results/programs/stars
 	@# Without counters there is no model, and the report is still worth reading.
 	-@$(BIN)/hwsweep advise --json results/programs/advice.json -- results/programs/particles 100
-	@# A longer run, since applying advice takes about half a second to start.
-	-@$(BIN)/hwsweep advise --apply results/programs/advice.json --verify --runs 5 -- results/programs/particles 2000
+	@$(BIN)/hwsweep tune --json results/programs/stars.json -- results/programs/stars
 	@$(BIN)/hwsweep place gpu/convolution --gpu a100 --top 3
 	@$(BIN)/hwsweep run -C examples/application
 	@echo "Now open results/report.html, and examples/application/results/report.html"
