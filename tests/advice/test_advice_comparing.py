@@ -126,48 +126,15 @@ def test_output_without_a_stable_result_is_no_evidence(plain):
     assert judged(*plain, plain[0]) == "no evidence"
 
 
-TABLE = "mean max\nexchange {0} {0}\n{2} {1} {1}\n\ntotal = {3}\n"
-
-
-def table_finding(values, name="pack", first=("0.005461", "0.009398", "0.004000"), total=500):
-    """Of two plain runs and a trial, whose table has times that no word marks as such."""
-    rows = zip(first, values, [name] * 3, (500, 500, total), strict=True)
-    texts = [TABLE.format(*row).encode() for row in rows]
+@pytest.mark.parametrize(
+    "line", ["Results\nmean = {}", "mean velocity (cm/s) = {}", "mean waiting time = {}"]
+)
+def test_a_small_result_is_compared_though_other_values_vary_widely(line):
+    values = zip(("0.050", "0.050", "0.025"), ("0.027", "0.061", "0.044"), strict=True)
+    texts = [f"{line.format(result)}\nprobe = {noise}\n".encode() for result, noise in values]
     *plain, trial = (Output(sha256(each).hexdigest(), each, True, 1.0) for each in texts)
-    return compare(plain, trial)
-
-
-@pytest.mark.parametrize(
-    "values", [("0.000013", "0.000013", "0.000015"), ("0.092851", "0.092960", "0.051500")]
-)
-def test_a_row_of_a_noisy_table_may_look_stable_by_chance(values):
-    found = table_finding(values)
-    assert found.doubt and not found.difference
-    assert "total = 501" in table_finding(values, total=501).difference
-    assert table_finding(values, name="error").difference
-    assert table_finding(values, first=["0.005461"] * 3).difference
-
-
-def test_a_listed_time_that_repeats_is_no_sure_difference_but_never_evidence():
-    runs = [f"Timers:\n  pack 0.0000{n}\n\ntotal = 5\n\n" for n in (13, 13, 15)]
-    assert judged(*runs) == "differs"
-    noisy = [f"{text}hits {n}".encode() for text, n in zip(runs, (645, 512, 600), strict=True)]
-    *plain, trial = (Output(sha256(each).hexdigest(), each, True, 1.0) for each in noisy)
     found = compare(plain, trial)
-    assert found.doubt and not found.difference
-
-
-@pytest.mark.parametrize(
-    "values",
-    [
-        ("0.123456", "0.123456", "0.061728"),
-        ("6.000001", "6.000002", "3.000001"),
-        ("0.5", "0.5", "0.6"),
-        ("0.000013", "0.000013", "7.000000"),
-    ],
-)
-def test_a_result_in_a_noisy_table_is_still_compared(values):
-    assert values[2] in table_finding(values).difference
+    assert found.doubt and "0.025" in found.difference
 
 
 def test_a_printed_thread_count_may_follow_the_process_only():

@@ -22,8 +22,6 @@ _VANISHING_ERROR = 1e-12
 _SLIGHT_NOISE, _RANGES = 0.05, 5
 # Steadier than this, a value is a time only if its own label says so.
 _STEADY = 1e-3
-# Plain runs may agree on a time of so few digits by chance.
-_FEW_DIGITS = 3
 # A header's time stamps: the most 8-byte words, and the greatest share of a file.
 _STAMP_WORDS, _STAMP_SHARE = 16, 0.01
 # Text is read value by value, which takes some seconds for each megabyte.
@@ -54,21 +52,11 @@ class Output(NamedTuple):
         return found
 
 
-class Table(NamedTuple):
-    """Values that are printed alike under one heading."""
-
-    heading: str
-    last_place: float
-    says_cost: bool
-
-
 class Finding(NamedTuple):
     # The ends of sentences that start with the output's name.
     difference: str | None = None
     doubt: str | None = None
     has_result: bool = False
-    # Where the value stands, if it could be a time.
-    table: Table | None = None
 
 
 def compare(
@@ -122,18 +110,9 @@ def _compare_text(
             [run.get(wording, []) for run in runs], seconds, words, threads
         )
     ]
-    doubt = next((each.doubt for each in findings if each.doubt), None)
-    # A doubt already rules out evidence. Then only a sure difference counts, and a time may have
-    # looked stable by chance.
-    of_times = {
-        each.table
-        for each in findings
-        if each.table and (each.doubt or (doubt and each.table.says_cost))
-    }
-    sure = [each.difference for each in findings if each.difference and each.table not in of_times]
     return Finding(
-        next(iter(sure), None),
-        doubt,
+        next((each.difference for each in findings if each.difference), None),
+        next((each.doubt for each in findings if each.doubt), None),
         any(each.has_result for each in findings),
     )
 
@@ -160,30 +139,14 @@ def _compare_lines(
             if values[-1].says_threads and values[-1].text == threads:
                 continue
             verdict = _judge(values, seconds)
-            has_result |= verdict == "same" and _may_be_a_result(values[0], words)
-            if verdict not in ("differs", "random"):
-                continue
-            first, value, table = lines[0], values[0], None
-            is_listed = first.heading.strip() or len(first.values) > 1
-            if (is_listed or value.says_cost) and _may_be_a_time(values, seconds):
-                table = Table(first.heading, value.last_place, value.says_cost)
             if verdict == "differs":
-                yield Finding(f"has {_quoted(lines[-1])} in place of {_quoted(first)}", table=table)
-            else:
-                yield Finding(doubt=f"varies between plain runs in {_quoted(first)}", table=table)
-            if verdict == "random" or not table:
+                yield Finding(f"has {_quoted(lines[-1])} in place of {_quoted(lines[0])}")
                 return
+            if verdict == "random":
+                yield Finding(doubt=f"varies between plain runs in {_quoted(lines[0])}")
+                return
+            has_result |= verdict == "same" and _may_be_a_result(values[0], words)
     yield Finding(has_result=has_result)
-
-
-def _may_be_a_time(values: Sequence[Value], seconds: list[float]) -> bool:
-    """It fits each run, and plain runs differ in it or have too few digits to."""
-    return all(
-        each.number is not None
-        and 0 <= each.number <= run_s
-        and not (each.is_whole or each.says_error)
-        for each, run_s in zip(values, seconds, strict=True)
-    ) and (values[0].digits <= _FEW_DIGITS or len({each.text for each in values[:-1]}) > 1)
 
 
 def _may_be_a_result(value: Value, words: Collection[str]) -> bool:

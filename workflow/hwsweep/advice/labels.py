@@ -129,7 +129,6 @@ class Line(NamedTuple):
     # The text with # for each value.
     wording: str
     values: list[Value]
-    heading: str
 
     @property
     def says_cost(self) -> bool:
@@ -152,8 +151,7 @@ def read_lines(text: str) -> list[Line]:
         if is_of_time or any(each.unit for each in values):
             values = [each._replace(is_share_of_time=each.after[:1] == "%") for each in values]
         if line.strip():
-            wording = "".join("#".join(words).split())
-            lines.append(Line(raw, wording, _labelled(values, heading), heading))
+            lines.append(Line(raw, "".join("#".join(words).split()), _labelled(values, heading)))
         if _is_heading(line, values) or (has_rows and not line.strip()):
             heading, has_rows = line, False
         else:
