@@ -181,7 +181,13 @@ def test_thirty_regions_are_tuned_in_as_few_runs_as_two():
     _, advice = tune("--budget", "19", "--", built(Path.cwd(), source))
     assert len(advice.regions) == 31 and advice.tuning.runs <= 19
     assert max(trial.regions for trial in advice.tuning.trials if trial.arms == 1) == 30
-    assert advice.tuning.regions_gain
+    assert advice.tuning.regions_gain and not any("too small" in note for note in advice.notes)
+
+
+def test_it_says_when_the_budget_left_the_regions_untried():
+    done, advice = tune("--budget", "10", "--", built(Path.cwd(), MIXED))
+    assert not any(trial.regions for trial in advice.tuning.trials)
+    assert "too small to try settings for single regions" in done.stdout
 
 
 def test_without_a_gain_nothing_is_advised_and_a_crash_costs_only_its_run():

@@ -50,6 +50,8 @@ class RegionSearch:
         self.results: dict[Candidate, Result] = {}
         # Regions whose settings changed the results: those settings, and how.
         self.offenders: dict[Place, tuple[Steering, str]] = {}
+        # The budget ended before regions' settings had a whole run.
+        self.ran_out = False
 
     @property
     def _informative(self) -> list[Settings]:
@@ -109,6 +111,7 @@ class RegionSearch:
         arms, samples = single_changes(self._regions, self._samples, self._counts), self._samples
         for number in range(_MOST_EXPERIMENTS * any(arms)):
             if not self._has_room(1) or (number and not samples.has_gaps(arms)):
+                self.ran_out = not number
                 break
             arms = self._sampled(arms)
         plans = [plan for plan in combinations(arms, samples) if self._saves_enough(plan)]
@@ -118,9 +121,10 @@ class RegionSearch:
             result = self._runs.attempt(Candidate(self._base), self._limit_s, experiment)
             seconds = samples.seconds_by_arm(experiment, result.recorded)
             plans = [best_plan(plans, seconds, result.seconds)]
-        if not plans or self._is_an_environment(plans[0]) or not self._has_room(0):
+        if not plans or self._is_an_environment(plans[0]):
             return None
-        return self._checked(plans[0])
+        self.ran_out = not self._has_room(0)
+        return None if self.ran_out else self._checked(plans[0])
 
     def _sampled(self, arms: list[Arm]) -> list[Arm]:
         """One experiment. If it breaks off too soon, more of them find the settings to blame."""

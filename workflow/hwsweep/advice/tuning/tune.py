@@ -14,7 +14,7 @@ from hwsweep.advice.profile import regions_of
 from hwsweep.advice.schedules import runtime_schedule
 from hwsweep.advice.timing import verdict
 from hwsweep.advice.trials import TrialRuns
-from hwsweep.advice.tuning.budget import Budget
+from hwsweep.advice.tuning.budget import DEFAULT_RUNS, Budget
 from hwsweep.advice.tuning.confirming import (
     LEAST_ROUNDS,
     PLAIN,
@@ -147,6 +147,11 @@ def _tune(runs: Runs, stdin: str | None, history: "History | None", is_resumed: 
     advice = _concluded(findings, sides, final)
     assert advice.tuning
     advice.tuning.ordered_by = ordered_by
+    if search and search.ran_out and "regions" not in sides:
+        advice.notes.append(
+            "The budget was too small to try settings for single regions. Raise it, as with "
+            f"--budget {max(2 * runs.budget.runs, DEFAULT_RUNS)}."
+        )
     return advice
 
 
