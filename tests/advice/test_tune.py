@@ -125,11 +125,16 @@ def test_regions_get_their_own_settings_but_not_one_that_changes_the_result(comp
 @pytest.mark.parametrize("fault", ["abort()", "pause()"])
 def test_a_region_that_ends_an_experiment_at_once_costs_the_others_nothing(fault):
     first = f'_Pragma("omp parallel") if (omp_get_num_threads() < omp_get_max_threads()) {fault};'
+    # It gains from one thread, or noise would decide whether that is ever chosen and blamed.
+    body = f"{first} else if (omp_get_thread_num()) usleep(800);"
     source = MIXED.replace("wide(); narrow(); slots();", "fragile(); wide(); narrow();").replace(
-        "int main", f"static void fragile(void) {{ {first} else usleep(400); }}\nint main"
+        "int main", f"static void fragile(void) {{ {body} }}\nint main"
     )
     source = source.replace("for (int step", "getchar(); for (int step")
-    done, advice = tune("--budget", "30", "--", built(Path.cwd(), source))
+    # A longer loop keeps OMP_NUM_THREADS=1 well behind.
+    source = source.replace("usleep(500)", "usleep(1000)")
+    # On a busy machine, nine runs go to rounds that are taken again.
+    done, advice = tune("--budget", "45", "--", built(Path.cwd(), source))
     regions = {region.name: region for region in advice.regions}
     assert advice.tuning.choice == "regions" and regions["narrow"].evidence.same_results
     assert "fragile (program.c:" in done.stdout and not regions["fragile"].evidence.same_results
