@@ -1,6 +1,7 @@
 """The advice as it is printed, saved and applied. docs/own-programs.md describes the fields."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -18,6 +19,10 @@ Whole = Annotated[int, Field(ge=0, lt=2**31)]
 Environment = dict[
     Annotated[str, Field(pattern="^OMP_[A-Z_]+$")], Annotated[str, Field(pattern="^[^\0]*$")]
 ]
+
+
+def variables_text(variables: Mapping[str, str]) -> str:
+    return " ".join(f"{name}={value}" for name, value in variables.items())
 
 
 class Applied(BaseModel):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hwsweep.advice.choosing import beat_fixed_setting, program_speedup
-from hwsweep.advice.document import Advice
+from hwsweep.advice.document import Advice, variables_text
 from hwsweep.advice.launch import own_rank
 from hwsweep.cli.printable import plain
 from hwsweep.cli.region_detail import advice_rows, region_blocks
@@ -97,7 +97,7 @@ def _commands(
             ]
         lines.append(_typed(advice, *apply))
     if advice.environment:
-        variables = " ".join(f"{name}={value}" for name, value in advice.environment.items())
+        variables = variables_text(advice.environment)
         lines += _wrapped(f"The best single setting for all regions: {variables}", indent="   ")
     return lines
 

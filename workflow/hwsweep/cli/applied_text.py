@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import geometric_mean
 
 from hwsweep.advice.applying import Decision, Plan
-from hwsweep.advice.document import Advice, Region, Verification
+from hwsweep.advice.document import Advice, Region, Verification, variables_text
 from hwsweep.advice.launch import own_rank
 from hwsweep.cli.printable import plain
 
@@ -19,7 +19,7 @@ def _titles(regions: Sequence[Region], detail: bool = False) -> str:
 
 def _applied(plan: Plan, detail: bool) -> str:
     parts = [f"the settings of {_titles(plan.regions, detail)}"] if plan.regions else []
-    if variables := " ".join(f"{name}={value}" for name, value in plan.variables.items()):
+    if variables := variables_text(plan.variables):
         parts.append(f"{variables} for the whole process")
     return "; ".join(parts) or "nothing"
 

@@ -1,11 +1,10 @@
 """What a tuning found, as it is printed."""
 
 import shlex
-from collections.abc import Mapping
 from pathlib import Path
 from statistics import geometric_mean
 
-from hwsweep.advice.document import Advice, Gain, Trial, Tuning
+from hwsweep.advice.document import Advice, Gain, Trial, Tuning, variables_text
 from hwsweep.advice.timing import verdict
 from hwsweep.cli.printable import plain
 from hwsweep.cli.region_table import region_table
@@ -13,10 +12,6 @@ from hwsweep.report.wording import counted, duration
 from hwsweep.study.config import QUIET_CPUS
 
 _MOST_NAMED = 3
-
-
-def _variables(variables: Mapping[str, str]) -> str:
-    return " ".join(f"{name}={value}" for name, value in variables.items())
 
 
 def _as_fast(gain: Gain) -> str:
@@ -34,16 +29,16 @@ def _gain_lines(advice: Advice, tuning: Tuning, saved: Path | None, launcher: Pa
     script = shlex.quote(str(launcher) if "/" in str(launcher) else f"./{launcher}")
     lines = [f"Tuned, it runs {_as_fast(gain)}: {with_} against {without}.", "To run it so:"]
     if tuning.choice == "environment":
-        lines += [f"   {_variables(advice.environment)} {command}", "or with the launcher:"]
+        lines += [f"   {variables_text(advice.environment)} {command}", "or with the launcher:"]
     lines.append(f"   {script} {command}")
     if tuning.choice == "regions":
         count = sum(bool(r.evidence and r.evidence.same_results) for r in advice.regions)
-        beside = f", with {_variables(advice.preload_environment)}" * bool(
+        beside = f", with {variables_text(advice.preload_environment)}" * bool(
             advice.preload_environment
         )
         lines.append(f"That launcher steers {counted(count, 'region')}{beside}.")
         if (alone := tuning.environment_gain) and verdict(alone) == "gain":
-            best = _variables(tuning.best_environment)
+            best = variables_text(tuning.best_environment)
             lines.append(f"The best with variables alone was {alone.speedup:#.3g}× as fast: {best}")
         elif alone:
             lines.append("Variables alone gave no clear gain.")
@@ -54,7 +49,7 @@ def _gain_lines(advice: Advice, tuning: Tuning, saved: Path | None, launcher: Pa
 
 def _no_gain_lines(tuning: Tuning) -> list[str]:
     lines = ["There is no clear gain, so run the program as it is."]
-    tries = [(tuning.environment_gain, _variables(tuning.best_environment))]
+    tries = [(tuning.environment_gain, variables_text(tuning.best_environment))]
     tries.append((tuning.regions_gain, "settings for single regions"))
     if gains := [(gain, what) for gain, what in tries if gain and what]:
         gain, what = max(gains, key=lambda each: each[0].speedup)
@@ -71,7 +66,7 @@ def _no_gain_lines(tuning: Tuning) -> list[str]:
 def _trial(trial: Trial) -> str:
     regions = counted(trial.regions, "region")
     own = f"{trial.arms} sets of settings for {regions}" if trial.arms > 1 else f"{regions} steered"
-    parts = [_variables(trial.environment), own * bool(trial.regions)]
+    parts = [variables_text(trial.environment), own * bool(trial.regions)]
     return ", ".join(filter(None, parts))
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeVar
 
 from hwsweep.advice.applying import Plan
 from hwsweep.advice.conditions import fingerprint
-from hwsweep.advice.document import Trial
+from hwsweep.advice.document import Trial, variables_text
 from hwsweep.advice.launch import some_files
 from hwsweep.advice.trials import Run, TrialRuns
 from hwsweep.advice.tuning.budget import LEAST_RUNS, Budget
@@ -39,9 +39,9 @@ class Candidate(NamedTuple):
     steering: tuple[tuple[Place, Steering], ...] = ()
 
     def __str__(self) -> str:
-        words = [f"{name}={value}" for name, value in self.settings.variables.items()]
+        variables = variables_text(self.settings.variables)
         own = f"own settings for {len(self.steering)} region(s)" * bool(self.steering)
-        return ", ".join(filter(None, (own, " ".join(words)))) or "as it is"
+        return ", ".join(filter(None, (own, variables))) or "as it is"
 
 
 @dataclass(frozen=True)
