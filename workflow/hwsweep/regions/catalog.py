@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Self
 
@@ -170,7 +170,8 @@ def select_regions(patterns: Sequence[str], known: Mapping[str, Region]) -> list
     return list(selected.values())
 
 
-def _suites() -> set[str]:
+@cache
+def suites() -> set[str]:
     return {KERNELS.name, *(path.name for path in BUILT_IN.glob("*/"))}
 
 
@@ -191,7 +192,7 @@ def _hint(pattern: str, known: Mapping[str, Region]) -> str:
             f"Put it in the study folder: regions/{stem}.c or .cpp for a CPU, or "
             f"regions/{stem}.yaml and its source for a GPU."
         )
-    if suite and not any(name.startswith(f"{suite}/") for name in known) and suite in _suites():
+    if suite and not any(name.startswith(f"{suite}/") for name in known) and suite in suites():
         return "The regions gpu/* are for a platform of `kind: gpu`, and the others for a CPU."
     suites = sorted({name.partition("/")[0] + "/*" for name in known})
     return suggestion(pattern, [*suites, *known])

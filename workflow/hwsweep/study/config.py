@@ -18,7 +18,7 @@ from hwsweep.errors import suggestion
 from hwsweep.study.cpu import CpuPlatform
 from hwsweep.study.figures import Choice
 from hwsweep.study.gpu import GpuPlatform
-from hwsweep.study.imports import Import
+from hwsweep.study.imports import Import, Text
 from hwsweep.study.kinds import PLATFORM_KINDS
 from hwsweep.study.objective_setting import ObjectiveSetting
 from hwsweep.study.objectives import PI, objective_named
@@ -26,6 +26,7 @@ from hwsweep.study.peak import Peak
 from hwsweep.study.platform import Name, Platform
 from hwsweep.study.sections import (
     Count,
+    Items,
     Section,
     Whole,
     as_list,
@@ -79,6 +80,8 @@ class Models(Section):
     max_tries: Count = 200
     max_regions: Count = 8
     peak: dict[str, Peak] = Field(default_factory=dict)
+    # By name, patterns of the regions that are held out together.
+    families: dict[Text, Items[Text]] = Field(default_factory=dict)
 
 
 # It can only refuse, so a new kind of figure need not rebuild every job that reads the config.

@@ -2,6 +2,7 @@
 
 from hwsweep.analyses import settings
 from hwsweep.analyses.analysis import TRAINING, Analysis
+from hwsweep.analyses.families import check_families
 from hwsweep.analyses.platforms import Platforms
 from hwsweep.deferred import Deferred
 
@@ -18,5 +19,6 @@ ANALYSIS = Analysis(
     section=Deferred("hwsweep.analyses.tune.section:SECTION"),
     applies=_has_openmp_sweeps,
     inputs=lambda platforms, name: list(settings.ANALYSIS.jobs(platforms, name)),
-    model_settings={*TRAINING, "max_regions"},
+    model_settings={*TRAINING, "max_regions", "families"},
+    check=check_families,
 )
