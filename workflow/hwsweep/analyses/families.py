@@ -8,7 +8,7 @@ from hwsweep.analyses.platforms import Platforms
 from hwsweep.errors import HwsweepError, suggestion
 from hwsweep.project.imports import find_platform
 from hwsweep.project.study import Study
-from hwsweep.regions.catalog import OWN_SUITE, family, suites
+from hwsweep.regions.catalog import OWN_SUITE, built_in_suites, family
 from hwsweep.study.suite import SUITE
 
 # Leading words that name no application.
@@ -30,7 +30,7 @@ def family_by_name(region: str) -> str:
     In doubt it joins regions. That costs a fold, whereas parting relatives flatters the score."""
     folder, slash, _ = region.lstrip("./").partition("/")
     if slash:
-        return family(region) if folder in {*suites(), OWN_SUITE, SUITE} else f"{folder}/*"
+        return family(region) if folder in {*built_in_suites(), OWN_SUITE, SUITE} else f"{folder}/*"
     if (kin := family(region.lower())) != region.lower():
         return kin
     words = re.findall(r"[^\W_]+", region.lower())

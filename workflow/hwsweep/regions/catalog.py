@@ -171,7 +171,7 @@ def select_regions(patterns: Sequence[str], known: Mapping[str, Region]) -> list
 
 
 @cache
-def suites() -> set[str]:
+def built_in_suites() -> set[str]:
     return {KERNELS.name, *(path.name for path in BUILT_IN.glob("*/"))}
 
 
@@ -192,7 +192,11 @@ def _hint(pattern: str, known: Mapping[str, Region]) -> str:
             f"Put it in the study folder: regions/{stem}.c or .cpp for a CPU, or "
             f"regions/{stem}.yaml and its source for a GPU."
         )
-    if suite and not any(name.startswith(f"{suite}/") for name in known) and suite in suites():
+    if (
+        suite
+        and not any(name.startswith(f"{suite}/") for name in known)
+        and suite in built_in_suites()
+    ):
         return "The regions gpu/* are for a platform of `kind: gpu`, and the others for a CPU."
     suites = sorted({name.partition("/")[0] + "/*" for name in known})
     return suggestion(pattern, [*suites, *known])
