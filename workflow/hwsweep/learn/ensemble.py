@@ -15,7 +15,7 @@ from xgboost import XGBClassifier
 
 from hwsweep.learn.scaling import CounterScaler, Floats
 from hwsweep.learn.tabnet import TabNet
-from hwsweep.learn.voting import MEMBERS, soft_vote
+from hwsweep.learn.voting import ENSEMBLE, MEMBERS, PLAIN_VOTE, soft_vote
 
 _FLOATS = (np.float64, np.float32)
 
@@ -43,7 +43,7 @@ class Ensemble(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = True
         return tags
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         rows, labels = validate_data(self, X, y, dtype=_FLOATS, ensure_all_finite="allow-nan")
         check_classification_targets(labels)
         # XGBoost wants the classes numbered from 0, in every fold.
@@ -85,8 +85,12 @@ class Ensemble(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             for name, vote in zip(MEMBERS, votes, strict=True)
         }
 
+    def _votes(self, X: ArrayLike) -> dict[str, Floats]:
+        members = self._member_probabilities(X)
+        return {ENSEMBLE: soft_vote(members), PLAIN_VOTE: soft_vote(members), **members}
+
     def predict_proba(self, X: ArrayLike) -> Floats:
-        return soft_vote(self._member_probabilities(X))
+        return self._votes(X)[ENSEMBLE]
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         best = self.predict_proba(X).argmax(axis=1)

@@ -6,6 +6,8 @@ from hwsweep.learn.scaling import Floats
 
 ENSEMBLE = "ensemble"
 MEMBERS = ("logistic regression", "random forest", "XGBoost", "TabNet")
+PLAIN_VOTE = "plain vote"
+MODELS = (ENSEMBLE, PLAIN_VOTE, *MEMBERS)
 MAJORITY = "majority class"
 
 
