@@ -82,6 +82,8 @@ class Models(Section):
     peak: dict[str, Peak] = Field(default_factory=dict)
     # By name, patterns of the regions that are held out together.
     families: dict[Text, Items[Text]] = Field(default_factory=dict)
+    # By GPU platform, the CPU platforms to pair it with, where one of the two is imported.
+    offload: dict[Text, Items[Text]] = Field(default_factory=dict)
 
 
 # It can only refuse, so a new kind of figure need not rebuild every job that reads the config.
