@@ -19,7 +19,7 @@ from hwsweep.dataset.signatures import INSTRUCTIONS
 from hwsweep.errors import HwsweepError
 from hwsweep.formats.reading import import_files
 from hwsweep.store.arrow_files import arrow_file
-from hwsweep.store.schema import COUNTER, PARAM
+from hwsweep.store.schema import COUNTER, METRIC, PARAM
 from hwsweep.study.config import Cleaning
 from hwsweep.study.imports import ReadOptions
 
@@ -65,7 +65,10 @@ def profile_files(table: pa.Table, model: AnyModel) -> Profile:
             features = [
                 n for n in signatures if n.startswith(COUNTER) or n in (INSTRUCTIONS, THREADS)
             ]
-            rows.append(signatures.loc[signatures["size"] == size, features].astype(float).median())
+            counted = signatures.loc[signatures["size"] == size, features].astype(float).median()
+            # Models pick their own columns, and only that of an imported pair takes metrics.
+            metrics = runs[[name for name in runs if name.startswith(METRIC)]].median()
+            rows.append(pd.concat([counted, metrics]))
             title = " ".join([*[f"{platform}:"] * (keys["platform"].nunique() > 1), name, size])
             seconds, threads = (runs["time_s"] * runs["executions"]).sum(), runs[THREADS].max()
             regions.append(

@@ -13,9 +13,11 @@ from hwsweep.analyses.cards import Card, ModelInputs, read_result
 from hwsweep.analyses.checkpoints import load_model, trained
 from hwsweep.analyses.minimal import ADVISOR
 from hwsweep.analyses.minimal.result import AdvisorCard
+from hwsweep.analyses.offload import named_hosts
 from hwsweep.analyses.offload.result import Pair
 from hwsweep.dataset.records import T_co
 from hwsweep.errors import HwsweepError, suggestion
+from hwsweep.project.imports import platform_folder
 from hwsweep.project.study import Study, open_study
 from hwsweep.study.cpu import CpuPlatform
 from hwsweep.study.hardware import Hardware
@@ -78,16 +80,19 @@ def find_offload_model(
     root: Path, gpu: str, platform: str | None, here: Hardware | None
 ) -> Model[Pair]:
     study = open_study(root)
-    gpus = study.config.gpus
-    if gpu not in gpus:
-        hint = suggestion(gpu, gpus) if gpus else "Add one of `kind: gpu`."
+    gpus = [*study.config.gpus, *(platform_folder(study, n) for n in study.config.models.offload)]
+    if (gpu := platform_folder(study, gpu)) not in gpus:
+        hint = "Add one of `kind: gpu`, or name an imported one under `models.offload`."
+        hint = suggestion(gpu, gpus) if gpus else hint
         raise HwsweepError(f"--offload: the study has no GPU platform '{gpu}'. {hint}")
     paths = sorted(study.layout.model(gpu, "offload").glob(f"*/{CARD}"))
     if not paths:
+        first = f"List {SUITE}/* under `regions:` of that platform and of a CPU platform. "
         raise HwsweepError(
-            f"There is no model for offloading to {gpu}. List {SUITE}/* under `regions:` of that "
-            "platform and of a CPU platform, and then run `hwsweep run models`."
+            f"There is no model for offloading to {gpu}. {first * (not named_hosts(study, gpu))}"
+            "`hwsweep run models` trains it."
         )
+    platform = platform and platform_folder(study, platform)
     return _choose(study, Pair, {path.parent.name: path for path in paths}, platform, here)
 
 

@@ -12,9 +12,12 @@ from hwsweep.advice.directives import directive_for
 from hwsweep.advice.document import Region
 from hwsweep.advice.model import Model, find_offload_model
 from hwsweep.advice.profile import Consent, Profile, never
-from hwsweep.analyses.offload.result import Forecasts, Pair
+from hwsweep.analyses.offload.imported_cases import work_of
+from hwsweep.analyses.offload.result import Forecasts, KernelScore, Pair
 from hwsweep.dataset.labels import THREADS
 from hwsweep.dataset.signatures import INSTRUCTIONS
+from hwsweep.errors import HwsweepError
+from hwsweep.learn.kernel_speedup import KernelSpeedupModel
 from hwsweep.learn.offload import OffloadModel
 from hwsweep.measure.preload.binaries import require_watchable
 from hwsweep.measure.topology import read_topology
@@ -24,6 +27,7 @@ from hwsweep.study.imports import ReadOptions
 FORMAT_VERSION = 1
 # A call this far outside the training's times or bytes is an extrapolation.
 _BEYOND = 4
+_UNTIMED = "It has no time of its own, so nothing is predicted."
 
 
 class Gain(BaseModel):
@@ -52,13 +56,17 @@ class OffloadAdvice(BaseModel):
     exit_status: int | None = None
     platform: str
     gpu: str
-    device: Device
+    # None if the GPU's platform is imported.
+    device: Device | None
     counter_source: str
     counters: list[str]
     # `model` or `roofline`, and its scores with transfers on held-out computations.
     # They were made with the true bytes, so they hold only for regions with declared arrays.
     answer: str
-    held_out: Forecasts | None
+    # An imported pair answers by another method, and is scored without transfers.
+    held_out: Forecasts | KernelScore | None
+    # Of an imported pair: why its regions have only `without_transfers`.
+    no_verdict: str | None = None
     regions: list[Offloaded]
     notes: list[str]
 
@@ -72,7 +80,12 @@ def offload_files(
     options: ReadOptions,
 ) -> OffloadAdvice:
     declared, model = read_arrays(arrays), find_offload_model(root, gpu, platform, None)
-    return _advice(model, *files_for(model, paths, options), declared)
+    if not (gains := model.card.of_import):
+        return _advice(model, *files_for(model, paths, options), declared)
+    if arrays:
+        raise HwsweepError(f"--arrays does not apply here. {gains.no_verdict}")
+    advice = _kernel_advice(model, *files_for(model, paths, options))
+    return advice.model_copy(update={"no_verdict": gains.no_verdict})
 
 
 def offload_program(
@@ -88,6 +101,11 @@ def offload_program(
     require_watchable(command[0])
     declared = read_arrays(arrays)
     model = find_offload_model(root, gpu, platform, read_topology().hardware)
+    if gains := model.card.of_import:
+        raise HwsweepError(
+            f"{gains.no_verdict} For kernels' speed-ups alone, give files of the program's run "
+            f"on the CPU, recorded like those of {model.card.platform}."
+        )
     fitted = model.open()
     profile, _ = program_for(
         model, command, any_cpu, will_repeat=False, once=False, consent=consent
@@ -106,7 +124,7 @@ def _advice(
     profile: Profile,
     declared: dict[str, RegionArrays],
 ) -> OffloadAdvice:
-    card, regions = model.card, [Offloaded(**dict(each)) for each in profile.regions]
+    regions = [Offloaded(**dict(each)) for each in profile.regions]
     arrays, unused = by_region(declared, profile.regions)
     for at, region in enumerate(regions):
         if at in arrays:
@@ -115,8 +133,33 @@ def _advice(
         if region.seconds and region.calls:
             _predict(region, profile.signatures.iloc[[at]], fitted, arrays.get(at), profile)
         else:
-            region.notes.append("It has no time of its own, so nothing is predicted.")
-    regions.sort(key=_worth, reverse=True)
+            region.notes.append(_UNTIMED)
+    return _ranked(model, regions, profile.notes + unused * bool(regions))
+
+
+def _kernel_advice(
+    model: Model[Pair], fitted: KernelSpeedupModel, profile: Profile
+) -> OffloadAdvice:
+    regions = [Offloaded(**dict(each)) for each in profile.regions]
+    cases = profile.signatures.assign(**work_of(profile.signatures))
+    for at, region in enumerate(regions):
+        case = cases.iloc[[at]]
+        if not (region.seconds and region.calls):
+            region.notes.append(_UNTIMED)
+        elif lacking := [name for name in fitted.work if case[name].isna().all()]:
+            region.notes.append(f"Nothing is predicted, since it lacks: {', '.join(lacking)}.")
+        else:
+            cpu_s = region.seconds / region.calls
+            (speedup,) = fitted.speedups(case.assign(cpu_s=cpu_s))
+            region.without_transfers = _gain(region.seconds, region.seconds / speedup)
+            _note_extrapolation(region, cpu_s, fitted.cpu_s)
+            if region.threads and fitted.threads and region.threads not in fitted.threads:
+                region.notes.append("The study had no such thread count, so this is a guess.")
+    return _ranked(model, regions, profile.notes)
+
+
+def _ranked(model: Model[Pair], regions: list[Offloaded], notes: list[str]) -> OffloadAdvice:
+    card = model.card
     return OffloadAdvice(
         platform=card.platform,
         gpu=card.gpu,
@@ -125,8 +168,8 @@ def _advice(
         counters=model.trained.counters,
         answer=model.trained.answer,
         held_out=model.trained.answers_score,
-        regions=regions,
-        notes=profile.notes + unused * bool(regions),
+        regions=sorted(regions, key=_worth, reverse=True),
+        notes=notes,
     )
 
 
@@ -170,8 +213,12 @@ def _predict(
             f"The study moved at most {format_bytes(largest)} in a call, so the time to move "
             f"{format_bytes(moved)} is a guess. Sweep larger sizes."
         )
-    if not model.cpu_s[0] / _BEYOND < cpu_s < model.cpu_s[1] * _BEYOND:
-        way = "shorter" if cpu_s < model.cpu_s[0] else "longer"
+    _note_extrapolation(region, cpu_s, model.cpu_s)
+
+
+def _note_extrapolation(region: Offloaded, cpu_s: float, studied: tuple[float, float]) -> None:
+    if not studied[0] / _BEYOND < cpu_s < studied[1] * _BEYOND:
+        way = "shorter" if cpu_s < studied[0] else "longer"
         region.notes.append(f"A call is far {way} than any in the study, so this is a guess.")
 
 

@@ -47,16 +47,39 @@ def _rows(region: Offloaded, error: float | None) -> list[tuple[str, str]]:
     return rows + [("directive" * (not at), line) for at, line in enumerate(lines)]
 
 
+def _kernel_lines(advice: OffloadAdvice) -> list[str]:
+    def rows(region: Offloaded) -> list[tuple[str, str]]:
+        gain = region.without_transfers
+        return [("kernel", f"{gain.speedup:.3g}× as fast, without transfers")] if gain else []
+
+    tested = "It was never tested on unseen kernels, which needs two families of them."
+    if score := advice.held_out:
+        tested = (
+            f"On families of kernels that it never saw, it was typically off by "
+            f"{score.error:.2f}×, and one time in ten by over {score.p90_error:.2f}×."
+        )
+    return [tested, str(advice.no_verdict), *region_blocks(advice.regions, rows), ""]
+
+
 def offload_text(advice: OffloadAdvice) -> str:
     if not advice.regions:
         return plain([f"hwsweep: {note}" for note in advice.notes])
     source = "SIMULATED" if advice.counter_source == "simulated" else advice.counter_source
     counters = f" and the {source} counters {', '.join(advice.counters)}" * bool(advice.counters)
+    device = f" ({advice.device.model})" if advice.device else ""
     lines = [
         "",
-        f"Offloading from {advice.platform} to {advice.gpu} ({advice.device.model}), by the "
-        f"{advice.answer}, from times{counters}.",
+        f"Offloading from {advice.platform} to {advice.gpu}{device}, by the {advice.answer}, "
+        f"from times{counters}.",
     ]
+    if advice.device and not advice.device.is_gpu:
+        lines.append("THIS DEVICE IS NOT A GPU, so these figures show the mechanism only.")
+    lines += _kernel_lines(advice) if advice.no_verdict else _verdict_lines(advice)
+    return plain([*lines, *(f"Note: {note}" for note in advice.notes)])
+
+
+def _verdict_lines(advice: OffloadAdvice) -> list[str]:
+    lines = []
     if not (score := advice.held_out):
         lines.append("It was never tested on unseen computations, which needs two of them.")
     elif any(region.with_transfers for region in advice.regions):
@@ -66,8 +89,6 @@ def offload_text(advice: OffloadAdvice) -> str:
         )
     if any(region.without_transfers for region in advice.regions):
         lines.append("For regions without declared arrays, its error is not known.")
-    if not advice.device.is_gpu:
-        lines.append("THIS DEVICE IS NOT A GPU, so these figures show the mechanism only.")
     lines += [
         *region_blocks(advice.regions, lambda each: _rows(each, score.error if score else None)),
         "",
@@ -78,4 +99,4 @@ def offload_text(advice: OffloadAdvice) -> str:
             "A directive takes the place of the region's own. It needs every array and shared "
             "scalar that the region writes to be declared, so check the results once."
         )
-    return plain([*lines, *(f"Note: {note}" for note in advice.notes)])
+    return lines

@@ -13,6 +13,8 @@ _RATE = re.compile(
     r"(^|[^a-z])(per|ratio|rate|ipc|cpi|[am]pki|throughput|bandwidth|efficiency|utili[sz]ation"
     r"|frequency|overhead|[mgt]flops|[kmg]?hz)($|[^a-z])|/s\b|^launch__"
     r"|^(block|grid|cluster) (size|limit)|^((achieved|theoretical).)?occupancy$"
+    # Caliper's shares of the slots. Intel's events of that name count them.
+    r"|(?-i:^topdown\.(?!\w*slots)\w+$)"
     # Spelt otherwise, these are CPU events that count cycles.
     r"|(?-i:Busy$|^stall_(inst_fetch|\w+_(dependency|throttle|busy)|texture|sync|other|not_selected)$)",
     re.IGNORECASE,

@@ -19,7 +19,7 @@ from hwsweep.formats.archives.unpacking import unpack
 from hwsweep.formats.completion import Completer, Tally
 from hwsweep.formats.export.bundle import measurements_among
 from hwsweep.formats.index import Imported
-from hwsweep.formats.profilers import likwid, ncu, nvprof, papi_hl, perf
+from hwsweep.formats.profilers import caliper, likwid, ncu, nvprof, papi_hl, perf
 from hwsweep.formats.source import InputFile
 from hwsweep.formats.tables import table
 from hwsweep.formats.tuners import kernel_tuner, ktt, ktt_csv, t4
@@ -31,7 +31,7 @@ from hwsweep.study.imports import ReadOptions
 log = logging.getLogger(__name__)
 
 # The first that recognises a file reads it. A plain table comes last, since most of these are one.
-FORMATS = (ktt, t4, kernel_tuner, papi_hl, ktt_csv, ncu, nvprof, likwid, perf, table)
+FORMATS = (caliper, ktt, t4, kernel_tuner, papi_hl, ktt_csv, ncu, nvprof, likwid, perf, table)
 
 
 def read_files(

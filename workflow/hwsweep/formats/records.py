@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import pyarrow as pa
 
-from hwsweep.store.schema import COUNTER, PARAM
+from hwsweep.store.schema import COUNTER, METRIC, PARAM
 
 Value = int | float | str
 
@@ -23,6 +23,7 @@ class Execution:
     time_s: float | None = None
     # Under the tool's own names, in base units. None was not counted.
     counters: Mapping[str, float | None] = field(default_factory=dict)
+    metrics: Mapping[str, float | None] = field(default_factory=dict)
     counter_source: str | None = None
     group: str | None = None
     repetition: int | None = None
@@ -39,10 +40,14 @@ def table_of(executions: Sequence[Execution]) -> pa.Table:
         columns["repetition"] = column("repetition", pa.int64())
     for name in _names(each.parameters for each in executions):
         columns[PARAM + name] = _of_one_type([each.parameters.get(name) for each in executions])
-    for name in _names(each.counters for each in executions):
-        values = [each.counters.get(name) for each in executions]
-        floats = [None if value is None else float(value) for value in values]
-        columns[COUNTER + name] = pa.array(floats, pa.float64(), from_pandas=True)
+    for prefix, measured in (
+        (METRIC, [each.metrics for each in executions]),
+        (COUNTER, [each.counters for each in executions]),
+    ):
+        for name in _names(measured):
+            values = [each.get(name) for each in measured]
+            floats = [None if value is None else float(value) for value in values]
+            columns[prefix + name] = pa.array(floats, pa.float64(), from_pandas=True)
     return pa.table(columns)
 
 

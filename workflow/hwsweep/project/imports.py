@@ -101,6 +101,11 @@ def folder_name(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9_.]+", "-", name).strip("-._")[:64] or digest(name)
 
 
+def platform_folder(study: Study, name: str) -> str:
+    """A user may call an imported platform as its files do."""
+    return name if name in study.platforms else folder_name(name)
+
+
 def imported_region_folder(region: str) -> str:
     return f"{folder_name(region)}-{digest(region)[:6]}"
 

@@ -1,13 +1,13 @@
 """What offloading gains as it was measured, and as it was foreseen."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
 from matplotlib.figure import Figure
 
-from hwsweep.analyses.offload.result import WITH, WITHOUT, Gains, Offloading
-from hwsweep.analyses.offload.section import NEEDS
+from hwsweep.analyses.offload.result import WITH, WITHOUT, Gains, KernelGains, Offloading
+from hwsweep.analyses.offload.section import NEEDS, NEEDS_PAIR, ONE_FAMILY
 from hwsweep.dataset.records import Record
 from hwsweep.report.declarations import Caveats
 from hwsweep.report.figures import style
@@ -19,18 +19,30 @@ from hwsweep.study.suite import SUITE
 _UNSCORED = "It needs two or more computations, to hold one out."
 _PRECISIONS, _METHODS = ("double", "float"), ("model", "roofline")
 _TRANSFERS = (WITH, WITHOUT)
+_KERNEL_METHODS = ("model", "plain forest")
+G = TypeVar("G", Gains, KernelGains)
 
 
 def _rows(
     results: PlatformResults, part: Callable[[Gains], Sequence[Record]], choice: Choice
 ) -> pd.DataFrame:
-    pairs = available(results.of(Offloading), NEEDS).pairs
-    if not any(pair.done for pair in pairs):
-        available(next((pair.outcome for pair in pairs), None), NEEDS)
-    rows = pd.DataFrame(
-        {"cpu": pair.platform} | dict(row) for pair in pairs if pair.done for row in part(pair.done)
-    )
-    return chosen_rows(rows, choice, _UNSCORED)
+    return chosen_rows(_of_pairs(results, Gains, part, NEEDS), choice, _UNSCORED)
+
+
+def _kernel_rows(
+    results: PlatformResults, part: Callable[[KernelGains], Sequence[Record]], choice: Choice
+) -> pd.DataFrame:
+    return chosen_rows(_of_pairs(results, KernelGains, part, NEEDS_PAIR), choice, ONE_FAMILY)
+
+
+def _of_pairs(
+    results: PlatformResults, kind: type[G], part: Callable[[G], Sequence[Record]], needs: str
+) -> pd.DataFrame:
+    pairs = available(results.of(Offloading), needs).pairs
+    found = [(pair.platform, pair.outcome) for pair in pairs if isinstance(pair.outcome, kind)]
+    if not found:
+        available(next((pair.outcome for pair in pairs if not pair.done), None), needs)
+    return pd.DataFrame({"cpu": cpu} | dict(row) for cpu, gains in found for row in part(gains))
 
 
 def _titles(table: pd.DataFrame, column: str) -> pd.Series:
@@ -76,23 +88,43 @@ def predicted(results: PlatformResults, choice: Choice) -> pd.DataFrame:
 
 
 def draw_predicted(table: pd.DataFrame, width: float | None) -> Figure:
-    groups = dict(list(table.groupby(_titles(table, "transfers"), sort=False)))
+    return _against_measured(table, _titles(table, "transfers"), width, _METHODS, decides=True)
+
+
+def predicted_kernels(results: PlatformResults, choice: Choice) -> pd.DataFrame:
+    rows = _kernel_rows(results, lambda each: each.predictions, choice)
+    return rows[rows["method"].isin(_KERNEL_METHODS)]
+
+
+def draw_predicted_kernels(table: pd.DataFrame, width: float | None) -> Figure:
+    return _against_measured(table, "from " + table["cpu"], width, _KERNEL_METHODS, decides=False)
+
+
+def _against_measured(
+    table: pd.DataFrame,
+    titles: pd.Series,
+    width: float | None,
+    methods: Sequence[str],
+    decides: bool,
+) -> Figure:
+    groups = dict(list(table.groupby(titles, sort=False)))
     figure, panels = style.panel_grid(list(groups), width, "measured speed-up", "predicted")
     figure.set_figheight(1.25 * figure.get_figheight())
     for panel, rows in zip(panels, groups.values(), strict=True):
-        values = [*rows["measured"], *rows["predicted"], 1]
+        values = [*rows["measured"], *rows["predicted"], *[1] * decides]
         span = (min(values) / 1.3, max(values) * 1.3)
         panel.set(xscale="log", yscale="log", xlim=span, ylim=span)
         panel.plot(span, span, color=style.GREY, linestyle="--", linewidth=0.7)
-        panel.axhline(1, color=style.GREY, linewidth=0.7)
-        panel.axvline(1, color=style.GREY, linewidth=0.7)
+        if decides:
+            panel.axhline(1, color=style.GREY, linewidth=0.7)
+            panel.axvline(1, color=style.GREY, linewidth=0.7)
         for method, some in rows.groupby("method"):
-            look = _METHODS.index(method)
+            look = methods.index(method)
             marks: Any = {"color": style.COLOURS[look], "marker": style.MARKERS[look]}
             panel.scatter(some["measured"], some["predicted"], 6, alpha=0.7, linewidth=0, **marks)
         for axis in (panel.xaxis, panel.yaxis):
             style.log_ticks(axis, lambda value: f"{style.plain(value)}×", most=4)
-    shown = [(m, style.key(look)) for look, m in enumerate(_METHODS) if m in set(table["method"])]
+    shown = [(m, style.key(look)) for look, m in enumerate(methods) if m in set(table["method"])]
     style.legend(figure, [*shown, ("exact", style.rule_key())])
     return figure
 
@@ -114,6 +146,12 @@ def score_table(results: PlatformResults, choice: Choice) -> pd.DataFrame:
     headings = {"transfers": "Transfers", "method": "Method", "error": "Error factor", "f1": "F1"}
     rows["transfers"] = rows["transfers"].str.removesuffix(" transfers")
     return _headed(rows, headings | {"time_over_perfect": "Time over perfect"})
+
+
+def kernel_score_table(results: PlatformResults, choice: Choice) -> pd.DataFrame:
+    rows = _kernel_rows(results, lambda each: each.scores, choice)
+    errors = {"error": "Error factor", "low": "From", "high": "To", "p90_error": "90th percentile"}
+    return _headed(rows, {"method": "Method"} | errors)
 
 
 def caveats(results: PlatformResults, _: Choice) -> Caveats:

@@ -1,4 +1,4 @@
-"""One offload job: what a GPU platform gains over each CPU platform that has the same suite."""
+"""One offload job: what a GPU platform gains over each CPU platform that it is paired with."""
 
 from dataclasses import replace
 
@@ -11,9 +11,10 @@ from hwsweep.analyses.counter_groups import CounterGroups
 from hwsweep.analyses.job import Job
 from hwsweep.analyses.minimal import ADVISOR
 from hwsweep.analyses.minimal.result import AdvisorCard
-from hwsweep.analyses.offload import hosts
+from hwsweep.analyses.offload import hosts, named_hosts
 from hwsweep.analyses.offload import scores as offload_scores
 from hwsweep.analyses.offload.cases import paired_cases
+from hwsweep.analyses.offload.imported_pair import imported_pair
 from hwsweep.analyses.offload.result import (
     WITH,
     WITHOUT,
@@ -41,16 +42,21 @@ def learn_offload(job: Job) -> Offloading:
     gpu, device, pairs = job.platform, job.dataset.hardware, []
     for cpu in hosts(Platforms(job.study), gpu):
         host = replace(job, platform=cpu)
-        counters = _counters(host)
-        cases, unpaired = paired_cases(job.study, cpu, gpu, [COUNTER + name for name in counters])
-        reason = f"No computation has times at the same size on both {cpu} and {gpu}."
-        found, models = (
-            (Unavailable(reason=reason), None) if cases.empty else _gains(host, cases, counters)
-        )
+        learn = imported_pair if cpu in named_hosts(job.study, gpu) else _suite_pair
+        found, models, unpaired = learn(host, gpu)
         pair = Pair(**dict(host.heading), gpu=gpu, device=device, unpaired=unpaired, outcome=found)
         save_checkpoint(job.folder / cpu, pair, models)
         pairs.append(pair)
     return Offloading(**dict(job.heading), pairs=pairs)
+
+
+def _suite_pair(host: Job, gpu: str) -> tuple[Gains | Unavailable, object, list[str]]:
+    cpu, counters = host.platform, _counters(host)
+    cases, unpaired = paired_cases(host.study, cpu, gpu, [COUNTER + name for name in counters])
+    if cases.empty:
+        reason = f"No computation has times at the same size on both {cpu} and {gpu}."
+        return Unavailable(reason=reason), None, unpaired
+    return *_gains(host, cases, counters), unpaired
 
 
 def _counters(host: Job) -> list[str]:

@@ -123,7 +123,61 @@ class Gains(ModelInputs):
         return next((each for each in forecasts if each.method == self.answer), None)
 
 
-class Pair(Card[Gains]):
+class KernelTimes(Record):
+    region: str
+    size: str
+    family: str
+    threads: int | None
+    cpu_s: float
+    gpu_s: float
+    # None where the GPU's platform does not give both ways.
+    transfer_s: float | None
+    partial: bool
+    disturbed: bool
+
+
+class KernelPrediction(Record):
+    region: str
+    size: str
+    family: str
+    method: str
+    measured: float
+    predicted: float
+
+
+class KernelScore(Record):
+    """Of the speed-up without transfers, with the error's 95% interval."""
+
+    method: str
+    error: float
+    low: float
+    high: float
+    p90_error: float
+
+
+class KernelGains(ModelInputs):
+    """Of a pair with an imported platform. It judges no decision to offload."""
+
+    # Why not, in sentences for the user.
+    no_verdict: str
+    # Which of bytes, operations and launches the CPU's platform gives for every case.
+    work: list[str]
+    # The method that advice comes from, and the one that each fold's training families chose.
+    answer: str
+    chosen: list[str]
+    # The model's first. Empty if there is only one family.
+    scores: list[KernelScore]
+    # The 95% interval of the model's error over the plain forest's, on the same kernels.
+    over_forest: tuple[float, float] | None
+    measured: list[KernelTimes]
+    predictions: list[KernelPrediction]
+
+    @property
+    def answers_score(self) -> KernelScore | None:
+        return next(iter(self.scores), None)
+
+
+class Pair(Card[Gains | KernelGains]):
     """Its heading is the CPU platform's."""
 
     job: Literal["offload"]
@@ -131,6 +185,14 @@ class Pair(Card[Gains]):
     device: Device | None
     # The shards that have a time on only one of the two.
     unpaired: list[str]
+
+    @property
+    def of_suite(self) -> Gains | None:
+        return self.outcome if isinstance(self.outcome, Gains) else None
+
+    @property
+    def of_import(self) -> KernelGains | None:
+        return self.outcome if isinstance(self.outcome, KernelGains) else None
 
 
 class Offloading(Heading):

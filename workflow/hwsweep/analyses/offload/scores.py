@@ -1,6 +1,7 @@
 """How well offloading is foreseen for unseen computations, and where it was measured to pay."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -60,19 +61,29 @@ def scores(predictions: pd.DataFrame, seed: int) -> list[Decisions]:
 
 
 def _forecasts(rows: pd.DataFrame, seed: int) -> Forecasts:
-    """Of max(predicted / measured, measured / predicted). The interval resamples computations."""
+    decisions = _decisions(rows, (rows["predicted"] > 1).to_numpy())
+    return Forecasts(**dict(decisions), **error_factors(rows, seed))
+
+
+def log_errors(rows: pd.DataFrame) -> pd.Series:
+    """Of max(predicted / measured, measured / predicted), by region."""
+    return np.log(rows["predicted"] / rows["measured"]).abs().set_axis(rows["region"])
+
+
+def error_factors(rows: pd.DataFrame, seed: int) -> dict[str, Any]:
+    logs = log_errors(rows)
+    low, high = factor_interval(logs, seed)
+    error, p90_error = np.exp([logs.mean(), logs.quantile(0.9)])
+    return {"error": error, "low": low, "high": high, "p90_error": p90_error}
+
+
+def factor_interval(logs: pd.Series, seed: int) -> tuple[float, float]:
+    """Of the factor whose logarithm is their mean. It resamples their regions."""
     # Not `scipy.stats.bootstrap`, which refuses a single computation.
-    logs = np.log(rows["predicted"] / rows["measured"]).abs()
-    sums = logs.groupby(rows["region"]).agg(["sum", "size"]).to_numpy()
+    sums = logs.groupby(level=0).agg(["sum", "size"]).to_numpy()
     drawn = sums[np.random.default_rng(seed).integers(len(sums), size=(_RESAMPLES, len(sums)))]
     low, high = np.quantile(drawn[..., 0].sum(axis=1) / drawn[..., 1].sum(axis=1), [0.025, 0.975])
-    return Forecasts(
-        **dict(_decisions(rows, (rows["predicted"] > 1).to_numpy())),
-        error=np.exp(logs.mean()),
-        low=np.exp(low),
-        high=np.exp(high),
-        p90_error=np.exp(logs.quantile(0.9)),
-    )
+    return float(np.exp(low)), float(np.exp(high))
 
 
 def _decisions(rows: pd.DataFrame, offloads: Flags) -> Decisions:

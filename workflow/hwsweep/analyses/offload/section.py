@@ -7,6 +7,10 @@ from hwsweep.report.declarations import SHARDS, FigureSpec, Section
 from hwsweep.study.suite import SUITE
 
 NEEDS = f"It needs a GPU platform and a CPU platform that have measured the same {SUITE} regions."
+NEEDS_PAIR = "It needs a pair with an imported platform, under `models.offload`."
+ONE_FAMILY = (
+    "It needs two or more families of regions, to hold one out. `models.families` sets them."
+)
 _figures = deferred_in("hwsweep.analyses.offload.figures")
 SECTION = Section(
     "offload",
@@ -15,7 +19,7 @@ SECTION = Section(
     template=Path(__file__).with_name("section.html"),
     findings=Deferred("hwsweep.analyses.offload.findings:findings"),
     caveats=_figures("caveats"),
-    when_absent=f"what offloading gains. {NEEDS}",
+    when_absent=f"what offloading gains. {NEEDS} `models.offload` pairs imported ones.",
     figures=[
         FigureSpec(
             "offload",
@@ -49,6 +53,21 @@ SECTION = Section(
             "Geometric means over held-out computations and their sizes.",
             _figures("score_table"),
             from_counters=True,
+        ),
+        FigureSpec(
+            "kernel_speedups",
+            "Speed-ups of unseen kernels, without transfers",
+            "Each point is a kernel at one size, foreseen from its run on the CPU with its whole "
+            "family held out. Transfers are left out, so it does not show where offloading pays.",
+            _figures("predicted_kernels"),
+            _figures("draw_predicted_kernels"),
+            selectors=SHARDS,
+        ),
+        FigureSpec(
+            "kernel_speedup_scores",
+            "Foreseeing kernels' speed-ups, without transfers",
+            "Geometric means over held-out kernels and their sizes, with 95% intervals.",
+            _figures("kernel_score_table"),
         ),
     ],
 )

@@ -18,7 +18,7 @@ from hwsweep.formats.tables.column_names import (
     role_of,
     time_unit_in,
 )
-from hwsweep.store.schema import CALLS, COUNTER, METRIC, OPTIONAL_COLUMNS, PARAM
+from hwsweep.store.schema import CALLS, COUNTER, METRIC, OPTIONAL_COLUMNS, PARAM, TRANSFERS
 from hwsweep.study.durations import seconds_per
 from hwsweep.study.objectives import ENERGY
 
@@ -128,9 +128,8 @@ class Roles:
 
     def _recognised(self, column: Column, name: str) -> str:
         optional: str = _OPTIONAL.get(folded(name), "")
-        if optional and (
-            self.own or (optional == "error" and not any(map(is_number, column.cells)))
-        ):
+        is_message = optional == "error" and not any(map(is_number, column.cells))
+        if optional and (self.own or is_message or optional in TRANSFERS):
             return optional
         if not folded(name):
             is_index = column.position == 0 and column.numeric
@@ -228,7 +227,7 @@ class Roles:
         if self.own and not any(column.chosen or column.rival_for for column in self.columns):
             self._source.note("its columns are hwsweep's own")
             return
-        for role in dict.fromkeys([*_SINGLE, "param", "error", "metric", "counter", "ignore"]):
+        for role in dict.fromkeys([*_SINGLE, "param", "error", *TRANSFERS, *_PREFIXES, "ignore"]):
             columns = self.of(role)
             if columns and not (role in JOINERS and getattr(self._source.options, role, None)):
                 unit = f", in {_UNITS[self.seconds]}" if role == "time" else ""
