@@ -1,14 +1,14 @@
-"""Tries that the Tuner, random search and OpenTuner need on recorded spaces, and the Tuner's speed.
+"""Tries that the Tuner and its rivals need on recorded spaces, and the Tuner's speed.
 
-OpenTuner's runs take a quarter of an hour. They are kept if HWSWEEP_BENCH_CACHE names a folder.
+The rivals come with the extras `opentuner` and `bench`. Their runs take about an hour, and are kept
+if HWSWEEP_BENCH_CACHE names a folder.
 """
 
-import gzip
-import json
 import os
 import time
+from collections.abc import Iterable
 from functools import partial
-from importlib.metadata import version
+from itertools import islice
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -16,123 +16,134 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.common import report
+from benchmarks.recorded_spaces import KTT, history_of, recorded_spaces
+from benchmarks.tuner_rivals import median_tries, rival_tries, rivals
 from hwsweep import Tuner
-from hwsweep.analyses.search import opentuner_search
 from hwsweep.analyses.search.replay import (
-    SEEDS,
     Needed,
     Recording,
     Search,
     Tries,
-    median_needed,
-    needed,
     random_search,
     replay,
+    sorted_search,
     tuner_search,
 )
-from hwsweep.files import digest, file_sha256, read_json, write_json
+from hwsweep.learn.covering import covering_order
 from testbed.capabilities import REAL_DATA
+from testbed.synthetic_openmp import SETTINGS, synthetic_sweeps
 
-MOST_TRIES = 600
-# From an earlier replay of OpenTuner, which the target was set against. The last is a lower bound.
-QUOTED = {"A4000": 102, "MI250X": 58, "W6600": 341, "A100": 600}
-
-
-def stated_times(name: str) -> pd.DataFrame:
-    """The files' own means, where an import would take each configuration's median."""
-    content = json.loads(
-        gzip.decompress((REAL_DATA / f"tuning-spaces/{name}.json.gz").read_bytes())
-    )
-    if "results" in content:
-        rows = [
-            each["configuration"] | {"ms": each["measurements"][0]["value"]}
-            for each in content["results"]
-        ]
-    else:
-        rows = [
-            {key: each[key] for key in content["tune_params_keys"]} | {"ms": each["time"]}
-            for each in content["cache"].values()
-        ]
-    table = pd.DataFrame(rows)
-    table["time_s"] = pd.to_numeric(table.pop("ms"), errors="coerce") / 1000
-    return table
+MOST_TRIES, SHUFFLES, BATCH = 600, 41, 8
+# The released Tuner's geometric mean with history: 63, 1, 1 and 6 tries.
+CONVOLUTION_BEFORE = 4.41
+Spaces = dict[str, pd.DataFrame]
 
 
 def recording(sweep: pd.DataFrame) -> Recording:
     return Recording(sweep.drop(columns="time_s"), sweep["time_s"].to_numpy())
 
 
-def by_seed(search: Search, space: Recording) -> list[Needed]:
-    return [needed(replay(search, space, seed, MOST_TRIES)) for seed in range(SEEDS)]
+def tries_by_search(name: str, spaces: Spaces, cache: Path) -> dict[str, Needed]:
+    space, history = recording(spaces[name]), history_of(name, spaces)
+    ours = {
+        "with history": partial(tuner_search, history=history),
+        "sorted": sorted_search(space, history),
+        "alone": tuner_search,
+        "random": random_search,
+    }
+    found = {label: median_tries(search, space, MOST_TRIES) for label, search in ours.items()}
+    return found | {
+        each: rival_tries(each, space, MOST_TRIES, cache) for each in rivals(MOST_TRIES)
+    }
 
 
-def tuner(sweeps: dict[str, pd.DataFrame], target: str, sources: list[str]) -> Needed:
-    tables = [sweeps[name].assign(platform=name) for name in sources]
-    search = partial(tuner_search, history=pd.concat(tables) if tables else None)
-    return median_needed(by_seed(search, recording(sweeps[target])))
+def recorded(spaces: Spaces, cache: Path) -> None:
+    found = {}
+    for name in spaces:
+        found[name] = tries_by_search(name, spaces, cache)
+        print(f"  {name}:", ", ".join(f"{k} {v}" for k, v in found[name].items()), flush=True)
+    table = pd.DataFrame({name: pd.Series(each) for name, each in found.items()}).T
+    if not table[["with history", "alone"]].map(lambda each: each.reached).all(axis=None):
+        print("  MISSED: the Tuner was cut short, so the ratios below flatter it.")
+    # A search that was cut short counts as the cap, so that its figure is a lower bound.
+    logs = np.log(table.map(lambda each: each.tries))
+    for kernel, at_most in (("gemm/", 5), ("convolution/", CONVOLUTION_BEFORE)):
+        mean = logs.loc[logs.index.str.startswith(kernel), "with history"].mean()
+        report(f"{kernel}*: tries with history", np.exp(mean), at_most)
+    blind = logs.index.isin(KTT)
+    for title, rows in (("all", logs), ("design", logs[~blind]), ("blind", logs[blind])):
+        _compared(f"{title} ({len(rows)})", rows)
 
 
-def opentuner(space: Recording, scratch: Path) -> Needed:
-    code = file_sha256(Path(opentuner_search.__file__))
-    key = digest([version("opentuner"), code, SEEDS, MOST_TRIES, space.times.tobytes().hex()])
-    path = Path(os.environ.get("HWSWEEP_BENCH_CACHE") or scratch) / f"opentuner-{key}.json"
-    if not path.exists():
-        write_json(path, by_seed(opentuner_search.opentuner_search, space))
-    return median_needed([Needed(*run) for run in read_json(path)])
-
-
-def ratio(name: str, above: list[Needed], below: list[Needed], **target: float) -> None:
-    exact = all(each.reached for each in above)
-    if all(each.reached for each in below) and (exact or "at_least" in target):
-        value = geometric_mean(a.tries / b.tries for a, b in zip(above, below, strict=True))
-        report(name, value, **target, note="" if exact else "a lower bound")
-    else:
-        print(f"  {name}: MISSED, since the Tuner was cut short")
-
-
-def convolution(scratch: Path) -> None:
-    sweeps = {gpu: stated_times(f"convolution/{gpu}") for gpu in QUOTED}
-    found: dict[str, dict[str, Needed]] = {}
-    for gpu, sweep in sweeps.items():
-        found[gpu] = {
-            "with history": tuner(sweeps, gpu, [other for other in sweeps if other != gpu]),
-            "alone": tuner(sweeps, gpu, []),
-            "random": median_needed(by_seed(random_search, recording(sweep))),
-            "OpenTuner as quoted": Needed(QUOTED[gpu], QUOTED[gpu] < MOST_TRIES),
-        }
-        if opentuner_search.is_installed():
-            found[gpu]["OpenTuner"] = opentuner(recording(sweep), scratch)
-        print(f"  {gpu}:", ", ".join(f"{k} {v}" for k, v in found[gpu].items()), flush=True)
-    columns = {name: [each[name] for each in found.values()] for name in found["A100"]}
-    for rival in ("OpenTuner", "OpenTuner as quoted"):
-        if rival not in columns:
-            print("  OpenTuner is not installed: pip install opentuner")
+def _compared(title: str, logs: pd.DataFrame) -> None:
+    means = np.exp(logs.mean())
+    print(f"  {title}:", ", ".join(f"{name} {mean:.3g}" for name, mean in means.items()))
+    report(f"{title}: sorted / with history", means["sorted"] / means["with history"], at_least=1)
+    for rival in ("OpenTuner", "Optuna", "Kernel Tuner"):
+        if (own := means[means.index.str.startswith(rival)]).empty:
+            print(f"  {rival} is not installed.")
             continue
-        ratio(f"{rival} / Tuner with history", columns[rival], columns["with history"], at_least=35)
-        ratio(f"{rival} / Tuner alone", columns[rival], columns["alone"], at_least=1)
+        if rival == "OpenTuner":
+            ratio = own.min() / means["with history"]
+            report(f"{title}: {rival} / with history", ratio, at_least=15)
+        report(f"{title}: {own.idxmin()} / alone", own.min() / means["alone"], at_least=1)
+        if len(own) > 1:
+            each_best = np.exp(logs[own.index].min(axis=1).mean())
+            report(f"{title}: each space's best strategy / alone", each_best / means["alone"])
 
 
-def misleading_history() -> None:
-    faulty = ["RTX_2080_Ti", "RTX_Titan"]
-    sweeps = {gpu: stated_times(f"pnpoly/{gpu}") for gpu in ("RTX_3090", *faulty)}
-    # The faulty sweeps happen to order the configurations fairly well. These two do not.
-    true = sweeps["RTX_3090"]
-    shuffled = np.random.default_rng(0).permutation(true["time_s"])
-    sweeps |= {"shuffled": true.assign(time_s=shuffled)}
-    sweeps |= {"reversed": true.assign(time_s=1 / true["time_s"])}
-    alone = tuner(sweeps, "RTX_3090", [])
-    cases = {"two faulty sweeps": faulty, "one shuffle": ["shuffled"]}
-    for name, sources in (cases | {"reversed times": ["reversed"]}).items():
-        misled = tuner(sweeps, "RTX_3090", sources)
-        ratio(f"pnpoly, {name} ({misled}) / alone ({alone})", [misled], [alone], at_most=1.5)
+def _mean_tries(search: Search, space: Recording) -> float:
+    return geometric_mean(len(replay(search, space, seed, MOST_TRIES)) for seed in range(SHUFFLES))
 
-    # With history the seed changes little, so one shuffle is in effect a single run.
-    def freshly_shuffled(space: Recording, seed: int) -> Tries:
-        times = np.random.default_rng(seed).permutation(space.times)
-        return tuner_search(space, seed, true.assign(platform="shuffled", time_s=times))
 
-    misled = median_needed(by_seed(freshly_shuffled, recording(true)))
-    ratio(f"pnpoly, a shuffle a seed ({misled}) / alone ({alone})", [misled], [alone], at_most=1.5)
+def misleading_history(name: str, space: Recording) -> None:
+    def shuffled(space: Recording, seed: int, platforms: int) -> Tries:
+        generator = np.random.default_rng([seed, platforms])
+        history = pd.concat(
+            space.candidates.assign(platform=each, time_s=generator.permutation(space.times))
+            for each in range(platforms)
+        )
+        return tuner_search(space, seed, history)
+
+    reverse = space.candidates.assign(platform="reversed", time_s=1 / space.times)
+    alone = _mean_tries(tuner_search, space)
+    for title, search in {
+        "one shuffled sweep": partial(shuffled, platforms=1),
+        "three shuffled sweeps": partial(shuffled, platforms=3),
+        "reversed times": partial(tuner_search, history=reverse),
+    }.items():
+        report(f"{name}, {title} / alone ({alone:.0f})", _mean_tries(search, space) / alone, 1.5)
+
+
+def batches(spaces: Iterable[Recording]) -> None:
+    in_batches = partial(tuner_search, batch=BATCH)
+    ratios = [
+        median_tries(in_batches, each, MOST_TRIES).tries
+        / median_tries(tuner_search, each, MOST_TRIES).tries
+        for each in spaces
+    ]
+    report(f"tries alone, {BATCH} at a time over one at a time", geometric_mean(ratios))
+
+
+def other_programs() -> None:
+    """SYNTHETIC: 6 programs at 3 sizes, on ten seeds that played no part in the design."""
+    regrets: dict[str, list[np.ndarray]] = {"Tuner": [], "sorted": [], "greedy cover": []}
+    for seed in range(100, 110):
+        sweeps = synthetic_sweeps(6, seed)
+        for _, sweep in sweeps.groupby("platform"):
+            space = Recording(SETTINGS, sweep["time_s"].to_numpy())
+            history = sweeps[sweeps["program"] != sweep["program"].iloc[0]]
+            logs = np.log(history["time_s"].to_numpy().reshape(-1, len(SETTINGS)))
+            for name, tries in {
+                "Tuner": tuner_search(space, 0, history),
+                "sorted": sorted_search(space, history)(space, 0),
+                "greedy cover": space.times[covering_order(logs - logs.min(axis=1)[:, None], 20)],
+            }.items():
+                regrets[name].append(np.minimum.accumulate([*islice(tries, 20)]) / space.best)
+    for name, each in regrets.items():
+        for runs, at_most in ((1, None), (3, None), (5, 1.05), (20, 1.02)):
+            mean = geometric_mean(curve[runs - 1] for curve in each)
+            report(f"SYNTHETIC OpenMP, {name}: regret after {runs}", mean, at_most)
 
 
 def speed(count: int, results: int, at_most: float | None) -> None:
@@ -161,8 +172,12 @@ def speed(count: int, results: int, at_most: float | None) -> None:
 def main(scratch: Path) -> None:
     speed(10_000, 600, at_most=50)
     speed(300_000, 300, at_most=None)
+    other_programs()
     if not REAL_DATA.is_dir():
         print("  The replays are skipped: HWSWEEP_TEST_DATA names no folder.")
         return
-    convolution(scratch)
-    misleading_history()
+    spaces = recorded_spaces()
+    recorded(spaces, Path(os.environ.get("HWSWEEP_BENCH_CACHE") or scratch))
+    for name in ("convolution/A4000", "gemm/RTX_3090", "pnpoly/RTX_3090"):
+        misleading_history(name, recording(spaces[name]))
+    batches(map(recording, spaces.values()))

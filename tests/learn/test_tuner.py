@@ -20,7 +20,7 @@ from sklearn import metrics
 from hwsweep import Tuner
 from hwsweep.analyses.job import Job
 from hwsweep.analyses.search import opentuner_search, replay
-from hwsweep.analyses.search.methods import history_for
+from hwsweep.analyses.search.history import Histories
 from hwsweep.analyses.search.ranking import rank_held_out
 from hwsweep.analyses.search.replay import Needed, Recording
 from hwsweep.analyses.search.result import RegionSearch
@@ -72,6 +72,41 @@ class TestSearching:
         assert tries(sweeps[0]) < alone / 2
         assert tries(pd.concat(sweeps)) < alone
         assert tries(sweeps[1]) <= 1.5 * alone and tries(sweeps[2]) <= 1.5 * alone
+
+    @pytest.mark.parametrize("followed", range(4))
+    def test_the_first_picks_find_whichever_history_is_followed(self, followed):
+        times = [valley(*each) for each in ((1, "a"), (3, "b"), (5, "c"), (7, "d"))]
+        history = pd.concat(LARGE.assign(platform=n, time_s=each) for n, each in enumerate(times))
+        space = Recording(LARGE, 40 * times[followed])
+        search = partial(replay.tuner_search, history=history)
+        found, plain = (
+            replay.needed(replay.replay(each, space, 0, 3))
+            for each in (search, replay.sorted_search(space, history))
+        )
+        assert found.reached
+        assert plain.reached == (followed in (1, 2))  # Only the middle ones are near the mean.
+
+    def test_picks_asked_for_together_cover_the_histories(self):
+        times = [valley(*each) for each in ((1, "a"), (3, "b"), (5, "c"), (7, "d"))]
+        history = pd.concat(LARGE.assign(platform=n, time_s=each) for n, each in enumerate(times))
+        tuner = Tuner(LARGE, history)
+        batch = [tuner.ask() for _ in range(5)]
+        for each in times:
+            assert LARGE.loc[np.nanargmin(each)].to_dict() in batch
+
+    def test_later_picks_asked_for_together_are_spread_out(self, monkeypatch):
+        def distance():
+            total, time_of = 0, Recording(LARGE, valley()).by_values
+            for seed in range(4):
+                tuner = Tuner(LARGE, random_state=seed)
+                asked(tuner, 12, lambda each: time_of[tuple(each.values())])
+                batch = pd.DataFrame(tuner.ask() for _ in range(8)).to_numpy()
+                total += (batch[:, None] != batch).sum()
+            return total
+
+        aware = distance()
+        monkeypatch.setattr(Tuner, "_pending", lambda _: np.empty(0, int))
+        assert aware > 1.15 * distance()
 
     def test_a_tenth_of_a_sweep_helps_though_it_lacks_the_best(self):
         sweep = LARGE.assign(platform="a", time_s=valley())
@@ -228,14 +263,27 @@ class TestReplay:
         assert not list(tmp_path.iterdir())
 
     @pytest.mark.slow
-    def test_a_seed_fixes_opentuner_after_its_first_population_too(self):
-        candidates = grid(x=range(8), y="abcd", z=range(3))
-        space = Recording(candidates, 1 + np.random.default_rng(0).random(len(candidates)))
-        first, again = (
-            list(itertools.islice(opentuner_search.opentuner_search(space, 0), 80))
-            for _ in range(2)
-        )
-        assert len(first) == 80 and first == again
+    @pytest.mark.filterwarnings("ignore")
+    def test_opentuner_proposes_the_same_under_its_own_driver(self, monkeypatch):
+        candidates = grid(x=range(8), y="abcd", z=range(4)).query("x != z")
+        times = 1 + np.random.default_rng(0).random(len(candidates))
+        space = Recording(candidates, np.where(times > 1.9, np.nan, times))
+        library = opentuner_search._library()
+
+        def own_driver(manipulator):
+            arguments = library.default_argparser().parse_args(["--database", "sqlite://"])
+            interface = library.measurement.interface.DefaultMeasurementInterface(
+                args=arguments, manipulator=manipulator
+            )
+            return library.api.TuningRunManager(interface, arguments)
+
+        def proposals():
+            return list(itertools.islice(opentuner_search.opentuner_search(space, 0), 70))
+
+        ours = proposals()
+        monkeypatch.setattr(library.tuningrunmain, "init_logging", lambda: None)
+        monkeypatch.setattr(opentuner_search, "_Driver", own_driver)
+        assert len(ours) == 70 and np.array_equal(ours, proposals(), equal_nan=True)
 
     def test_opentuner_is_given_up_when_it_finds_nothing_new(self, monkeypatch):
         monkeypatch.setattr(opentuner_search, "_MOST_FRUITLESS_ROUNDS", 3)
@@ -308,15 +356,18 @@ class TestTheJob:
             "1000": "500",
         }
         assert sizes["8"]["methods"]["tuner_with_history"]["tries"] == 1
+        assert sizes["1000"]["methods"]["sorted_by_history"]["tries"] == 32
         assert sizes["1000"]["held_out"]["methods"]["ranking"]["regret_top_1"] == 2
         table = pd.read_csv(folder / "tries.csv")
-        assert len(table) == 3 * 3 * 11 and set(table["region"]) == {"'=<b>"}
+        assert len(table) == 3 * 4 * 11 and set(table["region"]) == {"'=<b>"}
         text = self.section(result)
         assert "OpenTuner is left out" in text and "b at 500" in text
         assert "&lt;b&gt;" in text and "<b>" not in text
-        assert "with the other platforms as history" in report_of(study, "search", "tries").text
+        assert (
+            "where a plain sort by that history needs" in report_of(study, "search", "tries").text
+        )
         curves = numbers(study, "search-a")
-        assert curves["method"].nunique() == 3 and set(curves["size"]) == {1000}
+        assert curves["method"].nunique() == 4 and set(curves["size"]) == {1000}
 
     @pytest.mark.slow
     def test_openmp_is_searched_by_the_objective_without_the_default(self, study):
@@ -343,7 +394,28 @@ class TestTheJob:
         path = opened.layout.dataset("b") / "configurations.parquet"
         pd.read_parquet(path).assign(partial=True).to_parquet(path)
         assert "Only part of its space" in self.run(opened, "b", "k")[0]["unavailable"]
-        a, b = (recorded_sweeps(opened, name, "k") for name in "ab")
-        assert list(map(dict, history_for(a[0], [b])[1])) == [
-            {"platform": "b", "size": "", "shared": 7}
+        assert self.history(opened, "k") == [{"platform": "b", "size": "", "shared": 7}]
+
+    def history(self, opened, region):
+        sweeps = recorded_sweeps(opened, "a", region)
+        known = Histories(Job(opened, "search", "a", region), sweeps).of(sweeps[-1])
+        return [source.as_json() for source, _ in known]
+
+    def test_a_lone_platform_learns_from_other_applications_or_else_other_sizes(self, study):
+        rows = grid(tile=range(1, 33)).add_prefix("param.").assign(platform="a", time=range(1, 33))
+        own = [rows.assign(region=r, size=n) for r in ("lulesh/a", "lulesh/b") for n in (1, 2, 4)]
+        sources = self.history(self.build(study, *own), "lulesh/a")
+        assert [(each.get("region"), each["size"]) for each in sources] == [
+            (None, "2"),
+            (None, "1"),
         ]
+
+        others = [rows.assign(region=r, size=n) for r in ("amg/a", "cg/a") for n in (1, 3)]
+        opened = self.build(study, *own, *others)
+        assert [(each["region"], each["size"]) for each in self.history(opened, "lulesh/a")] == [
+            (region, size) for size in "31" for region in ("amg/a", "cg/a")
+        ]
+        result, _ = self.run(opened, "a", "lulesh/a")
+        assert "2 other regions" in self.section(result) and "second platform" in self.section(
+            result
+        )

@@ -81,6 +81,19 @@ def test_a_guided_search_starts_from_the_store_and_gives_no_label(tmp_path):
     assert set(pd.read_parquet(study.results / "dataset/new/fastest.parquet")["partial"]) == {True}
 
 
+@pytest.mark.slow
+@needs("opencl")
+def test_a_guided_search_on_a_lone_gpu_starts_from_its_earlier_sizes(tmp_path, caplog):
+    study = gpu_study(tmp_path, steps=(1, 2, 4), sizes=["small", "large"])
+    opened = study.set(rounds=1, search="guided", budget=2).open()
+    small, large = shards = opened.shards("local")
+    target = opened.target("local", small.region)
+    assert [target.waits_for(each.size, shards) for each in shards] == [[], [small]]
+    with caplog.at_level("INFO"):
+        study.collect()
+    assert f"{large}: guided by size {small.size}" in caplog.text
+
+
 def test_a_random_search_keeps_its_sample_when_the_budget_grows(tmp_path):
     def sample(budget):
         opened = gpu_study(tmp_path, steps=range(1, 50), search="random", budget=budget).open()

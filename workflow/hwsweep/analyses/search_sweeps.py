@@ -30,6 +30,7 @@ _COLUMNS = (
 @dataclass(frozen=True)
 class Sweep:
     platform: str
+    region: str
     size: str
     # Bytes, or else what the numbers in the size's name multiply to.
     extent: float
@@ -83,6 +84,7 @@ def _sweep(shard: pd.DataFrame, objective: Objective) -> Sweep:
     numbers = [float(each) for each in re.findall(r"\d+(?:\.\d+)?", size)]
     return Sweep(
         platform=shard["platform"].iloc[0],
+        region=shard["region"].iloc[0],
         size=size,
         extent=float(shard["working_set_bytes"].max() or np.prod([n for n in numbers if n])),
         configurations=shard[parameters],

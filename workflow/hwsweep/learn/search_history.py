@@ -1,4 +1,4 @@
-"""What other platforms' sweeps say of each candidate."""
+"""What earlier sweeps say of each candidate."""
 
 import warnings
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ def score(times: Floats) -> Floats:
     The root of relative speed lies between speed, which cannot tell slow from very slow, and log
     time, whose long tail would draw a model's attention from the fast configurations.
     """
-    return np.asarray(np.nan_to_num(np.sqrt(np.fmin.reduce(times) / times)))
+    return np.asarray(np.nan_to_num(np.sqrt(np.fmin.reduce(times, initial=np.nan) / times)))
 
 
 def read_history(space: SearchSpace, history: pd.DataFrame | None) -> History:
@@ -40,9 +40,10 @@ def read_history(space: SearchSpace, history: pd.DataFrame | None) -> History:
     columns, weights = [], []
     if history is not None and len(history):
         _check_columns(space, history)
-        history = history.reset_index(drop=True).assign(time_s=_seconds(history["time_s"]))
-        for _, sweep in history.groupby("platform", sort=False, dropna=False):
-            times = times_by_row(space, sweep)
+        platforms = pd.factorize(history["platform"], use_na_sentinel=False)[0]
+        every = pd.Series(_seconds(history["time_s"])).groupby([platforms, space.rows(history)])
+        for _, sweep in every.median().groupby(level=0):
+            times = sweep.droplevel(0).drop(-1, errors="ignore")
             if times.nunique(dropna=False) > 1:
                 scores = np.full(len(space), np.nan)
                 scores[times.index] = score(times.to_numpy())

@@ -34,6 +34,17 @@ class Block(NamedTuple):
     doubt: float = _LOG_DEVIATION
 
 
+def parameter_blocks(widths: Sequence[int]) -> list[Block]:
+    """The parameters share one prior, however many there are."""
+    return [Block(width, 6 / len(widths), SPREAD**2 / 3 / len(widths)) for width in widths]
+
+
+def expected_improvement(lead: Floats, deviation: Floats) -> Floats:
+    """`lead` is the expected score less the one to beat."""
+    z = lead / deviation
+    return np.asarray(deviation * (z * ndtr(z) + np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)))
+
+
 class Surrogate:
     def __init__(self, blocks: Sequence[Block]) -> None:
         widths, relevances, variances, doubts = zip(*blocks, strict=True)
@@ -55,19 +66,32 @@ class Surrogate:
         """Of the linear part."""
         return np.asarray(self._variances * (self._weights @ self._features))
 
-    def expected_improvement(self, features: Floats, to_beat: Floats, boldness: float) -> Floats:
-        """With the model's uncertainty multiplied by `boldness`."""
+    def suppose(self, features: Floats, targets: Floats) -> None:
+        """Predicts from these in place of the last fit's, without learning from them."""
+        self._features = features
+        self._condition(targets - self._mean)
+
+    def predict(self, features: Floats) -> tuple[Floats, Floats]:
+        """Means and deviations."""
         # Single precision halves the cost, and is plenty for choosing among candidates.
         known, new = self._features.astype(np.float32), features.astype(np.float32)
         kernel = self._matern(known, new)[0]
         kernel += self._linear(known, new)
         mean = self._mean + self._weights.astype(np.float32) @ kernel
-        explained = self._whitening.astype(np.float32) @ kernel
+        return mean, self._deviations(features, self._whitening.astype(np.float32) @ kernel)
+
+    def under_prior(self, known: Floats, new: Floats) -> tuple[Floats, Floats, Floats]:
+        """For any results at `known`: the lower triangle that whitens them, what carries the
+        whitened ones to means at `new`, and the deviations there."""
+        self._features, self._logs = known, self._prior.copy()
+        self._condition(np.zeros(len(known)))
+        explained = self._whitening @ (self._matern(known, new)[0] + self._linear(known, new))
+        return self._whitening, explained, self._deviations(new, explained)
+
+    def _deviations(self, features: Floats, explained: NDArray[Any]) -> Floats:
         variance = 1 + self._interaction + features**2 @ self._variances
         variance -= np.einsum("ij,ij->j", explained, explained)
-        deviation = boldness * np.sqrt(np.maximum(variance, _LEAST_NOISE_VARIANCE))
-        z = (mean - to_beat) / deviation
-        return np.asarray(deviation * (z * ndtr(z) + np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)))
+        return np.asarray(np.sqrt(np.maximum(variance, _LEAST_NOISE_VARIANCE)))
 
     def _condition(self, targets: Floats) -> Floats:
         """Returns the gradient of the log posterior by the hyperparameters' logarithms."""

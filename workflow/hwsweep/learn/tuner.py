@@ -1,4 +1,4 @@
-"""Bayesian search for the fastest configuration, helped by other platforms' sweeps."""
+"""Bayesian search for the fastest configuration, helped by earlier sweeps."""
 
 from collections.abc import Mapping
 from functools import cache
@@ -10,22 +10,25 @@ from scipy.special import ndtri
 from threadpoolctl import ThreadpoolController
 
 from hwsweep.dataset.statistics import Floats, Indices
+from hwsweep.learn.history_mixture import HistoryMixture
 from hwsweep.learn.search_history import read_history, score
 from hwsweep.learn.search_space import SearchSpace
-from hwsweep.learn.surrogate import SPREAD, Block, Surrogate
+from hwsweep.learn.surrogate import SPREAD, Block, Surrogate, expected_improvement, parameter_blocks
 
-_RANDOM_START = 5
+# Until there are so many results, picks cover the history, or else are random.
+_START = 5
 # The ranks of fewer results say less than their times do.
 _FEWEST_TO_RANK = 10
 # A model that is sure of one valley may overlook a deeper one, so some picks overstate its doubt.
 _BOLDNESS_IN_TURN = (3, 1, 1)
-# These two bound the cost of ask(), however many results and candidates there are.
+# These bound the cost of ask(), however many results and candidates there are.
 _MOST_RESULTS_MODELLED = 192
+_MOST_PENDING_MODELLED = 64
 _SHORTLISTED_EACH_WAY = 300
 
 
 class Tuner:
-    """Proposes configurations to measure, one at a time.
+    """Proposes configurations to measure, one at a time or several together.
 
     `candidates` has a column for each parameter and a row for each valid configuration. `history`
     holds earlier results: those columns, `platform`, and `time_s`, which is null for a failure.
@@ -63,17 +66,13 @@ class Tuner:
         return self._space.configuration(row), working[row]
 
     def ask(self) -> dict[str, Any]:
-        """An untried configuration. None is returned twice, whether or not it has been told."""
+        """An untried configuration. None comes twice, and each differs from those not yet told."""
         untried = np.flatnonzero(self._untried)
         if not len(untried):
             raise ValueError(f"The space is exhausted: all {len(self._space):,} candidates tried.")
-        if len(untried) > 1 and self._can_model():
-            # On matrices this small, threads cost more than they save, and far more on a busy node.
-            with _thread_pools().limit(limits=1, user_api="blas"):
-                row = self._most_promising(untried)
-        else:
-            expected = self._history.expected[untried]
-            row = self._generator.choice(untried[expected == expected.max()])
+        # On matrices this small, threads cost more than they save, and far more on a busy node.
+        with _thread_pools().limit(limits=1, user_api="blas"):
+            row = self._next(untried)
         self._untried[row] = False
         return self._space.configuration(row)
 
@@ -86,27 +85,55 @@ class Tuner:
         self._times[row] = float(np.median(times)) if times else np.nan
         self._untried[row] = False
 
-    def _can_model(self) -> bool:
-        if self._history.platforms:
-            return bool(self._times)
-        return len(self._times) >= _RANDOM_START and self._two_have_worked()
+    def _next(self, untried: Indices) -> int:
+        has_history = bool(self._history.platforms)
+        if len(untried) > 1:
+            if len(self._times) >= _START and (has_history or self._two_have_worked()):
+                return self._most_promising(untried)
+            if has_history and len(untried) < len(self._space):
+                return self._covering(untried)
+        expected = self._history.expected[untried]
+        return int(self._generator.choice(untried[expected == expected.max()]))
 
     def _two_have_worked(self) -> bool:
         return sum(map(bool, self._told.values())) > 1
+
+    def _pending(self) -> Indices:
+        """Asked for and not yet told. Of too many, a sample."""
+        waiting = ~self._untried
+        waiting[list(self._times)] = False
+        return self._generator.permutation(np.flatnonzero(waiting))[:_MOST_PENDING_MODELLED]
+
+    def _mixture(self) -> HistoryMixture:
+        return HistoryMixture(self._space, self._history, *self._results(ranked=False))
+
+    def _covering(self, untried: Indices) -> int:
+        sweeps = [self._history.expected, *self._history.scores.T]
+        count = 1 + 4 * _SHORTLISTED_EACH_WAY // len(sweeps)
+        ways = [_highest(untried, scores[untried], count) for scores in sweeps]
+        ways.append(self._generator.choice(untried, _SHORTLISTED_EACH_WAY))
+        shortlist = self._generator.permutation(np.unique(np.concatenate(ways)))
+        return int(shortlist[self._mixture().gains(shortlist, self._pending()).argmax()])
 
     def _most_promising(self, untried: Indices) -> int:
         count = len(self._times)
         settled = count >= _FEWEST_TO_RANK and self._two_have_worked()
         # History is believed at first. Later it counts only as far as it explains the results.
-        expected = np.zeros(len(self._space)) if settled else self._history.expected
-        rows, scores = self._results(ranked=settled or not self._history.platforms)
+        is_believed = self._history.platforms and not settled
+        expected = self._mixture().expected if is_believed else np.zeros(len(self._space))
+        rows, scores = self._results(ranked=not is_believed)
         self._model.fit(self._features(rows), scores - expected[rows], 2 if count < 30 else 1)
         shortlist = self._shortlist(untried, rows[0], expected)
-        gains = self._model.expected_improvement(
-            self._features(shortlist),
-            to_beat=scores[0] - expected[shortlist],
-            boldness=_BOLDNESS_IN_TURN[len(untried) % len(_BOLDNESS_IN_TURN)] if settled else 1,
-        )
+        if len(pending := self._pending()):
+            # Taken as known and as no gain, so that picks made together do not crowd one place.
+            foreseen = self._model.predict(self._features(pending))[0]
+            supposed = np.minimum(foreseen, scores[0] - expected[pending])
+            self._model.suppose(
+                self._features(np.r_[rows, pending]), np.r_[scores - expected[rows], supposed]
+            )
+        mean, deviation = self._model.predict(self._features(shortlist))
+        boldness = _BOLDNESS_IN_TURN[len(untried) % len(_BOLDNESS_IN_TURN)] if settled else 1
+        gains = expected_improvement(mean + expected[shortlist] - scores[0], boldness * deviation)
         self._promising = _highest(shortlist, gains)
         return int(shortlist[gains.argmax()])
 
@@ -143,8 +170,8 @@ class Tuner:
 
 
 def _surrogate(widths: list[int], platforms: int) -> Surrogate:
-    """The parameters share one prior and the platforms another, however many there are."""
-    blocks = [Block(width, 6 / len(widths), SPREAD**2 / 3 / len(widths)) for width in widths]
+    """The platforms share one prior, however many there are."""
+    blocks = parameter_blocks(widths)
     if platforms:
         # Each platform's score, then their mean. Any of them may prove decisive or worthless.
         blocks += [Block(1, 2 / platforms, 0.3 / platforms, doubt=2.5)] * platforms
@@ -152,8 +179,8 @@ def _surrogate(widths: list[int], platforms: int) -> Surrogate:
     return Surrogate(blocks)
 
 
-def _highest(rows: Indices, merits: Floats) -> Indices:
-    count = min(len(rows), _SHORTLISTED_EACH_WAY)
+def _highest(rows: Indices, merits: Floats, count: int = _SHORTLISTED_EACH_WAY) -> Indices:
+    count = min(len(rows), count)
     return rows[np.argpartition(-merits, count - 1)[:count]]
 
 

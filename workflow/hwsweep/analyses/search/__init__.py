@@ -8,6 +8,8 @@ from hwsweep.jobs.versions import LEARNING
 
 # A search through fewer configurations says nothing about the searcher.
 SMALLEST_SPACE = 8
+# Any search ends within a few tries in a smaller space, whatever its size and its history.
+SMALL_SPACE = 32
 ANALYSIS = Analysis(
     name="search",
     run=Deferred("hwsweep.analyses.search.job:replay_region"),
@@ -19,7 +21,7 @@ ANALYSIS = Analysis(
     regions=lambda platforms, name: platforms[name].swept_regions(SMALLEST_SPACE),
     inputs=Platforms.peer_datasets,
     settings={"objective"},
-    model_settings={"max_tries", "max_regions"},
+    model_settings={"max_tries", "max_regions", "families"},
     libraries=(*LEARNING, "opentuner"),
     need=Need(3000, 60),
 )

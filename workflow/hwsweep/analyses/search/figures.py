@@ -21,6 +21,7 @@ METHODS = {
     "tuner": "Tuner alone",
     "opentuner": "OpenTuner",
     "random": "random search",
+    "sorted_by_history": "sorted by history",
 }
 
 

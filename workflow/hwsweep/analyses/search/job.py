@@ -5,18 +5,15 @@ import pandas as pd
 import pyarrow as pa
 
 from hwsweep.analyses.job import Job
-from hwsweep.analyses.platforms import Platforms
-from hwsweep.analyses.search import SMALLEST_SPACE
+from hwsweep.analyses.search import SMALL_SPACE, SMALLEST_SPACE
+from hwsweep.analyses.search.history import Histories
 from hwsweep.analyses.search.result import RegionSearch, ReplayedSize, Replays
-from hwsweep.analyses.search_sweeps import Sweep, other_code, recorded_sweeps
+from hwsweep.analyses.search_sweeps import Sweep, recorded_sweeps
 from hwsweep.dataset.records import Unavailable
 from hwsweep.files import atomic_path
 from hwsweep.spreadsheets import kept_as_text
-from hwsweep.study.objectives import PI
 
 _MOST_SIZES = 3
-# Any search ends within a few tries in a smaller space, so that one size says all there is to say.
-_SMALLEST_FOR_SEVERAL_SIZES = 32
 
 
 def replay_region(job: Job) -> RegionSearch:
@@ -34,14 +31,7 @@ def _replayed(job: Job, sweeps: list[Sweep]) -> tuple[Replays | Unavailable, lis
     # Imported late: it takes seconds, which a region without a replay need not spend.
     from hwsweep.analyses.search.methods import replayed
 
-    # The others' times and metrics serve whatever their labels go by, but not all have threads.
-    objective = None if usable[0].objective is PI else usable[0].objective
-    others = [
-        recorded_sweeps(job.study, name, job.region, objective)
-        for name in Platforms(job.study).platforms_with(job.region, like=job.platform)
-        if name != job.platform and job.region not in other_code(job.study, job.platform, name)
-    ]
-    return replayed(_spread(usable), others, job.study.config)
+    return replayed(_spread(usable), Histories(job, sweeps), job.study.config)
 
 
 def _objection(sweep: Sweep) -> str | None:
@@ -55,7 +45,7 @@ def _objection(sweep: Sweep) -> str | None:
 
 
 def _spread(sweeps: list[Sweep]) -> list[Sweep]:
-    if max(len(sweep.costs) for sweep in sweeps) < _SMALLEST_FOR_SEVERAL_SIZES:
+    if max(len(sweep.costs) for sweep in sweeps) < SMALL_SPACE:
         return sweeps[-1:]
     positions = np.linspace(0, len(sweeps) - 1, min(len(sweeps), _MOST_SIZES))
     return [sweeps[round(position)] for position in positions]

@@ -1,25 +1,23 @@
-"""Each search replayed on a region's sweeps, with the other platforms' as history."""
+"""Each search replayed on a region's sweeps, with and without history."""
 
 import logging
 from functools import partial
 
 import numpy as np
-import pandas as pd
 
 from hwsweep.analyses.search import opentuner_search, replay
+from hwsweep.analyses.search.history import Histories, Known, as_table
 from hwsweep.analyses.search.ranking import FAST_SHARE, rank_held_out
-from hwsweep.analyses.search.result import HistorySource, Method, ReplayedSize, Replays, Run
+from hwsweep.analyses.search.result import Method, ReplayedSize, Replays, Run
 from hwsweep.analyses.search_sweeps import Sweep
 from hwsweep.dataset.near_best import NEAR_BEST
-from hwsweep.learn.search_history import times_by_row
-from hwsweep.learn.search_space import SearchSpace
 from hwsweep.study.config import Config
 
 log = logging.getLogger(__name__)
 
 
 def replayed(
-    sweeps: list[Sweep], others: list[list[Sweep]], config: Config
+    sweeps: list[Sweep], histories: Histories, config: Config
 ) -> tuple[Replays, list[ReplayedSize]]:
     if not opentuner_search.is_installed():
         log.warning("OpenTuner is left out. To compare with it: pip install opentuner")
@@ -30,15 +28,19 @@ def replayed(
         most_tries=cap,
         fast_share=FAST_SHARE,
         opentuner_installed=opentuner_search.is_installed(),
-    ), [_one_size(sweep, others, seeds, cap) for sweep in sweeps]
+    ), [_one_size(sweep, histories.of(sweep), seeds, cap) for sweep in sweeps]
 
 
-def _one_size(sweep: Sweep, others: list[list[Sweep]], seeds: range, cap: int) -> ReplayedSize:
+def _one_size(sweep: Sweep, known: list[Known], seeds: range, cap: int) -> ReplayedSize:
     recording = replay.Recording(sweep.configurations, sweep.costs)
-    history, sources = history_for(sweep, others)
+    sources, held_out = [source for source, _ in known], None
     searches: dict[str, replay.Search] = {}
-    if sources:
+    if known:
+        history = as_table(known)
         searches["tuner_with_history"] = partial(replay.tuner_search, history=history)
+        searches["sorted_by_history"] = replay.sorted_search(recording, history)
+        if sources[0].platform != sweep.platform:
+            held_out = rank_held_out(recording, history, seeds[0])
     searches |= {"tuner": replay.tuner_search, "random": replay.random_search}
     if opentuner_search.is_installed():
         searches["opentuner"] = opentuner_search.opentuner_search
@@ -60,32 +62,5 @@ def _one_size(sweep: Sweep, others: list[list[Sweep]], seeds: range, cap: int) -
         near_best=int((sweep.costs / recording.best <= NEAR_BEST).sum()),
         history=sources,
         methods=methods,
-        held_out=rank_held_out(recording, history, seeds[0]) if sources else None,
+        held_out=held_out,
     )
-
-
-def history_for(
-    target: Sweep, platforms: list[list[Sweep]]
-) -> tuple[pd.DataFrame, list[HistorySource]]:
-    """From each platform that says anything of these candidates, the same or the nearest size."""
-    space = SearchSpace(target.configurations)
-    varied = {parameter.name for parameter in space.parameters if len(parameter.values) > 1}
-    tables, sources = [], []
-    for sweeps in platforms:
-        for sweep in sorted(sweeps, key=lambda each: _remoteness(each, target)):
-            is_alike = sweep.objective.name == target.objective.name
-            if not is_alike or not varied <= set(sweep.configurations):
-                continue
-            times = times_by_row(space, sweep.configurations.assign(time_s=sweep.costs))
-            if times.nunique(dropna=False) > 1:
-                known = pd.DataFrame(map(space.configuration, times.index))
-                tables.append(known.assign(platform=sweep.platform, time_s=times.to_numpy()))
-                sources.append(
-                    HistorySource(platform=sweep.platform, size=sweep.size, shared=len(times))
-                )
-                break
-    return pd.concat(tables) if tables else pd.DataFrame(), sources
-
-
-def _remoteness(sweep: Sweep, target: Sweep) -> tuple[bool, float]:
-    return sweep.size != target.size, abs(np.log(sweep.extent / target.extent))

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from hwsweep.analyses.search.replay import Recording
+from hwsweep.analyses.search.replay import Recording, by_merit
 from hwsweep.analyses.search.result import Agreement, FirstPick, HeldOut, Rankings, TopPicks
 from hwsweep.dataset.statistics import Flags, Floats, Indices
 from hwsweep.learn.search_history import read_history
@@ -21,9 +21,7 @@ def rank_held_out(recording: Recording, history: pd.DataFrame, seed: int) -> Hel
     """Scores by method. The recording's times serve only to score."""
     space, generator = SearchSpace(recording.candidates), np.random.default_rng(seed)
     merits = read_history(space, history).expected
-    # A file may list its configurations by time, so their order must break no ties.
-    shuffled = generator.permutation(len(space))
-    order = shuffled[np.argsort(-merits[shuffled], kind="stable")]
+    shuffled, order = generator.permutation(len(space)), by_merit(merits, seed)
     regrets = np.nan_to_num(recording.times / recording.best, nan=np.inf)
     by_lot = pd.DataFrame(
         _regrets(regrets, generator.choice(len(space), min(len(space), max(TOP)), replace=False))

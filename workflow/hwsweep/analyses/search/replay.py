@@ -3,6 +3,7 @@
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
@@ -11,7 +12,9 @@ import pandas as pd
 
 from hwsweep.analyses.search.result import Curve
 from hwsweep.dataset.near_best import NEAR_BEST
-from hwsweep.dataset.statistics import Floats
+from hwsweep.dataset.statistics import Floats, Indices
+from hwsweep.learn.search_history import read_history
+from hwsweep.learn.search_space import SearchSpace
 from hwsweep.learn.tuner import Tuner
 
 SEEDS = 11
@@ -30,6 +33,11 @@ class Recording:
     def best(self) -> float:
         return float(np.nanmin(self.times))
 
+    @cached_property
+    def by_values(self) -> dict[tuple[object, ...], float]:
+        rows = self.candidates.itertuples(index=False, name=None)
+        return dict(zip(rows, self.times, strict=True))
+
 
 Search = Callable[[Recording, int], Tries]
 
@@ -47,15 +55,31 @@ def random_search(recording: Recording, seed: int) -> Tries:
     yield from np.random.default_rng(seed).permutation(recording.times)
 
 
-def tuner_search(recording: Recording, seed: int, history: pd.DataFrame | None = None) -> Tries:
+def by_merit(merits: Floats, seed: int) -> Indices:
+    """The highest first. A file may list its configurations by time, so lots break the ties."""
+    shuffled = np.random.default_rng(seed).permutation(len(merits))
+    return shuffled[np.argsort(-merits[shuffled], kind="stable")]
+
+
+def sorted_search(recording: Recording, history: pd.DataFrame) -> Search:
+    """The plainest use of history: by its mean score, whatever the results say."""
+    merits = read_history(SearchSpace(recording.candidates), history).expected
+
+    def search(recording: Recording, seed: int) -> Tries:
+        yield from recording.times[by_merit(merits, seed)]
+
+    return search
+
+
+def tuner_search(
+    recording: Recording, seed: int, history: pd.DataFrame | None = None, batch: int = 1
+) -> Tries:
     tuner = Tuner(recording.candidates, history, random_state=seed)
-    rows = recording.candidates.itertuples(index=False, name=None)
-    times = dict(zip(rows, recording.times, strict=True))
-    for _ in times:
-        configuration = tuner.ask()
-        time_s = times[tuple(configuration.values())]
-        yield time_s
-        tuner.tell(configuration, time_s)
+    while tuner.remaining:
+        for configuration in [tuner.ask() for _ in range(min(batch, tuner.remaining))]:
+            time_s = recording.by_values[tuple(configuration.values())]
+            yield time_s
+            tuner.tell(configuration, time_s)
 
 
 def replay(search: Search, recording: Recording, seed: int, cap: int) -> Floats:

@@ -32,6 +32,8 @@ class Method(Record):
 
 class HistorySource(Record):
     platform: str
+    # None for the region that is replayed.
+    region: str | None = None
     size: str
     # The number of configurations that both have.
     shared: int
@@ -82,7 +84,7 @@ class ReplayedSize(Record):
     near_best: int
     history: list[HistorySource]
     methods: dict[str, Method]
-    # None without history.
+    # None without other platforms.
     held_out: HeldOut | None
 
 

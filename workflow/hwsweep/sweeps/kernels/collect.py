@@ -17,8 +17,11 @@ from hwsweep.study.suite import in_suite
 from hwsweep.sweeps.collector import Conditions, ShardCollector, recording
 from hwsweep.sweeps.kernels.probe import identity_on, probed
 from hwsweep.sweeps.kernels.samples import note_counter_pass
+from hwsweep.sweeps.kernels.target import KernelTarget
 
 log = logging.getLogger(__name__)
+# None stands for a failure.
+Times = dict[Values, float | None]
 
 
 def measure_kernel(collectors: Sequence[ShardCollector]) -> None:
@@ -87,7 +90,7 @@ def _search(collector: ShardCollector, sweep: KernelSweep) -> None:
     study, shard, coverage = collector.study, collector.shard, collector.writer.coverage
     kernel = sweep.problem.kernel
     names, make = list(kernel.parameters), configuration_type(kernel.parameters)
-    others = _others_times(study, shard)
+    others = _history(study, shard)
     log.info("%s: guided by %s", shard, ", ".join(others) or "its own results alone")
     history = [(*each, name, t) for name, times in others.items() for each, t in times.items()]
     tuner = hwsweep.Tuner(
@@ -103,15 +106,25 @@ def _search(collector: ShardCollector, sweep: KernelSweep) -> None:
         sweep.grid = collector.grid()
 
 
-def _others_times(study: Study, shard: Shard) -> dict[str, dict[Values, float | None]]:
-    """By every other platform in the store, whether or not the config still lists it."""
-    store, found = study.layout.store, {}
-    parameters = study.kernel(shard.platform, shard.region).parameters
-    for name in sorted({path.name for path in store.glob("*/")} - {shard.platform}):
-        if pin := read_pin(store, name, shard.region):
-            there = shard._replace(platform=name)
-            coverage = holdings(shard_folder(store, there, pin.identity.name)).coverage
-            tried = [each for each in sorted(coverage.tried) if each._fields == parameters]
-            if any(each in coverage.seconds for each in tried):
-                found[name] = {each: coverage.seconds.get(each) for each in tried}
-    return found
+def _history(study: Study, shard: Shard) -> dict[str, Times]:
+    """Every other platform in the store, whether or not the config still lists it. If none has
+    this size, the platform's own earlier sizes."""
+    target = study.target(shard.platform, shard.region)
+    assert isinstance(target, KernelTarget)
+    others = sorted({path.name for path in study.layout.store.glob("*/")} - {shard.platform})
+    found = {name: _times(study, shard._replace(platform=name), target) for name in others}
+    if not any(found.values()):
+        earlier = target.earlier_shards(shard.size)
+        found = {f"size {each.size}": _times(study, each, target) for each in earlier}
+    return {name: times for name, times in found.items() if times}
+
+
+def _times(study: Study, shard: Shard, target: KernelTarget) -> Times:
+    """Empty unless it tells two of the target's configurations apart."""
+    store = study.layout.store
+    if not (pin := read_pin(store, shard.platform, shard.region)):
+        return {}
+    coverage = holdings(shard_folder(store, shard, pin.identity.name)).coverage
+    tried = [each for each in sorted(coverage.tried) if each._fields == target.region.parameters]
+    times = {each: coverage.seconds.get(each) for each in tried}
+    return times if len(set(times.values())) > 1 else {}

@@ -79,9 +79,15 @@ class KernelTarget(Target):
         return space, budget
 
     def waits_for(self, size: str, pending: Container[Shard]) -> list[Shard]:
-        """A guided search waits for the whole sweeps of its kernel and size on other GPUs."""
+        """A guided search waits for the whole sweeps of its kernel and size on other GPUs.
+        With none of those, it waits for its own earlier sizes."""
         gpus = self.config.gpus
         if gpus[self.platform].search != "guided":
             return []
-        guides = (name for name, keys in gpus.items() if keys.search != "guided")
-        return [e for name in guides if (e := Shard(name, self.region.name, size)) in pending]
+        others = [name for name, keys in gpus.items() if keys.search != "guided"]
+        guides = [Shard(name, self.region.name, size) for name in others]
+        return [each for each in guides or self.earlier_shards(size) if each in pending]
+
+    def earlier_shards(self, size: str) -> list[Shard]:
+        sizes = list(self.sizes())
+        return [self.shard(each) for each in sizes[: sizes.index(size)]]
