@@ -68,7 +68,8 @@ def test_records_of_one_region_are_ranks_or_need_a_parameter(read):
     def split(by):
         return cali_text([("main", {NS: 1e9, by: at}) for at in range(2)], {})
 
-    assert list(read(split("mpi.rank"))["repetition"]) == [0, 1]
+    ranks = read(split("mpi.rank"))
+    assert list(ranks["repetition"]) == list(ranks["rank"]) == [0, 1]
     with pytest.raises(HwsweepError, match="--column param=step"):
         read(split("step"))
     assert list(read(split("step"), columns={"param": "step"})["param.step"]) == [0, 1]

@@ -90,7 +90,7 @@ def clean(executions: Executions, planned: Flags, settings: Cleaning) -> Cleaned
         set_aside(SLOW_ROUND, slow[executions.configuration, executions.round] & timed)
         round_times[slow] = np.nan
 
-    samples = Samples(executions.configuration, len(status))
+    samples = executions.repeats(slice(None))
     times = samples.matrix(np.where(kept, executions.time_s, np.nan))
     far = outliers(times, settings.outlier_threshold, _CLOCK_RESOLUTION_S)
     with_outliers = kept.copy()
@@ -101,8 +101,7 @@ def clean(executions: Executions, planned: Flags, settings: Cleaning) -> Cleaned
         remaining = kept[group.rows]
         group.rows = group.rows[remaining]
         group.counters = {name: values[remaining] for name, values in group.counters.items()}
-        samples = Samples(executions.configuration[group.rows], len(status))
-        _clean_values(group.counters, samples, settings, quality)
+        _clean_values(group.counters, executions.repeats(group.rows), settings, quality)
     return Cleaned(status, round_times, with_outliers, kept, groups, quality)
 
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hwsweep.dataset.statistics import Flags, Floats, Indices, Samples, medians
-from hwsweep.store.schema import CALLS, COUNTER, METRIC, OTHER_LOAD_CPUS, PARAM, TRANSFERS
+from hwsweep.store.schema import CALLS, COUNTER, METRIC, OTHER_LOAD_CPUS, PARAM, RANK, TRANSFERS
 from hwsweep.study.grid import Grid
 from hwsweep.study.parameters import as_values
 
@@ -71,6 +71,7 @@ class Executions:
             busiest.to_numpy() if busiest.null_count < len(table) else None
         )
         self.transfers, self.calls = _held(table, TRANSFERS), _held(table, [CALLS]).get(CALLS)
+        self._ranks = _held(table, [RANK]).get(RANK)
         self.metrics = _held(table, [n for n in table.column_names if n.startswith(METRIC)])
         # Other tools try a run again, and do not tie its failure to the later success.
         self.failures_stand = groups is None or table["identity"].null_count < len(table)
@@ -85,6 +86,19 @@ class Executions:
 
     def __len__(self) -> int:
         return len(self.configuration)
+
+    def repeats(self, rows: Indices | slice) -> Samples:
+        """These rows, in samples of those that did the same work: a configuration's.
+
+        MPI ranks have different loads, so each has its own samples. It has one for each group, or
+        a group that is slower to count would lose the rank's only reading of its counters.
+        """
+        if self._ranks is None:
+            return Samples(self.configuration[rows], self.count)
+        groups = np.where(np.isnan(self._ranks), 0, self.group.codes)
+        keys = np.column_stack([self.configuration, np.nan_to_num(self._ranks, nan=-1), groups])
+        distinct, samples = np.unique(keys[rows], axis=0, return_inverse=True)
+        return Samples(samples, len(distinct))
 
     def round_times(self, rows: Flags) -> Floats:
         return self.by_round(self.time_s, rows)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import pyarrow as pa
 
-from hwsweep.store.schema import COUNTER, METRIC, PARAM
+from hwsweep.store.schema import COUNTER, METRIC, PARAM, RANK
 
 Value = int | float | str
 
@@ -27,6 +27,7 @@ class Execution:
     counter_source: str | None = None
     group: str | None = None
     repetition: int | None = None
+    rank: int | None = None
 
 
 def table_of(executions: Sequence[Execution]) -> pa.Table:
@@ -36,8 +37,9 @@ def table_of(executions: Sequence[Execution]) -> pa.Table:
     texts = ("platform", "region", "size", "status", "error", "counter_source", "group")
     columns = {name: column(name, pa.string()) for name in texts}
     columns["time_s"] = column("time_s", pa.float64())
-    if any(each.repetition is not None for each in executions):
-        columns["repetition"] = column("repetition", pa.int64())
+    for name in ("repetition", RANK):
+        if any(getattr(each, name) is not None for each in executions):
+            columns[name] = column(name, pa.int64())
     for name in _names(each.parameters for each in executions):
         columns[PARAM + name] = _of_one_type([each.parameters.get(name) for each in executions])
     for prefix, measured in (

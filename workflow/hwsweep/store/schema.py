@@ -15,6 +15,8 @@ COUNTER = "counter."
 METRIC = "metric."
 # How often a run called a program's region.
 CALLS = "calls"
+# Only in imports: the MPI rank that a row is of.
+RANK = "rank"
 PARAMETERS = [PARAM + name for name in Configuration._fields]
 CYCLES = "PAPI_TOT_CYC"
 STATUSES = ("ok", "compile_failed", "run_failed", "wrong_result", "timeout")
@@ -26,7 +28,7 @@ COLLECTOR, RETAKE, OTHER_LOAD_CPUS = "collector", "retake", "other_load"
 OPTIONAL_COLUMNS = {
     **dict.fromkeys(("identity", "node", "chosen_by", "error", "dimensions", "cpus"), pa.string()),
     **dict.fromkeys((NODE_SHARING, COLLECTOR), pa.string()),
-    **dict.fromkeys(("round", "working_set_bytes", RETAKE), pa.int64()),
+    **dict.fromkeys(("round", "working_set_bytes", RETAKE, RANK), pa.int64()),
     **dict.fromkeys(("timeout_s", "busiest_cycles", OTHER_LOAD_CPUS, *TRANSFERS), pa.float64()),
     **dict.fromkeys(("precision", "form"), pa.string()),
 }

@@ -102,12 +102,14 @@ class _Profile:
         for record in kept:
             given = run | record
             taken = self._number(record, time) if time else None
+            rank = self._number(record, _RANK)
             execution = Execution(
                 region="/".join(record["path"]),
                 platform=run.get("cluster"),
                 time_s=taken and taken * seconds,
                 counters={name: self._number(record, each) for each, name in counters.items()},
                 counter_source="papi" if any(map(_COUNTER.fullmatch, counters)) else None,
+                rank=None if rank is None else int(rank),
             )
             if is_suite:
                 counts = [name for each, name in counters.items() if "papi." in each]

@@ -19,6 +19,8 @@ NAME = "PAPI high-level JSON"
 _MARKS = re.compile(r'"(papi_version|event_definitions|cpu in mhz|max_cpu_rate_mhz)"\s*:')
 # "cycles" is a wall-clock timer, and must not pass for a count of the thread's cycles.
 _NOT_EVENTS = {"name", "parent_region_id", "region_count", "cycles", "real_time_nsec"}
+# Without MPI, PAPI names the file by a random number of up to six digits.
+_RANK = re.compile(r"rank_(00\d{4})")
 
 Record = dict[str, Any]
 
@@ -86,6 +88,7 @@ def _execution(
     if len(threads) > 1:
         source.note("counters are summed over threads, and the time is the longest thread's")
     cpu = str(document.get("cpu_info") or "").strip() or None
+    rank = _RANK.fullmatch(source.stem)
     return Execution(
         region,
         cpu,
@@ -93,6 +96,7 @@ def _execution(
         time_s=time_s,
         counters=counters,
         counter_source="papi",
+        rank=int(rank[1]) if rank else None,
     )
 
 

@@ -9,6 +9,8 @@ from hwsweep.study.objectives import ENERGY
 
 # Parameters that are numbers by their nature.
 COUNTS = r"(n|num|omp|ompnum|mpi)?(threads|ranks|procs|processes|tasks|cores|nodes|gpus)"
+_RANK = r"(mpi)?rank"
+_NUMBER = r"(id|no|number|index)?"
 _ROLES = {
     "region": r"(region|kernel|function|benchmark|app|application|program|routine|loop|workload)"
     r"(name|id)?|name|label|alg|algo|algorithm|bench|func",
@@ -21,8 +23,7 @@ _ROLES = {
     r"|(omp)?(affinity|procbind|places|schedule)|binding|chunk(size)?|unroll(factor)?|variant"
     r"|iterations|steps|precision|(block|grid|tile|workgroup|local)(size|dim)?[xyz]?|threadsperblock",
     "group": r"(counter|event)?group(id|name)?|(counter|event)set",
-    "repetition": r"(repetition|rep|repeat|run|trial|iteration|iter|sample|(mpi)?rank)"
-    r"(id|no|number|index)?",
+    "repetition": rf"(repetition|rep|repeat|run|trial|iteration|iter|sample|{_RANK}){_NUMBER}",
     "time": r"(mean|avg|average|median)?(exec|execution|run|wall|wallclock|elapsed|kernel|total"
     r"|real|gpu)?(time|duration|runtime)(elapsed|mean|avg|median)?|elapsed|wall(clock)?",
     "status": r"status|outcome",
@@ -53,6 +54,10 @@ def role_of(name: str) -> str | None:
     # A unit in brackets does not change what a size is.
     plain = folded(re.sub(r"[(\[](k|m|g)?(i?b|bytes)[)\]]", "", name, flags=re.IGNORECASE))
     return next((role for role, names in _PATTERNS.items() if names.fullmatch(plain)), None)
+
+
+def is_rank(name: str) -> bool:
+    return bool(re.fullmatch(_RANK + _NUMBER, folded(name)))
 
 
 def prefix_of(name: str) -> str | None:

@@ -12,9 +12,9 @@ import pyarrow.compute as pc
 from hwsweep.formats.metrics import in_joules
 from hwsweep.formats.numbers import AMBIGUOUS, Numbers, is_number, shown_mark
 from hwsweep.formats.source import InputFile
-from hwsweep.formats.tables.column_names import COUNTS, folded
+from hwsweep.formats.tables.column_names import COUNTS, folded, is_rank
 from hwsweep.formats.tables.roles import JOINERS, MEASURED, Column, Roles
-from hwsweep.store.schema import CALLS, OPTIONAL_COLUMNS, STATUSES
+from hwsweep.store.schema import CALLS, OPTIONAL_COLUMNS, RANK, STATUSES
 
 _NUMBER_TYPES = {
     **dict.fromkeys(MEASURED, pa.float64()),
@@ -92,7 +92,9 @@ class Converter:
                 _refuse_values(column, text)
             elif text is not None and column.role not in JOINERS:
                 result[column.target] = text
-        targets = (column.target for column in self._roles.columns)
+        if any(is_rank(column.name) for column in self._roles.of("repetition")):
+            result[RANK] = result["repetition"]
+        targets = (*(column.target for column in self._roles.columns), RANK)
         return pa.table({name: result[name] for name in targets if name in result})
 
     def _learn_mark(self, cells: Sequence[str]) -> None:

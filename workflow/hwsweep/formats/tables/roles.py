@@ -13,12 +13,13 @@ from hwsweep.formats.numbers import is_missing, is_number
 from hwsweep.formats.source import InputFile
 from hwsweep.formats.tables.column_names import (
     folded,
+    is_rank,
     papi_preset,
     prefix_of,
     role_of,
     time_unit_in,
 )
-from hwsweep.store.schema import CALLS, COUNTER, METRIC, OPTIONAL_COLUMNS, PARAM, TRANSFERS
+from hwsweep.store.schema import CALLS, COUNTER, METRIC, OPTIONAL_COLUMNS, PARAM, RANK, TRANSFERS
 from hwsweep.study.durations import seconds_per
 from hwsweep.study.objectives import ENERGY
 
@@ -178,7 +179,11 @@ class Roles:
                 else f"{_listed(columns)} could each be the {role}. Give --column ignore=NAME."
             )
         for column in columns:
-            if column not in winners:
+            if column in winners:
+                continue
+            if role == "repetition" and is_rank(column.name):
+                column.role = RANK
+            else:
                 column.role, column.rival_for = "ignore", None if decided else role
 
     def _refuse_unknown(self) -> None:
@@ -227,7 +232,9 @@ class Roles:
         if self.own and not any(column.chosen or column.rival_for for column in self.columns):
             self._source.note("its columns are hwsweep's own")
             return
-        for role in dict.fromkeys([*_SINGLE, "param", "error", *TRANSFERS, *_PREFIXES, "ignore"]):
+        for role in dict.fromkeys(
+            [*_SINGLE, RANK, "param", "error", *TRANSFERS, *_PREFIXES, "ignore"]
+        ):
             columns = self.of(role)
             if columns and not (role in JOINERS and getattr(self._source.options, role, None)):
                 unit = f", in {_UNITS[self.seconds]}" if role == "time" else ""
