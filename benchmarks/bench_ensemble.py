@@ -1,4 +1,4 @@
-"""Each member's accuracy after 200 and after 2,000,000 SYNTHETIC signatures of 12 regions."""
+"""Each model's accuracy after 200 and after 2,000,000 SYNTHETIC signatures of 12 regions."""
 
 import time
 from pathlib import Path
@@ -30,7 +30,7 @@ def main(_: Path) -> None:
         began = time.perf_counter()
         model.fit(*training)
         seconds[count] = time.perf_counter() - began
-        for name, votes in model._member_probabilities(rows).items():
+        for name, votes in model._votes(rows).items():
             report(
                 f"{count:,} rows: {name}", np.mean(model.classes_[votes.argmax(axis=1)] == truth)
             )

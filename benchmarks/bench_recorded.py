@@ -1,4 +1,4 @@
-"""Identifying kernels from recorded GPU counters: KTT's files, and Rodinia with a GPU held out."""
+"""The ensemble against its best member and the plain vote, on every set of recorded counters."""
 
 from pathlib import Path
 from typing import Any
@@ -6,33 +6,43 @@ from typing import Any
 import yaml
 
 from benchmarks.common import report
+from hwsweep.learn.voting import ENSEMBLE, MAJORITY, MEMBERS, PLAIN_VOTE
 from testbed.capabilities import REAL_DATA
 from testbed.studies import CHECKOUT, StudyFolder
+
+SETS = ("nyx-haswell", "polybench-papi", "ktt", "rodinia-gpus")
+# Of macro-F1, behind the best member.
+TOLERANCE = 0.01
 
 
 def _example(scratch: Path, name: str) -> StudyFolder:
     config = yaml.safe_load((CHECKOUT / f"examples/{name}/config/config.yaml").read_text())
-    config["models"]["cross_validation"] = False
+    config.setdefault("models", {})["cross_validation"] = False
     study = StudyFolder(scratch / name).set(platforms={}, **config)
     (study.root / "data").symlink_to(REAL_DATA / name)
     return study
 
 
-def _show(name: str, card: dict[str, Any], result: dict[str, Any]) -> None:
+def _show(title: str, result: dict[str, Any]) -> None:
     f1 = {model: each["f1"] for model, each in result["scores"].items()}
-    others = ", ".join(f"{model} {value:.3f}" for model, value in list(f1.items())[1:])
-    report(f"{name}, {len(card['counters'])} counters: F1", f1["ensemble"], note=f"({others})")
+    ranked = sorted(MEMBERS, key=f1.__getitem__, reverse=True)
+    others = ", ".join(f"{model} {f1[model]:.3f}" for model in (PLAIN_VOTE, *ranked, MAJORITY))
+    report(f"{title}: F1", f1[ENSEMBLE], at_least=f1[ranked[0]] - TOLERANCE, note=f"({others})")
 
 
 def main(scratch: Path) -> None:
     if not REAL_DATA.is_dir():
         print("  Skipped: HWSWEEP_TEST_DATA names no folder.")
         return
-    study, platform = _example(scratch, "ktt"), "NVIDIA-GeForce-RTX-2080-Ti"
-    study.build_imports()
-    card = study.analyse("identify", platform)
-    _show("RTX 2080 Ti, configurations held out", card, card["protocols"]["strict"])
-    study = _example(scratch, "rodinia-gpus")
-    for platform in study.build_imports():
-        card = study.analyse("across", platform)
-        _show(f"{platform} held out", card, card)
+    for name in SETS:
+        study = _example(scratch, name)
+        platforms = study.build_imports()
+        for platform in platforms:
+            # A platform with one kernel, or without counters, has nothing to identify.
+            for protocol, result in (
+                study.analyse("identify", platform).get("protocols", {}).items()
+            ):
+                _show(f"{platform}, {protocol}", result)
+        if name == "rodinia-gpus":
+            for platform in platforms:
+                _show(f"{platform} held out", study.analyse("across", platform))

@@ -11,7 +11,8 @@ pytestmark = pytest.mark.slow
 @pytest.fixture(autouse=True)
 def small_models(monkeypatch):
     """The checks fit hundreds of times, and test conventions that no model's size bears on."""
-    monkeypatch.setattr("hwsweep.learn.tabnet._FEWEST_STEPS", 10)
+    monkeypatch.setattr("hwsweep.learn.members._STEPS", 1)
+    monkeypatch.setattr("hwsweep.learn.members._QUICK_STEPS", 1)
     monkeypatch.setattr("hwsweep.learn.subsets.identifying._FEWEST_TREES", 5)
     monkeypatch.setattr("hwsweep.learn.subsets.identifying._FOLDS", 3)
 

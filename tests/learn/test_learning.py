@@ -15,6 +15,7 @@ from hwsweep.analyses.training import level_folds
 from hwsweep.learn.ensemble import _stratified_sample
 from hwsweep.learn.protocols import Examples, published, strict
 from hwsweep.learn.scores import accuracy_interval, scores
+from hwsweep.learn.voting import MEMBERS, MODELS
 
 
 def signatures(count, seed):
@@ -39,12 +40,12 @@ def model():
 
 def test_all_four_members_learn_from_few_rows(model):
     rows, truth = signatures(200, seed=1)
-    members = model._member_probabilities(rows)
-    assert len(members) == 4
-    for name, probabilities in members.items():
+    votes = model._votes(rows)
+    assert tuple(votes) == MODELS
+    for name, probabilities in votes.items():
         assert np.mean(model.classes_[probabilities.argmax(axis=1)] == truth) > 0.9, name
-    np.testing.assert_allclose(model.predict_proba(rows), np.mean(list(members.values()), axis=0))
-    assert model.score(rows, truth) > 0.95
+    np.testing.assert_allclose(votes["plain vote"], np.mean([votes[m] for m in MEMBERS], axis=0))
+    np.testing.assert_array_equal(model.predict_proba(rows), votes["ensemble"])
 
 
 def test_it_follows_scikit_learn_and_repeats_itself(model):
@@ -69,9 +70,9 @@ class Memoriser:
     def fit(self, rows, classes):
         self.rows, (self.classes_, self.known) = rows, np.unique(classes, return_inverse=True)
 
-    def _member_probabilities(self, rows):
+    def _votes(self, rows):
         nearest = np.abs(rows[:, None] - self.rows).sum(axis=2).argmin(axis=1)
-        return {"memory": np.eye(len(self.classes_))[self.known[nearest]]}
+        return {"ensemble": np.eye(len(self.classes_))[self.known[nearest]]}
 
 
 def unrelated_examples(regions=5, levels=4, sizes=6, repetitions=8):

@@ -1,21 +1,19 @@
-"""The soft-voting ensemble of logistic regression, random forest, XGBoost and TabNet."""
+"""The weighted ensemble of logistic regression, random forest, XGBoost and TabNet."""
 
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import LogisticRegression
 from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
-from xgboost import XGBClassifier
 
+from hwsweep.learn.members import fit_members, probabilities
 from hwsweep.learn.scaling import CounterScaler, Floats
-from hwsweep.learn.tabnet import TabNet
-from hwsweep.learn.voting import ENSEMBLE, MEMBERS, PLAIN_VOTE, soft_vote
+from hwsweep.learn.voting import ENSEMBLE, MEMBERS, PLAIN_VOTE, plain_vote, weighted_vote
+from hwsweep.learn.weighting import member_weights
 
 _FLOATS = (np.float64, np.float32)
 
@@ -31,7 +29,15 @@ class Ensemble(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Threads for the two tree members.
     max_rows : int
         More rows than this are sampled down, class by class. A rare class keeps its rows.
+
+    Attributes
+    ----------
+    weights_ : dict
+        Each member's share of the vote, judged within the rows given to `fit`.
     """
+
+    # None is the plain vote.
+    _weights: Floats | None = None
 
     def __init__(self, random_state: Any = 0, n_jobs: int = 1, max_rows: int = 20_000) -> None:
         self.random_state = random_state
@@ -57,37 +63,27 @@ class Ensemble(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if not self._scaler.kept.any():
             raise ValueError("Every column of X is null or constant.")
         scaled = self._scaler.transform(rows)
-        members: list[Any] = [
-            LogisticRegression(C=10, max_iter=2000),
-            RandomForestClassifier(n_estimators=100, random_state=seed, n_jobs=self.n_jobs),
-            XGBClassifier(
-                n_estimators=100,
-                max_depth=5,
-                # The default of 1 stops a class of a few rows from getting a leaf.
-                min_child_weight=0.1,
-                colsample_bytree=0.8,
-                random_state=seed,
-                n_jobs=self.n_jobs,
-            ),
-            TabNet(seed),
-        ]
         with threadpool_limits(1, user_api="blas"):
-            self._members = [member.fit(scaled, classes) for member in members]
+            self._weights = member_weights(scaled, classes, seed, self.n_jobs)
+            self._members = fit_members(scaled, classes, seed, self.n_jobs)
         return self
 
-    def _member_probabilities(self, X: ArrayLike) -> dict[str, Floats]:
+    @property
+    def weights_(self) -> dict[str, float]:
         check_is_fitted(self, "_members")
-        rows = validate_data(self, X, dtype=np.float64, ensure_all_finite="allow-nan", reset=False)
-        scaled = self._scaler.transform(rows)
-        votes = [member.predict_proba(scaled).astype(np.float64) for member in self._members]
-        return {
-            name: vote / vote.sum(axis=1, keepdims=True)
-            for name, vote in zip(MEMBERS, votes, strict=True)
-        }
+        if self._weights is None:
+            return dict.fromkeys(MEMBERS, 1 / len(MEMBERS))
+        return dict(zip(MEMBERS, self._weights.tolist(), strict=True))
 
     def _votes(self, X: ArrayLike) -> dict[str, Floats]:
-        members = self._member_probabilities(X)
-        return {ENSEMBLE: soft_vote(members), PLAIN_VOTE: soft_vote(members), **members}
+        """The probabilities of each of `MODELS`."""
+        check_is_fitted(self, "_members")
+        rows = validate_data(self, X, dtype=np.float64, ensure_all_finite="allow-nan", reset=False)
+        votes = probabilities(self._members, self._scaler.transform(rows))
+        members = dict(zip(MEMBERS, votes, strict=True))
+        plain = plain_vote(members)
+        weighted = plain if self._weights is None else weighted_vote(members, self._weights)
+        return {ENSEMBLE: weighted, PLAIN_VOTE: plain, **members}
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         return self._votes(X)[ENSEMBLE]

@@ -15,7 +15,7 @@ from hwsweep.learn.scaling import Floats, varies
 from hwsweep.learn.scores import Classes, accuracy_interval, roc_curves, scores_by_model
 from hwsweep.learn.splits import FEWEST_ROWS_PER_CLASS, published_splits
 from hwsweep.learn.sweeps import Split
-from hwsweep.learn.voting import ENSEMBLE, MAJORITY, soft_vote
+from hwsweep.learn.voting import ENSEMBLE, MAJORITY
 
 log = logging.getLogger(__name__)
 
@@ -99,10 +99,9 @@ def evaluate(
 def _predict(examples: Examples, split: Split, model: Ensemble) -> dict[str, Floats]:
     train, test = split
     model.fit(examples.features[train], examples.classes[train])
-    members = model._member_probabilities(examples.features[test])
+    votes = model._votes(examples.features[test])
     # A region that the fold never saw gets probability 0.
     identity = np.eye(examples.class_count)
-    votes = {ENSEMBLE: soft_vote(members), **members}
     commonest = np.bincount(examples.classes[train]).argmax()
     return {name: vote @ identity[model.classes_] for name, vote in votes.items()} | {
         MAJORITY: identity[np.full(len(test), commonest)]

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+Scaled = NDArray[np.float32]
 # A new row far outside the training range should not swamp the linear and neural members.
 _MOST_DEVIATIONS = 8
 
@@ -13,6 +14,12 @@ _MOST_DEVIATIONS = 8
 def varies(column: Floats) -> bool:
     known = column[~np.isnan(column)]
     return len(known) > 0 and bool(known.min() < known.max())
+
+
+def within_classes(rows: Scaled, classes: NDArray[np.intp]) -> Scaled:
+    """Each row less the mean of its class."""
+    means = np.array([rows[classes == k].mean(axis=0) for k in range(classes.max() + 1)])
+    return np.asarray(rows - means[classes])
 
 
 class CounterScaler:
@@ -31,7 +38,7 @@ class CounterScaler:
         self._deviation = np.maximum(np.nanstd(logs, axis=0), 1e-12)
         return self
 
-    def transform(self, rows: Floats) -> NDArray[np.float32]:
+    def transform(self, rows: Floats) -> Scaled:
         scaled = (np.arcsinh(rows[:, self.kept] / self._unit) - self._centre) / self._deviation
         clipped = np.clip(np.nan_to_num(scaled), -_MOST_DEVIATIONS, _MOST_DEVIATIONS)
         return np.asarray(clipped, dtype=np.float32)

@@ -14,7 +14,7 @@ from sklearn.metrics import (
 
 from hwsweep.learn.results import RocCurve, RocCurves, Scores
 from hwsweep.learn.scaling import Floats
-from hwsweep.learn.voting import MAJORITY
+from hwsweep.learn.voting import MAJORITY, PLAIN_VOTE
 
 Classes = NDArray[np.intp]
 _RESAMPLES = 1000
@@ -46,7 +46,7 @@ def roc_curves(truth: Classes, votes: dict[str, Floats]) -> RocCurves:
     # Dense near 0, where good models differ.
     rates, found = np.linspace(0, 1, 41) ** 2, {}
     for name, probabilities in votes.items():
-        if name != MAJORITY:
+        if name not in (MAJORITY, PLAIN_VOTE):
             each = [roc_curve(truth == k, probabilities[:, k])[:2] for k in np.unique(truth)]
             hits = np.array([np.interp(rates, *curve) for curve in each])
             mean, low, high = np.round([hits.mean(0), hits.min(0), hits.max(0)], 4).tolist()

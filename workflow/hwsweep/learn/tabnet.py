@@ -13,14 +13,15 @@ import torch
 from numpy.typing import NDArray
 from pytorch_tabnet.tab_network import TabNetNoEmbeddings
 
+from hwsweep.learn.scaling import Scaled, within_classes
+
 _BATCH = 128
-_PASSES = 20
-_FEWEST_STEPS, _MOST_STEPS = 300, 3000
-_LEARNING_RATE = 0.02
-_SPARSITY = 1e-3
+_LEARNING_RATE = 0.04
+# Of each column's deviation within the classes.
+_NOISE = 0.3
 # Training ends early once the loss stays below this for so many steps.
-_LEARNT, _CALM_STEPS = 0.02, 10
-_ROWS_AT_ONCE = 4096
+_LEARNT, _CALM_STEPS = 0.05, 5
+_CALIBRATION_ROWS, _ROWS_AT_ONCE = 1024, 4096
 
 
 @contextmanager
@@ -55,38 +56,58 @@ class _Adam:
         self._values -= rate * mean / (square.sqrt() + 1e-8)
 
 
-class TabNet:
-    def __init__(self, seed: int) -> None:
-        self._seed = seed
+class _Batches:
+    """Rows with every class equally likely, each moved as some other row deviates from its class.
 
-    def fit(self, rows: NDArray[np.float32], classes: NDArray[np.intp]) -> Self:
-        steps = int(np.clip(_PASSES * len(rows) / _BATCH, _FEWEST_STEPS, _MOST_STEPS))
-        # Rows are drawn with every class equally likely.
-        weights = 1 / np.bincount(classes)[classes]
-        drawn = np.random.default_rng(self._seed).choice(
-            len(rows), (steps, _BATCH), p=weights / weights.sum()
-        )
+    Sizes move all regions in like directions. On the bare rows, the network's attention settles on
+    any counter that tells the known sizes apart, and fails on the next size.
+    """
+
+    def __init__(self, rows: Scaled, classes: NDArray[np.intp]) -> None:
+        self._rows, self._classes = torch.tensor(rows), torch.tensor(classes)
+        self._deviations = torch.from_numpy(within_classes(rows, classes))
+        self._noise = _NOISE * self._deviations.std(dim=0)
+        self._shares = torch.from_numpy(1 / np.bincount(classes)[classes])
+
+    def draw(self, count: int) -> tuple[torch.Tensor, torch.Tensor]:
+        drawn = torch.multinomial(self._shares, count, replacement=True)
+        moves = self._deviations[torch.randint(len(self._rows), (count,))] * torch.randn(count, 1)
+        noise = self._noise * torch.randn(moves.shape)
+        return self._rows[drawn] + moves + noise, self._classes[drawn]
+
+
+class TabNet:
+    # Each column's least and greatest in training. A pickle of 0.1.0 has none.
+    _range: tuple[Any, Any] = (-np.inf, np.inf)
+
+    def __init__(self, seed: int, steps: int) -> None:
+        self._seed, self._steps = seed, steps
+
+    def fit(self, rows: Scaled, classes: NDArray[np.intp]) -> Self:
+        steps, batches = self._steps, _Batches(rows, classes)
+        self._range = rows.min(axis=0), rows.max(axis=0)
         with _repeatable():
             torch.manual_seed(self._seed)
             self._network = _network(rows.shape[1], int(classes.max()) + 1)
             optimiser, calm = _Adam(list(self._network.parameters())), 0
-            for step, batch in enumerate(drawn):
-                logits, entropy = self._network(torch.from_numpy(rows[batch]))
-                loss = torch.nn.functional.cross_entropy(logits, torch.from_numpy(classes[batch]))
+            for step in range(steps):
+                batch, truth = batches.draw(_BATCH)
+                loss = torch.nn.functional.cross_entropy(self._network(batch)[0], truth)
                 rate = _LEARNING_RATE * (1 + np.cos(np.pi * step / steps)) / 2
-                optimiser.step(loss - _SPARSITY * entropy, rate)
+                optimiser.step(loss, rate)
                 calm = calm + 1 if loss < _LEARNT else 0
                 if calm == _CALM_STEPS:
                     break
             # With a momentum of 1, this one large batch sets the batch norms' statistics.
             with torch.no_grad():
-                self._network(torch.from_numpy(rows[drawn.ravel()[:_ROWS_AT_ONCE]]))
+                self._network(batches.draw(_CALIBRATION_ROWS)[0])
         self._network.eval()
         return self
 
-    def predict_proba(self, rows: NDArray[np.float32]) -> NDArray[np.float32]:
+    def predict_proba(self, rows: Scaled) -> NDArray[np.float32]:
         with _repeatable(), torch.no_grad():
-            pieces = torch.from_numpy(rows).split(_ROWS_AT_ONCE)
+            # One counter far outside its range would draw all the attention.
+            pieces = torch.from_numpy(rows.clip(*self._range)).split(_ROWS_AT_ONCE)
             logits = torch.cat([self._network(piece)[0] for piece in pieces])
             return np.asarray(logits.softmax(dim=1))
 
@@ -95,10 +116,10 @@ def _network(features: int, classes: int) -> Any:
     network = TabNetNoEmbeddings(
         features,
         classes,
-        n_d=16,
+        n_d=32,
         n_a=16,
-        n_steps=2,
-        n_independent=1,
+        n_steps=1,
+        n_independent=0,
         n_shared=1,
         virtual_batch_size=_ROWS_AT_ONCE,
         momentum=1,

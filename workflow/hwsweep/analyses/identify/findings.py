@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from hwsweep.analyses.identify.result import Identification
-from hwsweep.learn.voting import ENSEMBLE
+from hwsweep.learn.voting import ENSEMBLE, MEMBERS
 from hwsweep.report.findings import Finding, accuracy_interval, counter_doubts, holding, percentage
 from hwsweep.report.results import PlatformResults
 
@@ -23,7 +23,11 @@ def findings(results: PlatformResults) -> Iterator[Finding]:
         + (f", for a {found.held_out_by} that it never saw." if strict else ".")
     )
     if theirs.f1 > ours.f1 + 0.005:
-        sentence += f" One member, {rival}, does better alone (F1 {theirs.f1:.3f})."
+        sentence += (
+            f" One member, {rival}, does better alone (F1 {theirs.f1:.3f})."
+            if rival in MEMBERS
+            else f" The {rival} does better (F1 {theirs.f1:.3f})."
+        )
     if strict and published:
         shuffled = published.scores[ENSEMBLE].accuracy
         basis += f" On shuffled rows, as in the literature, it is {percentage(shuffled)}."

@@ -77,4 +77,5 @@ def _train(job: Job, training: TrainingSet) -> tuple[Identified, object]:
         held_out_by=held_out_by,
         never_seen=[region for region, count in fold_counts.items() if count == 1],
         protocols=protocols,
+        weights=model.weights_,
     ), model

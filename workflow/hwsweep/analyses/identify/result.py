@@ -25,6 +25,8 @@ class Identified(Record):
     # The regions that lie in a single fold.
     never_seen: list[str]
     protocols: Protocols
+    # Each member's, in the saved model. A card of 0.1.0 has none.
+    weights: dict[str, float] | None = None
 
 
 class Identification(Card[Identified]):

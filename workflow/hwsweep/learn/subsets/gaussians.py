@@ -4,12 +4,10 @@ scikit-learn's QDA would be fitted again for each candidate, and has no heavy ta
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
-from hwsweep.learn.scaling import Floats
+from hwsweep.learn.scaling import Floats, Scaled
 from hwsweep.learn.scores import Classes
 
-Scaled = NDArray[np.float32]
 # Of the correlations. Trees cannot follow a thin diagonal, so a set must not rely on one.
 _SHRINKAGE = 0.05
 # In units of a column's overall variance.
