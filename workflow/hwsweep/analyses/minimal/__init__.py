@@ -16,5 +16,5 @@ ANALYSIS = Analysis(
         for part in ("", f"{TUNING}/", f"{ADVISOR}/")
         for name in (CARD, MODEL, EVENTS)
     ],
-    model_settings={"max_rows", "tolerance", "n_counters", "max_regions"},
+    model_settings={"max_rows", "tolerance", "n_counters", "max_regions", "families"},
 )
