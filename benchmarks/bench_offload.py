@@ -1,15 +1,44 @@
-"""examples/offload on this machine's OpenCL device. On PoCL it proves the mechanism only."""
+"""RAJAPerf's recorded CUDA times; and examples/offload, which on PoCL proves the mechanism only."""
 
 import shutil
 import subprocess
 from pathlib import Path
 
+import yaml
+
 from benchmarks.common import report
 from hwsweep.files import read_json
-from testbed.studies import BIN, CHECKOUT
+from testbed.capabilities import REAL_DATA
+from testbed.studies import BIN, CHECKOUT, StudyFolder
 
 
 def main(scratch: Path) -> None:
+    if REAL_DATA.is_dir():
+        recorded(scratch)
+    else:
+        print("  RAJAPerf is skipped: HWSWEEP_TEST_DATA names no folder.")
+    measured(scratch)
+
+
+def recorded(scratch: Path) -> None:
+    config = yaml.safe_load((CHECKOUT / "examples/rajaperf/config/config.yaml").read_text())
+    study = StudyFolder(scratch / "rajaperf").set(platforms={}, **config)
+    (study.root / "data").symlink_to(REAL_DATA / "rajaperf")
+    study.build_imports()
+    for pair in study.analyse("offload", "lassen")["pairs"]:
+        cpu, (model, *others) = pair["platform"], pair["scores"]
+        print(f"  {cpu}: {len(pair['measured'])} kernels in {len(pair['chosen'])} folds.")
+        interval = "(95%: {low:.2f} to {high:.2f})".format(**model)
+        report(f"{cpu}, model: error factor", model["error"], at_most=1.93, note=interval)
+        report(f"{cpu}, model: against the aim", model["error"], at_most=1.5)
+        for row in others:
+            report(f"{cpu}, {row['method']}: error factor", row["error"])
+        print(
+            "  The model's error is {:.2f} to {:.2f} of the forest's.".format(*pair["over_forest"])
+        )
+
+
+def measured(scratch: Path) -> None:
     study = shutil.copytree(CHECKOUT / "examples/offload", scratch / "study")
     subprocess.run([BIN / "hwsweep", "run", "-C", study, "models"], check=True)
     (pair,) = read_json(study / "results/models/card/offload/card.json")["pairs"]

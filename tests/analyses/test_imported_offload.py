@@ -11,7 +11,8 @@ from hwsweep.analyses.offload.imported_pair import held_out
 from hwsweep.analyses.platforms import Platforms
 from hwsweep.cli.offload_text import offload_text
 from hwsweep.errors import HwsweepError
-from hwsweep.learn.kernel_speedup import FOREST, ROOFLINE, WORK, KernelSpeedupModel
+from hwsweep.learn.kernel_speedup import FOREST, ROOFLINE, KernelSpeedupModel
+from hwsweep.store.schema import WORK
 from hwsweep.study.imports import ReadOptions
 from testbed.capabilities import REAL_DATA, needs
 from testbed.reports import numbers, report_of
@@ -88,6 +89,7 @@ class TestAPairOfTables:
         assert text.count("No verdict on whether to offload is given or scored") == 2
         assert "3 families in 3 folds" in text and "plain forest" in text
         assert "Time over perfect" not in text and "gain from being offloaded" not in text
+        assert "in the only configuration tried" not in text
         assert set(numbers(study, "kernel_speedups-Big-GPU")["method"]) == {"model", FOREST}
 
 

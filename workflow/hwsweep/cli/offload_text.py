@@ -49,8 +49,9 @@ def _rows(region: Offloaded, error: float | None) -> list[tuple[str, str]]:
 
 def _kernel_lines(advice: OffloadAdvice) -> list[str]:
     def rows(region: Offloaded) -> list[tuple[str, str]]:
-        gain = region.without_transfers
-        return [("kernel", f"{gain.speedup:.3g}× as fast, without transfers")] if gain else []
+        if not (gain := region.without_transfers):
+            return []
+        return [("kernel", f"{float(f'{gain.speedup:.3g}'):,g}× as fast, without transfers")]
 
     tested = "It was never tested on unseen kernels, which needs two families of them."
     if score := advice.held_out:

@@ -14,9 +14,8 @@ from sklearn.model_selection import GroupKFold
 from hwsweep.dataset.labels import THREADS
 from hwsweep.dataset.signatures import INSTRUCTIONS
 from hwsweep.dataset.statistics import Floats, Indices
+from hwsweep.store.schema import BYTES, LAUNCHES, OPERATIONS
 
-# What one execution does, on whichever platform.
-BYTES, OPERATIONS, LAUNCHES = WORK = ("bytes", "operations", "launches")
 CONSTANT, FOREST, ROOFLINE, BLEND = "constant", "plain forest", "roofline", "roofline and forest"
 _INNER_FOLDS = 5
 

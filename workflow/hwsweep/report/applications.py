@@ -26,7 +26,7 @@ from hwsweep.dataset.size_order import sizes_in_order
 from hwsweep.regions.programs import RUN_SUFFIX
 from hwsweep.report.results import PlatformResults
 from hwsweep.report.selection import NothingToShow
-from hwsweep.store.schema import CALLS, METRIC, PARAM
+from hwsweep.store.schema import CALLS, METRIC, PARAM, WORK
 from hwsweep.study.figures import Choice
 from hwsweep.study.grid import UNBOUND
 from hwsweep.study.objectives import PI, TIME, Objective, metrics_in
@@ -179,8 +179,9 @@ def shown(value: object) -> str:
 
 
 def _with_own_measures(results: PlatformResults) -> set[str]:
-    """The regions that have metrics or an objective of their own."""
+    """The regions that have an objective of their own, or metrics that could be one."""
     rows = results.configurations(METRIC)
+    rows = rows.drop(columns=[METRIC + name for name in WORK], errors="ignore")
     measured = rows.filter(regex=f"^{METRIC}").notna().any(axis=1)
     return {*rows["region"][measured], *results.dataset.objectives}
 

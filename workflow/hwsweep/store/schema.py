@@ -13,6 +13,8 @@ from hwsweep.study.grid import Configuration, Group, Shard
 PARAM = "param."
 COUNTER = "counter."
 METRIC = "metric."
+# The metrics that say what one execution does, on whichever platform, and not how well.
+BYTES, OPERATIONS, LAUNCHES = WORK = ("bytes", "operations", "launches")
 # How often a run called a program's region.
 CALLS = "calls"
 # Only in imports: the MPI rank that a row is of.

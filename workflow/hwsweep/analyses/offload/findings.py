@@ -46,7 +46,7 @@ def _of_import(results: PlatformResults, pair: Pair, gains: KernelGains) -> Find
     )
     sentence = (
         f"Without transfers, the median speed-up of {counted(rows['region'].nunique(), 'kernel')} "
-        f"over {pair.platform}{team} is {speedups.median():.3g}×."
+        f"over {pair.platform}{team} is {speedups.median():,.2f}×."
     )
     if gains.scores:
         errors = {each.method: each.error for each in gains.scores}

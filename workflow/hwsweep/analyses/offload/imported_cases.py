@@ -11,10 +11,9 @@ from hwsweep.dataset.fastest import openmp_name
 from hwsweep.dataset.imported import PARTIAL
 from hwsweep.dataset.labels import THREADS
 from hwsweep.dataset.signatures import INSTRUCTIONS
-from hwsweep.learn.kernel_speedup import BYTES, OPERATIONS, WORK
 from hwsweep.project.imports import summary_folders
 from hwsweep.project.study import Study
-from hwsweep.store.schema import METRIC, PARAM, TRANSFERS
+from hwsweep.store.schema import BYTES, METRIC, OPERATIONS, PARAM, TRANSFERS, WORK
 
 _SHARD = ["region", "size"]
 _FLAGS = (PARTIAL, "disturbed")

@@ -8,9 +8,9 @@ from hwsweep.analyses.offload.result import KernelGains, KernelPrediction, Kerne
 from hwsweep.analyses.offload.scores import MODEL, error_factors, factor_interval, log_errors
 from hwsweep.dataset.labels import THREADS
 from hwsweep.dataset.records import Unavailable
-from hwsweep.learn.kernel_speedup import BLEND, FOREST, WORK, KernelSpeedupModel, family_folds
+from hwsweep.learn.kernel_speedup import BLEND, FOREST, KernelSpeedupModel, family_folds
 from hwsweep.store.counter_names import instructions_among
-from hwsweep.store.schema import COUNTER
+from hwsweep.store.schema import COUNTER, WORK
 
 _FOLDS = 10
 

@@ -6,8 +6,9 @@ from typing import Any
 
 from hwsweep.formats.records import Execution, Value
 from hwsweep.formats.source import InputFile
+from hwsweep.store.schema import BYTES, LAUNCHES, OPERATIONS
 
-_METRICS = {"Bytes/Rep": "bytes", "Flops/Rep": "operations", "Kernels/Rep": "launches"}
+_METRICS = {"Bytes/Rep": BYTES, "Flops/Rep": OPERATIONS, "Kernels/Rep": LAUNCHES}
 ATTRIBUTES = ("Reps", "ProblemSize", *_METRICS)
 # Runs that differ in these globals are no repetitions of one another.
 _PARAMETERS = {
