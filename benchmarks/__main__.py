@@ -12,8 +12,8 @@ from tempfile import TemporaryDirectory
 NAMES = (
     *("overhead", "throughput", "bandwidth", "empty", "checks", "adaptive", "cost", "overnight"),
     *("scale", "program", "regions", "import"),
-    *("ensemble", "minimal", "tuner", "ladder", "recorded", "advice", "tune", "offload"),
-    *("markers", "placement", "report", "startup", "compare"),
+    *("ensemble", "minimal", "tuner", "replay", "models", "ladder", "recorded", "advice", "tune"),
+    *("offload", "markers", "placement", "report", "startup", "compare"),
 )
 
 if __name__ == "__main__":

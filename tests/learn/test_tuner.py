@@ -28,6 +28,7 @@ from hwsweep.analyses.search.section import SECTION
 from hwsweep.analyses.search_sweeps import recorded_sweeps
 from hwsweep.learn import surrogate
 from hwsweep.publish import page
+from testbed.opentuner_driver import own_driver
 from testbed.reports import numbers, report_of
 
 
@@ -268,20 +269,11 @@ class TestReplay:
         candidates = grid(x=range(8), y="abcd", z=range(4)).query("x != z")
         times = 1 + np.random.default_rng(0).random(len(candidates))
         space = Recording(candidates, np.where(times > 1.9, np.nan, times))
-        library = opentuner_search._library()
-
-        def own_driver(manipulator):
-            arguments = library.default_argparser().parse_args(["--database", "sqlite://"])
-            interface = library.measurement.interface.DefaultMeasurementInterface(
-                args=arguments, manipulator=manipulator
-            )
-            return library.api.TuningRunManager(interface, arguments)
 
         def proposals():
             return list(itertools.islice(opentuner_search.opentuner_search(space, 0), 70))
 
         ours = proposals()
-        monkeypatch.setattr(library.tuningrunmain, "init_logging", lambda: None)
         monkeypatch.setattr(opentuner_search, "_Driver", own_driver)
         assert len(ours) == 70 and np.array_equal(ours, proposals(), equal_nan=True)
 

@@ -68,7 +68,7 @@ def recorded_sweeps(
         rows = openmp[openmp[AFFINITY] != UNBOUND]
     # One that worked but has no value is neither a result nor a failure.
     rows = rows[(rows["status"] != "ok") | objective.value(rows).notna()]
-    return [_sweep(rows[rows["size"] == size], objective) for size in sizes_in_order(rows)]
+    return _by_size(rows, objective)
 
 
 def other_code(study: Study, platform: str, other: str) -> list[str]:
@@ -78,17 +78,24 @@ def other_code(study: Study, platform: str, other: str) -> list[str]:
     return [name for name in unlike if name not in prebuilt]
 
 
-def _sweep(shard: pd.DataFrame, objective: Objective) -> Sweep:
-    values = objective.value(shard).where(shard["status"] == "ok")
-    size, parameters = shard["size"].iloc[0], [name for name in shard if name.startswith(PARAM)]
-    numbers = [float(each) for each in re.findall(r"\d+(?:\.\d+)?", size)]
-    return Sweep(
-        platform=shard["platform"].iloc[0],
-        region=shard["region"].iloc[0],
-        size=size,
-        extent=float(shard["working_set_bytes"].max() or np.prod([n for n in numbers if n])),
-        configurations=shard[parameters],
-        costs=positive_costs(objective, values.to_numpy(float)),
-        objective=objective,
-        partial=PARTIAL in shard and bool(shard[PARTIAL].any()),
-    )
+def _by_size(rows: pd.DataFrame, objective: Objective) -> list[Sweep]:
+    values = objective.value(rows).where(rows["status"] == "ok").to_numpy(float)
+    configurations = rows[[name for name in rows if name.startswith(PARAM)]]
+    shards, sweeps = rows.groupby("size"), []
+    working_sets = shards["working_set_bytes"].max()
+    partial = set(rows.loc[rows[PARTIAL].eq(True), "size"]) if PARTIAL in rows else ()
+    for size in sizes_in_order(rows):
+        at, numbers = shards.indices[size], map(float, re.findall(r"\d+(?:\.\d+)?", size))
+        sweeps.append(
+            Sweep(
+                platform=rows["platform"].iloc[0],
+                region=rows["region"].iloc[0],
+                size=size,
+                extent=float(working_sets[size] or np.prod([n for n in numbers if n])),
+                configurations=configurations.take(at),
+                costs=positive_costs(objective, values[at]),
+                objective=objective,
+                partial=size in partial,
+            )
+        )
+    return sweeps

@@ -11,7 +11,7 @@ from threadpoolctl import ThreadpoolController
 
 from hwsweep.dataset.statistics import Floats, Indices
 from hwsweep.learn.history_mixture import HistoryMixture
-from hwsweep.learn.search_history import read_history, score
+from hwsweep.learn.search_history import History, read_history, score
 from hwsweep.learn.search_space import SearchSpace
 from hwsweep.learn.surrogate import SPREAD, Block, Surrogate, expected_improvement, parameter_blocks
 
@@ -47,9 +47,8 @@ class Tuner:
         self._told: dict[int, list[float]] = {}
         self._times: dict[int, float] = {}
         self._promising: Indices = np.empty(0, np.intp)
-        scores = np.column_stack([self._history.scores, self._history.expected])
-        self._history_features = (scores - scores.mean(axis=0))[:, : self._history.platforms * 2]
-        self._model = _surrogate(self._space.block_widths, self._history.platforms)
+        self._history_features, blocks = _history_features(self._history)
+        self._model = Surrogate(parameter_blocks(self._space.block_widths) + blocks)
 
     @property
     def remaining(self) -> int:
@@ -169,14 +168,16 @@ class Tuner:
         return np.hstack([self._space.features(rows), self._history_features[rows]])
 
 
-def _surrogate(widths: list[int], platforms: int) -> Surrogate:
-    """The platforms share one prior, however many there are."""
-    blocks = parameter_blocks(widths)
-    if platforms:
-        # Each platform's score, then their mean. Any of them may prove decisive or worthless.
-        blocks += [Block(1, 2 / platforms, 0.3 / platforms, doubt=2.5)] * platforms
-        blocks.append(Block(1, 2, 0.1, doubt=2.5))
-    return Surrogate(blocks)
+def _history_features(history: History) -> tuple[Floats, list[Block]]:
+    """Each sweep's score, their mean, and the share that failed, which is more than being slow."""
+    if not (count := history.platforms):
+        return history.scores, []
+    failed = (history.scores == 0).mean(axis=1)
+    pooled = [history.expected, failed] if failed.any() else [history.expected]
+    features = np.column_stack([history.scores, *pooled])
+    # The sweeps share one prior, however many there are. Any may prove decisive or worthless.
+    blocks = [Block(1, 2 / count, 0.3 / count, doubt=2.5)] * count
+    return features - features.mean(axis=0), blocks + [Block(1, 2, 0.1, doubt=2.5)] * len(pooled)
 
 
 def _highest(rows: Indices, merits: Floats, count: int = _SHORTLISTED_EACH_WAY) -> Indices:
