@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.common import report
-from benchmarks.recorded_spaces import KTT, history_of, recorded_spaces
+from benchmarks.recorded_spaces import KTT, core_sweeps, history_of, recorded_spaces
 from benchmarks.tuner_rivals import median_tries, rival_tries, rivals
 from hwsweep import Tuner
 from hwsweep.analyses.search.replay import (
@@ -31,7 +31,7 @@ from hwsweep.analyses.search.replay import (
 )
 from hwsweep.learn.covering import covering_order
 from testbed.capabilities import REAL_DATA
-from testbed.synthetic_openmp import SETTINGS, synthetic_sweeps
+from testbed.synthetic_openmp import synthetic_sweeps
 
 MOST_TRIES, SHUFFLES, BATCH = 600, 41, 8
 # The released Tuner's geometric mean with history: 63, 1, 1 and 6 tries.
@@ -125,15 +125,14 @@ def batches(spaces: Iterable[Recording]) -> None:
     report(f"tries alone, {BATCH} at a time over one at a time", geometric_mean(ratios))
 
 
-def other_programs() -> None:
-    """SYNTHETIC: 6 programs at 3 sizes, on ten seeds that played no part in the design."""
+def other_programs(title: str, machines: Iterable[pd.DataFrame], targets: dict[int, float]) -> None:
+    """Each machine's sweeps have `program`, `platform` and the same configurations in one order."""
     regrets: dict[str, list[np.ndarray]] = {"Tuner": [], "sorted": [], "greedy cover": []}
-    for seed in range(100, 110):
-        sweeps = synthetic_sweeps(6, seed)
+    for sweeps in machines:
         for _, sweep in sweeps.groupby("platform"):
-            space = Recording(SETTINGS, sweep["time_s"].to_numpy())
+            space = recording(sweep.drop(columns=["program", "platform"]))
             history = sweeps[sweeps["program"] != sweep["program"].iloc[0]]
-            logs = np.log(history["time_s"].to_numpy().reshape(-1, len(SETTINGS)))
+            logs = np.log(history["time_s"].to_numpy().reshape(-1, len(sweep)))
             for name, tries in {
                 "Tuner": tuner_search(space, 0, history),
                 "sorted": sorted_search(space, history)(space, 0),
@@ -141,9 +140,10 @@ def other_programs() -> None:
             }.items():
                 regrets[name].append(np.minimum.accumulate([*islice(tries, 20)]) / space.best)
     for name, each in regrets.items():
-        for runs, at_most in ((1, None), (3, None), (5, 1.05), (20, 1.02)):
-            mean = geometric_mean(curve[runs - 1] for curve in each)
-            report(f"SYNTHETIC OpenMP, {name}: regret after {runs}", mean, at_most)
+        for runs in (1, 3, 5, 20):
+            mean = geometric_mean(curve[:runs][-1] for curve in each)
+            at_most = targets.get(runs) if name == "Tuner" else None
+            report(f"{title}, {name}: regret after {runs}", mean, at_most)
 
 
 def speed(count: int, results: int, at_most: float | None) -> None:
@@ -172,10 +172,13 @@ def speed(count: int, results: int, at_most: float | None) -> None:
 def main(scratch: Path) -> None:
     speed(10_000, 600, at_most=50)
     speed(300_000, 300, at_most=None)
-    other_programs()
+    # These seeds played no part in the design.
+    synthetic = (synthetic_sweeps(6, seed) for seed in range(100, 110))
+    other_programs("SYNTHETIC OpenMP", synthetic, {5: 1.05, 20: 1.02})
     if not REAL_DATA.is_dir():
         print("  The replays are skipped: HWSWEEP_TEST_DATA names no folder.")
         return
+    other_programs("Pi by cores", map(core_sweeps, ("amd", "arm", "xeon")), {})
     spaces = recorded_spaces()
     recorded(spaces, Path(os.environ.get("HWSWEEP_BENCH_CACHE") or scratch))
     for name in ("convolution/A4000", "gemm/RTX_3090", "pnpoly/RTX_3090"):

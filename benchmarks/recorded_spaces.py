@@ -1,4 +1,4 @@
-"""Other people's exhaustive sweeps of GPU kernels, by the times that the files state."""
+"""Other people's exhaustive sweeps, by the times that the files state."""
 
 import gzip
 import json
@@ -32,6 +32,17 @@ def history_of(target: str, spaces: dict[str, pd.DataFrame]) -> pd.DataFrame:
     kernel = target.partition("/")[0] + "/"
     others = [name for name in spaces if name.startswith(kernel) and name != target]
     return pd.concat(spaces[name].assign(platform=name) for name in others)
+
+
+def core_sweeps(machine: str) -> pd.DataFrame:
+    """Each program's Pi at the core counts that all have. By time, all cores nearly always win."""
+    times = {
+        path.stem: pd.read_csv(path, sep=";", index_col=False).groupby("Cores")["Time[s]"].min()
+        for path in sorted(REAL_DATA.glob(f"cores-energy/{machine}/*.csv"))
+    }
+    rows = pd.DataFrame(times).dropna().reset_index().melt("Cores", var_name="program")
+    pi = rows["Cores"] * rows.pop("value") ** 2
+    return rows.assign(platform=rows["program"], time_s=pi)
 
 
 def _stated_times(path: Path) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 # Exhaustive sweeps of two GPU kernels, times only, in data/convolution/ and data/pnpoly/.
 # From AutoTuningAssociation/benchmark_hub on GitHub, MIT.
 models:
-  max_tries: 600           # OpenTuner then takes up to ten minutes a space
+  max_tries: 600
 imports:
   # T4 files name neither their GPU nor their kernel.
   - {files: data/convolution/A100.json.gz, platform: A100, region: convolution}
