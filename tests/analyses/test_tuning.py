@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 
 import hwsweep
+from hwsweep.analyses.job import Job
 from hwsweep.analyses.planning import remove_unplanned
 from hwsweep.analyses.platforms import Platforms
 from hwsweep.analyses.registry import ANALYSES
@@ -72,7 +73,7 @@ def train(study, stages):
     opened = study.open()
     for analysis in (each for each in ANALYSES.values() if each.name in stages):
         for given in analysis.jobs(Platforms(opened), "made-up").values():
-            study.analyse(analysis.name, *given)
+            Job(opened, analysis.name, *given).run()
 
 
 @pytest.fixture(scope="module")
@@ -80,7 +81,6 @@ def tuned(tmp_path_factory):
     study = imported(tmp_path_factory.mktemp("tuned"), openmp_rows(), ["nthreads", "schedule"])
     study.seen = {"fit": [], "transform": []}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("hwsweep.learn.tabnet._FEWEST_STEPS", 40)
         # Every model of counters scales them first.
         for method, rows in study.seen.items():
             original = getattr(CounterScaler, method)
@@ -117,7 +117,7 @@ def test_unseen_regions_get_the_settings_of_their_kind(tuned):
         assert strict["regret"][name]["mean"] < 0.9 * strict["regret"][FIXED]["mean"]
         assert card["protocols"]["validation"]["regret"][name]["mean"] < 1.1
     assert strict["parameters"]["chunk"] == {"constant": "0"}
-    assert len(strict["parameters"]["schedule"]["scores"]) == 7
+    assert len(strict["parameters"]["schedule"]["scores"]) == 8
     threads = card["published_classifiers"]["parameters"]["threads"]
     assert (threads["regions"], threads["of"]) == (1, 5)
 
@@ -214,7 +214,7 @@ def test_sweeps_that_offer_no_choice_or_another_grid_are_left_out(tmp_path):
     data = TuningData(study.open(), "made-up")
     training = data.training()
     assert set(training.shards["size"]) == {"10", "1000"} and training.regret.shape == (10, 4)
-    assert data.openmp(["nas/spmv"], like=training) is None
+    assert "not swept over the same" in data.openmp(["nas/spmv"], like=training).reason
     assert data.left_out.total() == 5 + 3
 
 
@@ -236,6 +236,7 @@ def sweeps_of(regret, labels=None, repetitions=1, default=np.nan):
     names = [f"r{number}" for number in range(len(regret))]
     labels = np.nanargmin(regret, axis=1) if labels is None else labels
     shards = pd.DataFrame({"region": names, "size": "", "fold": names, "label": labels})
+    shards = shards.assign(kin=names, all_cores=np.nan)
     shard = np.repeat(range(len(regret)), repetitions)
     settings = pd.DataFrame({"a": ["0", "1", "0"], "b": ["0", "0", "1"]})
     features = pd.DataFrame(generator.random((len(regret), 3))[shard], columns=list("xyz"))
@@ -271,7 +272,7 @@ def test_with_labels_shuffled_between_families_only_the_published_protocol_score
     sweeps = replace(sweeps, shards=sweeps.shards.assign(fold=np.arange(60) % 3))
 
     def fit(training):
-        return {"model": RegretModel(training, 0)}
+        return {"model": RegretModel(training, 0, alone=True)}
 
     assert published(sweeps, fit, 0, False).regret["model"].mean < 1.02
     strict = judged(tried_on("strict", sweeps, sweeps.strict_splits(), fit), 0)

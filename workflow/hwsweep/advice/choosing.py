@@ -70,7 +70,9 @@ def add_advice(advice: Advice, profile: Profile, model: Any, room: Room) -> None
         regions, predicted, chances, likeness, strict=True
     ):
         chosen = _choose(region, settings, regrets, room)
-        region.speedup = _speedup(region, settings, regrets, chosen, advice.objective)
+        # A margin holds the advice back, and is no time that could be gained.
+        expected = regrets - regret_model.margins
+        region.speedup = _speedup(region, settings, expected, chosen, advice.objective)
         _rate(region, resemblance, float(chance[chosen]), advice)
         if profile.is_partial:
             region.confidence = "low"

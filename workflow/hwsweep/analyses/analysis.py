@@ -34,7 +34,8 @@ class Analysis:
     # A job waits in a cluster's queue, so there is none that could have nothing to do.
     applies: Callable[[Platforms, str], object] = Platforms.has_counter_models
     # With this it has a job for each of these regions, and else one for the platform. A program's
-    # regions share a job, which takes only the `modelled_regions` among them.
+    # regions share a job, which takes only the `modelled_regions` among them. An import's share one
+    # too, since it may have hundreds that each take less time than loading the libraries.
     regions: Callable[[Platforms, str], Sequence[str]] | None = None
     # The folders of the other jobs that it reads, beside its platform's dataset.
     inputs: Callable[[Platforms, str], Sequence[Path]] | None = None
@@ -57,7 +58,7 @@ class Analysis:
 
     def folder(self, study: Study, platform: str, region: str = "") -> Path:
         folder = study.layout.model(platform, self.name)
-        return folder / region_folder(study, platform, region) if region else folder
+        return folder / region_folder(study, platform, region) if self.regions else folder
 
     def jobs(self, platforms: Platforms, platform: str) -> dict[Path, tuple[str, ...]]:
         """By its folder, each job's platform, and its region or program if it has one."""
@@ -67,17 +68,23 @@ class Analysis:
         return {self.folder(platforms.study, platform, *n): (platform, *n) for n in names}
 
     def subjects(self, platforms: Platforms, platform: str) -> dict[str, list[str]]:
-        """Its regions, by the region or program that names their job."""
+        """Its regions, by the region or program that names their job. An import's has no name."""
         if not (self.regions and self.applies(platforms, platform)):
             return {}
-        return platforms[platform].by_subject(self.regions(platforms, platform))
+        regions = list(self.regions(platforms, platform))
+        if platforms[platform].is_imported:
+            return {"": regions} if regions else {}
+        return platforms[platform].by_subject(regions)
 
     def result_folders(self, platforms: Platforms, platform: str) -> list[Path]:
-        """Its jobs' folders. In place of a program's job that has run, those that it filled."""
+        """Its jobs' folders. In place of a job for several regions, those that it fills."""
         folders, subjects = [], self.subjects(platforms, platform)
         for job, (_, *subject) in self.jobs(platforms, platform).items():
             regions = subjects[subject[0]] if subject else []
-            folders += self._filled(platforms.study, platform, regions) or [job]
+            if regions and platforms[platform].is_imported:
+                folders += [self.folder(platforms.study, platform, each) for each in regions]
+            else:
+                folders += self._filled(platforms.study, platform, regions) or [job]
         return folders
 
     def regions_left_out(self, platforms: Platforms, platform: str) -> int:

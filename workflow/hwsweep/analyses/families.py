@@ -30,7 +30,7 @@ def family_by_name(region: str) -> str:
     In doubt it joins regions. That costs a fold, whereas parting relatives flatters the score."""
     folder, slash, _ = region.lstrip("./").partition("/")
     if slash:
-        return family(region) if folder in {*built_in_suites(), OWN_SUITE, SUITE} else f"{folder}/*"
+        return family(region) if is_of_our_suites(region) else f"{folder}/*"
     if (kin := family(region.lower())) != region.lower():
         return kin
     words = re.findall(r"[^\W_]+", region.lower())
@@ -41,6 +41,26 @@ def family_by_name(region: str) -> str:
     numbered = re.fullmatch(r"(\D{3,})\d+", named[0]) if len(named) == 1 else None
     first = numbered[1] if numbered and numbered[1] not in _GENERIC else named[0]
     return family(first) if family(first) != first else f"{first}*"
+
+
+def region_applications(study: Study, platform: str) -> dict[str, str]:
+    """The families that are stated, as in lulesh/* or in the config. Other regions stand alone."""
+    given = study.config.models.families
+    return {
+        region: name if name in given or name.endswith("/*") else region
+        for region, name in region_families(study, platform).items()
+    }
+
+
+def is_of_our_suites(region: str) -> bool:
+    """Whether its name is a built-in region's or a user's source file's, also once exported."""
+    return region.startswith(tuple(f"{each}/" for each in (*built_in_suites(), OWN_SUITE, SUITE)))
+
+
+def is_each_alone(families: Mapping[str, str]) -> bool:
+    """Whether several regions of other people's naming all have a family to themselves."""
+    theirs = [name for region, name in families.items() if not is_of_our_suites(region)]
+    return len(set(theirs)) == len(theirs) > 1
 
 
 def _fits(region: str, pattern: str) -> bool:

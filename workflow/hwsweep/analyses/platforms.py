@@ -5,10 +5,20 @@ from functools import cached_property
 from pathlib import Path
 
 from hwsweep.dataset.description import Dataset
-from hwsweep.project.imports import all_platforms, find_platform, imported_region_folder
+from hwsweep.formats.index import read_index
+from hwsweep.project.imports import (
+    INDEX,
+    ImportedPlatform,
+    all_platforms,
+    find_platform,
+    imported_region_folder,
+)
 from hwsweep.project.platforms import StudyPlatform
 from hwsweep.project.study import Study
 from hwsweep.regions.catalog import is_validation
+
+# The folder of an imported platform's regions, and of their one job.
+_IMPORTED = "imported"
 
 
 @dataclass(frozen=True)
@@ -34,6 +44,14 @@ class Platforms:
         left_out = self[platform].application_regions()
         has_nothing_else = left_out and left_out.issuperset(self[platform].regions)
         return self[platform].may_have_counters and not has_nothing_else
+
+    def imported_parameters(self, platform: str) -> set[str]:
+        """Of the files that hold it, if it is imported."""
+        if not isinstance(found := self[platform], ImportedPlatform):
+            return set()
+        files = [file for folder in found.folders for file in read_index(folder / INDEX)]
+        own = [file for file in files if any(name == found.name for name, _, _ in file.regions)]
+        return {name for file in own for name in file.parameters}
 
     def peers(self, platform: str, regions: int = 2) -> list[str]:
         """The other platforms that have so many of its regions."""
@@ -68,6 +86,7 @@ def modelled_regions(study: Study, platform: str, dataset: Dataset) -> set[str]:
 
 
 def region_folder(study: Study, platform: str, region: str) -> str:
-    """Two levels deep, like a built-in region's name."""
-    measured = platform in study.platforms
-    return region if measured else f"imported/{imported_region_folder(region)}"
+    """Two levels deep, like a built-in region's name. No region stands for all of an import's."""
+    if platform in study.platforms:
+        return region
+    return f"{_IMPORTED}/{imported_region_folder(region)}" if region else _IMPORTED

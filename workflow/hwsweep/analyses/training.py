@@ -70,11 +70,7 @@ def training_set(study: Study, platform: str, counters: list[str]) -> TrainingSe
     samples, available, left_out = [], 0, []
     is_imported = find_platform(study, platform).is_imported
     for region, path in paths.items():
-        table = pd.read_parquet(path)
-        threads = [n for n in table if n.startswith(PARAM) and openmp_name(n) == THREADS]
-        table = (
-            table if THREADS in table else table.rename(columns=dict.fromkeys(threads[:1], THREADS))
-        )
+        table = with_our_threads(pd.read_parquet(path))
         if is_imported and len(table) < _FEWEST_IMPORTED_SIGNATURES:
             left_out.append(region)
         elif len(table):
@@ -101,6 +97,12 @@ def training_set(study: Study, platform: str, counters: list[str]) -> TrainingSe
     # That a counter is missing would give a region away.
     everywhere = held.all()
     return TrainingSet(rows, [name for name in wanted if everywhere[name]], available, left_out)
+
+
+def with_our_threads(table: pd.DataFrame) -> pd.DataFrame:
+    """An import may call the thread count something else."""
+    threads = [name for name in table if name.startswith(PARAM) and openmp_name(name) == THREADS]
+    return table if THREADS in table else table.rename(columns=dict.fromkeys(threads[:1], THREADS))
 
 
 def sample_by_size(table: pd.DataFrame, quota: int, generator: np.random.Generator) -> pd.DataFrame:

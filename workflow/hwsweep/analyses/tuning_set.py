@@ -1,21 +1,23 @@
 """A platform's dataset, as the tuning models learn from it."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 
+from hwsweep.analyses.all_cores import with_all_cores
 from hwsweep.analyses.cards import TrainedOnSweeps
+from hwsweep.analyses.families import region_families
+from hwsweep.analyses.other_settings import SharedSettings, shared_settings
 from hwsweep.analyses.platforms import modelled_regions
-from hwsweep.analyses.training import dealt_into_folds, sample_by_size
-from hwsweep.analyses.tuning_grid import SHARD, on_one_grid
-from hwsweep.dataset.calls import in_all_calls
-from hwsweep.dataset.costs import positive_costs
+from hwsweep.analyses.training import dealt_into_folds, sample_by_size, with_our_threads
+from hwsweep.analyses.tuning_grid import SHARD, on_one_grid, with_costs
 from hwsweep.dataset.description import Dataset, read_dataset
 from hwsweep.dataset.fastest import as_openmp
-from hwsweep.dataset.imported import PARTIAL
+from hwsweep.dataset.imported import CONFIGURATION, PARTIAL
 from hwsweep.dataset.labels import AFFINITY, SCHEDULE, THREADS
 from hwsweep.dataset.programs import (
     program_regions,
@@ -23,16 +25,19 @@ from hwsweep.dataset.programs import (
     under_schedules,
     without_applications,
 )
+from hwsweep.dataset.records import Unavailable
 from hwsweep.dataset.signatures import INSTRUCTIONS
 from hwsweep.learn.sweeps import Sweeps
 from hwsweep.project.imports import find_platform, summary_folders
 from hwsweep.project.study import Study
-from hwsweep.regions.catalog import family, is_validation
+from hwsweep.regions.catalog import VALIDATION_SUITE, is_validation
 from hwsweep.store.counter_names import instructions_among
 from hwsweep.store.schema import COUNTER, PARAM, PARAMETERS
 from hwsweep.study.grid import OWN_SCHEDULE, UNBOUND
 from hwsweep.study.objectives import Objective, objective_named
 
+_NO_COUNTERS = Unavailable(reason="This platform has no counter that varies between its runs.")
+_UNFINISHED = "unfinished, or with a timeout that might have won"
 # With more families than this, several are held out together.
 _MOST_FAMILIES = 8
 
@@ -43,6 +48,10 @@ class TuningData:
     platform: str
     # In place of the regions' own.
     objective: Objective | None = None
+    # Takes an import's regions with other settings than our four, if those are the most.
+    any_settings: bool = False
+    # Without them the sweeps have no features, and serve only to find fixed settings.
+    with_counters: bool = True
     # The shards that could not be used, by reason.
     left_out: Counter[str] = field(default_factory=Counter)
 
@@ -57,8 +66,20 @@ class TuningData:
         path = summary_folders(self.study, self.platform)[region] / f"{name}.parquet"
         return pd.read_parquet(path) if path.exists() else pd.DataFrame()
 
-    def training(self) -> Sweeps | None:
-        return self.openmp([each for each in self._modelled if not is_validation(each)])
+    def training(self) -> Sweeps | Unavailable:
+        """Of the regions that may be trained on."""
+        if regions := [each for each in self._modelled if not is_validation(each)]:
+            return self.openmp(regions)
+        if self.openmp_regions:
+            return Unavailable(
+                reason=f"Its OpenMP regions are all {VALIDATION_SUITE}/*, which reach no fit."
+            )
+        if self.is_imported and isinstance(self._shared_settings, Unavailable):
+            return self._shared_settings
+        return Unavailable(reason="None of its regions has a time on OpenMP's grid of settings.")
+
+    def without_counters(self) -> "TuningData":
+        return replace(self, with_counters=False, left_out=Counter())
 
     @cached_property
     def _modelled(self) -> list[str]:
@@ -76,20 +97,52 @@ class TuningData:
 
     @property
     def openmp_regions(self) -> list[str]:
-        return self._dataset.openmp_regions
+        return (
+            self._other_settings.regions if self._other_settings else self._dataset.openmp_regions
+        )
+
+    @cached_property
+    def _other_settings(self) -> SharedSettings | None:
+        found = self._shared_settings if self.any_settings and self.is_imported else None
+        if isinstance(found, SharedSettings):
+            return found if len(found.regions) > len(self._dataset.openmp_regions) else None
+        return None
+
+    @cached_property
+    def _shared_settings(self) -> SharedSettings | Unavailable:
+        path = self.study.layout.dataset(self.platform) / "configurations.parquet"
+        names = [name for name in pq.read_schema(path).names if name.startswith(PARAM)]
+        table = pd.read_parquet(path, columns=["region", *names])
+        apart = [*self._dataset.openmp_regions, *self._dataset.application_regions]
+        return shared_settings(table[~table["region"].isin(apart)])
 
     @cached_property
     def counters(self) -> list[str]:
         return self._dataset.usable_counters
 
     @cached_property
-    def _shared_counters(self) -> list[str]:
-        """Those that every training region has: that one is missing would give a region away."""
+    def _held_counters(self) -> pd.DataFrame:
+        """For the training regions that have any, whether they have each."""
         path = self.study.layout.dataset(self.platform) / "configurations.parquet"
         table = pd.read_parquet(path, columns=["region", *(COUNTER + c for c in self.counters)])
         training = [each for each in self.openmp_regions if not is_validation(each)]
         held = table[table["region"].isin(training)].groupby("region").count() > 0
-        return [name for name in held if held[name][held.any(axis=1)].all()]
+        return held[held.any(axis=1)]
+
+    @cached_property
+    def _shared_counters(self) -> list[str]:
+        """Those that every training region has: that one is missing would give a region away."""
+        return [name for name, held in self._held_counters.items() if held.all()]
+
+    def _why_no_counters(self) -> Unavailable:
+        if not self.counters:
+            return _NO_COUNTERS
+        commonest = self._held_counters.sum().idxmax()
+        lacking = self._held_counters.index[~self._held_counters[commonest]]
+        return Unavailable(
+            reason="The regions have no counter in common. The commonest is "
+            f"{commonest.removeprefix(COUNTER)}, and {len(lacking)} lack it, such as {lacking[0]}."
+        )
 
     @cached_property
     def _swept_settings(self) -> pd.DataFrame:
@@ -98,60 +151,109 @@ class TuningData:
         table = pd.read_parquet(path, columns=["region", *PARAMETERS])
         return swept_settings(without_applications(table, self._dataset))
 
-    def openmp(self, regions: list[str], like: Sweeps | None = None) -> Sweeps | None:
+    def openmp(self, regions: list[str], like: Sweeps | None = None) -> Sweeps | Unavailable:
         """Folds are families. With `like`, they have its settings and must have its counters."""
-        labels, objective = self._labels("openmp"), self.shared_objective
+        if self.with_counters and not self._shared_counters:
+            return self._why_no_counters()
+        if (labels := self._finished_labels(regions)).empty:
+            return self._nothing_left()
+        regions, objective = list(labels["region"].unique()), self.shared_objective
+        tables = [self._summary(each, "configurations") for each in regions]
+        if self._other_settings:
+            table = self._other_settings.in_our_terms(pd.concat(tables, ignore_index=True))
+            table, programs = with_costs(table, objective), set[str]()
+            shards, parameters = _labelled(table, labels), _varied(table)
+        else:
+            table = pd.concat(map(self._in_our_terms, tables), ignore_index=True)
+            programs, parameters = program_regions(table), PARAMETERS
+            table, shards = self._on_our_grid(with_costs(table, objective), labels)
+        families = shards["region"].map(self._families)
+        shards = shards.assign(
+            family=families, fold=_folds(families, shards["region"].isin(programs))
+        )
+        signatures = self._with_shared_counters(regions) if self.with_counters else None
+        features = [*self._shared_counters, *[THREADS] * (THREADS in table)] * self.with_counters
+        level = self.study.config.significance
+        sweeps = on_one_grid(
+            signatures, features, shards, table, parameters, objective, level, self.left_out, like
+        )
+        if sweeps is None:
+            return self._nothing_left()
+        return with_all_cores(sweeps) if self.is_imported else sweeps
+
+    @cached_property
+    def _families(self) -> dict[str, str]:
+        return region_families(self.study, self.platform)
+
+    def _finished_labels(self, regions: list[str]) -> pd.DataFrame:
+        labels = self._labels("fastest" if self._other_settings else "openmp")
         labels = labels[labels["region"].isin(regions)]
         alike = labels["region"].isin(
-            [each for each in regions if self.objective_of(each).name == objective.name]
+            [each for each in regions if self.objective_of(each).name == self.shared_objective.name]
         )
         self.left_out["with another objective than most regions"] += int((~alike).sum())
         labels = labels[alike]
-        unknown = (labels["partial"] | labels["capped"]).astype(bool)
-        self.left_out["unfinished, or with a timeout that might have won"] += int(unknown.sum())
-        labels = labels[~unknown].rename(columns={n.removeprefix(PARAM): n for n in PARAMETERS})
-        if labels.empty or not self._shared_counters:
-            return None
-        regions = list(labels["region"].unique())
-        quota = self.study.config.models.max_rows // max(1, len(self._modelled))
-        signatures = pd.concat([self._signatures(each, max(1, quota)) for each in regions])
-        counts = signatures.reindex(columns=self._shared_counters).notna()
-        has_all = counts.groupby(signatures["region"].to_numpy()).transform("any").all(axis=1)
-        signatures = signatures[has_all.to_numpy()]
-        tables = [self._in_our_terms(self._summary(each, "configurations")) for each in regions]
-        table = pd.concat(tables, ignore_index=True)
-        table["cost"] = _costs(objective, table)
+        unknown = labels.filter([PARTIAL, "capped"]).astype(bool).any(axis=1)
+        self.left_out[_UNFINISHED] += int(unknown.sum())
+        return labels[~unknown]
+
+    def _on_our_grid(
+        self, table: pd.DataFrame, labels: pd.DataFrame
+    ) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The configurations without the defaults, and the labels with the defaults' cost."""
         untuned = table[AFFINITY] == UNBOUND
-        default = (
-            table[untuned & (table["status"] == "ok")]
-            .groupby(SHARD)["cost"]
-            .min()
-            .rename("default")
-        )
-        programs = program_regions(table)
-        shards = labels.assign(fold=_folds(labels["region"], programs)).join(default, on=SHARD)
-        features = [*self._shared_counters, THREADS]
-        grid = table[~untuned]
+        default = table[untuned & (table["status"] == "ok")].groupby(SHARD)["cost"].min()
+        shards = labels.rename(columns={name.removeprefix(PARAM): name for name in PARAMETERS})
+        grid, shards = table[~untuned], shards.join(default.rename("default"), on=SHARD)
         if (table[SCHEDULE] == OWN_SCHEDULE).any():
             # No schedule that is asked for changes a region's own, so all cost the same.
             grid = under_schedules(grid, self._swept_settings)
             shards = under_schedules(shards, self._swept_settings.drop_duplicates(AFFINITY))
-        return on_one_grid(signatures, features, shards, grid, PARAMETERS, self.left_out, like)
+        return grid, shards
 
-    def other(self, region: str) -> Sweeps | None:
+    def _with_shared_counters(self, regions: list[str]) -> pd.DataFrame:
+        quota = self.study.config.models.max_rows // max(1, len(self._modelled))
+        signatures = pd.concat([self._signatures(each, max(1, quota)) for each in regions])
+        counts = signatures.reindex(columns=self._shared_counters).notna()
+        has_all = counts.groupby(signatures["region"].to_numpy()).transform("any").all(axis=1)
+        return signatures[has_all.to_numpy()]
+
+    def _nothing_left(self) -> Unavailable:
+        if not (counts := +self.left_out):
+            return Unavailable(reason="No size has a result under two or more settings.")
+        causes = "; ".join(f"{count:,} {reason}" for reason, count in counts.items())
+        return Unavailable(reason=f"Every sweep was left out: {causes}.")
+
+    def other(self, region: str) -> Sweeps | Unavailable:
         """Of a region with parameters of its own, such as a GPU kernel. Folds are sizes."""
+        if not self.counters:
+            return _NO_COUNTERS
         labels = self._labels("fastest")
-        labels = labels[(labels["region"] == region) & ~labels[PARTIAL].astype(bool)]
-        if labels.empty or not self.counters:
-            return None
-        table = self._summary(region, "configurations")
-        parameters = [n for n in table if n.startswith(PARAM) and table[n].nunique() > 1]
-        table = table.assign(cost=_costs(self.objective_of(region), table))
-        best = table.merge(labels[[*SHARD, "configuration"]])
-        shards = best.assign(fold=best["size"].map(dealt_into_folds(best["size"])), default=np.nan)
-        signatures = self._signatures(region, self.study.config.models.max_rows)
+        labels = labels[labels["region"] == region]
+        self.left_out["searched only in part"] += int(
+            (partial := labels[PARTIAL].astype(bool)).sum()
+        )
+        if partial.all():
+            return self._nothing_left()
+        objective, config = self.objective_of(region), self.study.config
+        table = with_costs(self._summary(region, "configurations"), objective)
+        shards = _labelled(table, labels[~partial])
+        shards = shards.assign(
+            family=region, fold=shards["size"].map(dealt_into_folds(shards["size"]))
+        )
+        signatures = self._signatures(region, config.models.max_rows)
         features = [name for c in self.counters if (name := COUNTER + c) in signatures]
-        return on_one_grid(signatures, features, shards, table, parameters, self.left_out)
+        sweeps = on_one_grid(
+            signatures,
+            features,
+            shards,
+            table,
+            _varied(table),
+            objective,
+            config.significance,
+            self.left_out,
+        )
+        return self._nothing_left() if sweeps is None else sweeps
 
     def described(self, sweeps: Sweeps, advice: str) -> TrainedOnSweeps:
         """For a card. Its counters include what the features are made with."""
@@ -171,40 +273,46 @@ class TuningData:
         table = self._summary(region, "signatures")
         if table.empty:
             return pd.DataFrame(columns=[*SHARD, INSTRUCTIONS])
-        table = self._in_our_terms(table) if region in self.openmp_regions else table
+        if self._other_settings and region in self.openmp_regions:
+            table = self._other_settings.in_our_terms(table)
+        elif region in self.openmp_regions:
+            table = with_our_threads(table)
         return sample_by_size(table, quota, np.random.default_rng(self.study.config.seed))
 
     @cached_property
-    def _is_imported(self) -> bool:
+    def is_imported(self) -> bool:
         return find_platform(self.study, self.platform).is_imported
 
     def _in_our_terms(self, table: pd.DataFrame) -> pd.DataFrame:
         """An import may call the thread count something else."""
-        if not self._is_imported:
+        if not self.is_imported:
             return table
         ours = as_openmp(table)
         return table if ours is None else ours
 
 
-def _costs(objective: Objective, table: pd.DataFrame) -> pd.Series:
-    values = objective.value(in_all_calls(table))
-    if not objective.metric:
-        return values
-    shards = values.where(table["status"] == "ok").groupby([table[key] for key in SHARD])
-    return shards.transform(lambda each: positive_costs(objective, each.to_numpy(float)))
+def _varied(table: pd.DataFrame) -> list[str]:
+    return [name for name in table if name.startswith(PARAM) and table[name].nunique() > 1]
 
 
-def _folds(regions: pd.Series, programs: set[str]) -> pd.Series:
-    """A program is one family. Programs are dealt apart, so that they move no other family."""
-    own = regions.isin(programs)
-    folds = regions.map(family).mask(own, regions.str.partition("/")[0] + "/*")
-    crowded = False
+def _labelled(table: pd.DataFrame, labels: pd.DataFrame) -> pd.DataFrame:
+    """Each shard's best row, by the labels of regions with parameters of their own."""
+    return table.merge(labels[[*SHARD, CONFIGURATION]]).assign(default=np.nan)
+
+
+def _folds(families: pd.Series, is_program: pd.Series) -> pd.Series:
+    """Programs are dealt apart, so that they move no other family."""
+    # The config may have put a program in one family with other regions.
+    own = is_program.groupby(families).transform("all")
+    folds, crowded = families, False
     for kind in (~own, own):
         if crowded := crowded or folds[kind].nunique() > _MOST_FAMILIES:
             folds = folds.mask(kind, folds.map(dealt_into_folds(folds[kind])))
     return folds
 
 
-def openmp_sweeps(study: Study, platform: str, objective: Objective | None = None) -> Sweeps | None:
-    """The regions that may be trained on. None if none has both signatures and labels."""
+def openmp_sweeps(
+    study: Study, platform: str, objective: Objective | None = None
+) -> Sweeps | Unavailable:
+    """The regions on our grid of settings that may be trained on."""
     return TuningData(study, platform, objective).training()

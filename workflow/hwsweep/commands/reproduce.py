@@ -6,9 +6,14 @@ import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from hwsweep.analyses import tune
+from hwsweep.analyses.analysis import CARD
+from hwsweep.analyses.job import Job
 from hwsweep.analyses.planning import planned_jobs
 from hwsweep.analyses.platforms import Platforms
+from hwsweep.analyses.tune.result import Tuning
 from hwsweep.commands.run import run
+from hwsweep.dataset.records import Unavailable
 from hwsweep.errors import HwsweepError
 from hwsweep.files import TEMPORARY_PREFIX, read_json, write_json, writing_to
 from hwsweep.formats.archives.unpacking import unpack
@@ -109,17 +114,24 @@ def _require_sound_json(export: Path, files: dict[str, InputFile]) -> None:
 
 
 def _require_model_results(study: Study, export: Path, scope: Scope) -> None:
-    layout = study.layout
+    layout, optional = study.layout, [job.folder for job in _tuning_without_counters(study)]
     for analysis, folder in planned_jobs(Platforms(study)):
         name = MODEL_RESULTS / folder.relative_to(layout.models)
         if analysis.name not in scope.analyses:
             log.info("The export is older than %s, which --retrain would add.", name)
         # A program's job has a folder for each region.
-        elif not any((layout.root / name).rglob("*.json")):
+        elif folder not in optional and not any((layout.root / name).rglob("*.json")):
             raise HwsweepError(
                 f"The export {export} lacks the results in {bundle.STUDY}/{name}. Export the study "
                 "again, or train the models anew with --retrain and another -o."
             )
+
+
+def _tuning_without_counters(study: Study) -> list[Job]:
+    """The jobs that an export of 0.1.0 lacks, although it has their analysis."""
+    platforms = Platforms(study)
+    timed = [name for name in platforms.names if not platforms.has_counter_models(name)]
+    return [Job(study, "tune", name) for name in timed if tune.ANALYSIS.jobs(platforms, name)]
 
 
 def _draw_with_pinned_models(study: Study, scope: Scope) -> None:
@@ -131,6 +143,11 @@ def _draw_with_pinned_models(study: Study, scope: Scope) -> None:
     try:
         if pinned.exists():
             shutil.copytree(pinned, models)
+        for job in _tuning_without_counters(study):
+            if not (job.folder / CARD).exists():
+                older = Unavailable(reason="The export is older than that, and --retrain adds it.")
+                card = Tuning(**dict(job.heading), objective=study.config.objective, outcome=older)
+                write_json(job.folder / CARD, card.as_json())
         write_figures(study, scope.analyses)
         write_report(study, scope.analyses)
         log.info("Report: %s", study.layout.report)

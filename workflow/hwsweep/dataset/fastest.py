@@ -42,6 +42,20 @@ def openmp_name(column: str) -> str | None:
     return next((k for k, names in _OPENMP_NAMES.items() if re.fullmatch(names, spelt)), None)
 
 
+def with_chunk_apart(rows: pd.DataFrame) -> pd.DataFrame:
+    """A schedule that is written as OMP_SCHEDULE takes it, such as dynamic,8, in two columns."""
+    if SCHEDULE not in rows or CHUNK in rows:
+        return rows
+    written = rows[SCHEDULE].astype("str")
+    parts = written.str.lower().str.extract(r"^\s*([a-z:]+)\s*(?:,\s*(\d{1,9}))?\s*$")
+    kinds, chunks = parts[0], parts[1].fillna("0")
+    # Two spellings of one schedule were still measured apart, and so stay two settings.
+    stay_apart = (kinds + "," + chunks).nunique() == written.nunique()
+    if kinds.isna().any() or parts[1].isna().all() or not stay_apart:
+        return rows
+    return rows.assign(**{SCHEDULE: kinds, CHUNK: chunks.astype("int64")})
+
+
 def as_openmp(region: pd.DataFrame) -> pd.DataFrame | None:
     """Under our four parameters, if it has threads and varies only them and OpenMP's settings."""
     given = [name for name in region if name.startswith(PARAM)]
@@ -54,7 +68,10 @@ def as_openmp(region: pd.DataFrame) -> pd.DataFrame | None:
             return None
     if THREADS not in found or not region.duplicated("size").any():
         return None
-    whole = region.drop(columns=given).assign(**_NOT_RECORDED | found)
+    whole = with_chunk_apart(region.drop(columns=given).assign(**found))
+    whole = whole.assign(
+        **{name: value for name, value in _NOT_RECORDED.items() if name not in whole}
+    )
     numbers = whole[[THREADS, CHUNK]].apply(pd.to_numeric, errors="coerce").astype(float)
     if not ((numbers % 1 == 0).all(axis=None) and (numbers[THREADS] > 0).all()):
         return None

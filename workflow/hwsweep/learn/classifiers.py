@@ -8,8 +8,9 @@ import pandas as pd
 
 from hwsweep.learn.advisors import Advice, Advisor, Votes, joined_votes
 from hwsweep.learn.scaling import varies
-from hwsweep.learn.sweeps import Sweeps
-from hwsweep.learn.voting import ENSEMBLE, MEMBERS, soft_vote
+from hwsweep.learn.sweeps import Indices, Sweeps
+from hwsweep.learn.ties import labels_to_learn, usual_twins
+from hwsweep.learn.voting import ENSEMBLE, MODELS
 
 if TYPE_CHECKING:
     from hwsweep.learn.ensemble import Ensemble
@@ -29,13 +30,18 @@ class _Classifier:
 
     def votes(self, features: pd.DataFrame) -> dict[str, np.ndarray]:
         if self._ensemble is None:
-            members = dict.fromkeys(MEMBERS, np.tile(self._shares, (len(features), 1)))
-        else:
-            members = self._ensemble._member_probabilities(features)
-        return {ENSEMBLE: soft_vote(members), **members}
+            return dict.fromkeys(MODELS, np.tile(self._shares, (len(features), 1)))
+        return self._ensemble._votes(features)
 
 
 class _ByVotes(Advisor):
+    # A pickle of 0.1.0 has none.
+    _usual: Indices | None = None
+
+    def __init__(self, sweeps: Sweeps) -> None:
+        super().__init__(sweeps)
+        self._usual = usual_twins(sweeps)
+
     def _advice(self, votes: Votes) -> Advice:
         """Each parameter's likeliest value; or, if nobody measured those together, the likeliest
         setting that somebody did."""
@@ -46,7 +52,8 @@ class _ByVotes(Advisor):
             costs -= np.log(shares + _FAINT)
             is_likeliest &= shares == vote.to_numpy().max(axis=1, keepdims=True)
         setting = self._least(np.asarray(costs))
-        return Advice(setting, votes, ~np.asarray(is_likeliest)[np.arange(len(setting)), setting])
+        replaced = ~np.asarray(is_likeliest)[np.arange(len(setting)), setting]
+        return Advice(setting if self._usual is None else self._usual[setting], votes, replaced)
 
 
 class RegionClassifiers(_ByVotes):
@@ -60,9 +67,12 @@ class RegionClassifiers(_ByVotes):
         fitted: dict[bytes, _Classifier] = {}
         self._classifiers = {}
         for parameter in self.settings:
-            classes, values = pd.factorize(sweeps.labels(parameter))
-            if (key := classes.tobytes()) not in fitted:
-                fitted[key] = _Classifier(sweeps.features, classes, make)
+            labels, matters = labels_to_learn(sweeps, parameter)
+            # Where it never matters, any one value will do.
+            rows = np.flatnonzero(matters if matters.any() else labels == labels[0])
+            classes, values = pd.factorize(labels[rows])
+            if (key := rows.tobytes() + classes.tobytes()) not in fitted:
+                fitted[key] = _Classifier(sweeps.features.iloc[rows], classes, make)
             self._classifiers[parameter] = fitted[key], values
 
     def advise(self, features: pd.DataFrame) -> Advice:

@@ -2,17 +2,19 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
 from hwsweep.dataset.near_best import NEAR_BEST
 from hwsweep.dataset.records import Unavailable
-from hwsweep.learn.advisors import Advice, Advisor, BestFixed, joined_votes
+from hwsweep.learn.advisors import TRIES, Advice, Advisor, BestFixed, joined_votes
 from hwsweep.learn.results import (
+    ALL_CORES,
     DEFAULT,
     FIXED,
+    FIXED_ORDER,
     HINDSIGHT,
     Judgement,
     ParameterScores,
@@ -23,7 +25,8 @@ from hwsweep.learn.results import (
 )
 from hwsweep.learn.scores import mean_interval, scores_by_model
 from hwsweep.learn.splits import FEWEST_ROWS_PER_CLASS, published_splits
-from hwsweep.learn.sweeps import Floats, Split, Sweeps
+from hwsweep.learn.sweeps import Floats, Indices, Split, Sweeps
+from hwsweep.learn.ties import labels_to_learn, labels_to_score
 from hwsweep.learn.voting import MAJORITY
 
 log = logging.getLogger(__name__)
@@ -38,28 +41,38 @@ class Trial:
 
     test: Sweeps
     advice: dict[str, Advice]
+    # Signatures by tries.
+    orders: dict[str, Indices] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, training: Sweeps, advisors: dict[str, Advisor], test: Sweeps) -> "Trial":
+    def of(
+        cls, training: Sweeps, advisors: dict[str, Advisor], test: Sweeps, with_tries: bool = True
+    ) -> "Trial":
         advice = {name: each.advise(test.features) for name, each in advisors.items()}
         commonest = {
-            name: {MAJORITY: pd.DataFrame({_commonest(training.labels(name)): np.ones(len(test))})}
+            name: {MAJORITY: pd.DataFrame({_commonest(training, name): np.ones(len(test))})}
             for name in training.settings
         }
-        fixed = BestFixed(training).advise(test.features).setting
-        return cls(test, advice | {FIXED: Advice(fixed, commonest)})
+        fixed = BestFixed(training)
+        advice[FIXED] = Advice(fixed.advise(test.features).setting, commonest)
+        ordering = advisors | {FIXED_ORDER: fixed} if with_tries else {}
+        orders = {name: each.to_try(test.features) for name, each in ordering.items()}
+        return cls(test, advice, {name: each for name, each in orders.items() if each is not None})
 
 
-def _commonest(labels: np.ndarray) -> str:
-    return str(pd.Series(labels).mode()[0])
+def _commonest(training: Sweeps, parameter: str) -> str:
+    labels, matters = labels_to_learn(training, parameter)
+    return str(pd.Series(labels[matters] if matters.any() else labels).mode()[0])
 
 
-def tried_on(title: str, sweeps: Sweeps, splits: Sequence[Split], train: Train) -> list[Trial]:
+def tried_on(
+    title: str, sweeps: Sweeps, splits: Sequence[Split], train: Train, with_tries: bool = True
+) -> list[Trial]:
     trials = []
     for number, (fit, test) in enumerate(splits, 1):
         log.info("%s: fold %d of %d", title, number, len(splits))
         training = sweeps.only(fit)
-        trials.append(Trial.of(training, train(training), sweeps.only(test)))
+        trials.append(Trial.of(training, train(training), sweeps.only(test), with_tries))
     return trials
 
 
@@ -73,8 +86,9 @@ def published(
             f"best settings, and one has {fewest}. Add repetitions."
         )
     holdout, folds = published_splits(classes, seed)
-    trials = tried_on("published holdout", sweeps, [holdout], train)
-    folded = tried_on("published 5-fold", sweeps, folds, train) if cross_validate else []
+    sweeps, folds = sweeps.as_published(), folds if cross_validate else []
+    trials = tried_on("published holdout", sweeps, [holdout], train, with_tries=False)
+    folded = tried_on("published 5-fold", sweeps, folds, train, with_tries=False)
     return judged(trials, seed, folded)
 
 
@@ -84,8 +98,8 @@ def judged(trials: Sequence[Trial], seed: int, cross_validation: Sequence[Trial]
     shards = rows.groupby(["region", "size"], sort=False).mean().reset_index()
     regret = {n: _regret(shards, n, seed, *_mishaps(trials, n)) for n in trials[0].advice}
     # A baseline that some shards lack would be compared on other shards than the rest.
-    if shards[DEFAULT].notna().all():
-        regret[DEFAULT] = _regret(shards, DEFAULT, seed)
+    for untuned in [name for name in (DEFAULT, ALL_CORES) if shards[name].notna().all()][:1]:
+        regret[untuned] = _regret(shards, untuned, seed)
     by_shard = shards[["region", "size"]].join(np.exp(shards[list(regret)]))
     return Judgement(
         rows=len(rows),
@@ -93,14 +107,25 @@ def judged(trials: Sequence[Trial], seed: int, cross_validation: Sequence[Trial]
         shards=[ShardRegrets(**each) for each in by_shard.to_dict("records")],
         parameters={name: _parameter(trials, name) for name in trials[0].test.settings},
         cross_validation=judged(cross_validation, seed) if cross_validation else None,
+        tries={name: _after_tries(trials, name) for name in trials[0].orders},
     )
+
+
+def _after_tries(trials: Sequence[Trial], name: str) -> dict[str, float]:
+    pieces = []
+    for trial in trials:
+        logs = trial.test.log_regret[trial.test.shard[:, None], trial.orders[name]]
+        best = pd.DataFrame({str(count): logs[:, :count].min(axis=1) for count in TRIES})
+        pieces.append(best.assign(**{key: trial.test.each(key) for key in ("region", "size")}))
+    return dict(np.exp(pd.concat(pieces).groupby(["region", "size"]).mean().mean()))
 
 
 def pooled(results: Sequence[Judgement], name: str, seed: int) -> PooledJudgement:
     """One advisor's results in several regions."""
     shards = pd.DataFrame(dict(shard) for result in results for shard in result.shards)
     # The best fixed setting of each region's own job is that region's, and so another baseline.
-    names = [each for each in (name, DEFAULT) if each in shards and shards[each].notna().all()]
+    wanted = (name, DEFAULT, ALL_CORES)
+    names = [each for each in wanted if each in shards and shards[each].notna().all()]
     logs = shards.assign(**np.log(shards[names]))
     folded = [each.cross_validation for each in results if each.cross_validation]
     return PooledJudgement(
@@ -123,7 +148,8 @@ def _log_regrets(trial: Trial) -> pd.DataFrame:
     test = trial.test
     found = {name: test.log_regret[test.shard, each.setting] for name, each in trial.advice.items()}
     described = {name: test.each(name) for name in ("region", "size")}
-    return pd.DataFrame(described | found | {DEFAULT: np.log(test.each("default"))})
+    untuned = {DEFAULT: np.log(test.each("default")), ALL_CORES: np.log(test.each("all_cores"))}
+    return pd.DataFrame(described | found | untuned)
 
 
 def _in_hindsight(trials: Sequence[Trial]) -> pd.DataFrame:
@@ -163,14 +189,20 @@ def _mishaps(trials: Sequence[Trial], name: str) -> tuple[float, float | None]:
 
 
 def _parameter(trials: Sequence[Trial], parameter: str) -> ParameterScores:
-    truth = np.concatenate([trial.test.labels(parameter) for trial in trials])
-    if len(set(truth)) == 1:
-        return ParameterScores(constant=str(truth[0]))
+    if len(offered := trials[0].test.settings[parameter].unique()) == 1:
+        return ParameterScores(constant=str(offered[0]))
+    labelled = [labels_to_score(trial.test, parameter) for trial in trials]
+    truth, decided = map(np.concatenate, zip(*labelled, strict=True))
+    truth, undecided = truth[decided], float(np.mean(~decided))
+    if len(set(truth)) < 2:
+        return ParameterScores(constant=next(map(str, truth), None), undecided=undecided)
     votes: dict[str, pd.DataFrame] = {}
     for name in trials[0].advice:
         votes |= joined_votes([trial.advice[name].votes for trial in trials])[parameter]
     values = pd.Index(sorted(set(truth).union(*votes.values())))
     aligned = {
-        name: v.reindex(columns=values, fill_value=0).to_numpy() for name, v in votes.items()
+        name: each.reindex(columns=values, fill_value=0).to_numpy()[decided]
+        for name, each in votes.items()
     }
-    return ParameterScores(scores=scores_by_model(values.get_indexer(truth), aligned))
+    scores = scores_by_model(values.get_indexer(truth), aligned)
+    return ParameterScores(scores=scores, undecided=undecided)

@@ -1,14 +1,18 @@
 """The scores that results hold. Reading them loads no learning library."""
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field
 
 from hwsweep.dataset.records import Attempt, Record, Unavailable
 
 # The baselines among the regrets.
 DEFAULT = "OpenMP's defaults"
+# For imports, which seldom have a run with the defaults.
+ALL_CORES = "all cores"
 FIXED = "best fixed setting"
 # No method, since it is chosen on the test regions, but the most that any one setting could give.
 HINDSIGHT = "best fixed setting in hindsight"
+# Among the tries: the best fixed setting, and then those that make up for it.
+FIXED_ORDER = "fixed order"
 
 Interval = tuple[float, float]
 
@@ -84,6 +88,8 @@ class ParameterScores(Record):
     regions: int | None = None
     of: int | None = None
     scores: dict[str, Scores] | None = None
+    # The share of signatures that are not scored, since no one value is the best there.
+    undecided: float = 0
 
 
 class Judgement(Record):
@@ -94,9 +100,8 @@ class Judgement(Record):
     shards: list[ShardRegrets]
     parameters: dict[str, ParameterScores]
     cross_validation: "Judgement | None" = None
-
-    def least_regret(self, *names: str) -> str:
-        return min(names, key=lambda name: self.regret[name].mean)
+    # By method, and then by the number of settings that are measured: the regret of their best.
+    tries: dict[str, dict[str, float]] = Field(default_factory=dict)
 
 
 class PooledJudgement(Record):

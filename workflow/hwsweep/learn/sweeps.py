@@ -1,6 +1,6 @@
 """What tuning learns from: profiled runs, each with what the sweep of its region and size found."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 Indices = NDArray[np.intp]
 Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
 Split = tuple[Indices, Indices]
 LOG_INSTRUCTIONS = "log_instructions"
 # A setting without a time counts as so many times as bad as the worst that has one.
@@ -21,13 +22,18 @@ class Sweeps:
     features: pd.DataFrame
     # Each signature's row in `shards` and `regret`.
     shard: Indices
-    # region, size; fold, which the strict protocol holds out whole; label, a row of `settings`;
-    # and default, the regret of not tuning, which is NaN where that was not measured.
+    # region, size; fold, which the strict protocol holds out whole; kin, which a model holds out
+    # whole to test itself; label, the reference study's row of `settings`; and default and
+    # all_cores, the regrets of not tuning, which are NaN where that was not measured.
     shards: pd.DataFrame
     # One row a joint setting, and one column a parameter. The values are text.
     settings: pd.DataFrame
     # Shards by settings: the objective over the shard's best. NaN failed or timed out.
     regret: Floats
+    # Shards by settings: the best and those that cannot be told from it. None goes by the labels.
+    tied: Flags | None = None
+    # The parameters that have no best value on one thread, such as the affinity.
+    team_parameters: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.shard)
@@ -41,7 +47,14 @@ class Sweeps:
         kept, shard = np.unique(self.shard[rows], return_inverse=True)
         features = self.features.iloc[rows].reset_index(drop=True)
         shards = self.shards.iloc[kept].reset_index(drop=True)
-        return Sweeps(features, shard, shards, self.settings, self.regret[kept])
+        tied = None if self.tied is None else self.tied[kept]
+        return replace(
+            self, features=features, shard=shard, shards=shards, regret=self.regret[kept], tied=tied
+        )
+
+    def as_published(self) -> "Sweeps":
+        """As the reference study has them: each shard's label has won, however narrowly."""
+        return replace(self, tied=None, team_parameters=())
 
     @cached_property
     def log_regret(self) -> Floats:
@@ -49,13 +62,9 @@ class Sweeps:
         return np.log(np.where(np.isnan(self.regret), penalty, self.regret))
 
     @cached_property
-    def measured(self) -> NDArray[np.bool_]:
+    def measured(self) -> Flags:
         """The settings that have a time in some shard, and so may be advised."""
         return np.asarray(~np.isnan(self.regret).all(axis=0))
-
-    def labels(self, parameter: str) -> NDArray[np.str_]:
-        """The parameter's best value, for each signature."""
-        return np.asarray(self.settings[parameter].to_numpy(str)[self.each("label")])
 
     def strict_splits(self) -> list[Split]:
         folds = self.each("fold")

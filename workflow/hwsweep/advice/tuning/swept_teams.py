@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 from hwsweep.dataset.calls import in_all_calls
 from hwsweep.dataset.fastest import as_openmp
 from hwsweep.dataset.labels import AFFINITY, THREADS
+from hwsweep.learn.covering import covering_order
 from hwsweep.learn.sweeps import FAILURE_PENALTY
 from hwsweep.regions.catalog import is_validation
 from hwsweep.store.schema import COUNTER
@@ -80,13 +81,7 @@ def covering(
     seconds = rows.pivot_table("time_s", _SWEEP, "team", aggfunc="min").to_numpy()
     penalty = FAILURE_PENALTY * np.nanmax(seconds, axis=1, keepdims=True)
     seconds = np.where(np.isnan(seconds), penalty, seconds)
-    regret = dict(zip(teams, np.log(seconds / seconds.min(axis=1, keepdims=True)).T, strict=True))
-    chosen = list(first)
-    while len(chosen) < most and (left := [each for each in teams if each not in chosen]):
-        earlier = [regret[each] for each in chosen if each in regret]
-        so_far = np.min(earlier, axis=0) if earlier else np.inf
-        # Once every sweep has its best, the teams that are good on their own come next.
-        chosen.append(
-            min(left, key=lambda t: (np.minimum(so_far, regret[t]).mean(), regret[t].mean()))
-        )
-    return chosen
+    regret = np.log(seconds / seconds.min(axis=1, keepdims=True))
+    swept = [numbers[each] for each in first if each in numbers]
+    order = covering_order(regret, most - len(first) + len(swept), swept)
+    return [*first, *(teams[each] for each in order[len(swept) :])]

@@ -23,6 +23,6 @@ ANALYSIS = Analysis(
     section=Deferred("hwsweep.analyses.ladder.section:SECTION"),
     result_file="ladder.json",
     files=[f"{name}.csv" for name in ("rungs", "gains", "applications", "cycles", "predictions")],
-    model_settings={"max_rows", "peak"},
+    model_settings={"max_rows", "peak", "families"},
     check=_check_peaks,
 )

@@ -19,9 +19,10 @@ def findings(results: PlatformResults) -> Iterator[Finding]:
     )
     if error[3] and error[4]:
         sentence += f" All counters give {error[4]:.2f}×{', so no gain' * (error[4] >= error[3])}."
-    count = len(ladder.applications)
+    count = ladder.families or len(ladder.applications)
+    units = f"{count} applications" if count > 1 else "one application's regions"
     basis = (
-        f"{ladder.configurations:,} configurations of {count} applications, each left out in "
+        f"{ladder.configurations:,} configurations of {units}, each left out in "
         "turn. Cycles and counters come from a run of the target itself."
     )
     doubts = holding((count < _FEW_APPLICATIONS, "That is too few applications for a test."))

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from hwsweep.analyses.cards import FORMAT_VERSION
+from hwsweep.analyses.families import region_applications
 from hwsweep.analyses.job import Job
 from hwsweep.analyses.ladder.features import counter_features, metadata
 from hwsweep.analyses.ladder.result import Climbed, Ladder, Points
@@ -108,6 +109,8 @@ def _climb(
         4: "It needs a counter beside the cycles that varies and is not derived from time.",
     }
     counters, left_out = counter_features(rows, job.dataset.references)
+    families = rows["region"].map(region_applications(job.study, job.platform))
+    count, regions = (each[rows["trainable"]].nunique() for each in (families, rows["region"]))
     runs = rungs.Runs(
         applications=rows["region"],
         trainable=rows["trainable"].to_numpy(bool),
@@ -116,6 +119,7 @@ def _climb(
         metadata=metadata(rows),
         counters=counters,
         peak_hz=ghz * 1e9 if ghz and not reasons[2] else None,
+        families=families if 1 < count < regions else None,
     )
     max_rows, seed = job.study.config.models.max_rows, job.study.config.seed
     predicted = rungs.predictions(runs, max_rows, seed)
@@ -135,6 +139,7 @@ def _climb(
         applications=tables.application_table(error, runs),
         cycles=tables.cycles_and_time(runs.cycles, runs.time_s, runs.peak_hz),
         folds=int(rungs.folds(runs).max()) + 1,
+        families=count if count < regions else None,
         max_rows=max_rows,
         rung_1_features=[name.removeprefix(PARAM) for name in runs.metadata],
         rung_4_features=[name.removeprefix(COUNTER) for name in runs.counters],

@@ -73,6 +73,9 @@ class Climbed(Record):
     applications: list[Application]
     cycles: CyclesAndTime
     folds: int
+    # How many applications the regions are of, if some are of the same. Of only one, each region is
+    # left out alone.
+    families: int | None = None
     max_rows: int
     rung_1_features: list[str]
     rung_4_features: list[str]

@@ -30,12 +30,15 @@ class Runs:
     metadata: pd.DataFrame
     counters: pd.DataFrame
     peak_hz: float | None
+    # What a fold holds whole, if that is more than one of `applications`.
+    families: pd.Series | None = None
 
 
 def folds(runs: Runs) -> Indices:
     """Applications that are never trained on need only one fold between them."""
     numbers = np.full(len(runs.time_s), -1)
-    numbers[runs.trainable] = pd.factorize(runs.applications[runs.trainable], sort=True)[0]
+    units = runs.applications if runs.families is None else runs.families
+    numbers[runs.trainable] = pd.factorize(units[runs.trainable], sort=True)[0]
     return np.where(runs.trainable, numbers % MOST_FOLDS, -1)
 
 

@@ -29,14 +29,16 @@ def for_advice(
         return {RegretModel.NAME: RegretModel(training, seed)}
 
     for objective in OBJECTIVES:
-        if (sweeps := openmp_sweeps(study, job.platform, OBJECTIVES[objective])) is None:
-            return Unavailable(reason="It needs a finished OpenMP sweep with counters."), None
+        sweeps = openmp_sweeps(study, job.platform, OBJECTIVES[objective])
+        if isinstance(sweeps, Unavailable):
+            return sweeps, None
         likeness = Likeness(sweeps)
         wanted = [n in chosen or not sets or not n.startswith(COUNTER) for n in sweeps.features]
         sweeps = with_columns(sweeps, [column for column, kept in enumerate(wanted) if kept])
         models[objective] = RegretModel(sweeps, seed)
         if sweeps.shards["fold"].nunique() > 1:
-            found = judged(tried_on(objective, sweeps, sweeps.strict_splits(), train), seed)
+            trials = tried_on(objective, sweeps, sweeps.strict_splits(), train, with_tries=False)
+            found = judged(trials, seed)
             advice, fixed = found.regret[RegretModel.NAME], found.regret[FIXED]
             strict[objective] = StrictRegret(advice=advice.mean, fixed=fixed.mean)
     features = [name.removeprefix(COUNTER) for name in models[PI.name].features]

@@ -23,7 +23,6 @@ from hwsweep.learn.subsets.tuning import (
 )
 from hwsweep.learn.sweeps import Floats, Indices, Sweeps
 from hwsweep.project.study import Study
-from hwsweep.regions.catalog import VALIDATION_SUITE
 from hwsweep.store.counter_names import instructions_among
 from hwsweep.store.schema import COUNTER
 
@@ -33,9 +32,8 @@ log = logging.getLogger(__name__)
 def for_tuning(job: Job, groups: CounterGroups) -> tuple[TuningSet | Unavailable, object]:
     """Its part of the card, and a regret model trained on the chosen counters."""
     sweeps = openmp_sweeps(job.study, job.platform)
-    if sweeps is None:
-        reason = f"It needs a complete sweep, with counters, outside {VALIDATION_SUITE}/."
-        return Unavailable(reason=reason), None
+    if isinstance(sweeps, Unavailable):
+        return sweeps, None
     if sweeps.shards["label"].nunique() < 2:
         reason = "One setting is the best everywhere, so no counter is needed to find it."
         return Unavailable(reason=reason), None

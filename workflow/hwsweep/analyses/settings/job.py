@@ -1,6 +1,7 @@
 """One settings job: a region's classifiers, which predict each parameter's best value."""
 
 import logging
+from functools import partial
 
 from hwsweep.analyses.checkpoints import with_model
 from hwsweep.analyses.job import Job
@@ -15,7 +16,8 @@ log = logging.getLogger(__name__)
 
 def tune_region(job: Job) -> RegionSettings:
     objective = job.dataset.objective_of(job.region, job.study.config.objective)
-    data = TuningData(job.study, job.platform, objective)
+    any_settings = job.region not in job.dataset.openmp_regions
+    data = TuningData(job.study, job.platform, objective, any_settings)
     openmp = job.region in data.openmp_regions
     outcome, model = _train(data, job.region, openmp)
     card = RegionSettings(**dict(job.heading), region=job.region, openmp=openmp, outcome=outcome)
@@ -24,9 +26,8 @@ def tune_region(job: Job) -> RegionSettings:
 
 def _train(data: TuningData, region: str, openmp: bool) -> tuple[Classified | Unavailable, object]:
     sweeps = data.openmp([region]) if openmp else data.other(region)
-    if sweeps is None:
-        reason = "It needs counters, and whole sweeps of two or more settings."
-        return Unavailable(reason=reason), None
+    if isinstance(sweeps, Unavailable):
+        return sweeps, None
     if not openmp and sweeps.shards["label"].nunique() == 1:
         return Unavailable(
             reason="It has one best configuration on this platform, so there is nothing to "
@@ -40,17 +41,18 @@ def _train(data: TuningData, region: str, openmp: bool) -> tuple[Classified | Un
     config, make = data.study.config, ensemble_maker(data.study)
     seed = config.seed
 
-    def train(training: Sweeps) -> dict[str, Advisor]:
+    def train(training: Sweeps, alone: bool = False) -> dict[str, Advisor]:
         advisors: dict[str, Advisor] = {RegionClassifiers.NAME: RegionClassifiers(training, make)}
         # OpenMP's regions share one regret model, and the platform's job scores both strictly.
-        return advisors if openmp else advisors | {RegretModel.NAME: RegretModel(training, seed)}
+        if not openmp:
+            advisors[RegretModel.NAME] = RegretModel(training, seed, alone)
+        return advisors
 
-    strict, advice = None, RegionClassifiers.NAME
+    strict = None
     if not openmp:
         strict = judged(tried_on("strict", sweeps, sweeps.strict_splits(), train), seed)
-        advice = strict.least_regret(advice, RegretModel.NAME)
-    shuffled = published(sweeps, train, seed, config.models.cross_validation)
+    shuffled = published(sweeps, partial(train, alone=True), seed, config.models.cross_validation)
     log.info("final model: %d signatures", len(sweeps))
+    model = RegionClassifiers(sweeps, make) if openmp else RegretModel(sweeps, seed)
     protocols = Protocols(strict=strict, published=shuffled)
-    found = Classified(**dict(data.described(sweeps, advice)), protocols=protocols)
-    return found, train(sweeps)[advice]
+    return Classified(**dict(data.described(sweeps, model.NAME)), protocols=protocols), model

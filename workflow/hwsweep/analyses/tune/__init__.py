@@ -4,12 +4,17 @@ from hwsweep.analyses import settings
 from hwsweep.analyses.analysis import TRAINING, Analysis
 from hwsweep.analyses.families import check_families
 from hwsweep.analyses.platforms import Platforms
+from hwsweep.analyses.setting_names import concerns_threads
 from hwsweep.deferred import Deferred
 
 
 def _has_openmp_sweeps(platforms: Platforms, platform: str) -> bool:
-    swept = platforms.has_counter_models(platform) and platforms[platform].swept_regions()
-    return bool(swept) and platforms[platform].may_sweep_openmp
+    found = platforms[platform]
+    if platforms.has_counter_models(platform):
+        return bool(found.swept_regions()) and found.may_sweep_openmp
+    # Times alone show which settings to try first.
+    names = platforms.imported_parameters(platform)
+    return any(map(concerns_threads, names)) and len(found.swept_regions()) > 1
 
 
 ANALYSIS = Analysis(

@@ -12,7 +12,7 @@ from hwsweep.report.selection import NothingToShow, available, chosen_rows, long
 from hwsweep.study.figures import Choice
 from hwsweep.study.objectives import objective_named
 
-NEEDS = "It needs counters, and OpenMP sweeps of two or more families of regions."
+NEEDS = "It needs OpenMP sweeps of two or more families of regions."
 
 
 def numbers(results: PlatformResults, choice: Choice) -> pd.DataFrame:

@@ -4,11 +4,13 @@ from collections.abc import Iterator
 
 from hwsweep.analyses.tune.result import Tuning
 from hwsweep.dataset.records import Unavailable
-from hwsweep.learn.results import FIXED
+from hwsweep.learn.results import ALL_CORES, FIXED, FIXED_ORDER, Judgement
 from hwsweep.report.findings import Finding, counter_doubts, holding, time_doubts
 from hwsweep.report.results import PlatformResults
 from hwsweep.report.wording import counted
 from hwsweep.study.objectives import objective_named
+
+_EACH_ALONE = "Each region was held out alone, which flatters if some are of one application."
 
 
 def findings(results: PlatformResults) -> Iterator[Finding]:
@@ -32,8 +34,19 @@ def findings(results: PlatformResults) -> Iterator[Finding]:
             f", which is {'less' if wins else 'no less'} than one fixed setting's "
             f"{fixed.mean:.2f}×."
         )
+        if tuned.no_model:
+            sentence = _without_counters(regions, regret, found)
         basis = f"A geometric mean over {counted(len(found.shards), 'sweep')}."
         overlap = not (ours.interval and fixed.interval) or ours.interval[1] >= fixed.interval[0]
         doubts = holding((wins and overlap, "Their intervals overlap, so that may be chance."))
-        doubts += [*counter_doubts(results), *time_doubts(results)]
+        doubts += holding((tuned.each_alone, _EACH_ALONE))
+        doubts += [*([] if tuned.no_model else counter_doubts(results)), *time_doubts(results)]
         yield Finding(sentence, basis, list(dict.fromkeys(doubts)))
+
+
+def _without_counters(regions: str, regret: str, found: Judgement) -> str:
+    count, after = list(found.tries[FIXED_ORDER].items())[-1]
+    sentence = f"On {regions}, fixed settings {regret}, and the best of {count} tries {after:.2f}×."
+    if untuned := found.regret.get(ALL_CORES):
+        sentence += f" On all cores the figure is {untuned.mean:.2f}×."
+    return sentence

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from hwsweep.analyses.cards import Card, TrainedOnSweeps
 from hwsweep.dataset.records import Record, Unavailable
 from hwsweep.learn.results import Judgement, PooledJudgement
@@ -25,6 +27,17 @@ class Tuned(TrainedOnSweeps):
     best_fixed: dict[str, str]
     published_classifiers: PooledJudgement | Unavailable
     protocols: Protocols
+    family_of: dict[str, str] = Field(default_factory=dict)
+    # No two imported regions were found to be related, which may be for want of telling names.
+    each_alone: bool = False
+    # The settings to try in turn, for whoever has no counters.
+    fixed_order: list[dict[str, str]] = Field(default_factory=list)
+    # The parameters that this baseline fixes. It is a mean over the others.
+    all_cores: dict[str, str] = Field(default_factory=dict)
+    # The share of the signatures for which the saved model leaves the best fixed setting.
+    departs: float | None = None
+    # Why nothing was learnt from counters, so that the advice is the best fixed setting.
+    no_model: str | None = None
 
 
 class Tuning(Card[Tuned]):

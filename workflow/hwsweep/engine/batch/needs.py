@@ -5,8 +5,10 @@ with twice as much.
 """
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
+from hwsweep.analyses.platforms import Platforms
 from hwsweep.analyses.registry import ANALYSES
 from hwsweep.cluster.requests import Need
 from hwsweep.project.imports import all_platforms, entries, file_stamps, imported_platforms
@@ -15,6 +17,7 @@ from hwsweep.project.survey import survey_region
 
 # The executions' columns beside the counters.
 _COLUMNS = 25
+_MINUTES_A_REGION = 2
 
 
 def _megabytes(paths: Iterable[Path]) -> list[float]:
@@ -44,12 +47,15 @@ def analysis_need(study: Study, rule: str, subject: str, cpus: int) -> Need:
         size = sum(_megabytes(summaries.rglob("configurations.parquet")))
         return Need(1000 + 20 * size, 5 + size / 20)
     if analysis := ANALYSES.get(rule):
-        if analysis.need:
-            return analysis.need
         sizes = _megabytes(summaries.rglob("signatures.parquet"))
         rows_used = study.config.models.max_rows
         memory = 3000 + 5 * max(sizes, default=0) + rows_used / 20
-        return Need(memory, 20 + sum(sizes) / 1000 + rows_used / 200, cpus)
+        need = analysis.need or Need(memory, 20 + sum(sizes) / 1000 + rows_used / 200, cpus)
+        # An import's regions share a job.
+        is_imported = platform not in study.platforms
+        regions = analysis.subjects(Platforms(study), platform).get("", []) if is_imported else []
+        further = len(regions[1:])
+        return replace(need, minutes=need.minutes + _MINUTES_A_REGION * further)
     size = sum(_megabytes(study.layout.dataset("").rglob("*.csv")))
     # A figure reads one region's signatures at a time.
     signatures = _megabytes((study.layout.results / "summaries").rglob("signatures.parquet"))
