@@ -20,6 +20,7 @@ from testbed.studies import CHECKOUT, Page, hwsweep
 PROJECT = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]
 # Modules whose distribution has another name.
 DISTRIBUTIONS = {
+    "caliperreader": "caliper-reader",
     "PIL": "pillow",
     "cupy": "cupy-cuda12x",
     "sklearn": "scikit-learn",

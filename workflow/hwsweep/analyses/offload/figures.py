@@ -123,9 +123,9 @@ def _against_measured(
             marks: Any = {"color": style.COLOURS[look], "marker": style.MARKERS[look]}
             panel.scatter(some["measured"], some["predicted"], 6, alpha=0.7, linewidth=0, **marks)
         for axis in (panel.xaxis, panel.yaxis):
-            # Labels from 1000× on are too wide for four.
-            most = 4 if span[1] < 1000 else 2
-            style.log_ticks(axis, lambda value: f"{style.plain(value)}×", most)
+            style.log_ticks(axis, lambda value: f"{style.plain(value)}×", most=4)
+        # Labels from 1000× on would run into each other.
+        panel.tick_params("x", labelrotation=90 * (span[1] > 1000))
     shown = [(m, style.key(look)) for look, m in enumerate(methods) if m in set(table["method"])]
     style.legend(figure, [*shown, ("exact", style.rule_key())])
     return figure
