@@ -49,7 +49,7 @@ class Ensemble(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = True
         return tags
 
-    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         rows, labels = validate_data(self, X, y, dtype=_FLOATS, ensure_all_finite="allow-nan")
         check_classification_targets(labels)
         # XGBoost wants the classes numbered from 0, in every fold.

@@ -12,7 +12,7 @@ MODELS = (ENSEMBLE, PLAIN_VOTE, *MEMBERS)
 MAJORITY = "majority class"
 # A forest's shares of trees are far less decided than the other members' probabilities. As they
 # are, a member of little weight that is sure and wrong would outvote it.
-_FOREST_POWER = 3
+_FOREST_POWER = 5
 
 
 def plain_vote(members: dict[str, Floats]) -> Floats:

@@ -14,8 +14,8 @@ from hwsweep.learn.scaling import Floats, Scaled
 # Fewer rows cannot tell the members apart.
 _FEWEST_ROWS = 100
 _SAMPLE, _FEWEST_SAMPLED_PER_CLASS = 400, 10
-# Twice the errors give a sixteenth of the weight, but errors below about 2% hardly count.
-_POWER, _NEGLIGIBLE_ERROR = 4, 0.02
+# Twice the errors give a quarter of the weight, but errors below about 2% hardly count.
+_POWER, _NEGLIGIBLE_ERROR = 2, 0.02
 
 
 def member_weights(
