@@ -77,14 +77,11 @@ class Analysis:
         return platforms[platform].by_subject(regions)
 
     def result_folders(self, platforms: Platforms, platform: str) -> list[Path]:
-        """Its jobs' folders. In place of a job for several regions, those that it fills."""
+        """Its jobs' folders. In place of a shared job that has run, those that it filled."""
         folders, subjects = [], self.subjects(platforms, platform)
         for job, (_, *subject) in self.jobs(platforms, platform).items():
             regions = subjects[subject[0]] if subject else []
-            if regions and platforms[platform].is_imported:
-                folders += [self.folder(platforms.study, platform, each) for each in regions]
-            else:
-                folders += self._filled(platforms.study, platform, regions) or [job]
+            folders += self._filled(platforms.study, platform, regions) or [job]
         return folders
 
     def regions_left_out(self, platforms: Platforms, platform: str) -> int:
