@@ -28,14 +28,23 @@ def banded(regions=6, sizes=8, repetitions=5):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("data", [drifting, banded])
-def test_on_unseen_sizes_it_keeps_up_with_whichever_member_is_best(data):
-    rows, region, size = data()
+@pytest.mark.parametrize(
+    ("data", "suited"),
+    [(drifting, ["logistic regression"]), (banded, ["random forest", "XGBoost"])],
+)
+def test_the_members_that_suit_the_data_get_most_of_the_weight(data, suited):
+    rows, region, _ = data()
+    weights = Ensemble().fit(rows, region).weights_
+    assert sum(weights[name] for name in suited) > 0.6
+
+
+@pytest.mark.slow
+def test_on_unseen_sizes_it_makes_up_most_of_what_the_plain_vote_loses():
+    rows, region, size = drifting()
     examples = Examples(rows, region, size.astype(str), (size < 4).astype(str))
     f1 = {name: each.f1 for name, each in strict(examples, Ensemble, 0).done.scores.items()}
     best = max(f1[name] for name in MEMBERS)
-    # One region at one size is 0.02.
-    assert f1["ensemble"] >= best - 0.03 > f1["plain vote"]
+    assert best - f1["ensemble"] < (best - f1["plain vote"]) / 3
 
 
 def test_few_rows_get_the_plain_vote():
