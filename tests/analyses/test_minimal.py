@@ -3,7 +3,6 @@
 import itertools
 import subprocess
 import sys
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -38,7 +37,10 @@ def quick(monkeypatch):
     monkeypatch.setattr("hwsweep.learn.subsets.tuning._FOLDS", 2)
     monkeypatch.setattr("hwsweep.analyses.minimal.identifying._TREES", 5)
     monkeypatch.setattr(SubsetSearch, "FINALISTS", 3)
-    small = partial(ExtraTreesRegressor, n_estimators=10)
+
+    def small(**keywords):
+        return ExtraTreesRegressor(**keywords | {"n_estimators": 10})
+
     monkeypatch.setattr("hwsweep.learn.advisors.ExtraTreesRegressor", small)
 
 

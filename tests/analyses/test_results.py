@@ -28,7 +28,7 @@ TRANSFER = {"trained_on": ["b"], "counters": ["x"], "unknown_regions": [], "regi
 OTHER_NAMES = {
     *(*dir(PlatformResults), *PlatformResults.__annotations__, *Dataset.model_fields, *ANALYSES),
     *("first", "last", "length", "items", "values", "get", "count", "split", "any", "disturbed"),
-    *("threads", "affinity", "schedule", "chunk", "ensemble"),
+    *("threads", "affinity", "schedule", "chunk", "ensemble", "usable_counters"),
     *re.findall(r"macro (\w+)", "".join(p.read_text() for p in TEMPLATES.glob("*.html"))),
 }
 # The analyses whose results a section shows beside its own.

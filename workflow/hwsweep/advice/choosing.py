@@ -62,17 +62,22 @@ def add_advice(advice: Advice, profile: Profile, model: Any, room: Room) -> None
     rows, regions = rows[counted], [each for each, has in zip(regions, counted, strict=True) if has]
     settings = regret_model.settings.astype({"threads": int, "chunk": int})
     too_many = settings["threads"] > max(room.threads, settings["threads"].min())
-    predicted = np.where(too_many, np.inf, regret_model.predict_log_regret(rows))
-    for region, regrets in zip(regions, predicted, strict=True):
-        _allow_for_uneven_work(region, settings, regrets)
+    # A margin holds the advice back, and is no time that could be gained.
+    expected = np.where(
+        too_many, np.inf, regret_model.predict_log_regret(rows) - regret_model.margins
+    )
+    predicted, margins = expected.copy(), pd.Series(regret_model.margins)
+    of_team = margins.groupby([settings["threads"], settings["affinity"]]).transform("min")
+    for number, region in enumerate(regions):
+        # What the run itself shows of the schedule is not in doubt, as the model's guess is.
+        is_shown = _allow_for_uneven_work(region, settings, expected[number])
+        predicted[number] = expected[number] + (of_team if is_shown else margins)
     chances, likeness = regret_model.chance_near_best(rows), model["likeness"].of(rows)
-    for region, regrets, chance, resemblance in zip(
-        regions, predicted, chances, likeness, strict=True
+    for region, regrets, likely, chance, resemblance in zip(
+        regions, predicted, expected, chances, likeness, strict=True
     ):
         chosen = _choose(region, settings, regrets, room)
-        # A margin holds the advice back, and is no time that could be gained.
-        expected = regrets - regret_model.margins
-        region.speedup = _speedup(region, settings, expected, chosen, advice.objective)
+        region.speedup = _speedup(region, settings, likely, chosen, advice.objective)
         _rate(region, resemblance, float(chance[chosen]), advice)
         if profile.is_partial:
             region.confidence = "low"
@@ -100,23 +105,26 @@ def program_speedup(advice: Advice) -> float | None:
     return 1 / left if left > 0 else None
 
 
-def _allow_for_uneven_work(region: Region, settings: pd.DataFrame, regrets: Floats) -> None:
-    """Counts are summed over the threads, so the model cannot see it."""
+def _allow_for_uneven_work(region: Region, settings: pd.DataFrame, regrets: Floats) -> bool:
+    """Counts are summed over the threads, so the model cannot see it. Says whether it may be."""
     thread_seconds = (region.seconds or 0) * (region.threads or 1)
-    if (
+    is_hidden = (
         _running_schedule(region) == "dynamic"
         and 0 < _LONG_ITERATION_S * region.iterations < thread_seconds
-    ):
+    )
+    is_seen = region.idle > _UNEVEN and (region.seconds or 0) > _LONG_CALL_S * region.calls
+    if is_hidden:
         # Dynamic costs it little, and may be hiding uneven work. Nothing else can promise more.
         teams = [settings["threads"], settings["affinity"]]
         dynamic = (settings["schedule"] == "dynamic").to_numpy()
         regrets[dynamic] = pd.Series(regrets).groupby(teams).transform("min")[dynamic]
-    if region.idle > _UNEVEN and (region.seconds or 0) > _LONG_CALL_S * region.calls:
+    if is_seen:
         region.notes.append(f"Its work is uneven: threads wait for {region.idle:.0%} of a call.")
         # Guided starts with the same large chunks as static.
         regrets[(settings["threads"] > 1) & (settings["schedule"] != "dynamic")] -= np.log1p(
             -region.idle
         )
+    return is_hidden or is_seen
 
 
 def _running_schedule(region: Region) -> str | None:

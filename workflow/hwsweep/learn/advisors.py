@@ -117,7 +117,7 @@ class RegretModel(Advisor):
         targets = (components * strengths)[sweeps.shard, :_COMPONENTS]
         self._scaler = CounterScaler().fit(sweeps.features.to_numpy(np.float64))
         self._forest = ExtraTreesRegressor(
-            trees,
+            n_estimators=trees,
             # A leaf of repetitions of one run would only remember that run's noise.
             min_samples_leaf=max(1, min(5, len(sweeps) // len(sweeps.shards) // 2)),
             max_features=0.5,
@@ -127,8 +127,8 @@ class RegretModel(Advisor):
         self._shards_in_leaf = normalize(self._leaves(sweeps.features).T @ in_shard, "l1")
 
     @property
-    def margins(self) -> Floats | float:
-        return self._trust.margins if self._trust else 0.0
+    def margins(self) -> Floats:
+        return self._trust.margins if self._trust else np.zeros(len(self.settings))
 
     @property
     def _reliance(self) -> float:

@@ -13,8 +13,8 @@ from hwsweep.learn.ties import without_chance_winners
 # Learns from sweeps, and gives new signatures each setting's log regret less its mean.
 Departures = Callable[[Sweeps, pd.DataFrame], Floats]
 _FOLDS, _MOST_ROWS = 5, 2000
-# In errors of the prediction. More is safer where the features say nothing, and forgoes more gain.
-_MARGIN = 0.5
+# In errors of a prediction that explains nothing. More is safer, and forgoes more gain.
+_MARGIN = 0.65
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,10 @@ def earned_trust(sweeps: Sweeps, departures: Departures, seed: int) -> Trust:
     predicted, actual = _against(predicted, fixed), _against(actual, fixed)
     slopes = (predicted * actual).sum(axis=0) / np.maximum((predicted**2).sum(axis=0), 1e-12)
     shares = slopes.clip(0, 1)
-    errors = np.sqrt(np.mean((actual - shares * predicted) ** 2, axis=0))
-    return Trust(fixed, shares, _MARGIN * errors)
+    squared_errors = np.mean((actual - shares * predicted) ** 2, axis=0)
+    # The more of a setting's variance the predictions explain, the less likely that is luck.
+    unexplained = squared_errors / np.maximum(np.mean(actual**2, axis=0), 1e-12)
+    return Trust(fixed, shares, _MARGIN * unexplained * np.sqrt(squared_errors))
 
 
 def _against(logs: Floats, setting: int) -> Floats:

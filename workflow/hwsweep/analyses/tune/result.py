@@ -39,6 +39,15 @@ class Tuned(TrainedOnSweeps):
     # Why nothing was learnt from counters, so that the advice is the best fixed setting.
     no_model: str | None = None
 
+    @property
+    def folds(self) -> list[tuple[str, str, list[str]]]:
+        """Each fold's families, with their regions."""
+        found: dict[tuple[str, str], list[str]] = {}
+        for fold, regions in self.families.items():
+            for region in regions:
+                found.setdefault((fold, self.family_of.get(region, fold)), []).append(region)
+        return [(*names, regions) for names, regions in found.items()]
+
 
 class Tuning(Card[Tuned]):
     job: Literal["tune"]
