@@ -25,6 +25,7 @@ from testbed.openmp_imports import import_table
         ("clomp1", "clomp12", "kmeans1"),
         ("app1_loop1", "app1_loop2", "app2_loop1"),
         ("kernel_lud_1", "void lud(float*)", "kernel_nw_1"),
+        ("data-bt-1", "data-bt-2", "data-sp-1"),
         ("gemm", "kernel_2mm", "atax"),
         ("polybench/gemm", "polybench-gpu/2mm", "polybench/atax"),
     ],

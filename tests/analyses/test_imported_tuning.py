@@ -62,7 +62,7 @@ def test_regions_with_counters_share_a_model_and_one_job(study):
     Job(opened, "settings", "made-up").run()
     assert len(list(study.results.glob("models/made-up/settings/imported/*/model.pkl"))) == 4
     sweeps = TuningData(opened, "made-up", any_settings=True).training()
-    assert sweeps.regret.shape == (4, 8) and sweeps.shards["fold"].nunique() == 3
+    assert (sweeps.regret.shape, sweeps.off_grid, sweeps.shards["fold"].nunique()) == ((4, 8), 4, 3)
     assert list(sweeps.features)[:2] == ["counter.PAPI_L2_DCM", "param.threads"]
 
 

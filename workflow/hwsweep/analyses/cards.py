@@ -62,6 +62,8 @@ class TrainedOnSweeps(Record):
     left_out: dict[str, int]
     # The name of the advisor that is saved.
     advice: str
+    # Those that only some sweeps have.
+    settings_left_out: int = 0
 
 
 def read_result(path: Path, kind: type[R]) -> R:

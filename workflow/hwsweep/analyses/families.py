@@ -11,8 +11,11 @@ from hwsweep.project.study import Study
 from hwsweep.regions.catalog import OWN_SUITE, built_in_suites, family
 from hwsweep.study.suite import SUITE
 
-# Leading words that name no application.
-_GENERIC = {"void", "omp", "openmp", "kernel", "region", "loop", "app", "prog", "program"}
+# Leading words that name no application. A region may be named after its file.
+_GENERIC = {
+    *("void", "omp", "openmp", "kernel", "region", "loop", "app", "prog", "program"),
+    *("data", "result", "results", "run", "sweep", "bench", "benchmark"),
+}
 
 
 def region_families(study: Study, platform: str) -> dict[str, str]:

@@ -101,6 +101,7 @@ def on_one_grid(
         settings=joint.to_frame(index=False).rename(columns=lambda name: name.removeprefix(PARAM)),
         regret=regret,
         tied=np.array(tied),
+        off_grid=int(tried[usable][:, ~grid].any(axis=0).sum()),
         team_parameters=tuple(n.removeprefix(PARAM) for n in joint.names if is_team_parameter(n)),
     )
 

@@ -267,6 +267,7 @@ class TuningData:
             settings=int(sweeps.measured.sum()),
             left_out=dict(+self.left_out),
             advice=advice,
+            settings_left_out=sweeps.off_grid,
         )
 
     def _signatures(self, region: str, quota: int) -> pd.DataFrame:

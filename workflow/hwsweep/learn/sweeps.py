@@ -34,6 +34,8 @@ class Sweeps:
     tied: Flags | None = None
     # The parameters that have no best value on one thread, such as the affinity.
     team_parameters: tuple[str, ...] = ()
+    # How many further settings only some shards have.
+    off_grid: int = 0
 
     def __len__(self) -> int:
         return len(self.shard)
