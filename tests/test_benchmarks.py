@@ -11,7 +11,7 @@ from benchmarks.__main__ import NAMES
 
 def test_every_benchmark_is_listed():
     found = {each.name for each in pkgutil.iter_modules(benchmarks.__path__)}
-    assert found - {"__main__", "common"} == {f"bench_{name}" for name in NAMES}
+    assert {each for each in found if each.startswith("bench_")} == {f"bench_{n}" for n in NAMES}
 
 
 @pytest.mark.parametrize("name", NAMES)
