@@ -28,9 +28,9 @@ def recorded_spaces() -> dict[str, pd.DataFrame]:
 
 
 def history_of(target: str, spaces: dict[str, pd.DataFrame]) -> pd.DataFrame:
-    """The same kernel's other sweeps."""
-    kernel = target.partition("/")[0] + "/"
-    others = [name for name in spaces if name.startswith(kernel) and name != target]
+    """The same kernel's sweeps on other models of GPU."""
+    kernel, own = target.partition("/")[0] + "/", target.removesuffix("_by_KTT")
+    others = [n for n in spaces if n.startswith(kernel) and n.removesuffix("_by_KTT") != own]
     return pd.concat(spaces[name].assign(platform=name) for name in others)
 
 

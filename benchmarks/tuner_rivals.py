@@ -30,14 +30,18 @@ KERNEL_TUNER_STRATEGIES = (
 _MOST_FRUITLESS_PROPOSALS = 2000
 
 
-def optuna_search(recording: Recording, seed: int) -> Tries:
-    """A parameter is a whole number: the position among its sorted values."""
+def optuna_search(recording: Recording, seed: int, categorical: bool) -> Tries:
+    """A parameter is a choice among its values, or else the position among the sorted ones."""
     import optuna
+    from optuna.distributions import CategoricalDistribution, IntDistribution
 
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     codes = recording.candidates.apply(lambda column: pd.factorize(column, sort=True)[0])
     codes = codes.loc[:, codes.max() > 0]
-    ranges = {name: optuna.distributions.IntDistribution(0, n) for name, n in codes.max().items()}
+    ranges = {
+        name: CategoricalDistribution(range(last + 1)) if categorical else IntDistribution(0, last)
+        for name, last in codes.max().items()
+    }
     times = dict(zip(codes.itertuples(index=False, name=None), recording.times, strict=True))
     sampler = type(optuna.create_study().sampler)(seed=seed)
     study, tried = optuna.create_study(sampler=sampler), set()
@@ -138,7 +142,9 @@ def rivals(cap: int) -> dict[str, Search]:
     if find_spec("opentuner"):
         found[f"OpenTuner {version('opentuner')}"] = opentuner_search
     if find_spec("optuna"):
-        found[f"Optuna {version('optuna')}"] = optuna_search
+        name = f"Optuna {version('optuna')}"
+        found[name] = partial(optuna_search, categorical=False)
+        found[f"{name} categorical"] = partial(optuna_search, categorical=True)
     for strategy in KERNEL_TUNER_STRATEGIES if find_spec("kernel_tuner") else ():
         search = partial(kernel_tuner_search, strategy=strategy, cap=cap)
         found[f"Kernel Tuner {version('kernel_tuner')} {strategy}"] = search

@@ -84,8 +84,7 @@ class TestSearching:
             replay.needed(replay.replay(each, space, 0, 3))
             for each in (search, replay.sorted_search(space, history))
         )
-        assert found.reached
-        assert plain.reached == (followed in (1, 2))  # Only the middle ones are near the mean.
+        assert found.reached and not plain.reached
 
     def test_picks_asked_for_together_cover_the_histories(self):
         times = [valley(*each) for each in ((1, "a"), (3, "b"), (5, "c"), (7, "d"))]
@@ -111,7 +110,9 @@ class TestSearching:
 
     def test_a_tenth_of_a_sweep_helps_though_it_lacks_the_best(self):
         sweep = LARGE.assign(platform="a", time_s=valley())
-        assert tries(sweep.drop(sweep["time_s"].idxmin()).sample(200, random_state=0)) < 15
+        sweep = sweep.drop(sweep["time_s"].idxmin())
+        helped = [tries(sweep.sample(200, random_state=n), seeds=1) for n in range(7)]
+        assert np.median(helped) < 0.75 * tries(seeds=7)
 
     def test_a_seed_fixes_the_sequence_also_across_a_pickle(self):
         state = random.getstate(), np.random.get_state()[1].copy()
@@ -163,6 +164,10 @@ class TestWhatUsersGiveIt:
         assert tuner.remaining == 0
         with pytest.raises(ValueError, match="exhausted: all 12"):
             tuner.ask()
+
+    def test_a_single_candidate(self):
+        tuner = Tuner(SMALL[:1], SMALL.assign(platform="a", time_s=range(1, 13)))
+        assert asked(tuner, 1, lambda _: 2) == [tuner.best[0]] == SMALL[:1].to_dict("records")
 
     def test_parameters_with_very_many_values(self):
         candidates = pd.DataFrame(
@@ -303,6 +308,12 @@ class TestRanking:
             expected[f"regret_top_{top}"] = here[np.argsort(there)[:top]].min() / here.min()
         assert found == pytest.approx(expected)
 
+    def test_the_plain_sort_puts_last_what_failed_somewhere(self):
+        space = Recording(SMALL[:4], np.arange(4.0))
+        times = {"a": [None, 1, 8, 2], "b": [10, 90, 20, 20]}
+        history = pd.concat(SMALL[:4].assign(platform=k, time_s=v) for k, v in times.items())
+        assert list(replay.sorted_search(space, history)(space, 0)) == [3, 1, 2, 0]
+
     def test_a_pick_that_fails_has_no_regret_and_the_next_ones_count(self):
         here = np.array([np.nan, 6, 4, *[9] * 8, 2])
         history = SMALL.assign(platform="a", time_s=range(1, 13))
@@ -355,9 +366,7 @@ class TestTheJob:
         text = self.section(result)
         assert "OpenTuner is left out" in text and "b at 500" in text
         assert "&lt;b&gt;" in text and "<b>" not in text
-        assert (
-            "where a plain sort by that history needs" in report_of(study, "search", "tries").text
-        )
+        assert "A plain sort by that history needs" in report_of(study, "search", "tries").text
         curves = numbers(study, "search-a")
         assert curves["method"].nunique() == 4 and set(curves["size"]) == {1000}
 

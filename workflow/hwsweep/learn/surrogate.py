@@ -47,9 +47,10 @@ def expected_improvement(lead: Floats, deviation: Floats) -> Floats:
 
 class Surrogate:
     def __init__(self, blocks: Sequence[Block]) -> None:
-        widths, relevances, variances, doubts = zip(*blocks, strict=True)
+        # A space of one candidate has no blocks.
+        widths, relevances, variances, doubts = np.reshape(blocks, (-1, len(Block._fields))).T
         self._doubts = np.array([*doubts, *doubts, _LOG_DEVIATION, _LOG_DEVIATION])
-        self._block = np.repeat(np.arange(len(widths)), widths)
+        self._block = np.repeat(np.arange(len(widths)), widths.astype(int))
         self._prior = np.log([*relevances, *variances, _INTERACTION_VARIANCE, _NOISE_VARIANCE])
         self._logs = self._prior.copy()
         self._squared_gradient = np.zeros_like(self._prior)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from hwsweep.analyses.search.replay import Recording, by_merit
+from hwsweep.analyses.search.replay import Recording, history_means, plain_order
 from hwsweep.analyses.search.result import Agreement, FirstPick, HeldOut, Rankings, TopPicks
 from hwsweep.dataset.statistics import Flags, Floats, Indices
 from hwsweep.learn.search_history import read_history
@@ -21,7 +21,9 @@ def rank_held_out(recording: Recording, history: pd.DataFrame, seed: int) -> Hel
     """Scores by method. The recording's times serve only to score."""
     space, generator = SearchSpace(recording.candidates), np.random.default_rng(seed)
     merits = read_history(space, history).expected
-    shuffled, order = generator.permutation(len(space)), by_merit(merits, seed)
+    # A file may list its configurations by time, so their order must break no ties.
+    shuffled = generator.permutation(len(space))
+    order = shuffled[np.argsort(-merits[shuffled], kind="stable")]
     regrets = np.nan_to_num(recording.times / recording.best, nan=np.inf)
     by_lot = pd.DataFrame(
         _regrets(regrets, generator.choice(len(space), min(len(space), max(TOP)), replace=False))
@@ -33,8 +35,9 @@ def rank_held_out(recording: Recording, history: pd.DataFrame, seed: int) -> Hel
         ranking = _agreement(ranking, regrets, merits, order)
         # What a random order is expected to score.
         random = _scored(random, regrets, _picked(regrets) * float(fast.mean()), 0.5, 0)
-    row = _best_fixed(space, history, shuffled)
-    fixed = None if row is None else FirstPick(regret_top_1=_finite(regrets[row]))
+    means, fixed = history_means(space, history), None
+    if means["regret"].notna().any():
+        fixed = FirstPick(regret_top_1=_finite(regrets[plain_order(means, shuffled)[0]]))
     return HeldOut(
         first_pick=space.configuration(order[0]),
         fast=int(fast.sum()),
@@ -86,13 +89,3 @@ def _scored(
         roc_auc=_finite(roc_auc),
         spearman=_finite(spearman),
     )
-
-
-def _best_fixed(space: SearchSpace, history: pd.DataFrame, order: Indices) -> int | None:
-    """Of those that worked on most other platforms, the least geometric mean of regrets there."""
-    known = history.assign(row=space.rows(history)).query("row >= 0")
-    times = known.groupby(["row", "platform"])["time_s"].median().unstack().reindex(order)
-    worked = times.count(axis=1)
-    if not worked.any():
-        return None
-    return int(np.log(times / times.min())[worked == worked.max()].mean(axis=1).idxmin())

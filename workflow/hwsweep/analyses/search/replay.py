@@ -13,7 +13,6 @@ import pandas as pd
 from hwsweep.analyses.search.result import Curve
 from hwsweep.dataset.near_best import NEAR_BEST
 from hwsweep.dataset.statistics import Floats, Indices
-from hwsweep.learn.search_history import read_history
 from hwsweep.learn.search_space import SearchSpace
 from hwsweep.learn.tuner import Tuner
 
@@ -55,18 +54,28 @@ def random_search(recording: Recording, seed: int) -> Tries:
     yield from np.random.default_rng(seed).permutation(recording.times)
 
 
-def by_merit(merits: Floats, seed: int) -> Indices:
-    """The highest first. A file may list its configurations by time, so lots break the ties."""
-    shuffled = np.random.default_rng(seed).permutation(len(merits))
-    return shuffled[np.argsort(-merits[shuffled], kind="stable")]
+def history_means(space: SearchSpace, history: pd.DataFrame) -> pd.DataFrame:
+    """For each candidate, how many sweeps lack its time, and its mean log regret in the rest."""
+    known = history.assign(row=space.rows(history)).query("row >= 0")
+    times = known.groupby(["row", "platform"])["time_s"].median().unstack()
+    times = times.reindex(range(len(space)))
+    return pd.DataFrame(
+        {"lacking": times.isna().sum(axis=1), "regret": np.log(times / times.min()).mean(axis=1)}
+    )
+
+
+def plain_order(means: pd.DataFrame, shuffled: Indices) -> Indices:
+    """Those that worked most widely come first. Ties stay as they are `shuffled`."""
+    return np.asarray(means.loc[shuffled].sort_values(["lacking", "regret"]).index)
 
 
 def sorted_search(recording: Recording, history: pd.DataFrame) -> Search:
-    """The plainest use of history: by its mean score, whatever the results say."""
-    merits = read_history(SearchSpace(recording.candidates), history).expected
+    """The plainest use of history: by its mean, whatever the results say."""
+    means = history_means(SearchSpace(recording.candidates), history)
 
     def search(recording: Recording, seed: int) -> Tries:
-        yield from recording.times[by_merit(merits, seed)]
+        shuffled = np.random.default_rng(seed).permutation(len(means))
+        yield from recording.times[plain_order(means, shuffled)]
 
     return search
 
