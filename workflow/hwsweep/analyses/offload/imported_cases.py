@@ -38,7 +38,10 @@ def imported_cases(
         transfer_s=both["transfer_s_gpu"],
         **{name: both[name].eq(True) | both[f"{name}_gpu"].eq(True) for name in _FLAGS},
     )
-    return cases, sorted(" ".join(each).strip() for each in unpaired)
+    # Regions that have no case at all come first, since the page cuts a long list short.
+    paired = set(both["region"])
+    ordered = sorted(unpaired, key=lambda each: (each[0] in paired, each))
+    return cases, [" ".join(each).strip() for each in ordered]
 
 
 def work_of(rows: pd.DataFrame) -> dict[str, pd.Series]:

@@ -100,7 +100,9 @@ def _progress(panel: Axes, rows: pd.DataFrame) -> None:
             ax=panel,
         )
         near = median <= NEAR_BEST
-        panel.plot(tries[near][:1], median[near][:1], style.MARKERS[look], color=colour, zorder=4)
+        # The Tuner's lies on top, where two searches end together.
+        end = tries[near][:1], median[near][:1]
+        panel.plot(*end, style.MARKERS[look], color=colour, zorder=4 + (look == 0))
         band = curve["lower_quartile"], curve["upper_quartile"]
         panel.fill_between(tries, *band, step="post", color=colour, alpha=0.13, linewidth=0)
     panel.axhline(NEAR_BEST, color=style.GREY, linewidth=0.7)
