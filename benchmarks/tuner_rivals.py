@@ -3,6 +3,7 @@
 As for OpenTuner, duplicates and points outside the space cost them no try.
 """
 
+import inspect
 import io
 import random
 import warnings
@@ -153,7 +154,9 @@ def rivals(cap: int) -> dict[str, Search]:
 
 def rival_tries(name: str, recording: Recording, cap: int, folder: Path) -> Needed:
     """Kept in `folder`, since they take long and no change to the Tuner moves them."""
-    path = folder / f"{digest([name, SEEDS, cap, recording.times.tobytes().hex()])}.json"
+    adapters = [Path(each).read_text() for each in (__file__, inspect.getfile(opentuner_search))]
+    key = digest([name, adapters, SEEDS, cap, recording.times.tobytes().hex()])
+    path = folder / f"{key}.json"
     if not path.exists():
         write_json(path, median_tries(rivals(cap)[name], recording, cap))
     return Needed(*read_json(path))
