@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hwsweep.analyses.families import check_families, family_by_name, region_families
+from hwsweep.analyses.families import check_families, families_by_name, region_families
 from hwsweep.analyses.platforms import Platforms
 from hwsweep.analyses.tuning_set import TuningData
 from hwsweep.errors import HwsweepError
@@ -19,6 +19,12 @@ from testbed.openmp_imports import import_table
     ("one", "relative", "stranger"),
     [
         ("lulesh/hourglass", "lulesh/eos/loop 2", "lulesh2/hourglass"),
+        ("lulesh/eos", "lulesh", "lulesh2"),
+        ("my_app/eos", "My_App::io", "my_other::io"),
+        ("LULESH/eos", "lulesh/io", "amg/io"),
+        ("350.md_loop1", "350.md_loop2", "351.bwaves_loop1"),
+        ("polybench/lu/init", "polybench/lu/main", "polybench/atax/main"),
+        ("heat-3d", "heat-3d_1", "atax_1"),
         ("lulesh/gemm", "lulesh/eos", "polybench/gemm"),
         ("lulesh::eos", "LULESH.c:1037", "amg.c:1037"),
         ("bt_x_solve", "bt-rhs", "sp_x_solve"),
@@ -31,12 +37,13 @@ from testbed.openmp_imports import import_table
     ],
 )
 def test_names_show_relatives(one, relative, stranger):
-    assert family_by_name(one) == family_by_name(relative) != family_by_name(stranger)
+    found = families_by_name([one, relative, stranger])
+    assert found[one] == found[relative] != found[stranger]
 
 
 @pytest.mark.parametrize("stem", ["user/a", "custom/a", "region_", "loop", "r", ""])
 def test_names_that_show_no_application_join_nothing(stem):
-    assert family_by_name(stem + "1") != family_by_name(stem + "2")
+    assert len(set(families_by_name([stem + "1", stem + "2"]).values())) == 2
 
 
 def lookalikes(applications, loops):

@@ -45,6 +45,7 @@ def test_times_alone_give_an_order_to_try_and_a_baseline_of_all_cores(study):
     page = report_of(study, "regrets")
     for text in ("has no counter", "is a family alone", "Regret after 5", "<u>a", "threads=8,"):
         assert text in page.text
+    assert "Untuned, on 8 threads" in page.text and "No thread count is known" not in page.text
     assert "<u>a" not in (study.results / "report.html").read_text()
 
 
@@ -64,6 +65,17 @@ def test_regions_with_counters_share_a_model_and_one_job(study):
     sweeps = TuningData(opened, "made-up", any_settings=True).training()
     assert (sweeps.regret.shape, sweeps.off_grid, sweeps.shards["fold"].nunique()) == ((4, 8), 4, 3)
     assert list(sweeps.features)[:2] == ["counter.PAPI_L2_DCM", "param.threads"]
+
+
+@pytest.mark.slow
+def test_a_region_that_kept_one_schedule_has_the_others_parameters(study):
+    rows = programs(("a/1", "b/1", "c/1"), threads="nthr")
+    rows = rows[(rows["program"] != "a/1") | (rows["OMP_SCHEDULE"] == "static")]
+    import_table(study, rows.assign(PAPI_L2_DCM=100.0 + rows.index))
+    data = TuningData(study.open(), "made-up", any_settings=True)
+    own, shared = data.openmp(["a/1"]).settings, data.training().settings
+    assert list(own) == list(shared) and {"threads", "schedule", "chunk"} < set(own)
+    assert (set(own["chunk"]), set(shared["chunk"])) == ({"0"}, {"0", "8", "64"})
 
 
 @pytest.mark.slow

@@ -314,6 +314,12 @@ class TestRanking:
         history = pd.concat(SMALL[:4].assign(platform=k, time_s=v) for k, v in times.items())
         assert list(replay.sorted_search(space, history)(space, 0)) == [3, 1, 2, 0]
 
+    def test_the_plain_sort_does_not_take_unmeasured_for_failed(self):
+        space = Recording(SMALL[:4], np.arange(4.0))
+        full, partial = SMALL[:3].assign(time_s=[4, 3, 1]), SMALL[:2].assign(time_s=[40, 30])
+        history = pd.concat([full.assign(platform="a"), partial.assign(platform="b")])
+        assert list(replay.sorted_search(space, history)(space, 0)) == [2, 1, 0, 3]
+
     def test_a_pick_that_fails_has_no_regret_and_the_next_ones_count(self):
         here = np.array([np.nan, 6, 4, *[9] * 8, 2])
         history = SMALL.assign(platform="a", time_s=range(1, 13))

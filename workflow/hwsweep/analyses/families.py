@@ -1,8 +1,9 @@
 """Which regions are so closely related that the strict protocol holds them out together."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
+from itertools import dropwhile
 
 from hwsweep.analyses.platforms import Platforms
 from hwsweep.errors import HwsweepError, suggestion
@@ -11,6 +12,7 @@ from hwsweep.project.study import Study
 from hwsweep.regions.catalog import OWN_SUITE, built_in_suites, family
 from hwsweep.study.suite import SUITE
 
+_WORD = r"[^\W_]+"
 # Leading words that name no application. A region may be named after its file.
 _GENERIC = {
     *("void", "omp", "openmp", "kernel", "region", "loop", "app", "prog", "program"),
@@ -21,24 +23,36 @@ _GENERIC = {
 def region_families(study: Study, platform: str) -> dict[str, str]:
     """Each region's family: the one that `models.families` gives it, or else that of its name."""
     given = study.config.models.families
-    return {
-        region: _configured_family(given, region) or family_by_name(region)
-        for region in find_platform(study, platform).regions
-    }
+    by_name = families_by_name(find_platform(study, platform).regions)
+    return {region: _configured_family(given, region) or own for region, own in by_name.items()}
 
 
-def family_by_name(region: str) -> str:
-    """A built-in region's kin, or the application that the name starts with.
+def families_by_name(regions: Iterable[str]) -> dict[str, str]:
+    """In doubt it joins regions. That costs a fold, whereas parting relatives flatters."""
+    found = {region: _family_by_name(region) for region in regions}
+    # With lulesh/eos go LULESH/io, lulesh::hourglass and the whole run, lulesh.
+    folders = {name[:-2].lower(): name for name in sorted(found.values()) if name.endswith("/*")}
+    for region, name in found.items():
+        if name.endswith("/*"):
+            found[region] = folders[name[:-2].lower()]
+        elif "/" not in region:
+            starts = (region[: word.end()].lower() for word in re.finditer(_WORD, region))
+            found[region] = next((folders[each] for each in starts if each in folders), name)
+    return found
 
-    In doubt it joins regions. That costs a fold, whereas parting relatives flatters the score."""
+
+def _family_by_name(region: str) -> str:
+    """A built-in region's kin, or the application that the name starts with."""
     folder, slash, _ = region.lstrip("./").partition("/")
     if slash:
-        return family(region) if is_of_our_suites(region) else f"{folder}/*"
-    if (kin := family(region.lower())) != region.lower():
+        kernel = "/".join(region.split("/")[:2])
+        return family(kernel) if is_of_our_suites(region) else f"{folder}/*"
+    kernel = re.sub(r"[\W_]\d+$", "", region.lower())
+    if (kin := family(kernel)) != kernel:
         return kin
-    words = re.findall(r"[^\W_]+", region.lower())
-    named = [word for word in words if word not in _GENERIC]
-    if not named or named[0].isdigit():
+    words = (word for word in re.findall(_WORD, region.lower()) if word not in _GENERIC)
+    # SPEC's names start with a number.
+    if not (named := list(dropwhile(str.isdigit, words))):
         return region
     # The digits of clomp1 number a region, and those of app1 or sw4_rhs belong to the application.
     numbered = re.fullmatch(r"(\D{3,})\d+", named[0]) if len(named) == 1 else None
@@ -61,9 +75,10 @@ def is_of_our_suites(region: str) -> bool:
 
 
 def is_each_alone(families: Mapping[str, str]) -> bool:
-    """Whether several regions of other people's naming all have a family to themselves."""
+    """Whether several regions of other people's naming all have a family to themselves, and
+    not because every name states its application."""
     theirs = [name for region, name in families.items() if not is_of_our_suites(region)]
-    return len(set(theirs)) == len(theirs) > 1
+    return len(set(theirs)) == len(theirs) > 1 and not all("/" in each for each in families)
 
 
 def _fits(region: str, pattern: str) -> bool:

@@ -6,6 +6,7 @@ still share a tuning model.
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 
 import pandas as pd
 
@@ -19,19 +20,36 @@ from hwsweep.store.schema import PARAM
 @dataclass(frozen=True)
 class SharedSettings:
     regions: list[str]
-    # As the files name them.
-    parameters: list[str]
+    # What any of them swept, as the files name it. One region's models then have the parameters
+    # of all, even if it left some alone.
+    swept: pd.DataFrame
+
+    @cached_property
+    def varied(self) -> list[str]:
+        return [str(name) for name, values in self._ours.items() if values.nunique() > 1]
 
     def in_our_terms(self, table: pd.DataFrame) -> pd.DataFrame:
         """With our names for the thread count, the schedule and the chunk."""
+        table = table.rename(columns=self._names)
+        if SCHEDULE not in table or CHUNK in table or CHUNK not in self._ours:
+            return table
+        written = self.swept.rename(columns=self._names)[SCHEDULE]
+        parts = self._ours[[SCHEDULE, CHUNK]].set_index(written.to_numpy())
+        parts = parts[~parts.index.duplicated()].reindex(table[SCHEDULE])
+        return table.assign(**parts.set_index(table.index))
+
+    @cached_property
+    def _ours(self) -> pd.DataFrame:
+        return with_chunk_apart(self.swept.rename(columns=self._names))
+
+    @cached_property
+    def _names(self) -> dict[str, str]:
+        theirs = list(self.swept.columns)
         # OMP_NUM_THREADS comes before a column of cores.
-        counts = sorted(
-            filter(may_count_threads, self.parameters), key=lambda n: not openmp_name(n)
-        )
-        given = {openmp_name(name): name for name in reversed(self.parameters)}
+        counts = sorted(filter(may_count_threads, theirs), key=lambda n: not openmp_name(n))
+        given = {openmp_name(name): name for name in reversed(theirs)}
         given |= {THREADS: counts[0]} if counts else {}
-        names = {given[n]: n for n in (THREADS, SCHEDULE, CHUNK) if n in given and n not in table}
-        return with_chunk_apart(table.rename(columns=names))
+        return {given[n]: n for n in (THREADS, SCHEDULE, CHUNK) if n in given and n not in theirs}
 
 
 def shared_settings(configurations: pd.DataFrame) -> SharedSettings | Unavailable:
@@ -57,4 +75,5 @@ def shared_settings(configurations: pd.DataFrame) -> SharedSettings | Unavailabl
             reason=f"Only {regions[0]} sweeps {names}. A model for unseen regions needs two or "
             "more regions with the same parameters."
         )
-    return SharedSettings(regions, list(parameters))
+    swept = configurations.loc[configurations["region"].isin(regions), list(parameters)]
+    return SharedSettings(regions, swept.drop_duplicates())

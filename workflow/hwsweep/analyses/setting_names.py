@@ -4,7 +4,9 @@ import re
 
 from hwsweep.store.schema import PARAM
 
-_THREAD_COUNT = r"(omp)?(n|num|no|number)?(of)?(threads?|thr|cores|cpus)(count|num|number|used)?|nt"
+_THREAD_COUNT = (
+    r"(omp)?(n|num|no|number)?(of)?(threads?|thr|cores|cpus|workers)(count|num|number|used)?|nt"
+)
 _TEAM = r"^(g?omp|kmp)|affinity|bind|place|mapping|pinning|schedul|chunk|policy|numa|socket"
 
 

@@ -162,7 +162,7 @@ class TuningData:
         if self._other_settings:
             table = self._other_settings.in_our_terms(pd.concat(tables, ignore_index=True))
             table, programs = with_costs(table, objective), set[str]()
-            shards, parameters = _labelled(table, labels), _varied(table)
+            shards, parameters = _labelled(table, labels), self._other_settings.varied
         else:
             table = pd.concat(map(self._in_our_terms, tables), ignore_index=True)
             programs, parameters = program_regions(table), PARAMETERS

@@ -55,18 +55,17 @@ def random_search(recording: Recording, seed: int) -> Tries:
 
 
 def history_means(space: SearchSpace, history: pd.DataFrame) -> pd.DataFrame:
-    """For each candidate, how many sweeps lack its time, and its mean log regret in the rest."""
+    """For each candidate, in how many sweeps it failed, and its mean log regret where it ran."""
     known = history.assign(row=space.rows(history)).query("row >= 0")
-    times = known.groupby(["row", "platform"])["time_s"].median().unstack()
-    times = times.reindex(range(len(space)))
-    return pd.DataFrame(
-        {"lacking": times.isna().sum(axis=1), "regret": np.log(times / times.min()).mean(axis=1)}
-    )
+    times = known.groupby(["row", "platform"])["time_s"].median()
+    regrets = np.log(times / times.groupby("platform").transform("min"))
+    means = {"failures": times.isna().groupby("row").sum(), "regret": regrets.groupby("row").mean()}
+    return pd.DataFrame(means).reindex(range(len(space)))
 
 
 def plain_order(means: pd.DataFrame, shuffled: Indices) -> Indices:
-    """Those that worked most widely come first. Ties stay as they are `shuffled`."""
-    return np.asarray(means.loc[shuffled].sort_values(["lacking", "regret"]).index)
+    """Those that failed least come first, and unknown ones last. Ties stay `shuffled`."""
+    return np.asarray(means.loc[shuffled].sort_values(["failures", "regret"]).index)
 
 
 def sorted_search(recording: Recording, history: pd.DataFrame) -> Search:

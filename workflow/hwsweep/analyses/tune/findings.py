@@ -11,6 +11,10 @@ from hwsweep.report.wording import counted
 from hwsweep.study.objectives import objective_named
 
 _EACH_ALONE = "Each region was held out alone, which flatters if some are of one application."
+_NO_THREADS = (
+    "No thread count is known to vary. If one was taken for a counter, its runs were pooled: "
+    "name its column with columns: {threads: NAME}."
+)
 
 
 def findings(results: PlatformResults) -> Iterator[Finding]:
@@ -35,18 +39,20 @@ def findings(results: PlatformResults) -> Iterator[Finding]:
             f"{fixed.mean:.2f}×."
         )
         if tuned.no_model:
-            sentence = _without_counters(regions, regret, found)
+            sentence = _without_counters(regions, regret, found, tuned.all_cores.get("threads"))
         basis = f"A geometric mean over {counted(len(found.shards), 'sweep')}."
         overlap = not (ours.interval and fixed.interval) or ours.interval[1] >= fixed.interval[0]
         doubts = holding((wins and overlap, "Their intervals overlap, so that may be chance."))
-        doubts += holding((tuned.each_alone, _EACH_ALONE))
+        doubts += holding(
+            (tuned.each_alone, _EACH_ALONE), ("threads" not in tuned.best_fixed, _NO_THREADS)
+        )
         doubts += [*([] if tuned.no_model else counter_doubts(results)), *time_doubts(results)]
         yield Finding(sentence, basis, list(dict.fromkeys(doubts)))
 
 
-def _without_counters(regions: str, regret: str, found: Judgement) -> str:
+def _without_counters(regions: str, regret: str, found: Judgement, threads: str | None) -> str:
     count, after = list(found.tries[FIXED_ORDER].items())[-1]
     sentence = f"On {regions}, fixed settings {regret}, and the best of {count} tries {after:.2f}×."
     if untuned := found.regret.get(ALL_CORES):
-        sentence += f" On all cores the figure is {untuned.mean:.2f}×."
+        sentence += f" Untuned, on {threads} threads, the figure is {untuned.mean:.2f}×."
     return sentence

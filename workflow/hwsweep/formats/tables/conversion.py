@@ -265,7 +265,7 @@ def _refuse_gaps(column: Column, result: dict[str, pa.ChunkedArray]) -> None:
             pc.and_(values.is_null(), pc.is_in(region, having)),
             lambda _: (
                 f"the parameter '{column.name}' is empty here, but not in the region's other "
-                f"rows. Fill it in, remove the row if it is a total, "
+                "rows. Fill it in (with `unset`, if it was), remove the row if it is a total, "
                 f"or give {column.flag('ignore')}."
             ),
         )
