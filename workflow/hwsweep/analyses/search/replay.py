@@ -57,10 +57,15 @@ def random_search(recording: Recording, seed: int) -> Tries:
 def history_means(space: SearchSpace, history: pd.DataFrame) -> pd.DataFrame:
     """For each candidate, in how many sweeps it failed, and its mean log regret where it ran."""
     known = history.assign(row=space.rows(history)).query("row >= 0")
-    times = known.groupby(["row", "platform"])["time_s"].median()
-    regrets = np.log(times / times.groupby("platform").transform("min"))
-    means = {"failures": times.isna().groupby("row").sum(), "regret": regrets.groupby("row").mean()}
-    return pd.DataFrame(means).reindex(range(len(space)))
+    cells = known.groupby(["row", "platform"])["time_s"]
+    times, counts = (
+        each.unstack().reindex(range(len(space))) for each in (cells.median(), cells.size())
+    )
+    # What a broad sweep lacks may not run there. A small sample's gaps say nothing.
+    tried = counts.notna()
+    failed = times.isna() & (tried | (tried.mean() > 0.5))
+    regret = np.log(times / times.min()).mean(axis=1)
+    return pd.DataFrame({"failures": failed.sum(axis=1).where(regret.notna()), "regret": regret})
 
 
 def plain_order(means: pd.DataFrame, shuffled: Indices) -> Indices:
