@@ -383,3 +383,12 @@ def test_versions_stay_apart_and_a_matrix_products_dimensions_are_its_size(read)
     rows = read("kernel,M,N,K,compiler,seed,x\na,1,2,3,9.1,7,1\na,1,2,3,9.10,8,1\n")
     assert rows["param.compiler"].tolist() == ["9.1", "9.10"] and set(rows["size"]) == {"1x2x3"}
     assert list(rows.filter(like="counter.")) == ["counter.x"]
+
+
+@pytest.mark.slow
+def test_a_large_table_s_regions_come_in_one_order(tmp_path):
+    """The models' samples follow that order, so another would change the scores."""
+    path = tmp_path / "large.csv"
+    path.write_text("region,time_s\n" + "".join(f"r{n},1.5\n" * 30_000 for n in range(20)))
+    found = [import_files([path], ReadOptions(), tmp_path / "rows.parquet") for _ in range(12)]
+    assert len({tuple(file.regions) for (file,) in found}) == 1

@@ -84,7 +84,8 @@ def _renumbered(cells: pd.DataFrame, configuration: pd.Series) -> dict[str, np.n
 
 
 def _counters_by_group(table: pa.Table, counters: list[str]) -> dict[str, list[str]]:
-    counts = table.group_by("group").aggregate([(COUNTER + name, "count") for name in counters])
+    groups = table.group_by("group", use_threads=False)  # In the same order on every run.
+    counts = groups.aggregate([(COUNTER + name, "count") for name in counters])
     return {
         row["group"]: [name for name in counters if row[f"{COUNTER}{name}_count"]]
         for row in counts.to_pylist()

@@ -108,7 +108,9 @@ class _Parameters:
         sizes: Counter[tuple[str, str]] = Counter()
         names = [name for name in rows.column_names if name.startswith(PARAM)]
         counts: list[tuple[object, str]] = [([], "count_all"), *((name, "count") for name in names)]
-        for region in rows.group_by(["platform", "region"]).aggregate(counts).to_pylist():
+        # With threads the regions would come in any order, and the models' samples follow it.
+        regions = rows.group_by(["platform", "region"], use_threads=False)
+        for region in regions.aggregate(counts).to_pylist():
             given = {name for name in names if region[f"{name}_count"]}
             key = (region["platform"], region["region"])
             before, where = self._seen.setdefault(key, (given, source.name))
