@@ -19,8 +19,9 @@ from testbed.openmp_imports import import_table
     ("one", "relative", "stranger"),
     [
         ("lulesh/hourglass", "lulesh/eos/loop 2", "lulesh2/hourglass"),
-        ("lulesh/eos", "lulesh", "lulesh2"),
-        ("my_app/eos", "My_App::io", "my_other::io"),
+        ("lulesh/eos", "lulesh", "amg"),
+        ("lulesh/eos", "omp_lulesh_b", "omp_amg_b"),
+        ("my_app/eos", "My_App::io", "other::io"),
         ("LULESH/eos", "lulesh/io", "amg/io"),
         ("350.md_loop1", "350.md_loop2", "351.bwaves_loop1"),
         ("polybench/lu/init", "polybench/lu/main", "polybench/atax/main"),
@@ -39,6 +40,11 @@ from testbed.openmp_imports import import_table
 def test_names_show_relatives(one, relative, stranger):
     found = families_by_name([one, relative, stranger])
     assert found[one] == found[relative] != found[stranger]
+
+
+def test_a_region_that_joins_an_application_brings_its_kin():
+    found = families_by_name(["gemm/tiled", "gemm", "2mm", "atax"])
+    assert found["gemm/tiled"] == found["gemm"] == found["2mm"] != found["atax"]
 
 
 @pytest.mark.parametrize("stem", ["user/a", "custom/a", "region_", "loop", "r", ""])

@@ -71,10 +71,12 @@ def test_regions_with_counters_share_a_model_and_one_job(study):
 def test_a_region_that_kept_one_schedule_has_the_others_parameters(study):
     rows = programs(("a/1", "b/1", "c/1"), threads="nthr")
     rows = rows[(rows["program"] != "a/1") | (rows["OMP_SCHEDULE"] == "static")]
+    rows = pd.DataFrame({"workers": [1, 2]}).merge(rows, "cross")
     import_table(study, rows.assign(PAPI_L2_DCM=100.0 + rows.index))
     data = TuningData(study.open(), "made-up", any_settings=True)
     own, shared = data.openmp(["a/1"]).settings, data.training().settings
     assert list(own) == list(shared) and {"threads", "schedule", "chunk"} < set(own)
+    assert set(shared["threads"]) == {"4", "8"}
     assert (set(own["chunk"]), set(shared["chunk"])) == ({"0"}, {"0", "8", "64"})
 
 

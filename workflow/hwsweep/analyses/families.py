@@ -30,14 +30,15 @@ def region_families(study: Study, platform: str) -> dict[str, str]:
 def families_by_name(regions: Iterable[str]) -> dict[str, str]:
     """In doubt it joins regions. That costs a fold, whereas parting relatives flatters."""
     found = {region: _family_by_name(region) for region in regions}
-    # With lulesh/eos go LULESH/io, lulesh::hourglass and the whole run, lulesh.
-    folders = {name[:-2].lower(): name for name in sorted(found.values()) if name.endswith("/*")}
-    for region, name in found.items():
-        if name.endswith("/*"):
-            found[region] = folders[name[:-2].lower()]
-        elif "/" not in region:
-            starts = (region[: word.end()].lower() for word in re.finditer(_WORD, region))
-            found[region] = next((folders[each] for each in starts if each in folders), name)
+    # With lulesh/eos go LULESH/io, lulesh::hourglass and the whole run, lulesh, and all their kin.
+    folders = {name[:-2].lower(): region for region, name in found.items() if name.endswith("/*")}
+    for region, name in list(found.items()):
+        starts = [name.rstrip("/*").lower()]
+        if "/" not in region:
+            starts += [region[: word.end()].lower() for word in re.finditer(_WORD, region)]
+        for other in filter(None, map(folders.get, starts)):
+            if (old := found[region]) != (new := found[other]):
+                found = {each: new if kin == old else kin for each, kin in found.items()}
     return found
 
 

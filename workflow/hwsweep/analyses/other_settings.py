@@ -45,8 +45,11 @@ class SharedSettings:
     @cached_property
     def _names(self) -> dict[str, str]:
         theirs = list(self.swept.columns)
-        # OMP_NUM_THREADS comes before a column of cores.
-        counts = sorted(filter(may_count_threads, theirs), key=lambda n: not openmp_name(n))
+        # OMP_NUM_THREADS comes before nthr, and that before a column of cores or workers.
+        counts = sorted(
+            filter(may_count_threads, theirs),
+            key=lambda n: (not openmp_name(n), "thr" not in n.lower(), self.swept[n].nunique() < 2),
+        )
         given = {openmp_name(name): name for name in reversed(theirs)}
         given |= {THREADS: counts[0]} if counts else {}
         return {given[n]: n for n in (THREADS, SCHEDULE, CHUNK) if n in given and n not in theirs}

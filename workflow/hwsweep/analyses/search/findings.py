@@ -39,8 +39,8 @@ def findings(results: PlatformResults) -> Iterator[Finding]:
         tries = _mean_tries(helped)
         plain = tries.get("sorted_by_history")
         yield finding(
-            f"With history, the Tuner needs {tries['tuner_with_history']} tries in place of "
-            f"{tries['tuner']}."
+            f"With history, the Tuner needs {tries['tuner_with_history']} in place of "
+            f"{tries['tuner']} tries."
             + (f" A plain sort by that history needs {plain}." if plain else ""),
             helped,
         )

@@ -8,7 +8,10 @@ from hwsweep.study.durations import seconds_per
 from hwsweep.study.objectives import ENERGY
 
 # Parameters that are numbers by their nature.
-COUNTS = r"(n|num|omp|ompnum|mpi)?(threads|ranks|procs|processes|tasks|cores|nodes|gpus)"
+COUNTS = (
+    r"(n|num|omp|ompnum|mpi)?(threads|ranks|procs|processes|tasks|cores|nodes|gpus)"
+    r"|(omp)?(n|num|no|number)(of)?(thr|threads?|cores)"
+)
 _RANK = r"(mpi)?rank"
 _NUMBER = r"(id|no|number|index)?"
 _ROLES = {
@@ -18,8 +21,7 @@ _ROLES = {
     r"|arch|architecture",
     "size": r"(input|problem|data|dataset|matrix|vector|array)?size(vector|bytes|\d+|[xyz])?"
     r"|n[xyz]?|m|k|dataset|input",
-    "param": rf"{COUNTS}|(n|num)?(cpus|workers)|nt"
-    r"|(omp)?(n|num|no|number)(of)?(thr|threads?)|(threads|cores?|cpu)count"
+    "param": rf"{COUNTS}|(n|num)?(cpus|workers)|(threads|cores?|cpu)count"
     r"|threadcount|np|compopt|compiler(flags|options)?|c?flags|opt(level)?|optimi[sz]ation(level)?"
     r"|(omp)?(affinity|procbind|places|schedule)|binding|chunk(size)?|unroll(factor)?|variant"
     r"|iterations|steps|precision|(block|grid|tile|workgroup|local)(size|dim)?[xyz]?|threadsperblock",
