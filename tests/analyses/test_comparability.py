@@ -41,9 +41,12 @@ def edited(study):
 
 def test_another_version_is_no_history(edited, monkeypatch):
     histories = []
-    monkeypatch.setattr(
-        methods, "replayed", lambda _, others, __: histories.append(others) or (SKIPPED, [])
-    )
+
+    def replayed(sweeps, others, _):
+        histories.append(others.of(sweeps[0]))
+        return SKIPPED, []
+
+    monkeypatch.setattr(methods, "replayed", replayed)
     for region in ("stream/copy", "stream/sum"):
         edited.analyse("search", "own", region)
     assert list(map(len, histories)) == [1, 0]

@@ -67,7 +67,7 @@ class TestAFinishedStudy:
         assert {name.partition(".")[0] for name in card["features"]} == {"counter", "param"}
         assert card["protocols"]["strict"]["held_out"] == ["L1", "L2"]
         for protocol in card["protocols"].values():
-            assert len(protocol["scores"]) == 6
+            assert len(protocol["scores"]) == 7 and "plain vote" in protocol["scores"]
             assert protocol["scores"]["ensemble"]["accuracy"] > 0.7
         model = hwsweep.load_model(finished.results / "models/local/identify")
         known = pd.read_parquet(finished.results / "summaries/local/stream/copy/signatures.parquet")
