@@ -5,14 +5,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import yaml
 
-from benchmarks.common import report
+from benchmarks.common import recorded_example, report
 from hwsweep.dataset.description import write_dataset as write_description
 from hwsweep.store.schema import COUNTER, CYCLES
 from testbed.capabilities import REAL_DATA
 from testbed.datasets import described_dataset
-from testbed.studies import CHECKOUT, StudyFolder
+from testbed.studies import StudyFolder
 
 COUNTERS = [f"SYNTHETIC_{number}" for number in range(49)]
 
@@ -22,9 +21,7 @@ def climbed(study: StudyFolder, platform: str) -> list[dict[str, float]]:
 
 
 def rodinia(scratch: Path) -> None:
-    config = yaml.safe_load((CHECKOUT / "examples/rodinia-gpus/config/config.yaml").read_text())
-    study = StudyFolder(scratch / "rodinia").set(platforms={}, **config)
-    (study.root / "data").symlink_to(REAL_DATA / "rodinia-gpus")
+    study = recorded_example(scratch / "rodinia", "rodinia-gpus")
     for platform in study.build_imports():
         for row in climbed(study, platform):
             if row["median_error"]:

@@ -5,15 +5,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import yaml
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import f1_score
 from sklearn.model_selection import GroupKFold
 
-from benchmarks.common import report
+from benchmarks.common import recorded_example, report
 from hwsweep import Ensemble, MinimalCounterSet
 from testbed.capabilities import REAL_DATA
-from testbed.studies import CHECKOUT, StudyFolder
 
 KEYS = ["region", "ranks", "rank"]
 F1, MOST_COUNTERS, SECONDS = 0.98, 5, 30
@@ -48,12 +46,10 @@ def by_hand(rates: pd.DataFrame, n_counters: int | None) -> None:
 
 
 def through_the_pipeline(scratch: Path) -> None:
-    config = yaml.safe_load((CHECKOUT / "examples/nyx-haswell/config/config.yaml").read_text())
-    study = StudyFolder(scratch).set(platforms={}, **config)
-    (study.root / "data").symlink_to(REAL_DATA / "nyx-haswell")
+    study = recorded_example(scratch, "nyx-haswell")
     (platform,) = study.build_imports()
     for n_counters, title in ((5, "cleaned, 5 counters"), (None, "cleaned, one group preferred")):
-        study.set(models=config["models"] | {"n_counters": n_counters})
+        study.set(models=study.config["models"] | {"n_counters": n_counters})
         strict = study.analyse("minimal", platform)["strict"]
         sizes = [len(fold["counters"]) for fold in strict["folds"]]
         report(f"{title}: ensemble's F1", strict["ensemble"]["f1"], at_least=F1)

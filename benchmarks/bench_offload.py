@@ -4,12 +4,10 @@ import shutil
 import subprocess
 from pathlib import Path
 
-import yaml
-
-from benchmarks.common import report
+from benchmarks.common import recorded_example, report
 from hwsweep.files import read_json
 from testbed.capabilities import REAL_DATA
-from testbed.studies import BIN, CHECKOUT, StudyFolder
+from testbed.studies import BIN, CHECKOUT
 
 
 def main(scratch: Path) -> None:
@@ -21,9 +19,7 @@ def main(scratch: Path) -> None:
 
 
 def recorded(scratch: Path) -> None:
-    config = yaml.safe_load((CHECKOUT / "examples/rajaperf/config/config.yaml").read_text())
-    study = StudyFolder(scratch / "rajaperf").set(platforms={}, **config)
-    (study.root / "data").symlink_to(REAL_DATA / "rajaperf")
+    study = recorded_example(scratch / "rajaperf", "rajaperf")
     study.build_imports()
     for pair in study.analyse("offload", "lassen")["pairs"]:
         cpu, (model, *others) = pair["platform"], pair["scores"]

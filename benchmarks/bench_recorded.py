@@ -3,24 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-import yaml
-
-from benchmarks.common import report
+from benchmarks.common import recorded_example, report
 from hwsweep.learn.voting import ENSEMBLE, MAJORITY, MEMBERS, PLAIN_VOTE
 from testbed.capabilities import REAL_DATA
-from testbed.studies import CHECKOUT, StudyFolder
 
 SETS = ("nyx-haswell", "polybench-papi", "ktt", "rodinia-gpus")
 # Of macro-F1, behind the best member.
 TOLERANCE = 0.01
-
-
-def _example(scratch: Path, name: str) -> StudyFolder:
-    config = yaml.safe_load((CHECKOUT / f"examples/{name}/config/config.yaml").read_text())
-    config.setdefault("models", {})["cross_validation"] = False
-    study = StudyFolder(scratch / name).set(platforms={}, **config)
-    (study.root / "data").symlink_to(REAL_DATA / name)
-    return study
 
 
 def _show(title: str, result: dict[str, Any]) -> None:
@@ -35,7 +24,7 @@ def main(scratch: Path) -> None:
         print("  Skipped: HWSWEEP_TEST_DATA names no folder.")
         return
     for name in SETS:
-        study = _example(scratch, name)
+        study = recorded_example(scratch / name, name, cross_validation=False)
         platforms = study.build_imports()
         for platform in platforms:
             # A platform with one kernel, or without counters, has nothing to identify.

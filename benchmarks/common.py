@@ -11,6 +11,7 @@ import yaml
 from hwsweep.measure.topology import read_topology
 from hwsweep.store.part import open_part
 from hwsweep.sweeps.probe import probe_platform
+from testbed.capabilities import REAL_DATA
 from testbed.studies import CHECKOUT, StudyFolder
 
 PAPER = yaml.safe_load((CHECKOUT / "workflow/hwsweep/study/presets/paper.yaml").read_text())
@@ -36,6 +37,15 @@ def reference_study(root: Path, **keys: object) -> StudyFolder:
     """The reference study's settings, repetitions and rounds, on this machine's cores."""
     defaults = {"repetitions": 100, "rounds": 5, "threads": "few", "openmp": REFERENCE_SETTINGS}
     return StudyFolder(root).set(**defaults | keys)
+
+
+def recorded_example(root: Path, name: str, **models: object) -> StudyFolder:
+    """An example's study, on the recorded set of that name."""
+    config = yaml.safe_load((CHECKOUT / f"examples/{name}/config/config.yaml").read_text())
+    config["models"] = config.get("models", {}) | models
+    study = StudyFolder(root).set(platforms={}, **config)
+    (study.root / "data").symlink_to(REAL_DATA / name)
+    return study
 
 
 def collect_job(study: StudyFolder) -> tuple[float, float, float]:

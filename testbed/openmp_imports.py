@@ -1,7 +1,5 @@
 """SYNTHETIC tables in the shape of other people's OpenMP sweeps. Their times come from formulas."""
 
-import itertools
-
 import numpy as np
 import pandas as pd
 
@@ -12,14 +10,6 @@ PLACEMENTS = [
         (threads, nodes, mapping)
         for threads, nodes in ((4, 2), (8, 2), (16, 2), (8, 4), (16, 4), (32, 4))
         for mapping in ("contiguous", "scatter")
-    ),
-]
-SCHEDULES = [
-    "static",
-    *(
-        f"{kind},{n}"
-        for kind in ("static", "dynamic", "guided")
-        for n in (1, 4, 8, 32, 64, 128, 256)
     ),
 ]
 
@@ -58,32 +48,6 @@ def _placed_time(behaviour, size, threads, nodes, mapping):
     crowding = 1 + 0.04 * threads / nodes * (1 if mapping == "scatter" else 1.5)
     parallel = 1 / threads + memory * crowding / nodes + sharing * crossing
     return size * parallel + barriers * threads
-
-
-def environment_sweeps(programs=6, threads=(4, 8, 14, 28, 42, 56, 70, 84, 98, 112), seed=0):
-    """Whole programs at 3 sizes on 56 cores, under 1,320 settings and without counters."""
-    generator, rows = np.random.default_rng(seed), []
-    for program in range(programs):
-        uneven, memory, barriers = np.exp(generator.normal((-2, -4.5, -8.5), 1))
-        grid = itertools.product(
-            (1, 4, 16), threads, ("close", "spread"), ("threads", "cores", "sockets"), SCHEDULES
-        )
-        for size, count, binding, places, schedule in grid:
-            kind, _, chunk = schedule.partition(",")
-            packed = binding == "close" and places == "threads"
-            cores = min(56, count * (0.6 if packed else 1))
-            sockets = 2 if binding == "spread" or count > 28 else 1
-            waiting = uneven * (int(chunk or 512) / 512) ** 0.5 * (0.5 if kind == "dynamic" else 1)
-            dealing = 0.3 / int(chunk) if kind == "dynamic" else 0
-            time_s = size * ((1 + waiting + dealing) / cores + memory / sockets) + barriers * count
-            rows.append(
-                {
-                    **{"program": f"program{program}", "size": size, "OMP_NUM_THREADS": count},
-                    **{"OMP_PROC_BIND": binding, "OMP_PLACES": places, "OMP_SCHEDULE": schedule},
-                    "time_s": time_s * generator.lognormal(0, 0.02),
-                }
-            )
-    return pd.DataFrame(rows)
 
 
 def import_table(study, rows, **entry):
