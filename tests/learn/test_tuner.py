@@ -112,7 +112,7 @@ class TestSearching:
         sweep = LARGE.assign(platform="a", time_s=valley())
         sweep = sweep.drop(sweep["time_s"].idxmin())
         helped = [tries(sweep.sample(200, random_state=n), seeds=1) for n in range(7)]
-        assert np.median(helped) < 0.75 * tries(seeds=7)
+        assert np.median(helped) < 0.4 * tries(seeds=7)
 
     def test_a_seed_fixes_the_sequence_also_across_a_pickle(self):
         state = random.getstate(), np.random.get_state()[1].copy()
