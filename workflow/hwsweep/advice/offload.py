@@ -84,8 +84,7 @@ def offload_files(
         return _advice(model, *files_for(model, paths, options), declared)
     if arrays:
         raise HwsweepError(f"--arrays does not apply here. {gains.no_verdict}")
-    advice = _kernel_advice(model, *files_for(model, paths, options))
-    return advice.model_copy(update={"no_verdict": gains.no_verdict})
+    return _kernel_advice(model, *files_for(model, paths, options))
 
 
 def offload_program(
@@ -168,6 +167,7 @@ def _ranked(model: Model[Pair], regions: list[Offloaded], notes: list[str]) -> O
         counters=model.trained.counters,
         answer=model.trained.answer,
         held_out=model.trained.answers_score,
+        no_verdict=card.of_import.no_verdict if card.of_import else None,
         regions=sorted(regions, key=_worth, reverse=True),
         notes=notes,
     )

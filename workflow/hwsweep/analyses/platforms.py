@@ -5,14 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 from hwsweep.dataset.description import Dataset
-from hwsweep.formats.index import read_index
-from hwsweep.project.imports import (
-    INDEX,
-    ImportedPlatform,
-    all_platforms,
-    find_platform,
-    imported_region_folder,
-)
+from hwsweep.project.imports import all_platforms, find_platform, imported_region_folder
 from hwsweep.project.platforms import StudyPlatform
 from hwsweep.project.study import Study
 from hwsweep.regions.catalog import is_validation
@@ -44,14 +37,6 @@ class Platforms:
         left_out = self[platform].application_regions()
         has_nothing_else = left_out and left_out.issuperset(self[platform].regions)
         return self[platform].may_have_counters and not has_nothing_else
-
-    def imported_parameters(self, platform: str) -> set[str]:
-        """Of the files that hold it, if it is imported."""
-        if not isinstance(found := self[platform], ImportedPlatform):
-            return set()
-        files = [file for folder in found.folders for file in read_index(folder / INDEX)]
-        own = [file for file in files if any(name == found.name for name, _, _ in file.regions)]
-        return {name for file in own for name in file.parameters}
 
     def peers(self, platform: str, regions: int = 2) -> list[str]:
         """The other platforms that have so many of its regions."""

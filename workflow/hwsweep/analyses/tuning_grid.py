@@ -11,7 +11,8 @@ from hwsweep.dataset.calls import in_all_calls
 from hwsweep.dataset.costs import positive_costs, round_values
 from hwsweep.dataset.near_best import NEAR_BEST
 from hwsweep.dataset.significance import tied_with
-from hwsweep.learn.sweeps import LOG_INSTRUCTIONS, Flags, Floats, Sweeps, log_instructions
+from hwsweep.dataset.statistics import Flags
+from hwsweep.learn.sweeps import LOG_INSTRUCTIONS, Floats, Sweeps, log_instructions
 from hwsweep.store.schema import PARAM
 from hwsweep.study.objectives import Objective
 

@@ -11,9 +11,10 @@ from scipy.sparse import csr_array
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.preprocessing import normalize
 
+from hwsweep.dataset.statistics import Flags
 from hwsweep.learn.covering import covering_order
 from hwsweep.learn.scaling import CounterScaler
-from hwsweep.learn.sweeps import LOG_INSTRUCTIONS, Flags, Floats, Indices, Sweeps, log_instructions
+from hwsweep.learn.sweeps import LOG_INSTRUCTIONS, Floats, Indices, Sweeps, log_instructions
 from hwsweep.learn.ties import without_chance_winners
 from hwsweep.learn.trust import Trust, earned_trust
 

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from hwsweep.dataset.statistics import Flags
+
 Indices = NDArray[np.intp]
 Floats = NDArray[np.float64]
-Flags = NDArray[np.bool_]
 Split = tuple[Indices, Indices]
 LOG_INSTRUCTIONS = "log_instructions"
 # A setting without a time counts as so many times as bad as the worst that has one.

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from hwsweep.learn.sweeps import Flags, Floats, Indices, Sweeps
+from hwsweep.dataset.statistics import Flags
+from hwsweep.learn.sweeps import Floats, Indices, Sweeps
 
 
 def without_chance_winners(sweeps: Sweeps) -> Floats:

@@ -124,7 +124,9 @@ class ImportedPlatform(StudyPlatform):
     largest_region_rows: int = 0
     # The regions whose executions give parameters.
     tunable: set[str] = field(default_factory=set)
-    # Those whose repetitions are rounds.
+    # Of the files that hold it.
+    parameters: set[str] = field(default_factory=set)
+    # The regions whose repetitions are rounds.
     of_separate_runs: set[str] = field(default_factory=set)
     # Of the regions whose entries give one.
     objectives: dict[str, str] = field(default_factory=dict)
@@ -196,6 +198,7 @@ def imported_platforms(study: Study) -> dict[str, ImportedPlatform]:
                 seen[key] = entry
                 platform.regions[region].append(piece)
                 platform.tunable |= {region} if file.parameters else set()
+                platform.parameters.update(file.parameters)
                 platform.has_counter_columns |= file.may_have_counters
                 platform.of_separate_runs |= {region} if entry.separate_runs else set()
                 platform.largest_region_rows = max(platform.largest_region_rows, rows)

@@ -6,6 +6,7 @@ from hwsweep.analyses.families import check_families
 from hwsweep.analyses.platforms import Platforms
 from hwsweep.analyses.setting_names import concerns_threads
 from hwsweep.deferred import Deferred
+from hwsweep.project.imports import ImportedPlatform
 
 
 def _has_openmp_sweeps(platforms: Platforms, platform: str) -> bool:
@@ -13,7 +14,7 @@ def _has_openmp_sweeps(platforms: Platforms, platform: str) -> bool:
     if platforms.has_counter_models(platform):
         return bool(found.swept_regions()) and found.may_sweep_openmp
     # Times alone show which settings to try first.
-    names = platforms.imported_parameters(platform)
+    names = found.parameters if isinstance(found, ImportedPlatform) else ()
     return any(map(concerns_threads, names)) and len(found.swept_regions()) > 1
 
 

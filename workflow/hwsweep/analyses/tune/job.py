@@ -54,11 +54,12 @@ def _train(data: TuningData, sweeps: Sweeps, no_model: Unavailable | None) -> tu
     known = {} if no_model else {region: load_model(folder) for region, folder in folders.items()}
     identified_by = [name for name in sweeps.features if name != LOG_INSTRUCTIONS]
 
-    def both(training: Sweeps) -> dict[str, Advisor]:
+    def both(training: Sweeps, fitted: RegretModel | None = None) -> dict[str, Advisor]:
         if no_model:
             return {}
         classifiers = ByResemblance(training, known, make, identified_by)
-        return {ByResemblance.NAME: classifiers, RegretModel.NAME: RegretModel(training, seed)}
+        regret_model = fitted or RegretModel(training, seed)
+        return {ByResemblance.NAME: classifiers, RegretModel.NAME: regret_model}
 
     def forest_alone(training: Sweeps) -> dict[str, Advisor]:
         return {RegretModel.NAME: RegretModel(training, seed, alone=True)}
@@ -77,7 +78,7 @@ def _train(data: TuningData, sweeps: Sweeps, no_model: Unavailable | None) -> tu
     validation = (
         unseen
         if isinstance(unseen, Unavailable)
-        else judged([Trial.of(sweeps, both(sweeps), unseen)], seed)
+        else judged([Trial.of(sweeps, both(sweeps, model), unseen)], seed)
     )
     families = dict(zip(sweeps.shards["region"], sweeps.shards["family"], strict=True))
     return Tuned(

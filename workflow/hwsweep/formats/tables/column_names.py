@@ -21,8 +21,8 @@ _ROLES = {
     r"|arch|architecture",
     "size": r"(input|problem|data|dataset|matrix|vector|array)?size(vector|bytes|\d+|[xyz])?"
     r"|n[xyz]?|m|k|dataset|input",
-    "param": rf"{COUNTS}|(n|num)?(cpus|workers)|(threads|cores?|cpu)count"
-    r"|threadcount|np|compopt|compiler(flags|options)?|c?flags|opt(level)?|optimi[sz]ation(level)?"
+    "param": rf"{COUNTS}|(n|num)?(cpus|workers)|(threads?|cores?|cpu)count"
+    r"|np|compopt|compiler(flags|options)?|c?flags|opt(level)?|optimi[sz]ation(level)?"
     r"|(omp)?(affinity|procbind|places|schedule)|binding|chunk(size)?|unroll(factor)?|variant"
     r"|iterations|steps|precision|(block|grid|tile|workgroup|local)(size|dim)?[xyz]?|threadsperblock",
     "group": r"(counter|event)?group(id|name)?|(counter|event)set",
