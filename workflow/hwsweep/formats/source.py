@@ -28,6 +28,8 @@ class InputFile:
     # Set where other files have the same name, so that their regions stay apart.
     folder: str = ""
     names_its_regions: bool = True
+    # A folder for copies of it, which is removed after the import.
+    scratch: Path | None = None
 
     @property
     def stem(self) -> str:

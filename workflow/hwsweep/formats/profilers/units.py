@@ -22,7 +22,7 @@ def in_base_units(
     source: InputFile, name: str, value: float | None, unit: str, kilo: int = 1000
 ) -> tuple[str, float | None]:
     """A counter's name and value. An unknown unit goes into the name, so that scales never mix."""
-    factor = _factor(unit, kilo)
+    factor = base_factor(unit, kilo)
     if factor is None:
         name, factor = f"{name} [{unit}]", Fraction(1)
         source.note(f"the unit '{unit}' is unknown, so '{name}' stays as it was printed")
@@ -53,10 +53,10 @@ def _seconds(unit: str) -> Fraction | None:
 
 
 @lru_cache(maxsize=256)
-def _factor(unit: str, kilo: int) -> Fraction | None:
+def base_factor(unit: str, kilo: int = 1000) -> Fraction | None:
     above, slash, below = (part.strip() for part in unit.partition("/"))
     if slash:
-        top, bottom = _factor(above, kilo), None if "/" in below else _factor(below, kilo)
+        top, bottom = base_factor(above, kilo), None if "/" in below else base_factor(below, kilo)
         return top / bottom if top and bottom else None
     if match := _SCALED.fullmatch(above):
         return Fraction(1024 if match["binary"] else kilo) ** _POWERS[match["prefix"].lower()]
