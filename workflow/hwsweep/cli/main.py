@@ -148,7 +148,7 @@ def _add_reading_options(added: argparse.ArgumentParser, *names: str) -> None:
         action="append",
         default=[],
         help="take a table's column as platform, region, size, param, threads, group, repetition, "
-        "time, energy, metric, counter or ignore; repeatable",
+        "time, calls, unit, energy, metric, counter or ignore; repeatable",
     )
 
 

@@ -8,7 +8,6 @@ from dataclasses import replace
 from os.path import commonpath
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from types import ModuleType
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -19,19 +18,14 @@ from hwsweep.formats.archives.unpacking import unpack
 from hwsweep.formats.completion import Completer, Tally
 from hwsweep.formats.export.bundle import measurements_among
 from hwsweep.formats.index import Imported
-from hwsweep.formats.profilers import caliper, likwid, ncu, nvprof, papi_hl, perf
+from hwsweep.formats.recognition import format_of
 from hwsweep.formats.source import InputFile
-from hwsweep.formats.tables import table
-from hwsweep.formats.tuners import kernel_tuner, ktt, ktt_csv, t4
 from hwsweep.formats.writing import joined_schema, write_csv, write_parquet
 from hwsweep.store.arrow_files import arrow_file
 from hwsweep.store.schema import COUNTER, PARAM
 from hwsweep.study.imports import ReadOptions
 
 log = logging.getLogger(__name__)
-
-# The first that recognises a file reads it. A plain table comes last, since most of these are one.
-FORMATS = (caliper, ktt, t4, kernel_tuner, papi_hl, ktt_csv, ncu, nvprof, likwid, perf, table)
 
 
 def read_files(
@@ -46,8 +40,9 @@ def read_files(
             raise HwsweepError(f"There is no file to import in {', '.join(map(str, paths))}.")
         _tell_namesakes_apart(sources)
         tally, parameters, imported = Tally(), _Parameters(), []
+        guessed: dict[str, str] = {}
         for at, source in enumerate(sources):
-            source.options = options
+            source.options, source.scratch, source.guessed = options, Path(scratch.name), guessed
             one = _import_one(source, tally, parameters, folder / f"file-{at}.parquet")
             imported.append(replace(one, sha256=file_sha256(source.path)) if fingerprints else one)
     return imported
@@ -87,16 +82,6 @@ def _tell_namesakes_apart(sources: list[InputFile]) -> None:
         source.folder = "/".join(own.relative_to(common).parts)
 
 
-def _format_of(source: InputFile) -> ModuleType:
-    if not source.head.strip():
-        raise source.error("the file is empty.")
-    for module in FORMATS:
-        if module.recognises(source):
-            return module
-    names = ", ".join(module.NAME for module in FORMATS)
-    raise source.error(f"its content is in none of the formats that hwsweep reads: {names}.")
-
-
 class _Parameters:
     """A region's executions can be compared only if they all give the same parameters."""
 
@@ -126,7 +111,7 @@ class _Parameters:
 
 
 def _import_one(source: InputFile, tally: Tally, parameters: _Parameters, piece: Path) -> Imported:
-    module, completer = _format_of(source), Completer(source, tally)
+    module, completer = format_of(source), Completer(source, tally)
     sizes: Counter[tuple[str, str]] = Counter()
 
     def tables() -> Iterator[pa.Table]:

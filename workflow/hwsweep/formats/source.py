@@ -30,6 +30,10 @@ class InputFile:
     names_its_regions: bool = True
     # A folder for copies of it, which is removed after the import.
     scratch: Path | None = None
+    # The roles that columns' values decided. All the files of an import share it.
+    guessed: dict[str, str] = field(default_factory=dict)
+    # A table that hwsweep wrote, which comes back exactly.
+    is_own: bool = False
 
     @property
     def stem(self) -> str:

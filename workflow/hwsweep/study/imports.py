@@ -10,6 +10,7 @@ from hwsweep.study.sections import Items, Section, Word, as_list
 
 Text = Annotated[str, Field(min_length=1)]
 Names = Annotated[tuple[str, ...], BeforeValidator(as_list)]
+CounterSource = Literal["papi", "simulated", "cupti", "perf", "likwid", "rocprof"]
 
 
 def _time_unit(name: str) -> str:
@@ -29,7 +30,12 @@ class Columns(Section):
     threads: Annotated[Names, Field(max_length=1)] = ()
     group: Names = ()
     repetition: Annotated[Names, Field(max_length=1)] = ()
-    time: Annotated[Names, Field(max_length=1)] = ()
+    # Several are a table's repetitions, one in each column.
+    time: Names = ()
+    # How many calls a row's time is the total of.
+    calls: Annotated[Names, Field(max_length=1)] = ()
+    # The unit of each row's time.
+    unit: Annotated[Names, Field(max_length=1)] = ()
     energy: Annotated[Names, Field(max_length=1)] = ()
     metric: Names = ()
     counter: Names = ()
@@ -41,10 +47,12 @@ class ReadOptions(Section):
     platform: Text | None = None
     region: Text | None = None
     size: Text | None = None
+    # For every execution. A file that gives several values of one is refused.
+    parameters: dict[Text, int | float | Text] = {}
     # These three settle what the files leave open.
     time_unit: Annotated[str, AfterValidator(_time_unit)] | None = None
     decimal: Word[Literal["point", "comma"]] | None = None
-    counter_source: Word[Literal["papi", "simulated", "cupti", "perf", "likwid"]] | None = None
+    counter_source: Word[CounterSource] | None = None
     columns: Columns = Columns()
 
 

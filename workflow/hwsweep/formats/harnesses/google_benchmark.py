@@ -1,0 +1,15 @@
+from collections.abc import Iterator
+
+import pyarrow as pa
+
+from hwsweep.formats.source import InputFile
+
+NAME = "Google Benchmark"
+
+
+def recognises(source: InputFile) -> bool:
+    return False
+
+
+def read(source: InputFile) -> Iterator[pa.Table]:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+from hwsweep.formats.source import InputFile
+
+
+def refuse_if_known(source: InputFile) -> None:
+    pass
