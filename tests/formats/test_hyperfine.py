@@ -76,8 +76,8 @@ def test_templates_are_recovered(templates, values):
 
 
 def test_commands_with_no_template_in_common_stay_apart():
-    ran = [("a 1", {"t": "1"}), ("a 2", {"t": "2"}), ("b 4", {"t": "4"}), ("c", {})]
-    assert templates_of(ran) == ["a {t}", "a {t}", "b {t}", "c"]
+    ran = [(f"a 1 {t}", {"t": t}) for t in "123"] + [("b 4", {"t": "4"}), ("c", {})]
+    assert templates_of(ran) == ["a 1 {t}"] * 3 + ["b {t}", "c"]
 
 
 def test_one_name_for_two_commands_is_two_regions_but_appended_calls_repeat(read):

@@ -7,6 +7,8 @@ from collections.abc import Mapping, Sequence
 # A command line, and the values that were put into it.
 Command = tuple[str, Mapping[str, str]]
 
+_CANDIDATES = 100
+
 
 def templates_of(commands: Sequence[Command]) -> list[str]:
     """Every command is run with each set of values, so the nth results of all sets share one."""
@@ -15,14 +17,15 @@ def templates_of(commands: Sequence[Command]) -> list[str]:
         key = frozenset(values.items())
         scans[frozenset(values), earlier[key]].append(at)
         earlier[key] += 1
-    templates = {}
+    templates: dict[int, str] = {}
     for (names, _), members in scans.items():
         scan = [commands[at] for at in members]
         varied = sorted(name for name in names if len({values[name] for _, values in scan}) > 1)
-        shared = _shared_template(scan, varied)
-        for at, (line, values) in zip(members, scan, strict=True):
-            unplaced = {k: v for k, v in values.items() if shared is None or k not in varied}
-            templates[at] = _with_placeholders(line if shared is None else shared, unplaced)
+        if (shared := _shared_template(scan, varied)) is None:
+            templates |= dict(zip(members, _one_by_one(scan), strict=True))
+        else:
+            fixed = {name: value for name, value in scan[0][1].items() if name not in varied}
+            templates |= dict.fromkeys(members, _with_placeholders(shared, fixed))
     return [templates[at] for at in range(len(commands))]
 
 
@@ -42,6 +45,20 @@ def _shared_template(scan: list[Command], names: list[str]) -> str | None:
                 seen.add(ends)
                 paths.append((template + piece, ends))
     return None
+
+
+def _one_by_one(scan: list[Command]) -> list[str]:
+    """For a file that was merged from several. Each line gets the commonest template that fits."""
+    own = [_with_placeholders(line, values) for line, values in scan]
+    likely = [template for template, _ in Counter(own).most_common(_CANDIDATES)]
+    return [
+        next((each for each in likely if _filled(each, values) == line), template)
+        for template, (line, values) in zip(own, scan, strict=True)
+    ]
+
+
+def _filled(template: str, values: Mapping[str, str]) -> str:
+    return re.sub(r"\{([^{}]*)\}", lambda found: values.get(found[1], found[0]), template)
 
 
 def _with_placeholders(line: str, values: Mapping[str, str]) -> str:

@@ -102,7 +102,7 @@ def _from_csv(printout: Printout) -> list[list[_Result]]:
         elif calls and any(cells[1:]):
             header.check(source, (line, cells), len(header.names))
             values = {
-                name.removeprefix("parameter_"): cell
+                re.sub(r"(?i)^parameter[_ ]", "", name): cell
                 for name, cell in zip(header.names, cells, strict=False)
                 if key_of(name).startswith("parameter") and (cell or name != "parameter")
             }
