@@ -1,6 +1,7 @@
 """What some tests need of the machine. Use as `@needs("papi")`."""
 
 import os
+import re
 import subprocess
 import sys
 from functools import cache
@@ -19,7 +20,14 @@ from testbed.cluster import DAEMONS, find_program
 needs = pytest.mark.needs
 
 # No installation provides these, so they may be skipped even in CI.
-CANNOT_BE_INSTALLED = {"counter hardware", "real data", "nvidia gpu", "ktt", "debian 12 gcc"}
+CANNOT_BE_INSTALLED = {
+    "counter hardware",
+    "perf events",
+    "real data",
+    "nvidia gpu",
+    "ktt",
+    "debian 12 gcc",
+}
 KTT_PYTHON = os.environ.get("HWSWEEP_TEST_KTT_PYTHON")
 # The folder with pyktt, unless that Python finds it by itself.
 KTT_PATH = os.environ.get("HWSWEEP_TEST_KTT_PATH")
@@ -73,7 +81,22 @@ def _debian_12_gcc():
     _require("Debian 12.2" in said and "x86_64" in said, "gcc is not Debian 12's for x86-64")
 
 
+def _google_benchmark():
+    _programs("g++")
+    asked = subprocess.getoutput("g++ -print-file-name=libbenchmark.so")
+    _require(Path(asked).is_absolute(), "libbenchmark-dev is not installed")
+
+
+def _perf_events():
+    said = subprocess.getoutput("perf stat -x, -e page-faults true")
+    _require(re.search(r"(?m)^\d+,,page-faults", said), "the kernel lets perf count nothing")
+
+
 _CHECKS = {
+    "hyperfine": lambda: _programs("hyperfine"),
+    "google benchmark": _google_benchmark,
+    "perf": lambda: _programs("perf"),
+    "perf events": _perf_events,
     "opencl": _opencl,
     "chromium": lambda: _programs("chromium"),
     "fortran": lambda: _programs("gfortran"),
