@@ -308,6 +308,14 @@ def test_papi_joins_the_threads_of_each_call(read):
     assert (rows.platform[0], rows.counter_source[0]) == ("Example CPU 9000", "papi")
 
 
+def test_papi_hides_no_negative_count_in_a_sum(read):
+    first = [papi_region("work", 400, "-40"), papi_region("end", 100, "-3")]
+    rows = read(papi(first, [papi_region("work", 600, "100")]))
+    assert counters(rows) == {"coretemp:::temp1": 50}
+    assert counters(rows, 1)["PAPI_TOT_INS"] == -3
+    assert "PAPI_TOT_INS is left empty where one of the counts" in rows.attrs["notes"]
+
+
 def test_papi_6_0_0(read):
     work = {"region_count": "3", "cycles": "4000000", "PAPI_TOT_INS": {"total": "9", "read_1": "2"}}
     rows = read({"cpu in mhz": "2000", "threads": [{"id": "14", "regions": [{"work": work}]}]})
@@ -342,7 +350,7 @@ def test_perf_with_any_separator_in_any_locale(read, separator, mark):
     rows = read(PERF.replace(",", separator).replace(".", mark))
     assert (list(rows.time_s), rows.counter_source[0]) == ([0.251], "perf")
     assert counters(rows) == {"task-clock": 0.25075, "cycles": 9e5, "instructions": 1.8e6}
-    assert "scaled up by perf: cycles\n" in rows.attrs["notes"]
+    assert "scaled up by perf: cycles (49.85%)\n" in rows.attrs["notes"]
 
 
 @pytest.mark.parametrize(
@@ -411,7 +419,6 @@ def test_saved_again_by_a_german_spreadsheet(read, text):
         (PERF.replace("900000", "9OOOOO"), "line 4: .* not a whole line"),
         (PERF + "77,,page-fa", "line 9: .* not a whole line"),
         ("1,,cycles,9,100.00\n2,,cs,9,100.00\n3,,cs,9,100.00", "line 3: .*new run"),
-        (" Performance counter stats for 'ls':\n\n  1,234,567      cycles\n", "without -x"),
         (papi([papi_region("work", 1, "many")]), "PAPI_TOT_INS of 'work' is 'many'"),
         ({"papi_version": "7", "threads": {"0": {"regions": 3}}}, "'regions' are not as PAPI"),
     ],

@@ -1,145 +1,102 @@
-"""The CSV of likwid-perfctr, with or without marker regions."""
+"""The text or CSV of likwid-perfctr and likwid-mpirun: an execution for each region and group."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 
 import pyarrow as pa
 
 from hwsweep.formats.delimited import Row
 from hwsweep.formats.numbers import Numbers
-from hwsweep.formats.profilers.printout import Header, Printout, key_of, without_padding
+from hwsweep.formats.profilers import likwid_csv, likwid_text
+from hwsweep.formats.profilers.likwid_groups import Group
+from hwsweep.formats.profilers.printout import key_of
+from hwsweep.formats.profilers.sums import can_be_added
 from hwsweep.formats.records import Execution, table_of
 from hwsweep.formats.source import InputFile
 
-NAME = "LIKWID CSV"
+NAME = "LIKWID"
 
-_TITLE = re.compile(
-    r"TABLE,(?:Region (?P<region>.*),)?Group (?P<group>\d+) (?P<kind>Raw|Metric)(?P<stat> STAT)?"
-    r",[^,]*,(?P<length>\d{1,9})",
-    re.IGNORECASE,
-)
 _RUNTIMES = ("runtime(rdtsc)[s]", "rdtscruntime[s]")
+_CALLS = ("callcount", "regioncalls")
 # The metrics' runtime has four decimals, and so is the coarser one, unless it is below this.
 _PRINTED_IN_FULL_S = 5e-5
-
-
-@dataclass
-class _Group:
-    """What was printed for one group of events in one region."""
-
-    line: int
-    title: re.Match[str]
-    cpu: str | None
-    raw: list[Row] = field(default_factory=list)
-    derived: list[Row] = field(default_factory=list)
+_HOST_RANK_CPU = re.compile(r"(.+:\d+):\d+")
+_UNREADABLE = {
+    re.compile(r"^(# )?GID\W(Metrics|Event)Count\W|^# CORES: \d+(\||$)", re.MULTILINE): (
+        "this is a timeline of likwid-perfctr -t, which hwsweep does not read. "
+        "Measure again without -t, and with -m for the parts of a run."
+    ),
+    re.compile(r"^Group,\d+,*\nEvent,Counter,[^,\n]+:\d+:\d+", re.MULTILINE): (
+        "this is the CSV of likwid-mpirun before 4.3, which hwsweep does not read. "
+        "Measure again without -O."
+    ),
+}
 
 
 def recognises(source: InputFile) -> bool:
-    return bool(_printout(source))
+    return bool(
+        likwid_csv.printout_of(source) or likwid_text.recognises(source) or _refusal(source)
+    )
 
 
 def read(source: InputFile) -> Iterator[pa.Table]:
-    printout = _printout(source)
-    assert printout
-    groups = _groups(printout)
-    texts = (cell for group in groups for _, cells in group.raw + group.derived for cell in cells)
-    numbers = printout.numbers(texts)
-    if any(not group.title["region"] and group.title["group"] != "1" for group in groups):
-        source.note("the groups took turns, so each row covers only its share of the run")
-    yield table_of([_execution(source, numbers, group) for group in groups])
+    printout, is_text = likwid_csv.printout_of(source), likwid_text.recognises(source)
+    if printout and is_text:
+        raise source.error("it holds LIKWID's text and its CSV. Put each in a file of its own.")
+    if not printout and not is_text:
+        raise source.error(str(_refusal(source)))
+    groups = likwid_csv.groups_in(printout) if printout else likwid_text.groups_in(source)
+    rows = (row for group in groups for row in group.info + group.events + group.metrics)
+    texts = (cell for _, cells in rows for cell in cells)
+    numbers = printout.numbers(texts) if printout else Numbers(source, texts, "point")
+    executions = [_execution(source, numbers, group) for group in groups]
+    _note_what_the_rows_are(source, groups, executions)
+    yield table_of(executions)
 
 
-def _printout(source: InputFile) -> Printout | None:
-    return Printout.find(source, r"^\W*table\W", lambda cells: bool(_title(cells)))
+def _refusal(source: InputFile) -> str | None:
+    return next((cause for sign, cause in _UNREADABLE.items() if sign.search(source.head)), None)
 
 
-def _title(cells: list[str]) -> re.Match[str] | None:
-    titled = cells[0].upper() == "TABLE"
-    return _TITLE.fullmatch(",".join(without_padding(cells))) if titled else None
-
-
-def _groups(printout: Printout) -> list[_Group]:
-    groups: list[_Group] = []
-    cpu = None
-    rows: list[Row] = []
-    for line, cells in printout.rows():
-        if title := _title(cells):
-            # The STAT tables only repeat the others.
-            rows = []
-            if not title["stat"] and title["kind"].lower() == "raw":
-                groups.append(_Group(line, title, cpu, rows))
-            elif not title["stat"] and groups and _subject(title) == _subject(groups[-1].title):
-                groups[-1].derived = rows
-        elif cells[0] == "TABLE" and groups:
-            raise printout.source.error(
-                "the title is not like TABLE,Region NAME,Group 1 Raw,MEM,6. Correct it.", line
-            )
-        elif key_of(cells[0]) == "cpuname:":
-            cpu = ", ".join(without_padding(cells[1:])) or None
-        elif key_of(cells[0]) == "struct":
-            rows = []
-        elif key_of(cells[0]) == "regioninfo" and not (groups and rows is groups[-1].raw):
-            raise printout.source.error(
-                "no title such as TABLE,Region NAME,Group 1 Raw,MEM,6 stands above this region. "
-                "Restore it, or measure with LIKWID 4.1 or later.",
-                line,
-            )
-        else:
-            rows.append((line, without_padding(cells)))
-    return groups
-
-
-def _subject(title: re.Match[str]) -> tuple[str, ...]:
-    return title.group("region", "group")
-
-
-def _execution(source: InputFile, numbers: Numbers, group: _Group) -> Execution:
+def _execution(source: InputFile, numbers: Numbers, group: Group) -> Execution:
     times: list[float] = []
-    for line, cells in group.raw + group.derived:
-        label = key_of(cells[0])
-        if label in _RUNTIMES:
-            values = [numbers.parse(cell, line) for cell in cells[1:] if cell.upper() != "TSC"]
-            times += [max(filter(None, values))] if any(values) else []
-        elif label == "callcount" and set(cells[1:]) - {"0", "1"}:
-            source.note("a region that was entered several times gives one row, their total")
+    for line, cells in group.info + group.events + group.metrics:
+        if (label := key_of(cells[0])) in _RUNTIMES + _CALLS:
+            texts = [cell for cell in cells[1:] if cell.upper() not in ("TSC", "CTR")]
+            most = max(filter(None, (numbers.parse(text, line) for text in texts)), default=0)
+            if label in _RUNTIMES and most:
+                times.append(most)
+            elif label in _CALLS and most > 1:
+                source.note("a region that was entered several times gives one row, their total")
     if times and times[0] < _PRINTED_IN_FULL_S:
         times.reverse()
-    events = _events(source, group)
+    events = [row for row in group.events if key_of(row[1][0]) not in _RUNTIMES + _CALLS]
+    parameters = _parameters(source, group.columns)
     return Execution(
-        region=group.title["region"],
-        platform=group.cpu,
-        # After the event and its register, each measured thread has a column.
-        parameters={"threads": max((len(cells) for _, cells in events), default=3) - 2},
+        region=group.region,
+        platform=None if "gpus" in parameters else group.cpu,
+        parameters=parameters,
         time_s=times[0] if times else None,
         counters=_counters(source, numbers, events),
         counter_source="likwid",
     )
 
 
-def _events(source: InputFile, group: _Group) -> list[Row]:
-    labels = [key_of(cells[0]) for _, cells in group.raw]
-    start = labels.index("event") if "event" in labels else len(labels)
-    length = int(group.title["length"])
-    # The program's own output may follow.
-    rows, rest = group.raw[start + 1 :][:length], group.raw[start + 1 + length :]
-    if not rows or len(rows) < length:
-        raise source.error(
-            f"the table should have {length} rows of events, but has {len(rows)}. "
-            "Copy the file again, or correct the number.",
-            group.line,
-        )
-    header = Header(group.raw[start][1])
-    for line, cells in rest:
-        if len(cells) == len(header.names) and re.fullmatch(r"[A-Z]+\d\S*", cells[1]):
-            raise source.error(f"the table should end after {length} events. Correct that.", line)
-    for row in rows:
-        header.check(source, row, max(3, len(header.names)))
-    return [row for row in rows if key_of(row[1][0]) not in _RUNTIMES]
+def _parameters(source: InputFile, columns: list[str]) -> dict[str, int]:
+    if all(column.startswith("GPU ") for column in columns):
+        return {"gpus": len(columns)}
+    ranks = Counter(match[1] for column in columns if (match := _HOST_RANK_CPU.fullmatch(column)))
+    if not ranks:
+        return {"threads": len(columns)}
+    source.note("counters are summed over all ranks, and param.threads is those of one rank")
+    if len(set(ranks.values())) > 1:
+        source.note("the ranks have different numbers of threads; param.threads is the largest")
+    return {"ranks": len(ranks), "threads": max(ranks.values())}
 
 
 def _counters(source: InputFile, numbers: Numbers, events: list[Row]) -> dict[str, float | None]:
-    boxes: dict[str, dict[str, float]] = {}
+    boxes: dict[str, dict[str, list[float]]] = {}
     for line, (event, counter, *cells) in events:
         register, colon, settings = counter.partition(":")
         counted = boxes.setdefault(event + colon + settings, {})
@@ -148,8 +105,30 @@ def _counters(source: InputFile, numbers: Numbers, events: list[Row]) -> dict[st
         if len(known) == len(values):
             # Each memory channel or cache slice counts its share; two counters of a core, the same.
             box = re.match(r".*\d(?=C\d|FIX)|", register)
-            combine = max if register.startswith(("TMP", "VTG")) else sum
-            counted.setdefault(box[0] if box else "", combine(known))
+            is_reading = register.startswith(("TMP", "VTG"))
+            counted.setdefault(box[0] if box else "", [max(known)] if is_reading else known)
         elif any(known):
             source.note(f"{event} is left empty where only some of the threads counted it")
-    return {name: sum(counted.values()) if counted else None for name, counted in boxes.items()}
+    counters: dict[str, float | None] = {}
+    for name, counted in boxes.items():
+        parts = [part for each in counted.values() for part in each]
+        is_sound = parts and can_be_added(source, name, parts)
+        counters[name] = sum(map(sum, counted.values())) if is_sound else None
+    return counters
+
+
+def _note_what_the_rows_are(
+    source: InputFile, groups: list[Group], executions: list[Execution]
+) -> None:
+    if any(not group.region and group.number != 1 for group in groups):
+        source.note("the groups took turns, so each row covers only its share of the run")
+    if any(group.metrics for group in groups):
+        source.note("the metrics that LIKWID derives from the events and the time are left out")
+    if any(execution.time_s is None for execution in executions):
+        source.note("a group whose tables give no runtime has no time_s")
+    runs = [(each.region, *each.parameters.items(), *each.counters) for each in executions]
+    if len(set(runs)) < len(runs):
+        source.note(
+            "runs that LIKWID prints alike are repetitions; "
+            "if the command or its input differed, give each a file of its own"
+        )

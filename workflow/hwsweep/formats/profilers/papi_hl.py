@@ -11,6 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from hwsweep.formats.numbers import is_missing
+from hwsweep.formats.profilers.sums import can_be_added
 from hwsweep.formats.records import Execution, table_of
 from hwsweep.formats.source import InputFile
 
@@ -78,7 +79,10 @@ def _execution(
     counters: dict[str, float | None] = {}
     for name in dict.fromkeys(name for each in threads for name in each if name not in _NOT_EVENTS):
         values = known(name)
-        counters[name] = (sum if _adds_up(document, name) else fmean)(values) if values else None
+        if not _adds_up(document, name):
+            counters[name] = fmean(values) if values else None
+        else:
+            counters[name] = sum(values) if values and can_be_added(source, name, values) else None
     time_s = None
     if nanoseconds := known("real_time_nsec"):
         time_s = max(nanoseconds) / 1e9
