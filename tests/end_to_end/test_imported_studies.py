@@ -16,7 +16,9 @@ from hwsweep.commands.reproduce import reproduce
 from hwsweep.dataset.counters import is_rate
 from hwsweep.errors import HwsweepError
 from hwsweep.formats.export.bundle import seal
-from hwsweep.project.imports import summary_folders
+from hwsweep.project.imports import imported_platforms, summary_folders
+from hwsweep.study.loading import load_config
+from hwsweep.summarising.summarise_imports import region_rows
 from testbed.capabilities import REAL_DATA, needs
 from testbed.imports import imported
 from testbed.studies import CHECKOUT, DYNAMIC, STATIC, Page, hwsweep, jobs_run, stamps
@@ -174,6 +176,56 @@ def test_files_of_one_name_stay_apart_and_entries_may_not_disagree(study):
         importing(study, first, first | {"files": "spmv"}).build_imports()
     with pytest.raises(HwsweepError, match="with different settings"):
         importing(study, first, first | {"time_unit": "ms"}).build_imports()
+
+
+def one_file_a_run(study, *names):
+    for path in (study.root / name for name in names):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("time_s,PAPI_TOT_CYC\n2,9\n")
+
+
+def threads_of(study, region):
+    platform = imported_platforms(study.open())["unknown"]
+    return region_rows(platform, region)["param.threads"].to_pylist()
+
+
+def test_equal_files_count_for_each_value_of_a_pattern_or_an_entry(study):
+    one_file_a_run(study, "t1/solve.csv", "t02/solve.csv", "serial.csv")
+    fixed = [{"files": "serial.csv", "region": "solve", "parameters": {"threads": n}} for n in "48"]
+    importing(study, "t{threads}/solve.csv", *fixed).build_imports()
+    assert threads_of(study, "solve") == [1, 2, 4, 8]
+
+
+@pytest.mark.slow
+def test_a_pattern_follows_its_files_and_is_exported(study, tmp_path):
+    one_file_a_run(study, "runs/solve_t1.csv", "runs/solve_t2.csv")
+    entry = {"files": "runs/{region}_t{threads}.csv", "parameters": {"tile": 8}}
+    importing(study, entry).run("dataset")
+    (study.root / "runs/solve_t2.csv").rename(study.root / "runs/solve_t4.csv")
+    assert "import" in jobs_run(study.run("dataset"))
+    assert threads_of(study, "solve") == [1, 4]
+    assert study.command("export").returncode == 0
+    assert imported(study.results / "export")["param.tile"].tolist() == [8, 8]
+
+
+def test_messages_about_patterns_are_in_the_config_s_terms(study):
+    one_file_a_run(study, "runs/k_t1.csv")
+    (study.root / "runs/k_t2.csv").write_text("time_s,PAPI_TOT_CYC\n1,9\n")
+    with pytest.raises(HwsweepError, match=r"pattern 'runs/k_t\{threads\}.csv'"):
+        importing(study, {"files": "runs", "region": "k"}).build_imports()
+    (path := study.root / "unquoted.yaml").write_text(
+        "imports:\n  - files: {region}_t{threads}.csv\n"
+    )
+    with pytest.raises(HwsweepError, match="needs quotes"):
+        load_config(path)
+
+
+def test_platforms_of_two_entries_that_differ_in_case_are_named(study, caplog):
+    one_file_a_run(study, "k.csv")
+    entries = ({"files": "k.csv", "platform": name} for name in ("east", "East"))
+    importing(study, *entries).build_imports()
+    (file,) = imported_platforms(study.open())["East"].files
+    assert "'east' and 'East'" in file.notes[-1] and "'east' and 'East'" in caplog.text
 
 
 def test_old_and_new_nvidia_counters_share_names_and_scales(study):

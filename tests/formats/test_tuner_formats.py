@@ -61,7 +61,7 @@ def ktt(*results, unit="Microseconds"):
     [("Nanoseconds", 4e-9), ("Microseconds", 4e-6), ("Milliseconds", 4e-3), ("Seconds", 4)],
 )
 def test_ktt_gives_the_kernels_time_in_the_files_unit(read, unit, seconds):
-    rows = read(ktt(ktt_result(8, launch(4, reads=640)), unit=unit), time_unit="min")
+    rows = read(ktt(ktt_result(8, launch(4, reads=640)), unit=unit))
     row = rows.iloc[0]
     assert (row.platform, row.region, row["param.TILE"]) == ("Card 1", "blur", 8)
     assert row.time_s == pytest.approx(seconds)

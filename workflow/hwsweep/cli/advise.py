@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import shutil
 import sys
 from functools import partial
 from pathlib import Path
@@ -56,6 +57,9 @@ def add_options(added: argparse.ArgumentParser) -> None:
 def _are_files(words: list[str]) -> bool:
     """By content, since a file from a Windows disk counts as executable."""
     if not (first := Path(words[0])).is_file():
+        if not first.exists() and any(each in words[0] for each in "{*?"):
+            # A pattern, unless it is a command in quotes with its arguments.
+            return not shutil.which(words[0].split()[0])
         return first.is_dir() and all(Path(word).exists() for word in words)
     with first.open("rb") as file:
         return not file.read(4).startswith((b"\x7fELF", b"#!"))
@@ -83,6 +87,10 @@ def advise(arguments: argparse.Namespace) -> int:
     for name in ("verify", "apply", "once"):
         if arguments.offload is not None and getattr(arguments, name):
             raise HwsweepError(f"--{name} is for OpenMP settings, and does not go with --offload.")
+    for name in ("region", "size", "param", "column", "time_unit", "decimal"):
+        if getattr(arguments, name) and not _are_files(words):
+            option = f"--{name.replace('_', '-')}"
+            raise HwsweepError(f"{option} is for files, and {words[0]} is no file to import.")
     if rank := own_rank():
         if arguments.verify:
             raise HwsweepError(
@@ -127,7 +135,9 @@ def _files(arguments: argparse.Namespace) -> tuple[list[Path], "ReadOptions"]:
     from hwsweep.commands.import_files import read_options
 
     keys = ("region", "size", "time_unit", "decimal", "counter_source")
-    options = read_options({key: getattr(arguments, key) for key in keys}, arguments.column)
+    options = read_options(
+        {key: getattr(arguments, key) for key in keys}, arguments.column, arguments.param
+    )
     return list(map(Path, arguments.words)), options
 
 

@@ -104,7 +104,9 @@ def _import(arguments: argparse.Namespace) -> None:
     from hwsweep.commands.import_files import import_to, read_options
 
     keys = ("platform", "region", "size", "time_unit", "decimal", "counter_source")
-    options = read_options({key: getattr(arguments, key) for key in keys}, arguments.column)
+    options = read_options(
+        {key: getattr(arguments, key) for key in keys}, arguments.column, arguments.param
+    )
     rows = import_to(arguments.files, options, arguments.output)
     print(f"Wrote {rows:,} execution(s) to {arguments.output}.")
 
@@ -139,6 +141,13 @@ def _part_size(text: str) -> int:
 def _add_reading_options(added: argparse.ArgumentParser, *names: str) -> None:
     for name in names:
         added.add_argument(f"--{name}", metavar="NAME", help=f"the {name} of every execution")
+    added.add_argument(
+        "--param",
+        metavar="NAME=VALUE",
+        action="append",
+        default=[],
+        help="a parameter of every execution, such as threads=4; repeatable",
+    )
     added.add_argument("--time-unit", metavar="UNIT", help="s, ms, us or ns, where none is stated")
     added.add_argument("--decimal", metavar="MARK", help="point or comma, where that is unclear")
     added.add_argument("--counter-source", metavar="TOOL", help="the tool that counted a table")
@@ -147,8 +156,9 @@ def _add_reading_options(added: argparse.ArgumentParser, *names: str) -> None:
         metavar="ROLE=NAME",
         action="append",
         default=[],
-        help="take a table's column as platform, region, size, param, threads, group, repetition, "
-        "time, calls, unit, energy, metric, counter or ignore; repeatable",
+        help="take a column, or a tool's counter, metric or parameter, as platform, region, size, "
+        "param, threads, group, repetition, time, calls, unit, energy, metric, counter or ignore; "
+        "repeatable",
     )
 
 
@@ -231,7 +241,13 @@ def _parser() -> argparse.ArgumentParser:
 
     in_study(command("stop", _stop, "end the study's run and cancel its SLURM jobs"))
     read = command("import", _import, "turn other tools' files into executions")
-    read.add_argument("files", metavar="FILE", nargs="+", type=Path, help="or archive, or folder")
+    read.add_argument(
+        "files",
+        metavar="FILE",
+        nargs="+",
+        type=Path,
+        help="or archive, or folder, or a pattern such as 'runs/{region}_t{threads}.txt'",
+    )
     read.add_argument(
         "-o", "--output", metavar="OUT", type=Path, required=True, help="a .parquet or .csv file"
     )

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from hwsweep.errors import HwsweepError, suggestion
 from hwsweep.formats.archives.unpacking import named_files
 from hwsweep.formats.export import bundle
+from hwsweep.formats.name_patterns import files_named
 from hwsweep.formats.reading import import_files
 from hwsweep.store.arrow_files import arrow_file
 from hwsweep.study.imports import Columns, ReadOptions
@@ -21,7 +22,9 @@ _COLUMNS = {"platform", "region", "size", "group", "repetition", "status", "coun
 _LONGEST_HEADER = 1 << 20
 
 
-def read_options(flags: dict[str, str | None], columns: Sequence[str]) -> ReadOptions:
+def read_options(
+    flags: dict[str, str | None], columns: Sequence[str], parameters: Sequence[str]
+) -> ReadOptions:
     roles = defaultdict(list)
     for each in columns:
         role, equals, name = each.partition("=")
@@ -32,10 +35,32 @@ def read_options(flags: dict[str, str | None], columns: Sequence[str]) -> ReadOp
                 f"--column {each}: unknown role. {suggestion(role, Columns.model_fields)}"
             )
         roles[role].append(name)
+    for role in ("threads", "repetition", "calls", "unit", "energy"):
+        if len(roles.get(role, ())) > 1:
+            raise HwsweepError(f"--column {role}= is given twice, and takes one name. Keep one.")
     try:
-        return ReadOptions.model_validate(flags | {"columns": roles})
+        return ReadOptions.model_validate(
+            flags | {"columns": roles, "parameters": _values(parameters)}
+        )
     except ValidationError as error:
         raise HwsweepError(explain(error.errors()[0])) from None
+
+
+def _values(parameters: Sequence[str]) -> dict[str, str]:
+    values: dict[str, str] = {}
+    for each in parameters:
+        name, _, value = map(str.strip, each.partition("="))
+        if not (name and value):
+            raise HwsweepError(
+                f"--param {each}: write NAME=VALUE, such as threads=4. To take a column as a "
+                "parameter, give --column param=NAME."
+            )
+        if values.setdefault(name, value) != value:
+            raise HwsweepError(
+                f"--param {name} is given two values. To give each file its own, name the files "
+                f"by a pattern such as 'run_{{{name}}}.txt'."
+            )
+    return values
 
 
 def import_to(paths: Sequence[Path], options: ReadOptions, output: Path) -> int:
@@ -43,7 +68,8 @@ def import_to(paths: Sequence[Path], options: ReadOptions, output: Path) -> int:
     if output.suffix.lower() not in (".parquet", ".csv"):
         raise HwsweepError(f"-o {output}: the name should end in .parquet or .csv.")
     if os.path.lexists(output):
-        inputs = (file for path in paths if path.exists() for file in named_files(path))
+        named = (each for path in paths for each in files_named(path))
+        inputs = (file for path in named if path.exists() for file in named_files(path))
         if output.exists() and any(map(output.samefile, inputs)):
             raise HwsweepError(f"-o {output} would overwrite what is to be read. Choose another.")
         if not _is_replaceable(output):

@@ -8,8 +8,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from hwsweep.files import digest
-from hwsweep.formats.metrics import with_named_roles
 from hwsweep.formats.source import InputFile
+from hwsweep.formats.twins import Twins
 from hwsweep.store.schema import COUNTER, PARAM, in_contract_order
 from hwsweep.study.grid import TIME_ONLY
 
@@ -27,7 +27,7 @@ class Tally:
 
     def number(self, keys: pa.Table) -> NDArray[np.int64]:
         """Counts the rows, and returns how many like each came before it."""
-        hashes = _row_hashes(keys)
+        hashes = row_hashes(keys)
         order = np.argsort(hashes, kind="stable")
         cells, starts, counts = np.unique(hashes[order], return_index=True, return_counts=True)
         at = np.searchsorted(self._cells, cells)
@@ -44,27 +44,19 @@ class Tally:
 class Completer:
     """For the tables of one source, in order."""
 
-    def __init__(self, source: InputFile, tally: Tally) -> None:
-        self._source, self._tally = source, tally
+    def __init__(self, source: InputFile, tally: Tally, twins: Twins) -> None:
+        self._source, self._tally, self._twins = source, tally, twins
+        self._own_tally = Tally()
         self._groups: dict[frozenset[str], str] = {}
 
     def complete(self, table: pa.Table) -> pa.Table:
-        table = with_named_roles(self._source, table)
         columns = {name: table[name] for name in table.column_names}
         rows = len(table)
 
         def given(name: str) -> pa.Array:
             return columns.get(name, pa.nulls(rows, pa.string()))
 
-        unnamed = f"{self._source.folder}/{self._source.stem}".lstrip("/")
-        for name, default in (("platform", UNKNOWN), ("region", unnamed), ("size", "")):
-            if (chosen := getattr(self._source.options, name)) is not None:
-                columns[name] = pa.repeat(chosen, rows)
-            elif given(name).null_count:
-                columns[name] = given(name).fill_null(default)
-                self._source.names_its_regions &= name != "region"
-                if default:
-                    self._source.note(f"no {name} is named, so it is '{default}'; --{name} sets it")
+        self._name(columns, rows)
         columns["status"] = given("status").fill_null("ok")
         times = columns.get("time_s", pa.nulls(rows, pa.float64()))
         columns["time_s"] = pc.if_else(pc.equal(columns["status"], "ok"), times, None)
@@ -89,9 +81,47 @@ class Completer:
             if given("group").null_count == rows:
                 # The same, but a long name is hashed once.
                 keys["group"] = groups
-        if "repetition" not in columns:
+        if (number := self._repetition_in_name(keys)) is not None:
+            columns["repetition"] = pa.repeat(number, rows)
+        elif "repetition" not in columns:
             columns["repetition"] = pa.array(self._tally.number(pa.table(keys)))
         return pa.table({name: columns[name] for name in in_contract_order(columns)})
+
+    def _name(self, columns: dict[str, pa.ChunkedArray], rows: int) -> None:
+        source = self._source
+        for name, default in (
+            ("platform", UNKNOWN),
+            ("region", source.default_region),
+            ("size", ""),
+        ):
+            if (chosen := getattr(source.options, name)) is not None:
+                columns[name] = pa.repeat(chosen, rows)
+                continue
+            if (given := columns.get(name, pa.nulls(rows, pa.string()))).null_count:
+                given = given.fill_null(default)
+                source.names_its_regions &= name != "region"
+                if default:
+                    source.note(f"no {name} is named, so it is '{default}'; --{name} sets it")
+            columns[name] = self._twins.merged(source, name, given)
+        for name in columns:
+            if name.startswith(PARAM):
+                columns[name] = self._twins.merged(source, name, columns[name])
+
+    def _repetition_in_name(self, keys: dict[str, pa.ChunkedArray]) -> int | None:
+        """One number serves only a file that has each configuration once."""
+        number = self._source.captured.get("repetition")
+        if number is None:
+            return None
+        if (
+            isinstance(number, int)
+            and number >= 0
+            and not self._own_tally.number(pa.table(keys)).any()
+        ):
+            return number
+        self._source.note(
+            "{repetition} does not number its executions, which are several or have no whole number"
+        )
+        return None
 
     def _groups_of(self, table: pa.Table, counters: list[str]) -> pa.DictionaryArray:
         """By the counters that a row has. A row with gaps joins a group that has all of its own."""
@@ -132,7 +162,7 @@ def _distinct_rows(
     return number, np.flatnonzero(np.diff(np.maximum.accumulate(number), prepend=-1))
 
 
-def _row_hashes(table: pa.Table) -> NDArray[np.int64]:
+def row_hashes(table: pa.Table) -> NDArray[np.int64]:
     """A null adds nothing, and 1, 1.0 and "1" are alike, so that files' tables can be compared."""
     hashes = np.zeros(len(table), np.int64)
     for name, column in zip(table.column_names, table.columns, strict=True):

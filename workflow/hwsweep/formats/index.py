@@ -24,6 +24,8 @@ class Imported:
     sha256: str | None = None
     # An index in an earlier export does not say.
     may_have_counters: bool = True
+    # A digest of the values that a pattern took from its name.
+    captured: str | None = None
 
     @property
     def rows(self) -> int:

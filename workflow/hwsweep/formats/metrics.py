@@ -1,13 +1,9 @@
-"""Which of a file's measurements are metrics, and energy's units."""
+"""Energy's names and units."""
 
 import re
 
 import pyarrow as pa
 import pyarrow.compute as pc
-
-from hwsweep.formats.source import InputFile
-from hwsweep.store.schema import COUNTER, METRIC, PARAM
-from hwsweep.study.objectives import ENERGY
 
 _WITH_UNIT = re.compile(
     r"(?P<rest>.*?)(?:^|[\W_]+|(?<=[a-z])(?-i:(?=[JW])))"
@@ -47,23 +43,3 @@ def in_joules(values: pa.ChunkedArray, joules: float) -> pa.ChunkedArray:
     per_joule = round(1 / joules)
     is_fraction = abs(per_joule * joules - 1) < 1e-9
     return pc.divide(values, per_joule) if is_fraction else pc.multiply(values, joules)
-
-
-def with_named_roles(source: InputFile, table: pa.Table) -> pa.Table:
-    """Counters that the user names as metrics, and the parameter named as the threads.
-
-    A table's columns have their roles already. Profilers and tuners give energy in joules.
-    """
-    named, columns = source.options.columns, dict(zip(table.column_names, table, strict=True))
-    renamed = {COUNTER + name: METRIC + name for name in named.metric}
-    renamed |= {PARAM + name: PARAM + "threads" for name in named.threads}
-    for name in named.energy:
-        if (old := COUNTER + name) in columns:
-            columns[old] = in_joules(columns[old], joules_per(name) or 1)
-            renamed[old] = METRIC + ENERGY
-    for old, new in renamed.items():
-        if old in columns and old != new:
-            if new in columns:
-                raise source.error(f"it has {new} already, beside {old}. Ignore one of them.")
-            columns[new] = columns.pop(old)
-    return pa.table(columns)

@@ -1,31 +1,36 @@
 """From the files that a user names to one table of executions."""
 
-import filecmp
 import logging
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from os.path import commonpath
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from types import ModuleType
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from hwsweep.errors import HwsweepError
-from hwsweep.files import TEMPORARY_PREFIX, atomic_path, file_sha256, writing_to
-from hwsweep.formats.archives.unpacking import unpack
+from hwsweep.files import TEMPORARY_PREFIX, atomic_path, digest, file_sha256, writing_to
 from hwsweep.formats.completion import Completer, Tally
-from hwsweep.formats.export.bundle import measurements_among
+from hwsweep.formats.finding import find_files
+from hwsweep.formats.given import Given
 from hwsweep.formats.index import Imported
-from hwsweep.formats.recognition import format_of
+from hwsweep.formats.named_roles import with_named_roles
+from hwsweep.formats.option_use import File, OptionUse, narrow_columns
+from hwsweep.formats.pooling import Pooling
+from hwsweep.formats.recognition import TOOLS, format_of
 from hwsweep.formats.source import InputFile
+from hwsweep.formats.twins import Twins
 from hwsweep.formats.writing import joined_schema, write_csv, write_parquet
 from hwsweep.store.arrow_files import arrow_file
 from hwsweep.store.schema import COUNTER, PARAM
-from hwsweep.study.imports import ReadOptions
+from hwsweep.study.imports import LABELS, ReadOptions
 
 log = logging.getLogger(__name__)
+
+# A larger file is read a second time, and not kept in memory, while the others are surveyed.
+_KEPT_BYTES = 1 << 20
 
 
 def read_files(
@@ -35,16 +40,14 @@ def read_files(
     with writing_to(folder):
         scratch = TemporaryDirectory(prefix=TEMPORARY_PREFIX, dir=folder)
     with scratch:
-        sources = _distinct(measurements_among(unpack(paths, Path(scratch.name))))
-        if not sources:
-            raise HwsweepError(f"There is no file to import in {', '.join(map(str, paths))}.")
-        _tell_namesakes_apart(sources)
-        tally, parameters, imported = Tally(), _Parameters(), []
+        sources = find_files(paths, options, Path(scratch.name))
         guessed: dict[str, str] = {}
-        for at, source in enumerate(sources):
-            source.options, source.scratch, source.guessed = options, Path(scratch.name), guessed
-            one = _import_one(source, tally, parameters, folder / f"file-{at}.parquet")
-            imported.append(replace(one, sha256=file_sha256(source.path)) if fingerprints else one)
+        for source in sources:
+            source.scratch, source.guessed = Path(scratch.name), guessed
+        imported = _Import(options, [(each, format_of(each)) for each in sources]).write(folder)
+        if fingerprints:
+            pairs = zip(imported, sources, strict=True)
+            imported = [replace(one, sha256=file_sha256(source.path)) for one, source in pairs]
     return imported
 
 
@@ -58,28 +61,6 @@ def import_files(paths: Sequence[Path], options: ReadOptions, output: Path) -> l
         pieces = [Path(folder) / each.piece for each in imported]
         _join(pieces, path, as_csv=output.suffix.lower() == ".csv")
     return imported
-
-
-def _distinct(sources: list[InputFile]) -> list[InputFile]:
-    kept: dict[int, list[InputFile]] = {}
-    distinct = []
-    for source in sources:
-        alike = kept.setdefault(source.path.stat().st_size, [])
-        if twin := next((s for s in alike if filecmp.cmp(s.path, source.path, False)), None):
-            log.info("%s is the same as %s, and adds nothing.", source.name, twin.name)
-        else:
-            alike.append(source)
-            distinct.append(source)
-    return distinct
-
-
-def _tell_namesakes_apart(sources: list[InputFile]) -> None:
-    folders = defaultdict(list)
-    for source in sources:
-        folders[source.stem].append(Path(source.name).absolute().parent)
-    for source in sources:
-        own, common = Path(source.name).absolute().parent, commonpath(folders[source.stem])
-        source.folder = "/".join(own.relative_to(common).parts)
 
 
 class _Parameters:
@@ -110,35 +91,78 @@ class _Parameters:
         return sizes
 
 
-def _import_one(source: InputFile, tally: Tally, parameters: _Parameters, piece: Path) -> Imported:
-    module, completer = format_of(source), Completer(source, tally)
-    sizes: Counter[tuple[str, str]] = Counter()
+class _Import:
+    def __init__(self, options: ReadOptions, files: list[File]) -> None:
+        narrow_columns(files)
+        self._options, self._files = options, files
+        self._tally, self._parameters, self._twins = Tally(), _Parameters(), Twins()
+        self._given, self._use = Given(), OptionUse(options, files)
+        self._pooling = Pooling([source for source, _ in files])
 
-    def tables() -> Iterator[pa.Table]:
-        for part in module.read(source):
-            if len(part):
-                completed = completer.complete(part)
-                sizes.update(parameters.check(source, completed))
-                yield completed
+    def write(self, folder: Path) -> list[Imported]:
+        kept: dict[int, list[pa.Table]] = {}
+        for at, (source, module) in enumerate(self._files):
+            if source.captured.keys() & LABELS:
+                tables: Iterable[pa.Table] = self._read(source, module)
+                if source.path.stat().st_size <= _KEPT_BYTES:
+                    tables = kept[at] = list(tables)
+                self._given.survey(source, tables)
+        imported = [
+            self._write_one(
+                at, kept.pop(at, None) or self._read(*file), folder / f"file-{at}.parquet"
+            )
+            for at, file in enumerate(self._files)
+        ]
+        self._use.check()
+        if note := self._pooling.check():
+            imported[0].notes.append(note)
+            log.info("%s.", note)
+        return imported
 
-    with writing_to(piece.parent):
-        rows = write_parquet(tables(), piece)
-    if not rows:
-        raise source.error(f"it looks like {module.NAME}, but holds no measurement.")
-    log.info("%s: %s, %s execution(s)", source.name, module.NAME, f"{rows:,}")
-    for note in source.notes:
-        log.info("  %s", note)
-    columns = pq.read_schema(arrow_file(piece)).names
-    return Imported(
-        name=source.name,
-        format=module.NAME,
-        notes=source.notes,
-        piece=piece.name,
-        regions=[(*key, count) for key, count in sizes.items()],
-        names_its_regions=source.names_its_regions,
-        parameters=[name for name in columns if name.startswith(PARAM)],
-        may_have_counters=any(name.startswith(COUNTER) for name in columns),
-    )
+    def _read(self, source: InputFile, module: ModuleType) -> Iterator[pa.Table]:
+        for table in filter(len, module.read(source)):
+            if module in TOOLS:
+                self._use.see_read(table)
+                yield with_named_roles(source, table, self._options.columns)
+            else:
+                # A table's columns have their roles already.
+                yield table
+
+    def _write_one(self, at: int, tables: Iterable[pa.Table], piece: Path) -> Imported:
+        source, module = self._files[at]
+        completer = Completer(source, self._tally, self._twins)
+        sizes: Counter[tuple[str, str]] = Counter()
+
+        def completed() -> Iterator[pa.Table]:
+            for table in tables:
+                rows = completer.complete(self._given.added(source, table))
+                sizes.update(self._parameters.check(source, rows))
+                self._use.see_completed(rows)
+                self._pooling.add(at, rows)
+                yield rows
+
+        if source.captured:
+            values = ", ".join(f"{field}={value}" for field, value in source.captured.items())
+            source.note(f"from its name: {values}")
+        with writing_to(piece.parent):
+            rows = write_parquet(completed(), piece)
+        if not rows:
+            raise source.error(f"it looks like {module.NAME}, but holds no measurement.")
+        log.info("%s: %s, %s execution(s)", source.name, module.NAME, f"{rows:,}")
+        for note in source.notes:
+            log.info("  %s", note)
+        columns = pq.read_schema(arrow_file(piece)).names
+        return Imported(
+            name=source.name,
+            format=module.NAME,
+            notes=source.notes,
+            piece=piece.name,
+            regions=[(*key, count) for key, count in sizes.items()],
+            names_its_regions=source.names_its_regions,
+            parameters=[name for name in columns if name.startswith(PARAM)],
+            may_have_counters=any(name.startswith(COUNTER) for name in columns),
+            captured=digest(source.captured) if source.captured else None,
+        )
 
 
 def _join(pieces: list[Path], path: Path, as_csv: bool) -> None:

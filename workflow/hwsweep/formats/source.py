@@ -16,6 +16,10 @@ _HEAD_BYTES = 1 << 20
 _WHOLE_TEXT_LIMIT = 512 << 20
 
 
+def stem_of(name: str) -> str:
+    return re.sub(r"(\.[A-Za-z]\w{0,6})+$", "", name) or name
+
+
 @dataclass
 class InputFile:
     # As the user knows it, such as runs.zip/a100.json.
@@ -25,8 +29,8 @@ class InputFile:
     options: ReadOptions = field(default_factory=ReadOptions)
     # What the user should know about how it was read.
     notes: list[str] = field(default_factory=list)
-    # Set where other files have the same name, so that their regions stay apart.
-    folder: str = ""
+    # For executions that name no region.
+    default_region: str = ""
     names_its_regions: bool = True
     # A folder for copies of it, which is removed after the import.
     scratch: Path | None = None
@@ -34,10 +38,17 @@ class InputFile:
     guessed: dict[str, str] = field(default_factory=dict)
     # A table that hwsweep wrote, which comes back exactly.
     is_own: bool = False
+    # The pattern that named it, its fields' values, and the name with the fields in their place.
+    pattern: str = ""
+    captured: dict[str, int | float | str] = field(default_factory=dict)
+    template: str = ""
+    # What its reader used: roles with the names that the user gave, and units of time.
+    taken: set[tuple[str, str]] = field(default_factory=set)
+    time_units: set[str] = field(default_factory=set)
 
     @property
     def stem(self) -> str:
-        return re.sub(r"(\.[A-Za-z]\w{0,6})+$", "", Path(self.name).name) or Path(self.name).name
+        return stem_of(Path(self.name).name)
 
     @cached_property
     def head_bytes(self) -> bytes:

@@ -1,10 +1,11 @@
 """A study's `imports:`: the files that the entries name, and the platforms that they hold."""
 
-import glob
+import logging
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 from hwsweep.cluster.output import logged_error
@@ -13,11 +14,14 @@ from hwsweep.errors import HwsweepError
 from hwsweep.files import digest, read_json, yaml_files
 from hwsweep.formats.archives.parts import parts_of
 from hwsweep.formats.index import Imported, read_index
+from hwsweep.formats.name_patterns import NamePattern, is_pattern
 from hwsweep.project.platforms import StudyPlatform
 from hwsweep.project.study import Study
 from hwsweep.study.imports import Import
 from hwsweep.study.layout import Layout
 from hwsweep.study.objectives import Objective, objective_named
+
+log = logging.getLogger(__name__)
 
 INDEX = "index.json"
 # The index's name in an export, which marks a folder of files that have been read already.
@@ -38,19 +42,21 @@ def entries(study: Study) -> dict[str, Import]:
     return found
 
 
+def typed_paths(study: Study, entry: Import) -> list[Path]:
+    """Patterns stay as they are."""
+    return [study.layout.root / Path(name).expanduser() for name in entry.files]
+
+
 def named_paths(study: Study, entry: Import) -> list[Path]:
     found = []
-    for name in entry.files:
-        path, root = Path(name).expanduser(), study.layout.root
-        if (root / path).exists():
-            found.append(root / path)
-        elif matches := sorted(glob.glob(str(path), root_dir=root, recursive=True)):  # noqa: PTH207
-            found += [root / each for each in matches]
-        else:
+    for name, path in zip(entry.files, typed_paths(study, entry), strict=True):
+        pattern = NamePattern(path) if is_pattern(path) else None
+        if not (matches := pattern.paths if pattern else [path] * path.exists()):
             raise HwsweepError(
-                f"imports: no file matches '{name}'. Paths start from the study folder, "
-                f"{root.absolute()}."
+                f"imports: no file matches '{name}'.{pattern.hint() if pattern else ''} Paths "
+                f"start from the study folder, {study.layout.root.absolute()}."
             )
+        found += matches
     results = (study.layout.root / "results").resolve()
     for path in found:
         if results.is_relative_to(path.resolve()):
@@ -82,13 +88,13 @@ def import_states(study: Study) -> list[ImportState]:
     states = []
     for key, entry in entries(study).items():
         states.append(state := ImportState(entry.files))
-        index, log = study.layout.imported(key) / INDEX, study.layout.log("import", key)
+        index, log_file = study.layout.imported(key) / INDEX, study.layout.log("import", key)
         try:
             regions = [region for file in read_index(index) for region in file.regions]
             state.executions = sum(rows for _, _, rows in regions)
             state.platforms = sorted({name for name, _, _ in regions})
         except (FileNotFoundError, ValueError):
-            state.error = logged_error(log)
+            state.error = logged_error(log_file)
         try:
             named_paths(study, entry)
         except HwsweepError as error:
@@ -169,10 +175,12 @@ def imported_platforms(study: Study) -> dict[str, ImportedPlatform]:
     """By the names of their folders. A file that two entries name counts once."""
     platforms: dict[str, ImportedPlatform] = {}
     seen: dict[tuple[object, ...], Import] = {}
-    named_after: dict[tuple[str, str], Imported] = {}
+    named_after: dict[tuple[str, str], tuple[Import, Imported]] = {}
+    spellings: dict[tuple[str, ...], tuple[Import, str]] = {}
     for entry, piece, file in _indexed(study):
+        notes = [*file.notes, *dict.fromkeys(_twin_notes(spellings, entry, file))]
         described = ImportedFile(
-            name=file.name, format=file.format, sha256=file.sha256, notes=file.notes
+            name=file.name, format=file.format, sha256=file.sha256, notes=notes
         )
         for name, region, rows in file.regions:
             platform = platforms.setdefault(folder_name(name), ImportedPlatform(study.layout, name))
@@ -187,8 +195,11 @@ def imported_platforms(study: Study) -> dict[str, ImportedPlatform]:
                     f"objectives, {platform.objectives[region]} and {own}. Keep one."
                 )
             if not file.names_its_regions:
-                _refuse_namesake(named_after.setdefault((name, region), file), file, region)
-            if earlier := seen.get(key := (file.sha256, name, region, entry.size)):
+                first_entry, first = named_after.setdefault((name, region), (entry, file))
+                if first_entry is not entry:
+                    _refuse_namesake(first, file, region)
+            given = (entry.size, file.captured, *sorted(entry.parameters.items()))
+            if earlier := seen.get(key := (file.sha256, name, region, given)):
                 if earlier.model_dump(exclude={"files"}) != entry.model_dump(exclude={"files"}):
                     raise HwsweepError(
                         f"Two entries of `imports` read {file.name} with different settings. "
@@ -204,6 +215,28 @@ def imported_platforms(study: Study) -> dict[str, ImportedPlatform]:
                 platform.largest_region_rows = max(platform.largest_region_rows, rows)
                 platform.files += [] if described in platform.files else [described]
     return platforms
+
+
+def _twin_notes(
+    spellings: dict[tuple[str, ...], tuple[Import, str]], entry: Import, file: Imported
+) -> Iterator[str]:
+    """Within an entry, reading has told of them."""
+    for platform, region, _ in file.regions:
+        for kind, name, within in (("platform", platform, ""), ("region", region, platform)):
+            other, first = spellings.setdefault((kind, within, name.casefold()), (entry, name))
+            if first != name and other is not entry:
+                yield _warn_of_twins(kind, first, name)
+
+
+@cache
+def _warn_of_twins(kind: str, first: str, second: str) -> str:
+    """Once in a process. Returns a note."""
+    note = (
+        f"the {kind}s '{first}' and '{second}' of two entries differ only in case, and stay "
+        f"apart; if they are one, give them one `{kind}:`"
+    )
+    log.warning("imports: %s.", note)
+    return note
 
 
 def _refuse_namesake(first: Imported, second: Imported, region: str) -> None:

@@ -219,7 +219,9 @@ class Anonymiser:
 
 def _without_home(values: Any) -> Any:
     """A program's parameters are data, and stay as its rows have them."""
-    return without_home(values) if isinstance(values, str) else list(map(_without_home, values))
+    if isinstance(values, list | tuple):
+        return list(map(_without_home, values))
+    return without_home(values) if isinstance(values, str) else values
 
 
 def failure_kind(status: str | None, error: str | None) -> str:

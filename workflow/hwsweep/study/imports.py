@@ -1,5 +1,7 @@
 """What a user can say about files to import, in the config or on the command line."""
 
+import re
+from collections.abc import Collection
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -11,6 +13,37 @@ from hwsweep.study.sections import Items, Section, Word, as_list
 Text = Annotated[str, Field(min_length=1)]
 Names = Annotated[tuple[str, ...], BeforeValidator(as_list)]
 CounterSource = Literal["papi", "simulated", "cupti", "perf", "likwid", "rocprof"]
+# What names a configuration, beside its parameters.
+LABELS = ("platform", "region", "size")
+NUMBER = re.compile(r"-?[0-9]{1,18}(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
+
+
+def typed_values(texts: Collection[str]) -> dict[str, int | float | str]:
+    """Numbers, unless that would make one fraction of two, such as versions 3.1 and 3.10."""
+    if all(map(NUMBER.fullmatch, texts)):
+        if all(text.lstrip("-").isdigit() for text in texts):
+            return {text: int(text) for text in texts}
+        if len(set(map(float, texts))) == len(texts):
+            return {text: float(text) for text in texts}
+    return {text: text for text in texts}
+
+
+def _parameters(given: Any) -> Any:
+    if not isinstance(given, dict):
+        return given
+    parameters = {}
+    for key, value in given.items():
+        name, text = str(key).strip().removeprefix("param."), str(value).strip()
+        if name.lower() in LABELS:
+            raise ValueError(f"the {name.lower()} is no parameter, and has an option of its own")
+        if not isinstance(value, str | int | float) or not name or not text:
+            raise ValueError(f"'{name}' needs a name and one value, such as threads: 4")
+        if name == "threads" and not re.fullmatch("[0-9]+", text):
+            raise ValueError(f"threads should be a whole number, not '{text}'")
+        # Another entry may give version 3.1 beside this one's 3.10.
+        is_version = re.fullmatch(r"[1-9][0-9]*\.[1-9]0", text)
+        parameters[name] = text if is_version else typed_values([text])[text]
+    return parameters
 
 
 def _time_unit(name: str) -> str:
@@ -48,7 +81,7 @@ class ReadOptions(Section):
     region: Text | None = None
     size: Text | None = None
     # For every execution. A file that gives several values of one is refused.
-    parameters: dict[Text, int | float | Text] = {}
+    parameters: Annotated[dict[str, int | float | str], BeforeValidator(_parameters)] = Field({})
     # These three settle what the files leave open.
     time_unit: Annotated[str, AfterValidator(_time_unit)] | None = None
     decimal: Word[Literal["point", "comma"]] | None = None

@@ -100,7 +100,8 @@ def _parse(path: Path) -> Any:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise HwsweepError(
             f"{path}{line}: {error.problem}. Check the indentation, brackets and quotes there; "
-            "a value that starts with * needs quotes."
+            "a value needs quotes if it starts with * or {, or has braces inside [ ] or { }, as "
+            'in files: "{region}_t{threads}.txt".'
         ) from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise HwsweepError(f"{path}: {str(error).splitlines()[0]}.") from None

@@ -9,13 +9,14 @@ from hwsweep.errors import HwsweepError
 from hwsweep.files import writing_to
 from hwsweep.formats.index import read_index, write_index
 from hwsweep.formats.reading import read_files
-from hwsweep.project.imports import INDEX, PINNED_INDEX, entries, named_paths
+from hwsweep.project.imports import INDEX, PINNED_INDEX, entries, named_paths, typed_paths
 from hwsweep.project.study import Study
 
 
 def _in_config_terms(message: str) -> str:
     """The readers name the options of `hwsweep import`."""
     message = re.sub(r"--column (\w+)=(NAME|\S*[^\s.,;])?", r"`columns: {\1: \2}`", message)
+    message = re.sub(r"--param ([^\s=]+)=(\S*[^\s.,;])", r"`parameters: {\1: \2}`", message)
     options = r"--(platform|region|size|time-unit|decimal|counter-source|column)\b"
     return re.sub(
         options, lambda m: f"`{m[1].replace('-', '_')}{'s' * (m[1] == 'column')}:`", message
@@ -29,9 +30,11 @@ def read_entry(study: Study, key: str) -> None:
         _copy_as_read(paths[0] / PINNED_INDEX, folder / INDEX)
         return
     try:
-        files = read_files(paths, entry, folder, fingerprints=True)
+        files = read_files(typed_paths(study, entry), entry, folder, fingerprints=True)
     except HwsweepError as error:
-        raise HwsweepError(_in_config_terms(str(error))) from None
+        # A pattern that it offers starts from the study folder, as the entry's paths do.
+        message = str(error).replace(f"pattern '{study.layout.root}/", "pattern '")
+        raise HwsweepError(_in_config_terms(message)) from None
     files = [replace(each, notes=list(map(_in_config_terms, each.notes))) for each in files]
     write_index(folder / INDEX, files)
 

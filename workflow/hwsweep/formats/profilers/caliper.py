@@ -82,9 +82,9 @@ class _Profile:
 
     def executions(self, records: list[Record]) -> list[Execution]:
         source, run = self.source, self.reader.globals
-        for role in ("platform", "region", "group", "repetition"):
-            if getattr(source.options.columns, role):
-                raise source.error(f"--column {role}=NAME does not apply to a {NAME}.")
+        if len(source.options.columns.time) > 1:
+            raise source.error("it has one time for a region. Give --column time=NAME once.")
+        source.taken.update(("size", name) for name in source.options.columns.size)
         outer = {tuple(each["path"][:at]) for each in records for at in range(len(each["path"]))}
         time = self._time(records)
         is_suite = rajaperf.made(run, records)
@@ -163,6 +163,7 @@ class _Profile:
             )
         if not (seconds := stated or given):
             raise self.source.error(f"'{time}' states no unit. Give --time-unit s, ms, us or ns.")
+        self.source.time_units.add(unit if stated else str(option))
         self.source.note(f"time: '{time}', in {unit if stated else option}")
         return seconds
 
@@ -231,7 +232,7 @@ class _Profile:
         unused = {_bare(each) for each in _attributes(records) if "#" in each} - used
         if unused:
             self.source.note(f"left out: {', '.join(sorted(unused))}")
-        if not (is_suite or chosen.param or chosen.size or chosen.threads):
+        if not (is_suite or chosen.param or chosen.size or chosen.threads or self.source.captured):
             self.source.note(
                 "no attribute is taken as a size or a parameter, so files count as repetitions; "
                 "--column size=NAME and --column param=NAME name them"

@@ -36,6 +36,7 @@ def in_seconds(source: InputFile, value: float | None, unit: str, line: int) -> 
         raise source.error("the duration has no unit. Give --time-unit s, ms, us or ns.", line)
     if (factor := _seconds(unit)) is None:
         raise source.error(f"'{unit[:60]}' is not a unit of time. Write s, ms, us or ns.", line)
+    source.time_units.add(unit)
     return _times(value, factor)
 
 

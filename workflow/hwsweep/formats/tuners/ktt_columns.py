@@ -35,7 +35,15 @@ def layout_of(source: InputFile, header: Row, rows: list[Row]) -> Layout:
     line, names = header[0], _names(source, header)
     is_failures = not any(TIME.fullmatch(folded(name)) for name in names)
     columns = source.options.columns
-    chosen = {folded(name): role for role, given in columns for name in given}
+    if len(columns.time) > 1:
+        raise source.error("it has one time for a result. Give --column time=NAME once.", line)
+    # The threads, the metrics and the energy get their own names once the file is read.
+    chosen = {
+        folded(name): "param" if role == "threads" else role
+        for role, given in columns
+        for name in given
+        if role not in ("calls", "unit")
+    }
     for name in (*columns.param, *columns.counter):
         if folded(name) not in map(folded, names) and not is_failures:
             raise source.error(f"there is no column '{name}'. {suggestion(name, names)}", line)

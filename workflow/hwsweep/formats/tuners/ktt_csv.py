@@ -87,6 +87,9 @@ def _trial(source: InputFile, numbers: Numbers, layout: Layout, row: Row) -> Tun
         trial.status = _status(trial.error)
         return trial
     trial.counters = {name: number(name) for name in layout.roles["counter"]}
+    trial.others = {
+        name: number(name) for name in (*layout.roles["metric"], *layout.roles["energy"])
+    }
     name = layout.roles["time"][0]
     if (time := number(name)) is not None:
         if time < 0:

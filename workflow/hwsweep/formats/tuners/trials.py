@@ -72,6 +72,7 @@ def seconds_per_unit(source: InputFile, stated: str | None) -> float:
     if seconds and chosen and seconds != chosen:
         source.note(f"times are in {stated}, as the file states; --time-unit does not apply")
     if known := seconds or chosen:
+        source.time_units.add(str(stated if seconds else source.options.time_unit))
         return known
     cause = f"'{stated}' is not a unit of time" if stated else "it does not state its unit of time"
     raise source.error(f"{cause}. Give --time-unit s, ms, us or ns.")
@@ -84,12 +85,14 @@ def size_name(problem_size: object) -> str:
 
 def table_of_trials(source: InputFile, trials: Iterable[TunerResult]) -> pa.Table:
     named = source.options.columns
-    # `completion` tells the metrics from the counters.
+    # `named_roles` tells the metrics from the counters.
     ignored, wanted = named.ignore, (*named.counter, *named.metric, *named.energy)
     meters = [] if named.energy else [n for n in _ENERGY_METERS if n not in (*ignored, *wanted)]
     executions, runs, left_out, meter = [], [], set[str](), None
     for trial in trials:
         parameters = {k: _parameter(v) for k, v in trial.parameters.items() if k not in ignored}
+        had = (trial.parameters, trial.counters, trial.others)
+        source.taken.update(("ignore", k) for k in ignored if any(k in each for each in had))
         times: Sequence[float | None] = [None]
         counters: dict[str, float | None] = {}
         if trial.status == "ok":
