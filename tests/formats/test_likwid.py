@@ -53,6 +53,11 @@ def test_regions_of_runs_appended_to_one_file(read, thread, title):
     assert "entered several times" in rows.attrs["notes"]
 
 
+def test_colour_codes_and_no_break_spaces(read):
+    text = MARKED.replace("Region sweep", "\x1b[1mRegion\xa0sweep\x1b[0m")
+    assert read(text).equals(read(MARKED))
+
+
 def test_groups_without_markers(read):
     custom = ruled("Event,Counter,Core 3", "Runtime (RDTSC) [s],TSC,1.500000e+00", "L2,PMC0,8")
     rows = read(f"{CPU}Group 1: MEM\n{EVENTS}Group 2: Custom\n{custom}")

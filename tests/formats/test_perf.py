@@ -1,7 +1,6 @@
 """perf stat's text and JSON. The samples are made up, in the layouts that perf prints."""
 
 import re
-import shutil
 import subprocess
 
 import pytest
@@ -9,6 +8,7 @@ import pytest
 from hwsweep.errors import HwsweepError
 from hwsweep.formats.profilers import perf
 from hwsweep.formats.source import InputFile
+from testbed.capabilities import needs
 from testbed.imports import imported
 
 TEXT = """\
@@ -218,6 +218,7 @@ def test_a_brief_thread_does_not_set_the_sum_aside(read):
         ('{"GHz" : "3.1", "insn per cycle" : "1.20"}\n', "--metric-only"),
         (TEXT.replace("4,500,", "4,5O0,"), "line 8: .* not a whole line"),
         (TEXT.partition("switches")[0], "line 7: .* not a whole line"),
+        (run("CPU0    5      cs").partition("  2.0")[0], "line 1: .* ends before its elapsed time"),
         (JSON[:-30], "line 4: .* not a whole line"),
         (re.sub("(?m)^", "0: ", TEXT), "line 3: perf stat's lines begin with '0:'"),
         ("".join(line * 2 for line in TEXT.splitlines(True)), "several processes"),
@@ -245,13 +246,13 @@ def test_other_files_are_not_claimed(tmp_path, text):
     assert not perf.recognises(InputFile(path.name, path))
 
 
+@needs("perf", "perf events")
 @pytest.mark.parametrize("options", [[], ["-x,"], ["-r", "2"], ["-I", "100"]])
 def test_what_perf_itself_writes(tmp_path, options):
     path = tmp_path / "run.txt"
     events = ["-e", "page-faults,duration_time"]
     command = ["perf", "stat", "-o", path, *events, *options, "sleep", "0.05"]
-    if not shutil.which("perf") or subprocess.run(command, capture_output=True).returncode:
-        pytest.skip("perf cannot count here")
+    subprocess.run(command, check=True)
     rows = imported(path)
     assert rows.time_s.sum() >= 0.05
     assert rows.filter(like="counter.page-faults").sum().sum() > 0

@@ -198,7 +198,14 @@ class _Reader:
         for text, line in self._strays:
             if re.match(r"\s*[\d<]", text) and ("#" in text or _names_an_event(text)):
                 raise damaged(self._source, text, line)
-        if self._strays and all(count.in_footer for count in self._counts):
+        # The sum over some of the CPUs would pass for that of all.
+        if not is_whole and any(count.place for count in self._counts):
+            raise self._source.error(
+                "this run's table ends before its elapsed time. Copy the file again, "
+                "or delete the run.",
+                self._open,
+            )
+        if is_whole and self._strays and all(count.in_footer for count in self._counts):
             raise only_metrics(self._source, self._open)
         if lines := [line for text, line in self._strays if "#" not in text]:
             self._source.note(f"{len(lines)} line(s) from line {lines[0]} on hold no count")
