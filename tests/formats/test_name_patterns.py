@@ -115,7 +115,7 @@ def test_compressed_files_and_members_of_archives():
             archive.write(plain, name)
     rows = read("{platform}.zip/r/{region}_t{threads}.csv")
     assert cells(rows, "platform", "param.threads") == [["north", 4], ["north", 8]]
-    assert "does not match: north.zip/r/other.csv" in rows.attrs["notes"]
+    assert "does not match: other.csv" in rows.attrs["notes"]
 
 
 def test_a_file_s_own_regions_and_sizes_stay_apart_under_one_name_in_all_files():

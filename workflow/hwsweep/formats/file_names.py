@@ -109,6 +109,13 @@ def _common_start(lists: list[list[str]]) -> list[str]:
     return [words[0] for words in takewhile(lambda words: len(set(words)) == 1, columns)]
 
 
+def short_names(names: Sequence[str]) -> list[str]:
+    """From the folder that they share, since notes are published with an export."""
+    paths = [Path(name).absolute() for name in names]
+    common = commonpath([path.parent for path in paths])
+    return [str(path.relative_to(common)) for path in paths]
+
+
 def name_regions(sources: Sequence[InputFile]) -> None:
     """For files that name none: the file's name, with its folder where names repeat."""
     paths = [_without_fields(source) for source in sources]

@@ -9,7 +9,7 @@ from pathlib import Path
 from hwsweep.errors import HwsweepError
 from hwsweep.formats.archives.unpacking import unpack
 from hwsweep.formats.export.bundle import measurements_among
-from hwsweep.formats.file_names import name_regions
+from hwsweep.formats.file_names import name_regions, short_names
 from hwsweep.formats.name_patterns import (
     COMPRESSED,
     NamePattern,
@@ -106,7 +106,8 @@ def _note_missed(missed: list[str], sources: list[InputFile]) -> None:
     ]
     if names:
         more = f" and {len(names) - 10:,} more" if len(names) > 10 else ""
-        sources[0].note(f"not read, as the pattern does not match: {', '.join(names[:10])}{more}")
+        shown = ", ".join(short_names([sources[0].name, *names[:10]])[1:])
+        sources[0].note(f"not read, as the pattern does not match: {shown}{more}")
 
 
 def _give_options(sources: list[InputFile], options: ReadOptions) -> None:

@@ -90,6 +90,8 @@ class NamePattern:
                 found.append(path)
             else:
                 self.missed.append(str(path))
+        if found and not any(map(Path.is_dir, found)):
+            self.missed = [each for each in self.missed if not Path(each).is_dir()]
         return found
 
     def hint(self) -> str:

@@ -9,7 +9,13 @@ from numpy.typing import NDArray
 
 from hwsweep.errors import HwsweepError
 from hwsweep.formats.completion import row_hashes
-from hwsweep.formats.file_names import is_wildcard_for, pattern_for, settings_in, value_of
+from hwsweep.formats.file_names import (
+    is_wildcard_for,
+    pattern_for,
+    settings_in,
+    short_names,
+    value_of,
+)
 from hwsweep.formats.source import InputFile
 from hwsweep.store.schema import PARAM
 from hwsweep.study.imports import LABELS
@@ -39,7 +45,7 @@ class Pooling:
         pairs = [(a, b) for a, b in pairs if self._names[a] != self._names[b]]
         if not pairs:
             return None
-        first, second = (self._sources[at].name for at in pairs[0])
+        first, second = short_names([self._sources[at].name for at in pairs[0]])
         return (
             f"{len({at for pair in pairs for at in pair}):,} files, such as {first} and {second}, "
             "have configurations in common and count as their repetitions; if a setting differs, "
@@ -83,7 +89,7 @@ class Pooling:
         pattern = pattern_for(self._names[a], self._names, fields)
         said = " and ".join(f"{{{field}}}" for field in fields.values())
         instead = "{repetition}"
-        if len(fields) > 1 or "repetition" in source.captured:
+        if len(fields) > 1 or "repetition" in source.captured or "*" in pattern:
             instead = "*, with the pattern in quotes,"
         return HwsweepError(
             f"{source.name} and {other.name} would count as repetitions of one configuration, but "

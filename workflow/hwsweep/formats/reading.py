@@ -109,7 +109,7 @@ class _Import:
                 self._given.survey(source, tables)
         imported = [
             self._write_one(
-                at, kept.pop(at, None) or self._read(*file), folder / f"file-{at}.parquet"
+                at, kept.pop(at, []) or self._read(*file), folder / f"file-{at}.parquet"
             )
             for at, file in enumerate(self._files)
         ]

@@ -33,7 +33,7 @@ class Twins:
         if source.is_own or not pa.types.is_string(names.type):
             return names
         spellings, _ = self._known.setdefault(column, ({}, {}))
-        distinct = _distinct(names)
+        distinct = pc.unique(names)
         # Sizes may be millions of numbers.
         distinct = distinct.filter(pc.match_substring_regex(distinct, r"[^\d.]")).to_pylist()
         for name in distinct:
@@ -73,10 +73,3 @@ class Twins:
         is_told = self._notes <= _MOST_NOTES
         source.note(text if is_told else "more names differ only in case or invisible characters")
         return is_told
-
-
-def _distinct(names: pa.ChunkedArray) -> pa.Array:
-    """Rows mostly come in runs of one name, and comparing them is faster than hashing."""
-    names = names if isinstance(names, pa.ChunkedArray) else pa.chunked_array([names])
-    changes = names[1:].filter(pc.not_equal(names[1:], names[:-1]).fill_null(True))
-    return pc.unique(pa.chunked_array([*names[:1].chunks, *changes.chunks], names.type))
