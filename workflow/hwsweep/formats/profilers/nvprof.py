@@ -1,103 +1,106 @@
-"""nvprof's CSV: summaries and traces, of times or of metrics and events."""
+"""nvprof's text and CSV: summaries and traces, of times or of metrics and events."""
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 
 import pyarrow as pa
 
 from hwsweep.formats.delimited import Row, filled_cells
 from hwsweep.formats.numbers import Numbers
-from hwsweep.formats.profilers.printout import Header, Printout, device_name, key_of, launch_size
+from hwsweep.formats.profilers import nvprof_text
+from hwsweep.formats.profilers.ncu import NO_PERMISSION
+from hwsweep.formats.profilers.nvprof_tables import (
+    KINDS,
+    SUMMARIES,
+    Table,
+    find_csv,
+    is_csv,
+    tables_in,
+)
+from hwsweep.formats.profilers.printout import (
+    SUMMARY,
+    Printout,
+    device_name,
+    is_past_the_head,
+    key_of,
+    launch_size,
+    plain_numbers,
+    printed_lines,
+)
 from hwsweep.formats.profilers.units import in_base_units, in_seconds
 from hwsweep.formats.records import Execution, table_of
 from hwsweep.formats.source import InputFile
 
-NAME = "nvprof CSV"
+NAME = "nvprof"
 
 # Its KB and GB/s are binary: it prints 20 bytes in 0.992 us as 0.018777 GB/s.
 _KILO = 1024
-_KINDS = {
-    "metrics": ("device", "kernel", "invocations", "metricname", "avg"),
-    "events": ("device", "kernel", "invocations", "eventname", "avg"),
-    "times": ("time(%)", "calls", "avg", "name"),
-    "time trace": ("start", "duration", "gridx", "blockx", "name"),
-    "counter trace": ("device", "context", "stream", "kernel"),
-}
-_SUMMARIES = ("metrics", "events")
-_NOT_COUNTERS = {*_KINDS["counter trace"], "correlationid", ""}
+_NOT_COUNTERS = {*KINDS["counter trace"], "correlationid", ""}
 _RESOURCES = ("Registers Per Thread", "Static SMem", "Dynamic SMem")
-_STATUS = re.compile(r"==(?:\d+|====)==\s*(.*)")
 # Copies are in brackets. Before CUDA 9, no column told API calls from kernels.
 _NO_KERNEL = re.compile(r"\[.*\]|cu(da)?[A-Z]\w*(?: \(.*\))?")
-
-
-@dataclass
-class _Table:
-    kind: str
-    header: Header
-    # Which of the runs in the file, and the device where only a heading names it.
-    run: int
-    device: str
-    rows: list[Row] = field(default_factory=list)
+_LOG = re.compile(
+    r"== (Profiling result:|Generated result file|(Warning|Error): (nvprof |ERR_NVGPUCTRPERM"
+    r"|Skipping profiling|No profile data|No CUDA application|The user does not have perm))"
+)
+_COMPLAINT = re.compile(r"== ((?:Warning|Error): .*)")
+# The first that a log holds is its cause.
+_CAUSES = {
+    "ERR_NVGPUCTRPERM|not have permission": NO_PERMISSION,
+    "not supported on devices with compute capability": (
+        "The GPU is too new for it. Measure times with nsys profile --stats=true, "
+        "and counters with ncu."
+    ),
+    "Generated result file": "Import what nvprof --import-profile FILE --csv prints.",
+    "== Error: |No kernels were|No events/metrics were|No profile data|No CUDA application": (
+        "Check that the program launches a kernel and ends normally, then profile it again."
+    ),
+}
 
 
 def recognises(source: InputFile) -> bool:
-    printout = _printout(source)
-    if not printout:
-        return False
-    rows = (cells for _, cells in printout.rows())
-    header = Header(next(filter(_kind_of, rows), []))
-    # A user's own table may have a trace's columns, but has no row of units.
     return (
-        _kind_of(header.names) in _SUMMARIES
-        or "Profiling result:" in source.head
-        or not header.cell(next(rows, header.names), "kernel", "name")
+        is_csv(source)
+        or nvprof_text.recognises(source)
+        or bool(_LOG.search(source.head))
+        or ("== NVPROF is profiling" in source.head and is_past_the_head(source))
     )
 
 
 def read(source: InputFile) -> Iterator[pa.Table]:
-    printout = _printout(source)
-    assert printout
-    tables = _tables(printout)
+    printout = find_csv(source)
+    tables = [] if printout else tables_in(nvprof_text.rows(source))
+    if not tables:
+        printout = printout or Printout(source, ",")
+        tables = tables_in(printout.rows())
     texts = (_split(cell)[0] for table in tables for _, cells in table.rows for cell in cells)
-    converter = _Converter(source, printout.numbers(texts))
+    numbers = printout.numbers(texts) if printout else plain_numbers(source, texts)
+    converter = _Converter(source, numbers)
+    traced = {table.run for table in tables if table.kind == "time trace" and table.run}
     for table in tables:
-        converter.add(table)
+        if table.kind == "times" and table.run in traced:
+            source.note("the summary is left out, since the trace has the same launches")
+        else:
+            converter.add(table)
+    if not converter.executions:
+        raise _failure(source)
+    for line, text in printed_lines(source):
+        if said := _COMPLAINT.search(text):
+            source.note(f"nvprof complained, first on line {line}: {said[1].strip()[:200]}")
+            break
     yield table_of(converter.executions)
 
 
-def _printout(source: InputFile) -> Printout | None:
-    hint = r"invocations|time ?\(%\)|grid[\s_]*x|context\W+stream"
-    return Printout.find(source, hint, lambda cells: bool(_kind_of(cells)))
-
-
-def _kind_of(cells: list[str]) -> str | None:
-    if not any(cell.lower() in ("kernel", "name") for cell in cells):
-        return None
-    header = Header(cells)
-    return next((kind for kind, keys in _KINDS.items() if header.has(*keys)), None)
-
-
-def _tables(printout: Printout) -> list[_Table]:
-    tables: list[_Table] = []
-    run, device, wanted, inside = 0, "", True, False
-    for line, cells in printout.rows():
-        if status := _STATUS.match(cells[0]):
-            text = status[1]
-            if text == "Profiling result:":
-                run, device, wanted, inside = run + 1, "", True, False
-            elif named := re.fullmatch(r'Device "(.*)"', text):
-                device = named[1]
-            elif text.endswith(("result:", "API calls:")):
-                # NVTX ranges list the same kernels again.
-                wanted, inside = text.startswith(("Event", "Metric")), False
-        elif kind := _kind_of(cells):
-            tables.append(_Table(kind, Header(cells), run, device))
-            inside = wanted
-        elif inside:
-            tables[-1].rows.append((line, cells))
-    return tables
+def _failure(source: InputFile) -> Exception:
+    for pattern, fix in _CAUSES.items():
+        for line, text in printed_lines(source):
+            if re.search(pattern, text):
+                said = text.strip()[:200]
+                return source.error(f"nvprof printed no kernel, but '{said}'. {fix}", line)
+    return source.error(
+        "it looks like nvprof, but holds no measurement of a kernel. "
+        "Import what nvprof --csv --log-file FILE writes."
+    )
 
 
 def _split(cell: str) -> tuple[str, str]:
@@ -116,25 +119,27 @@ class _Converter:
         # By run, device and kernel: the counters so far, and the rows that gave them.
         self._summaries: dict[object, tuple[dict[str, float | None], set[object]]] = {}
 
-    def add(self, table: _Table) -> None:
+    def add(self, table: Table) -> None:
         header, rows, units = table.header, table.rows, list[str]()
-        if table.kind not in _SUMMARIES and rows and not header.cell(rows[0][1], "kernel", "name"):
+        if table.kind not in SUMMARIES and rows and not header.cell(rows[0][1], "kernel", "name"):
             units, rows = rows[0][1], rows[1:]
         if "trace" not in table.kind:
-            self._source.note("a summary: each row holds the averages over a kernel's launches")
-        needed = max(header.places[key] for key in _KINDS[table.kind]) + 1
+            self._source.note(SUMMARY)
+        needed = max(header.places[key] for key in KINDS[table.kind]) + 1
         for line, cells in rows:
             # What the program printed, or a remark such as "No kernels were profiled."
             if filled_cells(cells) < 3:
                 continue
             whole = len(header.names) if table.kind == "counter trace" else needed
             header.check(self._source, (line, cells), whole)
-            if table.kind in _SUMMARIES:
+            if table.kind in SUMMARIES:
                 self._add_average(table, (line, cells))
             elif _is_kernel(table, cells):
                 self._add_row(table, units, (line, cells))
+            else:
+                self._source.note("copies and API calls are left out")
 
-    def _add_average(self, table: _Table, row: Row) -> None:
+    def _add_average(self, table: Table, row: Row) -> None:
         line, cells = row
         name = table.header.cell(cells, "metricname", "eventname")
         if not name:
@@ -148,7 +153,7 @@ class _Converter:
         seen.add((table.kind, name))
         counters.update([self._counter(name, table.header.cell(cells, "avg"), "", line)])
 
-    def _add_row(self, table: _Table, units: list[str], row: Row) -> None:
+    def _add_row(self, table: Table, units: list[str], row: Row) -> None:
         (line, cells), cell = row, table.header.cell
         execution = self._start(table, row)
         if table.kind == "counter trace":
@@ -164,7 +169,7 @@ class _Converter:
         )
         execution.counter_source = "cupti" if names else None
 
-    def _start(self, table: _Table, row: Row) -> Execution:
+    def _start(self, table: Table, row: Row) -> Execution:
         (line, cells), cell = row, table.header.cell
         # Traces of older versions put each launch's number after the name.
         kernel = re.sub(r" \[\d+\]$", "", cell(cells, "kernel", "name"))
@@ -179,7 +184,7 @@ class _Converter:
         self.executions.append(execution)
         return execution
 
-    def _shape(self, table: _Table, row: Row, kind: str) -> list[str]:
+    def _shape(self, table: Table, row: Row, kind: str) -> list[str]:
         line, cells = row
         keys = filter(table.header.has, (kind + axis for axis in "xyz"))
         sizes = [self._numbers.parse(table.header.cell(cells, key), line) for key in keys]
@@ -196,7 +201,7 @@ class _Converter:
         return in_base_units(self._source, name, value, own_unit or unit, _KILO)
 
 
-def _is_kernel(table: _Table, cells: list[str]) -> bool:
+def _is_kernel(table: Table, cells: list[str]) -> bool:
     header = table.header
     if table.kind != "times":
         launched = any(header.cell(cells, key) for key in ("gridx", "blockx"))

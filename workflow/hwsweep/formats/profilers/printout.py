@@ -7,12 +7,15 @@ from functools import lru_cache
 from itertools import islice
 
 from hwsweep.formats.delimited import LINE_LIMIT, SEPARATORS, Row, lines_of, rows_in, used_width
+from hwsweep.formats.harnesses.output import uncoloured
 from hwsweep.formats.numbers import Numbers
 from hwsweep.formats.source import InputFile
 
+SUMMARY = "a summary: each row holds the averages over a kernel's launches"
 _CANDIDATE_LINES = 100
 # Enough to show the decimal mark. A later cell that contradicts it is an error.
 _SAMPLE_CELLS = 20_000
+_LISTED = 5
 
 
 @lru_cache(maxsize=4096)
@@ -32,7 +35,7 @@ class Printout:
     ) -> "Printout | None":
         """The header shows the separator, however much chatter there is. `hint` matches in it."""
         pattern = re.compile(hint)
-        lines = filter(pattern.search, source.head.lower().split("\n"))
+        lines = filter(pattern.search, uncoloured(source.head).lower().split("\n"))
         for line in islice(lines, _CANDIDATE_LINES):
             for separator in SEPARATORS:
                 if any(is_header(cells) for _, cells in rows_in(source, [line], separator)):
@@ -43,7 +46,7 @@ class Printout:
         return rows_in(self.source, self._lines(), self.separator)
 
     def _lines(self) -> Iterator[str]:
-        for number, line in enumerate(lines_of(self.source), 1):
+        for number, line in printed_lines(self.source):
             unclosed = line.startswith('"') and line.count('"') % 2
             if unclosed and not line.endswith("\n") and len(line) <= LINE_LIMIT:
                 raise cut_off(self.source, number)
@@ -55,6 +58,32 @@ class Printout:
         doubtful = any(re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", cell) for cell in sample)
         as_printed = self.separator == "," and not doubtful
         return Numbers(self.source, sample, "point" if as_printed else None)
+
+
+def printed_lines(source: InputFile) -> Iterator[tuple[int, str]]:
+    """Each with its number and its newline, which only a file's last line can lack."""
+    return enumerate(map(uncoloured, lines_of(source)), 1)
+
+
+def plain_numbers(source: InputFile, cells: Iterable[str], separator: str = ",") -> Numbers:
+    """For tools that do print three decimals. Only a spreadsheet changes their separator."""
+    return Numbers(source, islice(cells, _SAMPLE_CELLS), "point" if separator == "," else None)
+
+
+def is_past_the_head(source: InputFile) -> bool:
+    """Profilers print their results last, so a long log may show none to recognition."""
+    return source.path.stat().st_size > len(source.head_bytes)
+
+
+def ends_within_a_name(line: str) -> bool:
+    shortened = line.rstrip(" |").endswith(("…", "..."))
+    return not (line.endswith("\n") or shortened) and line.count("(") > line.count(")")
+
+
+def listed(names: Iterable[object]) -> str:
+    texts = list(dict.fromkeys(map(str, names)))
+    more = f" and {len(texts) - _LISTED} more" if len(texts) > _LISTED else ""
+    return ", ".join(texts[:_LISTED]) + more
 
 
 class Header:
