@@ -17,3 +17,9 @@ def imported(*paths, **options):
         rows = pd.read_parquet(output)
     rows.attrs["notes"] = "\n".join(note for each in files for note in each.notes)
     return rows
+
+
+def imported_text(text, name="runs.csv", **options):
+    with TemporaryDirectory() as folder:
+        (path := Path(folder) / name).write_text(text)
+        return imported(path, **options)

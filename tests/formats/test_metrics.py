@@ -46,9 +46,9 @@ def test_energy_with_a_unit_becomes_joules(read, name, joules):
     assert f"energy: '{name}'" in rows.attrs["notes"] and set(rows["group"]) == {"time"}
 
 
-@pytest.mark.parametrize("name", ["energy", "ENERGY_MJ", "DRAM energy (J)", "j", "energy_adj"])
+@pytest.mark.parametrize("name", ["energy", "ENERGY_MJ", "DRAM energy (J)", "energy_adj"])
 def test_what_may_be_something_else_is_not_taken_for_the_energy(read, name):
-    assert measured(read(f"kernel,time_s,{name}\nk,1,9\n")) == {f"counter.{name}": 9}
+    assert measured(read(f"kernel,time_s,{name}\nk,1,9\n")) == {f"metric.{name}": 9}
 
 
 def test_of_two_units_the_joules_are_taken_unless_the_user_chooses(read):
@@ -82,7 +82,6 @@ def test_our_own_table_keeps_its_calls_and_metrics(read, tmp_path, suffix):
     assert measured(rows) == {"metric.energy_j": 0.1, "metric.a b": -3}
     import_files([tmp_path / "runs"], ReadOptions(), output := tmp_path / f"once.{suffix}")
     assert imported(output).equals(rows)
-    assert measured(read("kernel,time_s,calls\nk,1,9\n")) == {"counter.calls": 9}
 
 
 def test_a_tuner_s_observer_gives_the_energy_once_for_its_runs(read):

@@ -140,7 +140,8 @@ def test_the_reference_study_needs_no_option(read):
 
 
 def test_one_group_a_row(read):
-    rows = read("name,time_s,a,b,c\nk,1,1,2,\nk,1,,,3\nk,1,1,,\nk,1,,,\nk,1,,,4\n")
+    content = "name,time_s,a,b,c\nk,1,1,2,\nk,1,,,3\nk,1,1,,\nk,1,,,\nk,1,,,4\n"
+    rows = read(content, columns={"counter": ["a", "b", "c"]})
     assert rows["group"].tolist() == ["a+b", "c", "a+b", "time", "c"]
     assert rows["repetition"].tolist() == [0, 0, 1, 0, 1]
     assert rows["counter_source"][3] == "none"
@@ -191,9 +192,9 @@ HEAD = "kernel,threads,time_s,hits\na,1,0.5,10\nb,2,0.25,20\n"
         (HEAD + "Measured in May,,,\n", {}, "line 4: the row holds only"),
         (HEAD + "Total,3,0.75,30\n", {}, "line 4: 'Total' looks like a total"),
         (HEAD + "Mean,1,0.375,15\nStdDev,1,0.1,5\n", {}, "line 4: 'Mean' looks like a total"),
-        ("kernel,x\na,1\nb,2\nSubtotal,3\nc,4\n", {}, "line 4: 'Subtotal' looks like a total"),
-        ("kernel,x\na,1\n# b,2\nc,4\n", {}, "line 3: the row begins with #"),
-        ("kernel,run,x\na,1,1\na,2,1\na,-DN=9,2\n", {}, "give --column size=run"),
+        ("kernel,hits\na,1\nb,2\nSubtotal,3\nc,4\n", {}, "line 4: 'Subtotal' looks like a total"),
+        ("kernel,hits\na,1\n# b,2\nc,4\n", {}, "line 3: the row begins with #"),
+        ("kernel,run,hits\na,1,1\na,2,1\na,-DN=9,2\n", {}, "give --column size=run"),
         (HEAD + "Mean,1,0.375,15\n", {}, "line 4: 'Mean' looks like a total or mean"),
         (HEAD + "a,two,0.5,10\n", {}, "line 4: 'two' in column 'threads' is not a number"),
         ("kernel,size,hits\na,1,2\na,Total,2\nb,1,1\n", {}, "line 3: this looks like a total"),
@@ -203,15 +204,12 @@ HEAD = "kernel,threads,time_s,hits\na,1,0.5,10\nb,2,0.25,20\n"
         (HEAD, {"time_unit": "ms"}, "line 1: column 'time_s' states another unit"),
         (HEAD, {"columns": {"size": "hit"}}, "no column 'hit'. Did you mean 'hits'"),
         (HEAD, {"columns": {"size": "hits", "param": "hits"}}, "both size and param"),
-        ("kernel,time\na,1\n", {}, "line 1: column 'time' states no unit. Give --time-unit"),
+        ("kernel,time\na,1\n", {}, "line 1: column 'time' states no unit"),
         ("kernel;time_s\na;1,250\n", {}, "line 2: '1,250' .* 1.25 or 1250. Give --decimal"),
         ("kernel,PAPI_L1_DCM,papi_l1_dcm\na,1,2\n", {}, "line 1: columns 2 and 3 are both"),
-        ("kernel,mode,hits\na,cold,2\n", {}, "'mode' holds .* 'cold'.* --column param=mode"),
-        ("benchmark,kernel,hits\na,b,2\n", {}, "could each be the region"),
         ("name,kernel,hits\na,1,2\na,2,2\n", {}, "line 3: 'kernel' varies within the region 'a'"),
         ("kernel,status,hits\na,0,2\n", {}, "line 2: '0' in column 'status' is no status"),
         ("kernel,rep,hits\na,0.5,2\n", {}, "line 2: column 'rep' needs a whole number"),
-        ("name,value\nPAPI_TOT_CYC,2\n", {}, "one counter per row"),
         ("kernel,threads\na,1\n", {}, "no column of times or of counters"),
         ("a,1,2\nb,3,4\n", {}, "line 1: no header"),
         ("a,1,2\n" + HEAD, {}, "line 1: this looks like data"),
@@ -380,9 +378,9 @@ def test_a_parquet_duration_brings_its_unit(tmp_path):
 
 
 def test_versions_stay_apart_and_a_matrix_products_dimensions_are_its_size(read):
-    rows = read("kernel,M,N,K,compiler,seed,x\na,1,2,3,9.1,7,1\na,1,2,3,9.10,8,1\n")
+    rows = read("kernel,M,N,K,compiler,seed,hits\na,1,2,3,9.1,7,1\na,1,2,3,9.10,8,1\n")
     assert rows["param.compiler"].tolist() == ["9.1", "9.10"] and set(rows["size"]) == {"1x2x3"}
-    assert list(rows.filter(like="counter.")) == ["counter.x"]
+    assert list(rows.filter(like="counter.")) == ["counter.hits"]
 
 
 @pytest.mark.slow

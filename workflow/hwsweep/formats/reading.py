@@ -22,6 +22,7 @@ from hwsweep.formats.pooling import Pooling
 from hwsweep.formats.recognition import TOOLS, format_of
 from hwsweep.formats.source import InputFile
 from hwsweep.formats.twins import Twins
+from hwsweep.formats.unsettled import Unsettled
 from hwsweep.formats.writing import joined_schema, write_csv, write_parquet
 from hwsweep.store.arrow_files import arrow_file
 from hwsweep.store.schema import COUNTER, PARAM
@@ -44,7 +45,10 @@ def read_files(
         guessed: dict[str, str] = {}
         for source in sources:
             source.scratch, source.guessed = Path(scratch.name), guessed
-        imported = _Import(options, [(each, format_of(each)) for each in sources]).write(folder)
+        try:
+            imported = _Import(options, [(each, format_of(each)) for each in sources]).write(folder)
+        except Unsettled as error:
+            raise error.advising(options) from None
         if fingerprints:
             pairs = zip(imported, sources, strict=True)
             imported = [replace(one, sha256=file_sha256(source.path)) for one, source in pairs]

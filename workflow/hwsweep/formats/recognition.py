@@ -9,10 +9,10 @@ from hwsweep.formats.tables import table
 from hwsweep.formats.tuners import kernel_tuner, ktt, ktt_csv, t4
 from hwsweep.formats.unreadable import refuse_if_known
 
-# The first that recognises a file reads it.
+# The first that recognises a file reads it. A profiler's log may hold a harness's output too.
 TOOLS = (
-    *(caliper, ktt, t4, kernel_tuner, papi_hl, ktt_csv, hyperfine, google_benchmark),
-    *(ncu, nsys, nvprof, rocprof, likwid, perf),
+    *(caliper, ktt, t4, kernel_tuner, papi_hl, ktt_csv),
+    *(ncu, nsys, nvprof, rocprof, likwid, perf, hyperfine, google_benchmark),
 )
 
 

@@ -106,8 +106,8 @@ class Chunk:
 
 
 def chunks_of(source: InputFile, header: Header) -> Iterator[Chunk]:
-    line = header.line + 1
-    with _below(source, header.line) as file:
+    line = header.last_line + 1
+    with _below(source, header.last_line) as file:
 
         def next_line() -> bytes:
             if len(text := file.readline(LINE_LIMIT + 1)) > LINE_LIMIT:

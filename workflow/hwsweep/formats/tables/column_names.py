@@ -1,19 +1,24 @@
-"""What a column's name says about its role, whatever its letter case, spaces and punctuation."""
+"""Names that suggest a column's role, whatever their letter case, spaces and punctuation."""
 
 import re
+from functools import lru_cache
 
 from hwsweep.formats.metrics import is_energy
 from hwsweep.store.schema import COUNTER, METRIC, PARAM
 from hwsweep.study.durations import seconds_per
 from hwsweep.study.objectives import ENERGY
 
-# Parameters that are numbers by their nature.
+_HOW_MANY = r"(omp|mpi|total)?((n|nb|nr|num|no|number)(of)?)?(omp|mpi)?"
+# Parameters that are whole numbers by their nature.
 COUNTS = (
-    r"(n|num|omp|ompnum|mpi)?(threads|ranks|procs|processes|tasks|cores|nodes|gpus)"
-    r"|(omp)?(n|num|no|number)(of)?(thr|threads?|cores)"
+    rf"{_HOW_MANY}(thr|threads|ranks|procs|processes|processors|tasks|cores|cpus|nodes|gpus|workers)"
+    r"(used|count|num|number|per[a-z]+)?"
+    r"|(omp)?(n|nb|nr|num|no|number)(of)?(thread|proc|core)"
+    r"|(thread|core|cpu|process|node)(count|num)|np|ppn"
 )
+CALLS = r"(n|num|total)?(of)?(calls|instances|invocations|launches|visits)|callcount"
 _RANK = r"(mpi)?rank"
-_NUMBER = r"(id|no|number|index)?"
+_NUMBER = r"(id|no|nr|num|number|index|idx)?"
 _ROLES = {
     "region": r"(region|kernel|function|benchmark|app|application|program|routine|loop|workload)"
     r"(name|id)?|name|label|alg|algo|algorithm|bench|func",
@@ -21,29 +26,49 @@ _ROLES = {
     r"|arch|architecture",
     "size": r"(input|problem|data|dataset|matrix|vector|array)?size(vector|bytes|\d+|[xyz])?"
     r"|n[xyz]?|m|k|dataset|input",
-    "param": rf"{COUNTS}|(n|num)?(cpus|workers)|(threads?|cores?|cpu)count"
-    r"|np|compopt|compiler(flags|options)?|c?flags|opt(level)?|optimi[sz]ation(level)?"
+    "param": rf"{COUNTS}"
+    r"|compopt|compiler(flags|options)?|c?flags|opt(level)?|optimi[sz]ation(level)?"
     r"|(omp)?(affinity|procbind|places|schedule)|binding|chunk(size)?|unroll(factor)?|variant"
     r"|iterations|steps|precision|(block|grid|tile|workgroup|local)(size|dim)?[xyz]?|threadsperblock",
     "group": r"(counter|event)?group(id|name)?|(counter|event)set",
-    "repetition": rf"(repetition|rep|repeat|run|trial|iteration|iter|sample|{_RANK}){_NUMBER}",
-    "time": r"(mean|avg|average|median)?(exec|execution|run|wall|wallclock|elapsed|kernel|total"
-    r"|real|gpu)?(time|duration|runtime)(elapsed|mean|avg|median)?|elapsed|wall(clock)?",
+    "repetition": rf"(repetition|rep|repeat|replicate|attempt|run|trial|iteration|iter|sample"
+    rf"|{_RANK}){_NUMBER}",
+    "time": r"(mean|avg|average|median)?(exec|execution|run|running|wall|wallclock|elapsed|kernel"
+    r"|total|real|gpu)?(time|duration|runtime)(elapsed|taken|total|mean|avg|average|median)?"
+    r"|elapsed|wall(clock)?",
     "status": r"status|outcome",
     "counter_source": r"countersource",
     "node": r"node(name|id)?",
     # Bookkeeping, and what the compiler made of a kernel: neither chosen nor counted.
-    "ignore": r"id|idx|index|row|unnamed\d+|indexlevel\d+|timestamp|date|datetime|pid|jobid|seed"
-    r"|exitcode|notes?|comments?|remarks?"
+    "ignore": r"id|idx|index|row|unnamed\d+|indexlevel\d+|timestamp|date|datetime|pid|tid|uuid|seed"
+    r"|(row|job|slurm|slurmjob|process|dispatch|correlation|queue|stream|context|agent)id"
+    r"|(exit|return)(code|status)|notes?|comments?|remarks?"
     r"|registers(perthread)?|(static|dynamic)(smem|sharedmemory)",
 }
 _PATTERNS = {role: re.compile(names) for role, names in _ROLES.items()}
+_ONE_RUN = re.compile(
+    r"(time)?(run|r|rep|repetition|repeat|trial|try|iter|iteration|sample|exec|execution"
+    r"|measurement)(\d{1,4})(time)?"
+)
+_TIMED = re.compile(r"(?i)time|duration|elapsed|latency|seconds|per|/|mean|avg|med|min|max|std")
+_BYTES = r"(k|m|g|t)?(i?b|bytes?)"
+PER_SECOND = re.compile(
+    rf"(?i)(/ ?|per[\W_]*|(^|[\W_])({_BYTES}|[kmgt]?(fl)?ops?)[\W_]+)"
+    r"(s|secs?|seconds?|[mun]s)[\W_]*$"
+)
 
 
 def folded(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.lower())
 
 
+def words_of(name: str) -> list[str]:
+    """Also of timeInUs and L2CacheHit."""
+    apart = re.sub(r"(?<=[a-z]{2})(?=[A-Z])|(?<=\d)(?=[A-Z][a-z])", " ", name)
+    return re.findall(r"[^\W_]+", apart.lower())
+
+
+@lru_cache(maxsize=4096)
 def role_of(name: str) -> str | None:
     if name == METRIC + ENERGY or is_energy(name):
         return "energy"
@@ -51,16 +76,23 @@ def role_of(name: str) -> str | None:
         return prefix.rstrip(".")
     if papi_preset(name):
         return "counter"
+    if "%" in name:
+        return None
     rest, unit = time_unit_in(name)
     if unit and (not rest or _PATTERNS["time"].fullmatch(rest)):
         return "time"
     # A unit in brackets does not change what a size is.
-    plain = folded(re.sub(r"[(\[](k|m|g)?(i?b|bytes)[)\]]", "", name, flags=re.IGNORECASE))
+    plain = folded(re.sub(rf"(?i)[(\[]{_BYTES}[)\]]", "", name))
     return next((role for role, names in _PATTERNS.items() if names.fullmatch(plain)), None)
 
 
 def is_rank(name: str) -> bool:
     return bool(re.fullmatch(_RANK + _NUMBER, folded(name)))
+
+
+def is_one_run(name: str) -> bool:
+    """Such as run1 or Trial 2 (ms), of a table that has a column for each repetition."""
+    return bool(_ONE_RUN.fullmatch(time_unit_in(name)[0]))
 
 
 def prefix_of(name: str) -> str | None:
@@ -75,10 +107,19 @@ def papi_preset(name: str) -> str | None:
 
 
 def time_unit_in(name: str) -> tuple[str, float | None]:
-    """The rest of the name, and the unit's seconds: from runtime_s, Time (ms) or timeInUs."""
-    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", name).lower())
-    # time_min is a minimum, and a lone s could be anything.
-    unit = seconds_per(words[-1]) if words and not re.search(r"(?i)[_. ]min$", name) else None
-    if not unit or (len(words) == 1 and len(words[0]) < 4 and words[0] not in ("ms", "ns", "us")):
+    """The rest of the name, and the unit's seconds: from runtime_s, Time (ms), timeInUs,
+    time_ms_mean or perf's "seconds time elapsed"."""
+    words = words_of(name)
+    if PER_SECOND.search(name):
         return folded(name), None
-    return "".join(word for word in words[:-1] if word != "in"), unit
+    for at, word in reversed(list(enumerate(words))):
+        # time_min is a minimum, and a lone s could be anything.
+        if word == "min":
+            is_unit = bool(re.search(r"(?i)(in.|[(\[] ?)min\W*$", name))
+        elif len(words) == 1:
+            is_unit = word not in ("s", "second")
+        else:
+            is_unit = at == len(words) - 1 or (word != "second" and bool(_TIMED.search(name)))
+        if is_unit and (unit := seconds_per(word)):
+            return "".join(each for each in words[:at] + words[at + 1 :] if each != "in"), unit
+    return folded(name), None

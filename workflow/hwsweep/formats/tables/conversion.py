@@ -1,6 +1,5 @@
 """From a table's cells to the columns of executions."""
 
-import math
 import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial, reduce
@@ -9,16 +8,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hwsweep.formats.metrics import in_joules
 from hwsweep.formats.numbers import AMBIGUOUS, Numbers, is_number, shown_mark
 from hwsweep.formats.source import InputFile
+from hwsweep.formats.tables.bad_cells import BadCell, refuse
+from hwsweep.formats.tables.cell_units import split
+from hwsweep.formats.tables.column import DIVISOR, JOINERS, MEASURED, Column
 from hwsweep.formats.tables.column_names import COUNTS, folded, is_rank
-from hwsweep.formats.tables.roles import JOINERS, MEASURED, Column, Roles
-from hwsweep.store.schema import CALLS, OPTIONAL_COLUMNS, RANK, STATUSES
+from hwsweep.formats.tables.quantities import Quantities
+from hwsweep.formats.tables.roles import Roles
+from hwsweep.store.schema import CALLS, COUNTER, METRIC, OPTIONAL_COLUMNS, RANK, STATUSES
+from hwsweep.study.objectives import ENERGY
 
 _NUMBER_TYPES = {
     **dict.fromkeys(MEASURED, pa.float64()),
-    **dict.fromkeys(("repetition", CALLS), pa.int64()),
+    **dict.fromkeys(("repetition", CALLS, DIVISOR), pa.int64()),
     **{name: kind for name, kind in OPTIONAL_COLUMNS.items() if kind != pa.string()},
 }
 _STATUSES = {
@@ -27,22 +30,12 @@ _STATUSES = {
     **dict.fromkeys(("failed", "fail", "failure", "error", "crash", "crashed"), "run_failed"),
     **dict.fromkeys(("compilationfailed", "compileerror", "buildfailed"), "compile_failed"),
     **dict.fromkeys(("wrong", "incorrect", "validationfailed"), "wrong_result"),
+    **dict.fromkeys(("true", "yes", "successful"), "ok"),
+    **dict.fromkeys(("false", "no", "unsuccessful"), "wrong_result"),
     "timedout": "timeout",
 }
 # Fewer than for numbers: `none` and `-` are values of a setting.
 _UNSET = ["", "NA", "N/A", "n/a", "#N/A", "nan", "NaN", "null", "NULL"]
-
-
-class BadCell(Exception):
-    def __init__(self, row: int, cause: str) -> None:
-        self.row, self.cause = row, cause
-
-
-def refuse(bad: pa.Array, cause: Callable[[int], str]) -> None:
-    """Raises for the first row that is `bad`."""
-    if pc.any(bad).as_py():
-        row = pc.index(bad, True).as_py()
-        raise BadCell(row, cause(row))
 
 
 class Converter:
@@ -53,7 +46,8 @@ class Converter:
         self._source, self._roles, self._commas = source, roles, commas
         self.numbers = Numbers(source, ())
         self._numeric = [column for column in roles.columns if column.role in _NUMBER_TYPES]
-        self._learn_mark([cell for column in self._numeric for cell in column.cells])
+        self._learn_mark([split(cell)[0] for column in self._numeric for cell in column.cells])
+        self._quantities = Quantities(roles, self.numbers)
         # Parameters that are text, and how those were spelt that first seemed to be numbers.
         self.texts: set[int] = set()
         self._respelt: dict[tuple[int, str], str] = {}
@@ -69,11 +63,11 @@ class Converter:
         if not self.numbers.mark:
             self._learn_mark(_marked(cells[column.position] for column in self._numeric))
         # Numbers come first, because a row that is no execution shows there.
-        result = {each.target: self._number(each, cells[each.position]) for each in self._numeric}
+        result = {each.target: self._number(each, table) for each in self._numeric}
         texts = {
             column.position: _text(cells[column.position], verbatim)
             for column in self._roles.columns
-            if column.role not in (*_NUMBER_TYPES, "ignore")
+            if column.role not in (*_NUMBER_TYPES, "ignore", "unit")
         }
         for role, joiner in JOINERS.items():
             columns = [] if getattr(self._source.options, role, None) else self._roles.of(role)
@@ -97,32 +91,43 @@ class Converter:
         targets = (*(column.target for column in self._roles.columns), RANK)
         return pa.table({name: result[name] for name in targets if name in result})
 
+    def executions(self, table: pa.Table, cells: pa.Table) -> pa.Table:
+        """From converted rows that are totals over calls, or that hold several repetitions."""
+        counts = [name for name in table.column_names if name.startswith(COUNTER)]
+        if DIVISOR in table.column_names:
+            calls = pc.if_else(pc.equal(table[DIVISOR], 0), None, table[DIVISOR])
+            for at, name in enumerate(table.column_names):
+                if name in ("time_s", METRIC + ENERGY, *counts):
+                    table = table.set_column(at, name, pc.divide(table[name], calls))
+            table = table.drop_columns(DIVISOR)
+        if len(runs := self._roles.of("time")) < 2:
+            return table
+        times = np.column_stack([self._quantities.of(each, cells).to_numpy() for each in runs])
+        kept = ~np.isnan(times)
+        kept[:, 0] |= ~kept.any(axis=1)
+        row = np.nonzero(kept)[0]
+        # Counters were measured once, and copies would pass for repetitions that agree.
+        once = pa.array(row, mask=np.diff(row, prepend=-1) == 0)
+        names = (name for name in table.column_names if name != "repetition")
+        columns = {name: table[name].take(once if name in counts else row) for name in names}
+        return pa.table(columns | {"time_s": pa.array(times[kept], from_pandas=True)})
+
     def _learn_mark(self, cells: Sequence[str]) -> None:
         points = self._commas and any("." in cell and is_number(cell) for cell in cells)
         self.numbers.mark = self.numbers.mark or shown_mark(cells) or ("point" if points else None)
 
-    def _number(self, column: Column, cells: pa.ChunkedArray) -> pa.ChunkedArray:
-        if cells.type == pa.string():
+    def _number(self, column: Column, table: pa.Table) -> pa.ChunkedArray:
+        if _NUMBER_TYPES[column.role] == pa.float64():
+            return self._quantities.of(column, table)
+        if (cells := table[column.position]).type == pa.string():
             text = cells
             cells, bad = self.numbers.parse_all(text)
             refuse(bad, lambda row: self._complaint(column, text[row].as_py()))
         values = cells.cast(pa.float64(), safe=False)
-        if not math.isfinite(pc.sum(values, min_count=0).as_py()):
-            values = pc.if_else(pc.is_finite(values), values, None)
-        if column.role == "time" and (seconds := self._roles.seconds) != 1:
-            # 0.001 is no exact float, but 1000 is.
-            return (
-                pc.divide(values, round(1 / seconds))
-                if seconds < 1
-                else pc.multiply(values, seconds)
-            )
-        if column.role == "energy":
-            return in_joules(values, self._roles.joules)
-        if _NUMBER_TYPES[column.role] == pa.float64():
-            return values
+        values = pc.if_else(pc.is_finite(values), values, None)
         whole = pc.max_element_wise(pc.min_element_wise(pc.floor(values), 2.0**62), 0.0)
         refuse(
-            pc.not_equal(values, whole).fill_null(column.role == "repetition"),
+            pc.not_equal(values, whole).fill_null(column.role in ("repetition", DIVISOR)),
             lambda _: (
                 f"column '{column.name}' needs a whole number from 0 on as the "
                 f"{column.role}. Correct it, or give {column.flag('ignore')}."
@@ -202,8 +207,9 @@ class Converter:
                 raise BadCell(row, self.numbers.complaint(text, column.name))
         if (value := self.numbers.value(text)) is None:
             return None
-        whole = self.numbers.plain(text).lstrip("+-").isdigit() and abs(value) < 2**53
-        return int(value) if whole else value
+        is_count = value.is_integer() and re.fullmatch(COUNTS, folded(column.name))
+        whole = is_count or self.numbers.plain(text).lstrip("+-").isdigit()
+        return int(value) if whole and abs(value) < 2**53 else value
 
 
 def _text(cells: pa.ChunkedArray, verbatim: bool) -> pa.ChunkedArray:
@@ -274,5 +280,10 @@ def _refuse_gaps(column: Column, result: dict[str, pa.ChunkedArray]) -> None:
 def _refuse_values(column: Column, text: pa.ChunkedArray) -> None:
     refuse(
         text.is_valid(),
-        lambda _: f"{column.name} has a value but no name. Name it in the header.",
+        lambda _: (
+            f"{column.name} has a value but no name. Name it in the header."
+            if column.name.startswith("column ")
+            else f"column '{column.name}' is empty in the first rows, so nothing shows what it is. "
+            f"Give {column.flag('counter')}, or in place of counter: metric, param or ignore."
+        ),
     )

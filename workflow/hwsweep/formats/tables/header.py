@@ -3,15 +3,17 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import zip_longest
 
 from hwsweep.formats.delimited import Row, filled_cells, rows_of, separator_of, used_width
 from hwsweep.formats.numbers import is_number
 from hwsweep.formats.source import InputFile
+from hwsweep.formats.tables.cell_units import is_quantity, is_unit
 from hwsweep.formats.tables.column_names import folded, role_of
 
 COLUMN_LIMIT = 10_000
 FIRST_ROWS = 2000
-_FIRST_CELLS = 20_000
+_FIRST_CELLS = 100_000
 
 
 class Lines:
@@ -32,6 +34,8 @@ class Lines:
 @dataclass(frozen=True)
 class Header:
     line: int
+    # That of the units, where they have a row of their own.
+    last_line: int
     separator: str
     # Without the unnamed columns at the end.
     names: list[str]
@@ -48,19 +52,22 @@ def check_width(source: InputFile, columns: int, line: int | None = None) -> Non
         raise source.error(f"its {columns:,} columns are past the limit of {COLUMN_LIMIT:,}.", line)
 
 
+def sample_rows(columns: int) -> int:
+    return min(FIRST_ROWS, max(20, _FIRST_CELLS // max(columns, 1)))
+
+
 def first_rows(source: InputFile) -> list[Row]:
-    rows, cells = [], 0
+    rows = []
     for line, row in rows_of(source):
         check_width(source, len(row), line)
         rows.append((line, row))
-        cells += len(row)
-        if len(rows) == FIRST_ROWS or (cells > _FIRST_CELLS and len(rows) > 20):
+        if len(rows) >= sample_rows(len(row)):
             break
     return rows
 
 
 def is_tabular(cells: list[str]) -> bool:
-    return filled_cells(cells) > 1 and (any(map(is_number, cells)) or _known(cells) > 1)
+    return filled_cells(cells) > 1 and (any(map(is_quantity, cells)) or _known(cells) > 1)
 
 
 def header_of(source: InputFile) -> Header:
@@ -73,6 +80,7 @@ def header_of(source: InputFile) -> Header:
             next((line for line, cells in rows if is_tabular(cells)), None),
         )
     line, cells = rows[at]
+    last = at + _is_units_row(rows[at + 1 : at + 2], cells)
     for above, row in rows[:at]:
         numbers = sum(map(is_number, row))
         if 2 * numbers >= filled_cells(row) and numbers > 1 and not row[0].startswith(("#", "==")):
@@ -84,15 +92,27 @@ def header_of(source: InputFile) -> Header:
     if at:
         source.note(f"the header is on line {line}; what is above it was skipped")
     names = [cells[0].lstrip("# "), *cells[1 : used_width(cells)]]
-    repeated = Lines(row for _, row in rows[: at + 1])
+    if last > at:
+        units = [unit.strip("#()[] ") for unit in rows[last][1]]
+        pairs = zip_longest(names, units[: len(names)], fillvalue="")
+        names = [f"{name} [{unit}]" if is_unit(unit) else name for name, unit in pairs]
+        source.note(f"line {rows[last][0]} gives the columns' units")
+    repeated = Lines(row for _, row in rows[: last + 1])
     below = [
         row
-        for _, row in rows[at + 1 :]
+        for _, row in rows[last + 1 :]
         if _fits(row, len(names)) and filled_cells(row) > 1 and row not in repeated
     ]
     width = Counter(map(len, below)).most_common(1)[0][0] if below else len(cells)
     widths = {width, len(cells), len(names)}
-    return Header(line, separator_of(source), names, width, widths, repeated, below)
+    return Header(line, rows[last][0], separator_of(source), names, width, widths, repeated, below)
+
+
+def _is_units_row(following: list[Row], names: list[str]) -> bool:
+    """A kernel may be called ms, but its row has numbers."""
+    cells = [cell.strip("#()[] ") for _, row in following for cell in row]
+    fits = any(map(is_unit, cells)) and not any(cells[len(names) :])
+    return fits and not any(map(is_quantity, cells))
 
 
 def _position(rows: list[Row]) -> int | None:
@@ -101,11 +121,11 @@ def _position(rows: list[Row]) -> int | None:
     for at, (_, cells) in enumerate(rows):
         if filled_cells(cells) < 2 or 2 * sum(map(is_number, cells)) >= filled_cells(cells):
             continue
-        below = [row for _, row in rows[at + 1 : at + 21] if any(map(is_number, row))]
+        below = [row for _, row in rows[at + 1 : at + 21] if any(map(is_quantity, row))]
         fits, known = any(_fits(row, used_width(cells)) for row in below), _known(cells)
         if fits and known > 1:
             return at
-        if not any(map(is_number, cells)) and (fits or known):
+        if not any(map(is_quantity, cells)) and (fits or known):
             merits[at] = (known > 1, fits, known, filled_cells(cells))
     return max(merits, key=merits.__getitem__, default=None)
 
@@ -115,4 +135,5 @@ def _fits(cells: list[str], columns: int) -> bool:
 
 
 def _known(cells: list[str]) -> int:
-    return sum(bool(role_of(cell)) for cell in cells if cell and not is_number(cell))
+    names = (cell for cell in cells if cell and not is_quantity(cell))
+    return sum(bool(role_of(name)) and not is_unit(name.strip("()[]")) for name in names)

@@ -6,8 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hwsweep.formats.tables.conversion import BadCell, refuse
-from hwsweep.formats.tables.roles import MEASURED, Column, Roles
+from hwsweep.formats.tables.bad_cells import BadCell, refuse
+from hwsweep.formats.tables.column import MEASURED, Column
+from hwsweep.formats.tables.roles import Roles
 
 _TOTAL = r"(?i)^\s*((grand |sub-?)?totals?|gesamt|summe)\s*:?\s*$"
 # Kernels have these names too.
@@ -39,6 +40,8 @@ class RowChecks:
                 self._check_named_rows(column, text, executions)
             if column.rival_for:
                 self._check_rival(column, cells)
+            if column.is_fixed:
+                self._check_fixed(column, executions)
         self._check_last_row(cells, executions, last)
 
     def _check_named_rows(
@@ -87,6 +90,19 @@ class RowChecks:
                     cause = f"'{text[-1]}' looks like a total or mean of the rows above. {_FIX}"
                     raise BadCell(len(cells) - 1, cause)
         self._sums = sums
+
+    def _check_fixed(self, column: Column, executions: pa.Table) -> None:
+        if column.target not in executions.column_names:
+            return
+        values = executions[column.target].cast(pa.string())
+        first = self._beside.setdefault((column.position,), values[0].as_py())
+        refuse(
+            pc.not_equal(values, first),
+            lambda _: (
+                f"column '{column.name}' first changes here, and may be a setting or a count. "
+                f"Give {column.flag('param')}, or in place of param: size, counter or ignore."
+            ),
+        )
 
     def _check_rival(self, rival: Column, cells: pa.Table) -> None:
         role = str(rival.rival_for)

@@ -1,4 +1,4 @@
-"""Any wide table of counters, as delimited text or Parquet."""
+"""Any table of measurements, as text or Parquet."""
 
 import re
 from collections.abc import Iterator
@@ -10,9 +10,19 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from hwsweep.formats.source import InputFile
+from hwsweep.formats.tables import aligned
+from hwsweep.formats.tables.bad_cells import BadCell
 from hwsweep.formats.tables.chunks import Chunk, Untidy, chunks_of
-from hwsweep.formats.tables.conversion import BadCell, Converter
-from hwsweep.formats.tables.header import check_width, first_rows, header_of, is_tabular
+from hwsweep.formats.tables.conversion import Converter
+from hwsweep.formats.tables.header import (
+    Header,
+    check_width,
+    first_rows,
+    header_of,
+    is_tabular,
+    sample_rows,
+)
+from hwsweep.formats.tables.long_tables import LongTable
 from hwsweep.formats.tables.roles import Roles
 from hwsweep.formats.tables.row_checks import RowChecks
 from hwsweep.spreadsheets import as_written
@@ -40,7 +50,7 @@ def recognises(source: InputFile) -> bool:
         return True
     if re.match(r'\s*(\{|\[\s*[\[{"]|<[?!\w])', source.head):
         return False
-    return any(is_tabular(cells) for _, cells in first_rows(source))
+    return any(is_tabular(cells) for _, cells in first_rows(source)) or aligned.recognises(source)
 
 
 def read(source: InputFile) -> Iterator[pa.Table]:
@@ -48,7 +58,7 @@ def read(source: InputFile) -> Iterator[pa.Table]:
         return _read_parquet(source)
     if kind := _binary_kind(source):
         raise source.error(f"it is {kind}, which hwsweep cannot read. Save it as CSV or Parquet.")
-    return _TextTable(source).read()
+    return _read_text(source)
 
 
 def _binary_kind(source: InputFile) -> str | None:
@@ -56,15 +66,47 @@ def _binary_kind(source: InputFile) -> str | None:
     return next(known, "a binary file or damaged UTF-16" if "\0" in source.head[:4096] else None)
 
 
+def _read_text(source: InputFile) -> Iterator[pa.Table]:
+    header = header_of(text := aligned.as_delimited(source))
+    sample = [[row[at] for row in header.first_rows] for at in range(len(header.names))]
+    if not (long := LongTable.find(source, header.names, sample)):
+        return _TextTable(text, header, Roles(source, header.names, sample, header.line)).read()
+    source.check_fits_in_memory()
+    cells = pa.concat_tables(map(_as_text, chunks_of(text, header)))
+    return _read_long(long, cells, header.separator == ",")
+
+
+def _as_text(chunk: Chunk) -> pa.Table:
+    with suppress(pa.ArrowInvalid, Untidy):
+        cells = chunk.parsed({}, None)
+        # The header comes again where files were joined.
+        if not pc.any(pc.equal(cells[-1], chunk.header.names[-1])).as_py():
+            return cells
+    return chunk.row_by_row()[0]
+
+
+def _read_long(long: LongTable, cells: pa.Table, commas: bool) -> Iterator[pa.Table]:
+    source = long.source
+    names, cells, counted = long.widened(cells)
+    roles = Roles(source, names, _sample(cells), counted=counted)
+    try:
+        yield _checked(cells, Converter(source, roles, commas), RowChecks(roles), True, False)
+    except BadCell as bad:
+        raise source.error(f"in execution {bad.row + 1}, {bad.cause}") from None
+
+
+def _sample(cells: pa.Table) -> list[list[str]]:
+    first = cells.slice(0, sample_rows(cells.num_columns))
+    return [pc.utf8_trim_whitespace(c.cast(pa.string())).fill_null("").to_pylist() for c in first]
+
+
 class _TextTable:
-    def __init__(self, source: InputFile) -> None:
-        self._source, self._header = source, (header := header_of(source))
-        cells = [[row[at] for row in header.first_rows] for at in range(len(header.names))]
-        self._roles = Roles(source, header.names, cells, header.line)
-        self._converter = Converter(source, self._roles, header.separator == ",")
-        self._checks = RowChecks(self._roles)
-        self._as_written = self._roles.own and bool(_AS_WRITTEN.match(source.head))
-        self._untyped = {column.position for column in self._roles.of("param")}
+    def __init__(self, source: InputFile, header: Header, roles: Roles) -> None:
+        self._source, self._header, self._roles = source, header, roles
+        self._converter = Converter(source, roles, header.separator == ",")
+        self._checks = RowChecks(roles)
+        self._as_written = roles.own and bool(_AS_WRITTEN.match(source.head))
+        self._untyped = {column.position for column in roles.of("param")}
 
     def read(self) -> Iterator[pa.Table]:
         for chunk, following in pairwise(chain(chunks_of(self._source, self._header), [None])):
@@ -108,7 +150,7 @@ def _checked(
 ) -> pa.Table:
     executions = converter.convert(cells, verbatim)
     checks.check(cells, executions, last)
-    return executions
+    return converter.executions(executions, cells)
 
 
 def _read_parquet(source: InputFile) -> Iterator[pa.Table]:
@@ -117,14 +159,18 @@ def _read_parquet(source: InputFile) -> Iterator[pa.Table]:
         file = pq.ParquetFile(
             arrow_file(source.path), page_checksum_verification=True, pre_buffer=False
         )
-        names = [_with_unit(field) for field in file.schema_arrow]
+        names = [_with_unit(field).strip() for field in file.schema_arrow]
         check_width(source, len(names))
         converter = None
-        for batch in file.iter_batches(min(1 << 18, _BATCH_CELLS // max(len(names), 1))):
-            cells = pa.table({str(at): _plain(each) for at, each in enumerate(batch.columns)})
+        batches = file.iter_batches(min(1 << 18, _BATCH_CELLS // max(len(names), 1)))
+        pieces = map(_plain_table, batches)
+        for cells in pieces:
             if not converter:
-                first = [each[:200].cast(pa.string()).drop_null().to_pylist() for each in cells]
-                roles = Roles(source, [name.strip() for name in names], first)
+                if long := LongTable.find(source, names, sample := _sample(cells)):
+                    source.check_fits_in_memory()
+                    yield from _read_long(long, pa.concat_tables([cells, *pieces]), True)
+                    return
+                roles = Roles(source, names, sample)
                 converter, checks = Converter(source, roles, True), RowChecks(roles)
                 if roles.own:
                     converter.texts.update(range(len(names)))
@@ -143,6 +189,10 @@ def _read_parquet(source: InputFile) -> Iterator[pa.Table]:
 def _with_unit(field: pa.Field) -> str:
     """A duration's type holds its unit, and its cells count that."""
     return f"{field.name} ({field.type.unit})" if pa.types.is_duration(field.type) else field.name
+
+
+def _plain_table(batch: pa.RecordBatch) -> pa.Table:
+    return pa.table({str(at): _plain(each) for at, each in enumerate(batch.columns)})
 
 
 def _plain(cells: pa.Array) -> pa.Array:
