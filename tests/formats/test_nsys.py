@@ -115,7 +115,7 @@ def test_kernels_whose_names_were_cut_alike_stay_apart():
         (CSV.replace("Name", "Range"), "--report cuda_gpu_kern_sum"),
         ("SKIPPED: a.sqlite does not contain CUDA kernel data.\n", "recorded no kernel"),
         (KERNELS[:-20], "line 4: the row is cut off"),
-        (CSV[:-20], "line 3: the row is cut off"),
+        (CSV.partition("int)")[0], "line 2: the row is cut off"),
         (CSV.replace(",20.000,", ",0.000,"), "line 2: .*--timeunit"),
     ],
     ids=["API", "copies", "API CSV", "NVTX", "skipped", "cut text", "cut CSV", "rounded"],

@@ -96,6 +96,10 @@ def test_other_statistics_are_refused(name):
         read_text(STATISTICS.partition("\n")[0] + f'\n"{name}",2,8,4,100.0\n')
 
 
+def test_a_last_number_that_may_be_cut_is_noted():
+    assert "no newline" in read_text(V2[:-3]).attrs["notes"]
+
+
 def test_markers_are_no_kernels():
     with pytest.raises(HwsweepError, match="no kernels"):
         read_text(STATISTICS, "71_marker_api_stats.csv")
@@ -121,7 +125,7 @@ def test_refusals(text, message):
 
 @pytest.mark.parametrize(
     "text",
-    ["threads," + V2, "N," + STATISTICS, "Index,Kernel_Name,Grid_Size,Workgroup_Size,Time\n"],
+    ["Threads," + V2, "N," + STATISTICS, "Index,Kernel_Name,Grid_Size,Workgroup_Size,Time\n"],
     ids=["dispatches", "statistics", "own"],
 )
 def test_a_users_table_is_left_to_the_table_reader(tmp_path, text):

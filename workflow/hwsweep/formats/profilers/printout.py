@@ -47,7 +47,8 @@ class Printout:
 
     def _lines(self) -> Iterator[str]:
         for number, line in printed_lines(self.source):
-            unclosed = line.startswith('"') and line.count('"') % 2
+            quotes = line.startswith('"') or self.separator + '"' in line
+            unclosed = quotes and line.count('"') % 2
             if unclosed and not line.endswith("\n") and len(line) <= LINE_LIMIT:
                 raise cut_off(self.source, number)
             yield line
@@ -77,7 +78,8 @@ def is_past_the_head(source: InputFile) -> bool:
 
 def ends_within_a_name(line: str) -> bool:
     shortened = line.rstrip(" |").endswith(("…", "..."))
-    return not (line.endswith("\n") or shortened) and line.count("(") > line.count(")")
+    unclosed = line.count("(") > line.count(")") or line.count("[") > line.count("]")
+    return unclosed and not (shortened or line.endswith("\n"))
 
 
 def listed(names: Iterable[object]) -> str:

@@ -2,13 +2,14 @@
 
 import math
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from itertools import groupby
 
 import pyarrow as pa
 
-from hwsweep.formats.delimited import Row, filled_cells
+from hwsweep.formats.delimited import Row, filled_cells, lines_of
 from hwsweep.formats.numbers import Numbers, is_number
 from hwsweep.formats.profilers import rocprof_columns as columns
 from hwsweep.formats.profilers.printout import (
@@ -66,6 +67,8 @@ def read(source: InputFile) -> Iterator[pa.Table]:
         raise source.error(
             "rocprof recorded neither times nor counters. Run it with --stats or --timestamp on."
         )
+    if deque(lines_of(source), 1)[0][-1].isdigit():
+        source.note("the last line has no newline, so check that its last number is whole")
     yield table_of(executions)
 
 

@@ -21,7 +21,10 @@ _LEFT_OUT = re.compile(
     r"|lds|scr|(arch|accum)?[sv]gpr(count)?|lds(perworkgroup|blocksize)|scratch(perworkitem|size)"
     r"|(private|group)segmentsize"
 )
-_COUNTER = re.compile(r"(?!.*(?i:time|duration))[A-Z]\w{2,}(\[[^\]]+\])*(\.\d+)?")
+# As SQ_WAVES, TCC_HIT[0] and FetchSize, but not Threads.
+_COUNTER = re.compile(
+    r"Wavefronts|(?!.*(?i:time|duration)|[A-Z][a-z]+$)[A-Z]\w{2,}(\[[^\]]+\])*(\.\d+)?"
+)
 _OF_STATISTICS = {"name", "calls", "totaldurationns", "averagens"}
 _OTHERS = (
     ("domain", "function", "starttimestamp"),
