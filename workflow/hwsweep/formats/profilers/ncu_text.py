@@ -4,10 +4,16 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from hwsweep.formats.harnesses.output import uncoloured
 from hwsweep.formats.numbers import is_missing, is_number
 from hwsweep.formats.profilers.ncu_launches import COLUMNS, Launch, Metric, bare
-from hwsweep.formats.profilers.printout import SUMMARY, cut_off, key_of, listed, printed_lines
+from hwsweep.formats.profilers.printout import (
+    SUMMARY,
+    cut_off,
+    key_of,
+    listed,
+    printed_lines,
+    uncoloured,
+)
 from hwsweep.formats.source import InputFile
 
 _SIGNS = re.compile(

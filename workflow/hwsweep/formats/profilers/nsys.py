@@ -7,7 +7,6 @@ from collections.abc import Iterator
 import pyarrow as pa
 
 from hwsweep.formats.delimited import Row
-from hwsweep.formats.harnesses.output import uncoloured
 from hwsweep.formats.numbers import Numbers
 from hwsweep.formats.profilers.nsys_reports import (
     KINDS,
@@ -23,6 +22,7 @@ from hwsweep.formats.profilers.printout import (
     device_name,
     launch_size,
     plain_numbers,
+    uncoloured,
 )
 from hwsweep.formats.profilers.units import in_seconds
 from hwsweep.formats.records import Execution, table_of

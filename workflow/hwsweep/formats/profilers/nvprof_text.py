@@ -4,9 +4,14 @@ import re
 from collections.abc import Iterator
 
 from hwsweep.formats.delimited import Row
-from hwsweep.formats.harnesses.output import uncoloured
 from hwsweep.formats.profilers.nvprof_tables import STATUS
-from hwsweep.formats.profilers.printout import cut_off, ends_within_a_name, listed, printed_lines
+from hwsweep.formats.profilers.printout import (
+    cut_off,
+    ends_within_a_name,
+    listed,
+    printed_lines,
+    uncoloured,
+)
 from hwsweep.formats.source import InputFile
 
 _TIMES = re.compile(r"Time\(%\)\s+Time\s+Calls\s+Avg\s+Min\s+Max\s+Name")

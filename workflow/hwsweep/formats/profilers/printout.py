@@ -7,7 +7,6 @@ from functools import lru_cache
 from itertools import islice
 
 from hwsweep.formats.delimited import LINE_LIMIT, SEPARATORS, Row, lines_of, rows_in, used_width
-from hwsweep.formats.harnesses.output import uncoloured
 from hwsweep.formats.numbers import Numbers
 from hwsweep.formats.source import InputFile
 
@@ -16,6 +15,7 @@ _CANDIDATE_LINES = 100
 # Enough to show the decimal mark. A later cell that contradicts it is an error.
 _SAMPLE_CELLS = 20_000
 _LISTED = 5
+_COLOUR = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
 
 
 @lru_cache(maxsize=4096)
@@ -59,6 +59,10 @@ class Printout:
         doubtful = any(re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", cell) for cell in sample)
         as_printed = self.separator == "," and not doubtful
         return Numbers(self.source, sample, "point" if as_printed else None)
+
+
+def uncoloured(text: str) -> str:
+    return _COLOUR.sub("", text)
 
 
 def printed_lines(source: InputFile) -> Iterator[tuple[int, str]]:
