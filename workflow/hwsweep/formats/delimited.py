@@ -4,6 +4,7 @@ import csv
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
 
@@ -20,6 +21,13 @@ _CELL_LINES = 1000
 # Excel's way to name the separator, on the first line.
 _DECLARED = re.compile(r'"?sep=([,;\t|])"?[,;\t| ]*$', re.IGNORECASE | re.MULTILINE)
 _BETWEEN_QUOTES = re.compile(r'"\w+"([,;\t|])"\w+"\1')
+
+
+@dataclass
+class Delimited(InputFile):
+    """A copy that hwsweep wrote, so its separator is known. It has the original's lines."""
+
+    separator: str = ","
 
 
 def rows_of(source: InputFile) -> Iterator[Row]:
@@ -63,11 +71,24 @@ def filled_cells(cells: list[str]) -> int:
     return sum(map(bool, cells))
 
 
+def line_of(cells: list[str], separator: str) -> str:
+    """As `rows_in` reads it back, without the newline."""
+    line = separator.join(cells)
+    if '"' not in line and line.count(separator) < len(cells):
+        return line
+    return separator.join(
+        '"' + cell.replace('"', '""') + '"' if '"' in cell or separator in cell else cell
+        for cell in cells
+    )
+
+
 def line_too_long(source: InputFile, line: int) -> HwsweepError:
     return source.error(f"the line is past the limit of {LINE_LIMIT >> 20} MiB.", line)
 
 
 def separator_of(source: InputFile) -> str:
+    if isinstance(source, Delimited):
+        return source.separator
     shown = _DECLARED.match(source.head) or _BETWEEN_QUOTES.match(source.head)
     return shown[1] if shown else _likeliest_separator(source.head)
 

@@ -1,0 +1,1 @@
+"""Tables that were printed to be read by people: aligned with spaces, or ruled."""
