@@ -79,8 +79,14 @@ def _tar(file: Packed, out: Extraction) -> None:
 def _zip(file: Packed, out: Extraction) -> None:
     with _open_zip(file) as archive:
         names = set(archive.namelist())
-        if names & {"xl/workbook.xml", "xl/workbook.bin"} or names >= {"mimetype", "content.xml"}:
-            raise out.error("it is a spreadsheet. Open it and save it as CSV.")
+        if "xl/workbook.xml" in names:
+            # Imported late, since its library is slow to load.
+            from hwsweep.formats.archives import workbook
+
+            workbook.extract(file, archive, out)
+            return
+        if "xl/workbook.bin" in names or names >= {"mimetype", "content.xml"}:
+            raise out.error("it is a spreadsheet. Open it and save it as CSV or .xlsx.")
         wanted = [member for member in archive.infolist() if _zip_admits(member, out)]
         if all(m.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for m in wanted):
             out.ratio = DEFLATE_RATIO

@@ -1,5 +1,6 @@
 """Writing archives' members to disk, within the limits on what an archive may hold."""
 
+import logging
 import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -8,6 +9,8 @@ from pathlib import Path
 from hwsweep.errors import HwsweepError, StorageError
 from hwsweep.formats.archives import names as archive_names
 from hwsweep.formats.source import InputFile
+
+log = logging.getLogger(__name__)
 
 TOTAL_BYTES = 32 << 30
 MEMBERS = 50_000
@@ -71,14 +74,22 @@ class Extraction:
         # To reach a member of a 7z, those before it are unpacked, wanted or not.
         self._declared += size
         if archive_names.is_passed_over(member) and not self._scratch.verbatim:
-            self._scratch.passed_over.append(self._name_of(member))
+            self._scratch.passed_over.append(self.name_of(member))
             return False
         if not is_file:
             raise self.error(f"its member {member!r} is a link or a device. Pack the file itself.")
-        if self._name_of(member) in self._names:
+        if self.name_of(member) in self._names:
             raise self.error(f"it has two members named {member!r}. Pack it again with one.")
-        self._names.add(self._name_of(member))
+        self._names.add(self.name_of(member))
         return True
+
+    def pass_over(self, member: str, reason: str) -> None:
+        log.info("Passed over %s: %s.", self.name_of(member), reason)
+
+    def declare(self, size: int) -> None:
+        """For what is unpacked in memory."""
+        self._declared += size
+        self.check_headers()
 
     def check_headers(self) -> None:
         self._check(self._declared, self.size, more=self._declared)
@@ -90,7 +101,7 @@ class Extraction:
                 path = Path(file.name)
         except OSError as error:
             raise self._unwritable(error) from error
-        self.sources.append(InputFile(self.name if member is None else self._name_of(member), path))
+        self.sources.append(InputFile(self.name if member is None else self.name_of(member), path))
         return path
 
     def append(self, path: Path, chunk: bytes, consumed: int | None = None) -> None:
@@ -109,7 +120,7 @@ class Extraction:
         for chunk in chunks:
             self.append(path, chunk)
 
-    def _name_of(self, member: str) -> str:
+    def name_of(self, member: str) -> str:
         return f"{self.name}/{archive_names.shown(member)}"
 
     def _check(self, unpacked: int, packed: int, more: int) -> None:

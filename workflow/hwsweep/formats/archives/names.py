@@ -30,9 +30,14 @@ def is_hidden(name: str) -> bool:
     return any(step.startswith(".") or step == "__MACOSX" for step in steps(name))
 
 
+def is_lock(name: str) -> bool:
+    """Excel keeps one beside each open workbook."""
+    return name.startswith("~$")
+
+
 def is_passed_over(name: str) -> bool:
     last = re.sub(r"\.(gz|bz2|xz)$", "", shown(name).rpartition("/")[2])
-    return is_hidden(name) or bool(_NO_MEASUREMENT.fullmatch(last))
+    return is_hidden(name) or is_lock(last) or bool(_NO_MEASUREMENT.fullmatch(last))
 
 
 def order(name: str) -> tuple[list[str], str]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from hwsweep.errors import HwsweepError
 from hwsweep.formats.archives.kinds import Packed, extractor_of
 from hwsweep.formats.archives.limits import Extraction, Scratch
-from hwsweep.formats.archives.names import is_hidden, is_passed_over, order, shown
+from hwsweep.formats.archives.names import is_hidden, is_lock, is_passed_over, order, shown
 from hwsweep.formats.archives.parts import Joined, in_sequence, parts_of, whole_name, why_incomplete
 from hwsweep.formats.source import InputFile
 
@@ -23,6 +23,10 @@ def unpack(paths: Sequence[Path], scratch: Path, verbatim: bool = False) -> list
     space, sources = Scratch(scratch, verbatim), []
     seen: set[Path] = set()
     for path in paths:
+        # A pattern such as *.xlsx finds these too.
+        if is_lock(path.name) and len(paths) > 1:
+            space.passed_over.append(str(path))
+            continue
         try:
             path.stat()
             if path.resolve() in seen:
