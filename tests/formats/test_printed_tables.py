@@ -29,6 +29,7 @@ def cells_of(source):
 SAME = {
     "single spaces": "kernel threads time_s\nsolve 1 8.0\nfft 16 14.25",
     "column -t": "kernel  threads  time_s\nsolve   1        8.0\nfft     16       14.25\n",
+    "no-break spaces": "kernel threads time_s\nsolve 1 8.0\nfft 16 14.25".replace(" ", "\xa0"),
     "out of step": "kernel threads time_s\n     solve    1    8.0\n       fft   16  14.25\n",
     "padding tabs": "kernel\t\tthreads\ttime_s\nsolve\t1\t\t8.0\nfft\t\t16\t14.25\n",
     "tabs and spaces": "kernel\tthreads time_s\nsolve\t1 8.0\nfft\t16 14.25\n",

@@ -58,6 +58,9 @@ def as_shown(line: str) -> str:
     """As on a terminal, where a tab leads to the next stop and colours take no room."""
     if "\x1b" in line:
         line = _COLOUR.sub("", line)
+    if "\xa0" in line:
+        # Web pages pad with no-break spaces, which between digits mark thousands.
+        line = re.sub(r"(?<!\d)\xa0|\xa0(?!\d{3}\b)", " ", line)
     return line.rstrip("\n\x1a").lstrip("\ufeff").expandtabs()
 
 

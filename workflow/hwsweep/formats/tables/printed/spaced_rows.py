@@ -49,6 +49,7 @@ class Spaced(Layout):
     first_cells: set[str] = field(default_factory=set)
     # Whether rows hold `name:`, which otherwise marks a remark.
     labelled: bool = False
+    # Whether most rows have runs of spaces.
     padded: bool = False
     # For aligned rows: their pieces, and the characters between those.
     cut: Callable[[str], Any] = str.split
@@ -69,7 +70,7 @@ class Spaced(Layout):
         self.numeric = [any(map(is_value, column)) for column in zip(*cells, strict=True)]
         self.first_cells = {row[0] for row in cells}
         self.labelled = all(map(_LABEL.search, rows))
-        self.padded = all("  " in row for row in rows)
+        self.padded = 2 * sum("  " in row for row in rows) > len(rows)
         if bands:
             gaps = [_gap(left, right) for left, right in pairwise(bands)]
             self.cut = itemgetter(*(slice(*pair) for pair in pairwise([0, *gaps, None])))
