@@ -214,7 +214,7 @@ HEAD = "kernel,threads,time_s,hits\na,1,0.5,10\nb,2,0.25,20\n"
         ("a,1,2\nb,3,4\n", {}, "line 1: no header"),
         ("a,1,2\n" + HEAD, {}, "line 1: this looks like data"),
         ("kernel,time_s\n", {}, "holds no measurement"),
-        (b"\xd0\xcf\x11\xe0" + bytes(99), {}, "an Excel workbook.* Save it as CSV"),
+        (b"\xd0\xcf\x11\xe0" + bytes(99), {}, "an old Excel workbook.* Save it as CSV"),
         (b"\x7fELF" + bytes(range(256)), {}, "a binary file"),
         (HEAD.encode("utf-16")[:-1], {}, "damaged UTF-16"),
         (b"PAR1" + bytes(99), {}, "cannot be read as Parquet"),

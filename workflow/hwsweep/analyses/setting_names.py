@@ -5,7 +5,7 @@ import re
 from hwsweep.store.schema import PARAM
 
 _THREAD_COUNT = (
-    r"(omp)?(n|num|no|number)?(of)?(threads?|thr|cores|cpus|workers)(count|num|number|used)?"
+    r"(omp)?(n|nb|nr|num|no|number)?(of)?(threads?|thr|cores|cpus|workers)(count|num|number|used)?"
     r"|nt|(core|cpu)count"
 )
 _TEAM = r"^(g?omp|kmp)|affinity|bind|place|mapping|pinning|schedul|chunk|policy|numa|socket"

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from hwsweep.errors import HwsweepError, suggestion
 from hwsweep.formats.archives.unpacking import named_files
 from hwsweep.formats.export import bundle
-from hwsweep.formats.name_patterns import files_named
+from hwsweep.formats.naming.patterns import files_named
 from hwsweep.formats.reading import import_files
 from hwsweep.store.arrow_files import arrow_file
 from hwsweep.study.imports import Columns, ReadOptions

@@ -29,7 +29,7 @@ _COMPARED = {
 }
 _NOT_RECORDED = {AFFINITY: UNKNOWN, SCHEDULE: UNKNOWN, CHUNK: 0}
 _OPENMP_NAMES = {
-    THREADS: r"(omp)?(n|num)?threads|threadcount",
+    THREADS: r"(omp)?(n|nb|nr|num|numberof)?threads|threadcount",
     AFFINITY: r"(omp)?(affinity|procbind)|binding",
     SCHEDULE: r"(omp)?schedule",
     CHUNK: r"chunk(size)?",

@@ -10,7 +10,7 @@ from itertools import islice
 
 from hwsweep.errors import HwsweepError
 from hwsweep.formats.numbers import is_number
-from hwsweep.formats.source import InputFile
+from hwsweep.formats.source import InputFile, uncoloured
 
 Row = tuple[int, list[str]]
 
@@ -39,7 +39,8 @@ def rows_of(source: InputFile) -> Iterator[Row]:
 def lines_of(source: InputFile) -> Iterator[str]:
     """A line past the limit comes in pieces, of which `rows_in` refuses the first."""
     with source.open() as file:
-        yield from iter(lambda: file.readline(LINE_LIMIT + 1), "")
+        for line in iter(lambda: file.readline(LINE_LIMIT + 1), ""):
+            yield line if len(line) > LINE_LIMIT else uncoloured(line)
 
 
 def rows_in(

@@ -13,12 +13,12 @@ import pyarrow.parquet as pq
 
 from hwsweep.files import TEMPORARY_PREFIX, atomic_path, digest, file_sha256, writing_to
 from hwsweep.formats.completion import Completer, Tally
-from hwsweep.formats.finding import find_files
-from hwsweep.formats.given import Given
 from hwsweep.formats.index import Imported
 from hwsweep.formats.named_roles import with_named_roles
+from hwsweep.formats.naming.finding import find_files
+from hwsweep.formats.naming.given import Given
+from hwsweep.formats.naming.pooling import Pooling
 from hwsweep.formats.option_use import File, OptionUse, narrow_columns
-from hwsweep.formats.pooling import Pooling
 from hwsweep.formats.recognition import TOOLS, format_of
 from hwsweep.formats.source import InputFile
 from hwsweep.formats.twins import Twins

@@ -14,6 +14,12 @@ from hwsweep.study.imports import ReadOptions
 _HEAD_BYTES = 1 << 20
 # Parsed whole, a file takes about ten times its size in memory. Tables are streamed instead.
 _WHOLE_TEXT_LIMIT = 512 << 20
+_COLOUR = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
+
+
+def uncoloured(text: str) -> str:
+    """As a terminal would show it."""
+    return _COLOUR.sub("", text) if "\x1b" in text else text
 
 
 def stem_of(name: str) -> str:
@@ -46,6 +52,9 @@ class InputFile:
     taken: set[tuple[str, str]] = field(default_factory=set)
     time_units: set[str] = field(default_factory=set)
 
+    def set_options(self, options: ReadOptions) -> None:
+        self.options = options
+
     @property
     def stem(self) -> str:
         return stem_of(Path(self.name).name)
@@ -68,7 +77,7 @@ class InputFile:
     def head(self) -> str:
         """The start of the text, for recognising the format."""
         with self.open() as file:
-            return file.read(_HEAD_BYTES)
+            return uncoloured(file.read(_HEAD_BYTES))
 
     def open(self) -> TextIO:
         """Every line ends in a plain newline, whichever editor saved the file."""
@@ -81,7 +90,7 @@ class InputFile:
     def text(self) -> str:
         self.check_fits_in_memory()
         with self.open() as file:
-            return file.read().rstrip("\x1a")
+            return uncoloured(file.read()).rstrip("\x1a")
 
     def json(self, mended: str | None = None) -> Any:
         """`mended` stands in for the file's own text."""

@@ -2,7 +2,6 @@
 
 import re
 
-from hwsweep.formats.harnesses.output import uncoloured
 from hwsweep.formats.source import InputFile
 
 # Every tool shows itself early, unless the program printed much before it.
@@ -164,7 +163,7 @@ def _in_binary(source: InputFile) -> tuple[str, str] | None:
 
 
 def _in_text(source: InputFile) -> tuple[str, str] | None:
-    text = uncoloured(source.head[:_LOOKED_AT])
+    text = source.head[:_LOOKED_AT]
     if re.match(r'\s*[\[{]\s*["{]', text):
         keys = set(re.findall(r'"([\w. ]{1,40})"\s*:', text))
         return next(((what, fix) for needed, what, fix in _JSON if keys >= {*needed}), None)

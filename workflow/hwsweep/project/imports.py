@@ -14,7 +14,7 @@ from hwsweep.errors import HwsweepError
 from hwsweep.files import digest, read_json, yaml_files
 from hwsweep.formats.archives.parts import parts_of
 from hwsweep.formats.index import Imported, read_index
-from hwsweep.formats.name_patterns import NamePattern, is_pattern
+from hwsweep.formats.naming.patterns import NamePattern, is_pattern
 from hwsweep.project.platforms import StudyPlatform
 from hwsweep.project.study import Study
 from hwsweep.study.imports import Import

@@ -12,6 +12,7 @@ from openpyxl import load_workbook
 from hwsweep.formats.archives.limits import DEFLATE_RATIO, Extraction
 from hwsweep.formats.archives.sheet_cells import Cells
 from hwsweep.formats.delimited import LINE_LIMIT, Delimited, line_of, line_too_long
+from hwsweep.study.imports import ReadOptions
 
 # The XML is parsed in memory.
 _XML_BYTES = 512 << 20
@@ -31,12 +32,12 @@ class Sheet(Delimited):
     # A cell in which a number such as 1.234 was stored as text.
     unclear_cell: str = ""
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name == "options" and self.has_points:
-            if value.decimal == "comma" and self.unclear_cell:
+    def set_options(self, options: ReadOptions) -> None:
+        if self.has_points:
+            if options.decimal == "comma" and self.unclear_cell:
                 raise self.error(_stored_as_text(self.unclear_cell))
-            value = value.model_copy(update={"decimal": "point"})
-        super().__setattr__(name, value)
+            options = options.model_copy(update={"decimal": "point"})
+        self.options = options
 
 
 def extract(file: IO[bytes], archive: ZipFile, out: Extraction) -> None:

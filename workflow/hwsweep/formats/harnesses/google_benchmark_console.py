@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from decimal import Decimal
 
 from hwsweep.formats.harnesses.google_benchmark_runs import Run, failure, times_in_seconds
-from hwsweep.formats.harnesses.output import uncoloured
 from hwsweep.formats.numbers import Numbers
 from hwsweep.formats.profilers.printout import cut_off
 from hwsweep.formats.source import InputFile
@@ -26,16 +25,16 @@ _OLD_RATE = re.compile(rf"\s{_AMOUNT}(?P<what>B| items)/s")
 
 def is_console(source: InputFile) -> bool:
     head = source.head
-    if "Iterations" in head and (header := _HEADER.search(head := uncoloured(head))):
+    if "Iterations" in head and (header := _HEADER.search(head)):
         return bool(header["unit"] or _ROW.search(head) or _FAILED.search(head))
     # Rows that were picked out of it.
-    first = uncoloured(head[:1000]).lstrip().partition("\n")[0]
+    first = head[:1000].lstrip().partition("\n")[0]
     return bool(re.match(r"BM_|\S+/\d", first) and _ROW.search(first))
 
 
 def from_console(source: InputFile) -> Iterator[Run]:
     source.note("the console rounds its numbers; --benchmark_out=FILE writes them in full")
-    lines = uncoloured(source.text()).rstrip().split("\n")
+    lines = source.text().rstrip().split("\n")
     rows = filter(None, map(_ROW.search, lines))
     numbers = Numbers(source, (cell for row in rows for cell in row.group("real", "cpu")))
     # A job's log may put words, such as the time, before every line.

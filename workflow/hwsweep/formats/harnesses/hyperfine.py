@@ -9,7 +9,7 @@ import pyarrow as pa
 from pydantic import BaseModel, ConfigDict
 
 from hwsweep.formats.harnesses.command_templates import templates_of
-from hwsweep.formats.harnesses.output import documents, uncoloured
+from hwsweep.formats.harnesses.output import documents
 from hwsweep.formats.harnesses.settings import chosen_time, size_and_parameters
 from hwsweep.formats.numbers import Numbers
 from hwsweep.formats.profilers.printout import Header, Printout, key_of
@@ -58,11 +58,11 @@ def recognises(source: InputFile) -> bool:
     head = source.head
     if _is_json(head) or _printout(source) or _MARKUP_HEADER.search(head):
         return True
-    return "User: " in head and bool(_TIME.search(uncoloured(head)))
+    return "User: " in head and bool(_TIME.search(head))
 
 
 def read(source: InputFile) -> Iterator[pa.Table]:
-    text = uncoloured(source.text())
+    text = source.text()
     if _is_json(source.head):
         exports = documents(source, text, "results")
         calls = [checked(source, _Export, each, "it").results for each in exports]

@@ -7,12 +7,7 @@ from typing import Any
 
 from hwsweep.formats.source import InputFile
 
-_COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
 _OBJECT = re.compile(r'(?:^|(?<=\}))[ \t]*\[?(?=\{\s*")', re.MULTILINE)
-
-
-def uncoloured(text: str) -> str:
-    return _COLOUR.sub("", text)
 
 
 def documents(source: InputFile, text: str, key: str) -> Iterator[dict[str, Any]]:

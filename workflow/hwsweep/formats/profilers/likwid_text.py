@@ -23,7 +23,6 @@ _TITLES = (
     re.compile(r"Group: (?P<number>\d{1,9})"),
 )
 _LONGEST_TITLE = 2000
-_UNSEEN = re.compile(r"\x1b\[[\d;]*[mK]|\ufeff")
 
 
 @dataclass
@@ -142,7 +141,7 @@ def _unfinished(source: InputFile, table: _Table) -> Exception:
 
 def _lines(source: InputFile) -> Iterator[tuple[int, str]]:
     for line, text in enumerate(source.text().split("\n"), 1):
-        if text := _UNSEEN.sub("", text).replace("\xa0", " ").strip():
+        if text := text.replace("\ufeff", "").replace("\xa0", " ").strip():
             yield line, text
 
 

@@ -12,7 +12,6 @@ from hwsweep.formats.profilers.printout import (
     key_of,
     listed,
     printed_lines,
-    uncoloured,
 )
 from hwsweep.formats.source import InputFile
 
@@ -44,7 +43,7 @@ class _Table:
 
 
 def recognises(source: InputFile) -> bool:
-    return bool(_SIGNS.search(uncoloured(source.head)))
+    return bool(_SIGNS.search(source.head))
 
 
 def launches(source: InputFile) -> list[Launch]:

@@ -22,7 +22,6 @@ from hwsweep.formats.profilers.printout import (
     device_name,
     launch_size,
     plain_numbers,
-    uncoloured,
 )
 from hwsweep.formats.profilers.units import in_seconds
 from hwsweep.formats.records import Execution, table_of
@@ -42,7 +41,7 @@ _OTHER_PROFILER = "== Profiling result:"
 
 
 def recognises(source: InputFile) -> bool:
-    head = uncoloured(source.head)
+    head = source.head
     lines = (line for line in head.split("\n") if "," not in line)
     return (
         bool(_printout(source))

@@ -10,7 +10,6 @@ from hwsweep.formats.profilers.printout import (
     ends_within_a_name,
     listed,
     printed_lines,
-    uncoloured,
 )
 from hwsweep.formats.source import InputFile
 
@@ -41,7 +40,7 @@ _GAP = re.compile(r"\s{2,}|\t")
 
 
 def recognises(source: InputFile) -> bool:
-    head = uncoloured(source.head)
+    head = source.head
     return any(header.search(head) for header in (_TIMES, _AVERAGES, _TIME_TRACE))
 
 

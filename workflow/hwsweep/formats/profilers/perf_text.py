@@ -43,17 +43,16 @@ _SIGNS = re.compile(
     re.MULTILINE,
 )
 _WORDS = ("counter stats", "seconds", " time", "cycles", "instructions", "-clock", "-misses")
-_COLOUR = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
 _CRASH = re.compile(r"\S+: (Segmentation fault|Aborted|Killed|Bus error|Illegal instruction)")
 
 
 def recognises(source: InputFile) -> bool:
     head = source.head
-    return any(word in head for word in _WORDS) and bool(_SIGNS.search(_COLOUR.sub("", head)))
+    return any(word in head for word in _WORDS) and bool(_SIGNS.search(head))
 
 
 def printed(source: InputFile) -> Iterator[Count | Start]:
-    lines = _COLOUR.sub("", source.text()).replace("\ufeff", "").split("\n")
+    lines = source.text().replace("\ufeff", "").split("\n")
     reader = _Reader(source, has_headings=any(_TITLE in text for text in lines))
     at = 0
     while at < len(lines):

@@ -15,7 +15,6 @@ _CANDIDATE_LINES = 100
 # Enough to show the decimal mark. A later cell that contradicts it is an error.
 _SAMPLE_CELLS = 20_000
 _LISTED = 5
-_COLOUR = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
 
 
 @lru_cache(maxsize=4096)
@@ -35,7 +34,7 @@ class Printout:
     ) -> "Printout | None":
         """The header shows the separator, however much chatter there is. `hint` matches in it."""
         pattern = re.compile(hint)
-        lines = filter(pattern.search, uncoloured(source.head).lower().split("\n"))
+        lines = filter(pattern.search, source.head.lower().split("\n"))
         for line in islice(lines, _CANDIDATE_LINES):
             for separator in SEPARATORS:
                 if any(is_header(cells) for _, cells in rows_in(source, [line], separator)):
@@ -61,13 +60,9 @@ class Printout:
         return Numbers(self.source, sample, "point" if as_printed else None)
 
 
-def uncoloured(text: str) -> str:
-    return _COLOUR.sub("", text)
-
-
 def printed_lines(source: InputFile) -> Iterator[tuple[int, str]]:
     """Each with its number and its newline, which only a file's last line can lack."""
-    return enumerate(map(uncoloured, lines_of(source)), 1)
+    return enumerate(lines_of(source), 1)
 
 
 def plain_numbers(source: InputFile, cells: Iterable[str], separator: str = ",") -> Numbers:

@@ -11,11 +11,11 @@ import pyarrow.compute as pc
 from hwsweep.formats.numbers import AMBIGUOUS, Numbers, is_number, shown_mark
 from hwsweep.formats.source import InputFile
 from hwsweep.formats.tables.bad_cells import BadCell, refuse
-from hwsweep.formats.tables.cell_units import split
-from hwsweep.formats.tables.column import DIVISOR, JOINERS, MEASURED, Column
-from hwsweep.formats.tables.column_names import COUNTS, folded, is_rank
+from hwsweep.formats.tables.columns.cell_units import split
+from hwsweep.formats.tables.columns.column import DIVISOR, JOINERS, MEASURED, Column
+from hwsweep.formats.tables.columns.names import COUNTS, folded, is_rank
+from hwsweep.formats.tables.columns.roles import Roles
 from hwsweep.formats.tables.quantities import Quantities
-from hwsweep.formats.tables.roles import Roles
 from hwsweep.store.schema import CALLS, COUNTER, METRIC, OPTIONAL_COLUMNS, RANK, STATUSES
 from hwsweep.study.objectives import ENERGY
 

@@ -8,8 +8,8 @@ from itertools import zip_longest
 from hwsweep.formats.delimited import Row, filled_cells, rows_of, separator_of, used_width
 from hwsweep.formats.numbers import is_number
 from hwsweep.formats.source import InputFile
-from hwsweep.formats.tables.cell_units import is_quantity, is_unit
-from hwsweep.formats.tables.column_names import folded, role_of
+from hwsweep.formats.tables.columns.cell_units import is_quantity, is_unit
+from hwsweep.formats.tables.columns.names import folded, role_of
 
 COLUMN_LIMIT = 10_000
 FIRST_ROWS = 2000

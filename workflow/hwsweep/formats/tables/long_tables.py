@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 
 from hwsweep.formats.numbers import MISSING, is_number
 from hwsweep.formats.source import InputFile
-from hwsweep.formats.tables import column_words as words
-from hwsweep.formats.tables.cell_units import is_unit
-from hwsweep.formats.tables.column_names import folded, role_of
+from hwsweep.formats.tables.columns import words
+from hwsweep.formats.tables.columns.cell_units import is_unit
+from hwsweep.formats.tables.columns.names import folded, role_of
 from hwsweep.formats.tables.header import check_width
 
 _COUNTERS = re.compile(r"(perf|papi|hw)?(counter|event)s?(name|type)?")

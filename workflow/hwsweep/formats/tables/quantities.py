@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 from hwsweep.formats.metrics import in_joules
 from hwsweep.formats.numbers import Numbers, shown_mark
 from hwsweep.formats.tables.bad_cells import BadCell, refuse
-from hwsweep.formats.tables.cell_units import clock_seconds, scale_of, split
-from hwsweep.formats.tables.column import Column
-from hwsweep.formats.tables.roles import Roles
+from hwsweep.formats.tables.columns.cell_units import clock_seconds, scale_of, split
+from hwsweep.formats.tables.columns.column import Column
+from hwsweep.formats.tables.columns.roles import Roles
 from hwsweep.study.durations import seconds_per
 
 

@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hwsweep.formats.tables.bad_cells import BadCell, refuse
-from hwsweep.formats.tables.column import MEASURED, Column
-from hwsweep.formats.tables.roles import Roles
+from hwsweep.formats.tables.columns.column import MEASURED, Column
+from hwsweep.formats.tables.columns.roles import Roles
 
 _TOTAL = r"(?i)^\s*((grand |sub-?)?totals?|gesamt|summe)\s*:?\s*$"
 # Kernels have these names too.

@@ -13,6 +13,7 @@ from hwsweep.formats.source import InputFile
 from hwsweep.formats.tables import aligned
 from hwsweep.formats.tables.bad_cells import BadCell
 from hwsweep.formats.tables.chunks import Chunk, Untidy, chunks_of
+from hwsweep.formats.tables.columns.roles import Roles
 from hwsweep.formats.tables.conversion import Converter
 from hwsweep.formats.tables.header import (
     Header,
@@ -23,7 +24,6 @@ from hwsweep.formats.tables.header import (
     sample_rows,
 )
 from hwsweep.formats.tables.long_tables import LongTable
-from hwsweep.formats.tables.roles import Roles
 from hwsweep.formats.tables.row_checks import RowChecks
 from hwsweep.spreadsheets import as_written
 from hwsweep.store.arrow_files import arrow_file
@@ -33,7 +33,7 @@ NAME = "table"
 _PARQUET = b"PAR1"
 _BINARIES = {
     b"PK\x03\x04": "a spreadsheet or another zipped document",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook",
+    b"\xd0\xcf\x11\xe0": "an old Excel workbook",
     b"\x89HDF": "an HDF5 file",
     b"SQLite format": "an SQLite database",
     b"ARROW1": "a Feather file",
@@ -57,7 +57,9 @@ def read(source: InputFile) -> Iterator[pa.Table]:
     if source.head_bytes.startswith(_PARQUET):
         return _read_parquet(source)
     if kind := _binary_kind(source):
-        raise source.error(f"it is {kind}, which hwsweep cannot read. Save it as CSV or Parquet.")
+        raise source.error(
+            f"it is {kind}, which hwsweep cannot read. Save it as CSV, .xlsx or Parquet."
+        )
     return _read_text(source)
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from hwsweep.errors import suggestion
 from hwsweep.formats.delimited import Row, used_width
 from hwsweep.formats.source import InputFile
-from hwsweep.formats.tables.column_names import folded
+from hwsweep.formats.tables.columns.names import folded
 from hwsweep.formats.tuners.trials import is_nvidia_counter
 
 TIME = re.compile(r"(computation|kernel)duration\w*")

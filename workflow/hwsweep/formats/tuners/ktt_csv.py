@@ -9,7 +9,7 @@ import pyarrow as pa
 from hwsweep.formats.delimited import Row, filled_cells, rows_of, used_width
 from hwsweep.formats.numbers import Numbers, is_number
 from hwsweep.formats.source import InputFile
-from hwsweep.formats.tables.column_names import folded
+from hwsweep.formats.tables.columns.names import folded
 from hwsweep.formats.tuners.ktt_columns import TIME, Layout, layout_of
 from hwsweep.formats.tuners.trials import TunerResult, seconds_per_unit, table_of_trials
 

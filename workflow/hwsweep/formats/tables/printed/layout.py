@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from hwsweep.formats.tables.column_names import role_of
+from hwsweep.formats.tables.columns.names import role_of
 
 UNIT = r"(?:[nuµμm]?s(?:ecs?|econds?)?|min|%|[x×]|[kKMGT]?i?B(?:/s)?|[kmuµ]?[JW]|[kMG]Hz)"
 NUMBER = r"[-+−]?\.?\d(?:[\d.,:'\xa0\u202f]*[\d.])?(?:[eE][-+]?\d+)?"
@@ -15,7 +15,6 @@ _RULE = re.compile(rf"[{_STROKES}+|:,;.'\s]+")
 # Cells that are left blank with one or two dashes make no rule.
 _STROKE = re.compile(rf"[{_STROKES}]{{3}}|:-|-:|-\+-|-\|-")
 _TEX_RULE = re.compile(r"\\(?:hline|(?:top|mid|bottom)rule|c(?:line|midrule)[(){}\w-]*)")
-_COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
 
 
 class Unclear(Exception):
@@ -56,8 +55,6 @@ def without_tex_rules(line: str) -> str:
 
 def as_shown(line: str) -> str:
     """As on a terminal, where a tab leads to the next stop and colours take no room."""
-    if "\x1b" in line:
-        line = _COLOUR.sub("", line)
     if "\xa0" in line:
         # Web pages pad with no-break spaces, which between digits mark thousands.
         line = re.sub(r"(?<!\d)\xa0|\xa0(?!\d{3}\b)", " ", line)

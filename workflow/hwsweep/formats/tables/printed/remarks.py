@@ -5,7 +5,7 @@ from collections import deque
 from contextlib import suppress
 
 from hwsweep.formats.source import InputFile
-from hwsweep.formats.tables.column_names import role_of
+from hwsweep.formats.tables.columns.names import role_of
 from hwsweep.formats.tables.printed.layout import (
     Layout,
     Unclear,

@@ -10,8 +10,8 @@ from itertools import pairwise
 from statistics import median
 
 from hwsweep.formats.numbers import Numbers, is_missing
-from hwsweep.formats.tables.cell_units import clock_seconds, is_quantity, split
-from hwsweep.formats.tables.column_names import papi_preset, prefix_of, role_of, time_unit_in
+from hwsweep.formats.tables.columns.cell_units import clock_seconds, is_quantity, split
+from hwsweep.formats.tables.columns.names import papi_preset, prefix_of, role_of, time_unit_in
 from hwsweep.store.schema import COUNTER, METRIC, PARAM
 from hwsweep.study.durations import seconds_per
 from hwsweep.study.objectives import ENERGY

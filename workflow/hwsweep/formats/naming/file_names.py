@@ -7,7 +7,7 @@ from itertools import takewhile
 from os.path import commonpath
 from pathlib import Path
 
-from hwsweep.formats.name_patterns import FIELD
+from hwsweep.formats.naming.patterns import FIELD
 from hwsweep.formats.source import InputFile, stem_of
 
 # By the field that each would be. Before its number, a singular is an ID, as in gpu0 and rank3.

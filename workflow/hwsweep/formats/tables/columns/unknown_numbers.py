@@ -6,8 +6,8 @@ from itertools import pairwise
 from statistics import fmean
 
 from hwsweep.formats.source import InputFile
-from hwsweep.formats.tables import column_words as words
-from hwsweep.formats.tables.column import Column, Columns
+from hwsweep.formats.tables.columns import words
+from hwsweep.formats.tables.columns.column import Column, Columns
 
 _MAY_BE_A_SETTING = "may be a setting, a size or a count"
 # More than a table has of rates and partial times under such names.

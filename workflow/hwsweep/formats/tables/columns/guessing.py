@@ -10,9 +10,9 @@ from functools import cached_property
 
 from hwsweep.formats.numbers import is_number
 from hwsweep.formats.source import InputFile
-from hwsweep.formats.tables import column_words as words
-from hwsweep.formats.tables.column import Column, Columns
-from hwsweep.formats.tables.column_names import (
+from hwsweep.formats.tables.columns import words
+from hwsweep.formats.tables.columns.column import Column, Columns
+from hwsweep.formats.tables.columns.names import (
     CALLS,
     COUNTS,
     folded,
@@ -20,8 +20,8 @@ from hwsweep.formats.tables.column_names import (
     prefix_of,
     role_of,
 )
-from hwsweep.formats.tables.time_column import DURATION, choose_time
-from hwsweep.formats.tables.unknown_numbers import UnknownNumbers
+from hwsweep.formats.tables.columns.time_column import DURATION, choose_time
+from hwsweep.formats.tables.columns.unknown_numbers import UnknownNumbers
 
 _YES_OR_NO = {"true", "false", "yes", "no", "on", "off"}
 _CHECK = re.compile(

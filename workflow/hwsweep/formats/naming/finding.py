@@ -9,8 +9,8 @@ from pathlib import Path
 from hwsweep.errors import HwsweepError
 from hwsweep.formats.archives.unpacking import unpack
 from hwsweep.formats.export.bundle import measurements_among
-from hwsweep.formats.file_names import name_regions, short_names
-from hwsweep.formats.name_patterns import (
+from hwsweep.formats.naming.file_names import name_regions, short_names
+from hwsweep.formats.naming.patterns import (
     COMPRESSED,
     NamePattern,
     is_pattern,
@@ -125,7 +125,7 @@ def _give_options(sources: list[InputFile], options: ReadOptions) -> None:
                 value.encode(errors="replace").decode() if isinstance(value, str) else value
             )
         given = {k: v for k, v in source.captured.items() if k not in (*LABELS, "repetition")}
-        source.options = options.model_copy(update={"parameters": options.parameters | given})
+        source.set_options(options.model_copy(update={"parameters": options.parameters | given}))
 
 
 def _distinct(sources: list[InputFile]) -> list[InputFile]:

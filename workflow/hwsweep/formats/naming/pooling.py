@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from hwsweep.errors import HwsweepError
 from hwsweep.formats.completion import row_hashes
-from hwsweep.formats.file_names import (
+from hwsweep.formats.naming.file_names import (
     is_wildcard_for,
     pattern_for,
     settings_in,

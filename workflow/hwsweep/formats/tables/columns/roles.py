@@ -9,8 +9,8 @@ from hwsweep.errors import HwsweepError, suggestion
 from hwsweep.formats.metrics import joules_per
 from hwsweep.formats.numbers import Numbers, is_number, shown_mark
 from hwsweep.formats.source import InputFile
-from hwsweep.formats.tables.cell_units import split
-from hwsweep.formats.tables.column import (
+from hwsweep.formats.tables.columns.cell_units import split
+from hwsweep.formats.tables.columns.column import (
     DIVISOR,
     JOINERS,
     MEASURED,
@@ -19,9 +19,9 @@ from hwsweep.formats.tables.column import (
     Columns,
     listed,
 )
-from hwsweep.formats.tables.column_names import folded, is_rank, role_of, time_unit_in
-from hwsweep.formats.tables.guessing import Guesser
-from hwsweep.formats.tables.time_unit import TimeUnit
+from hwsweep.formats.tables.columns.guessing import Guesser
+from hwsweep.formats.tables.columns.names import folded, is_rank, role_of, time_unit_in
+from hwsweep.formats.tables.columns.time_unit import TimeUnit
 from hwsweep.formats.unsettled import Unsettled
 from hwsweep.store.schema import CALLS, OPTIONAL_COLUMNS, RANK, TRANSFERS
 

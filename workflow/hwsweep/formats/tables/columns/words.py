@@ -3,7 +3,7 @@
 import re
 
 from hwsweep.formats.metrics import joules_per
-from hwsweep.formats.tables.column_names import PER_SECOND, time_unit_in, words_of
+from hwsweep.formats.tables.columns.names import PER_SECOND, time_unit_in, words_of
 
 
 class Words:
@@ -54,10 +54,10 @@ MEMORY = Words(r"mem(ory)? ram heap")
 SETTING = Words(
     r"""n?threads? n?procs? process(es|ors?) ranks cores? cpus nodes? tasks workers gpus sockets
     jobs teams streams pes? p nt omp mpi smt ht \w*blocks? \w*tiles? \w*chunks? \w*unroll\w*
-    \w*batch\w* bs blk workgroup wg simd stride distance depth level factor order degree grain\w* radix
-    mode method impl\w* version variant backend strategy scheme policy sched\w* layout \w*type
-    format compiler \w*flags? opt options? library lib language model solver config\w*
-    affinity bind\w* pin\w* placement mapping numa governor commit"""
+    \w*batch\w* bs blk workgroup wg simd stride distance depth level factor order degree
+    grain\w* radix mode method impl\w* version variant backend strategy scheme policy sched\w*
+    layout \w*type format compiler \w*flags? opt options? library lib language model
+    solver config\w* affinity bind\w* pin\w* placement mapping numa governor commit"""
 )
 # These make a setting of anything, as in time_limit and use_cache.
 LIMIT = Words(r"use enabled? disabled? limit cap timeout threshold cutoff tol(erance)? interval")

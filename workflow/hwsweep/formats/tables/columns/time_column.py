@@ -2,9 +2,9 @@
 
 import re
 
-from hwsweep.formats.tables import column_words as words
-from hwsweep.formats.tables.column import DIVISOR, Column, listed
-from hwsweep.formats.tables.column_names import CALLS, folded, is_one_run, role_of, time_unit_in
+from hwsweep.formats.tables.columns import words
+from hwsweep.formats.tables.columns.column import DIVISOR, Column, listed
+from hwsweep.formats.tables.columns.names import CALLS, folded, is_one_run, role_of, time_unit_in
 
 # A column's role until the time is chosen.
 DURATION = "duration"

@@ -2,8 +2,8 @@
 
 import re
 
-from hwsweep.formats.tables.column import Column, Columns
-from hwsweep.formats.tables.column_names import folded
+from hwsweep.formats.tables.columns.column import Column, Columns
+from hwsweep.formats.tables.columns.names import folded
 from hwsweep.study.durations import seconds_per
 
 _NAMES = {seconds_per(unit): unit for unit in ("ns", "us", "ms", "s", "min")}
