@@ -4,6 +4,7 @@ import shlex
 import subprocess
 from itertools import product
 
+import pandas as pd
 import pytest
 import yaml
 
@@ -47,7 +48,7 @@ STAMPS = [1700000000123, 1700000008200, 1700000016400, 1700000020600]
         *((name, FRACTIONS, "metric") for name in ("time_min", "max", "stddev", "Time (%)")),
         *((name, COUNTS, "metric") for name in ("Mop/s/thread", "misses_per_s", "comm_time_ns")),
         *((name, COUNTS, "metric") for name in ("cycles_std", "maxrss", "iterations")),
-        *((name, COUNTS, "counter") for name in ("LLC-load-misses", "IDQ:MS_UOPS", "swaps")),
+        *((name, COUNTS, "counter") for name in ("LLC-load-misses", "IDQ:MS_UOPS", "L2")),
         *((name, FRACTIONS, "counter") for name in ("ipc", "L2 miss rate", "task-clock")),
         *((name, STAMPS, "ignore") for name in ("Start_Timestamp", "end_ns", "ts")),
         *((name, [7, 8, 9, 10], "ignore") for name in ("Dispatch_ID", "job_id", "config_id")),
@@ -77,8 +78,12 @@ def test_names_and_values_decide_together(name, cells, role):
     [
         ("foo", [1, 2, 1, 2], "param"),
         ("foo", [0, 3, 17, 3], "param"),
+        ("foo", COUNTS, "counter"),
+        ("notes", ["as it was", "prefetched"] * 2, "param"),
+        ("node", ["skylake", "rome"] * 2, "platform"),
+        ("hostname", ["nid7", "nid12", "nid3", "nid7"], "ignore"),
         ("foo", [1.2, 2.4, 3.1, 1.2], "param"),
-        ("foo", [1234567, 7654321] * 2, "counter"),
+        ("foo", [1234567, 7654321] * 2, "param"),
         ("foo", STAMPS, "ignore"),
         ("foo", ["red", "blue"] * 2, "param"),
         ("cycles", [1, 2, 1, 2], "param"),
@@ -107,7 +112,7 @@ def test_a_rate_under_an_unknown_name_is_no_counter():
     text = table(
         time_s=times, **counters, S=[f"{8 / time:.4}" for time in times], Q=FRACTIONS[::-1]
     )
-    rows = imported_text(text)
+    rows = imported_text(text, counter_source="papi")
     assert (role_of("S", rows), role_of("Q", rows)) == ("metric", "counter")
 
 
@@ -133,6 +138,9 @@ def test_several_names_of_regions_or_sizes_are_joined():
         ("time_ms_std,time_ms_mean", "1,2", 0.002),
         ("serial_time_s,parallel_time_s", "8,2", 2),
         ("real,user,sys", "1m2.5s,3m0.1s,0m0.2s", 62.5),
+        ("time/ms,rate/s", "2,7", 0.002),
+        ("Tiempo (seg),h2d_ms", "2,7", 2),
+        ("time_h,ns/day", "0.5,7", 1800),
         ("time,Elapsed (s)", "10:00:01,2", 2),
     ],
 )
@@ -140,6 +148,40 @@ def test_the_time_is_that_of_one_execution(names, cells, seconds):
     rows = imported_text(f"name,{names}\nk,{cells}\n")
     assert rows["time_s"].tolist() == [seconds]
     assert rows.filter(like="counter.").empty
+
+
+@pytest.mark.parametrize(
+    ("columns", "advice"),
+    [
+        ({"max_time_s": FRACTIONS, "barrier_time_s": FRACTIONS}, "--column time=max_time_s"),
+        ({"measured": FRACTIONS, "ideal_time_s": [8, 4, 2, 1]}, "UNIT --column time=measured"),
+        ({"time_s": [8.12] * 4, "parallel_time_s": FRACTIONS}, "--column time=parallel_time_s"),
+        ({"time [10^-3 s]": FRACTIONS}, "--time-unit UNIT"),
+    ],
+)
+def test_a_doubtful_time_is_not_taken(columns, advice):
+    with pytest.raises(HwsweepError, match=f"{advice}$"):
+        imported_text(table(threads=[1, 2, 4, 8], **columns))
+
+
+def test_a_unit_of_time_needs_a_time():
+    with pytest.raises(HwsweepError, match="--time-unit ms does not apply"):
+        imported_text("kernel,cycles\nk,900\n", time_unit="ms")
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_a_setting_is_seen_in_a_sorted_and_pruned_sweep(tmp_path, suffix):
+    warps = [2] * 3000 + [4] * 2500 + [8] * 700
+    rows = pd.DataFrame({"num_warps": warps, "time_ms": [1 + n % 97 / 1000 for n in range(6200)]})
+    getattr(rows, f"to_{suffix}")(path := tmp_path / "runs", index=False)
+    with pytest.raises(HwsweepError, match=r"--column param=num_warps$"):
+        imported(path)
+
+
+def test_numbers_that_leave_the_time_alone_are_proposed_as_repetitions():
+    text = table(threads=[1] * 3 + [2] * 3, nr=[1, 2, 3] * 2, time_s=[8.1, 8.2, 8, 4.1, 4, 4.2])
+    with pytest.raises(HwsweepError, match=r"--column repetition=nr$"):
+        imported_text(text)
 
 
 def test_a_percentage_is_never_the_time():
@@ -192,8 +234,8 @@ def test_a_study_is_given_its_whole_entry(tmp_path):
 def test_a_column_that_changes_late_or_in_another_file_stops_the_import(tmp_path, monkeypatch):
     monkeypatch.setattr(chunks, "CHUNK_BYTES", 100)
     monkeypatch.setattr(header, "FIRST_ROWS", 5)
-    with pytest.raises(HwsweepError, match="line 42: column 'foo' first changes here"):
-        imported_text("name,foo,time_s\n" + "k,0,1\n" * 40 + "k,3,1\n")
+    with pytest.raises(HwsweepError, match="line 402: column 'foo' first changes here"):
+        imported_text("name,foo,time_s\n" + "k,0,1\n" * 400 + "k,3,1\n")
     for name, value in (("a", 0), ("b", 3)):
         (tmp_path / f"{name}.csv").write_text("name,foo,time_s\n" + f"k,{value},1\n" * 2)
     with pytest.raises(HwsweepError, match=r"b.csv, line 1: column 'foo' \(3\) may be"):

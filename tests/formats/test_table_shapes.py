@@ -46,7 +46,7 @@ def test_other_cells_with_units_become_base_units():
         ("kernel,time_s,unit\na,1,ms\n", {}, "state different units"),
         ("kernel,time\na,1 ms\n", {"time_unit": "s"}, "states another unit"),
         ("kernel,time\n,ms\na,1\n", {"time_unit": "s"}, "states another unit"),
-        ("kernel,run1,run2\na,1.5,1.6\n", {}, "'run1', 'run2' are taken as repetitions' times"),
+        ("kernel,run1,run2\na,1.5,1.6\n", {}, "'run1', 'run2' are taken as times"),
         ("kernel,event,value\na,cycles,1\nb,cycles,2\nc,cycles,x\n", {}, "'x' in column 'cycles'"),
         ("kernel,event,value\na,cycles,1\na,,2\n", {}, "names nothing in column 'event'"),
         ("run,event,value,unit\n0,e,1,mW\n1,e,2,kW\n", {}, "'e' is given in kW and in mW"),
@@ -115,3 +115,28 @@ def test_one_repetition_a_column(names, options):
     assert rows["time_s"].tolist() == [8.1, 8.2, 8.3, 4.1, 4.3]
     assert rows["param.threads"].tolist() == [1, 1, 1, 2, 2]
     assert rows["counter.cycles"].dropna().tolist() == [900]
+
+
+def test_one_thread_count_a_column():
+    rows = imported_text("size,1 thread,2 threads\n8,4.2,2.2\n16,8.4,4.4\n", time_unit="s")
+    assert rows[["size", "param.threads", "time_s"]].values.tolist() == [
+        *(["8", 1, 4.2], ["8", 2, 2.2], ["16", 1, 8.4], ["16", 2, 4.4])
+    ]
+
+
+def test_a_long_table_keeps_its_settings_and_is_not_split_by_its_clock():
+    cells = [(n, name) for n in (10, 20) for name in ("time_s", "cycles")]
+    lines = (f"{1700000000 + at},{n},{name},{at + 1}\n" for at, (n, name) in enumerate(cells))
+    rows = imported_text("timestamp,max_iter,metric,value\n" + "".join(lines))
+    names = ["param.max_iter", "time_s", "counter.cycles"]
+    assert rows[names].values.tolist() == [[10, 1, 2], [20, 3, 4]]
+
+
+def test_a_metric_with_a_time_of_its_own_is_not_turned():
+    with pytest.raises(HwsweepError, match=r"--column region=metric$"):
+        imported_text("metric,time_s,value\ncosine,1.5,0.123\neuclidean,1.7,0.456\n")
+
+
+def test_a_size_that_was_left_blank_below_its_first_row_is_refused():
+    with pytest.raises(HwsweepError, match="line 3: the size 'n' is empty here"):
+        imported_text("n,threads,time_s\n100,1,4\n,2,2\n")

@@ -53,12 +53,14 @@ class OptionUse:
         # The counters, metrics and parameters of the tools' files.
         self._columns: dict[str, None] = {}
         self._counter_sources: set[str] = set()
+        self._has_times = False
 
     def see_read(self, table: pa.Table) -> None:
         names = table.column_names
         self._columns.update(dict.fromkeys(n for n in names if n.startswith(ROLES["ignore"])))
 
     def see_completed(self, table: pa.Table) -> None:
+        self._has_times |= table["time_s"].null_count < len(table)
         if self._options.counter_source not in (None, *self._counter_sources):
             self._counter_sources.update(pc.unique(table["counter_source"]).to_pylist())
 
@@ -72,6 +74,11 @@ class OptionUse:
         given, stated = self._options.counter_source, sorted(self._counter_sources - {"none"})
         if given and stated and given not in stated:
             raise _contradiction(f"--counter-source {given}", f"counters are {stated[0]}'s")
+        if self._options.time_unit and not (self._has_times or self._tools):
+            raise HwsweepError(
+                f"--time-unit {self._options.time_unit} does not apply: no column is taken as the "
+                "time. Name it with --column time=NAME, or leave the option out."
+            )
         # A table's reader has checked these.
         if len(self._tools) == len(self._files):
             self._check_time_unit()

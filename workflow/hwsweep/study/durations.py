@@ -8,8 +8,9 @@ _SECONDS = {
     r"[uµμ](s|secs?|seconds?)|microseconds?|micros": 1e-6,
     # T4 files spell it with one l.
     r"ms|msecs?|mseconds?|mill?iseconds?|millis": 1e-3,
-    r"s|secs?|seconds?": 1.0,
+    r"s|secs?|seconds?|seg|segundos|sek|sekunden|second[ei]s?": 1.0,
     r"min|minutes?": 60.0,
+    r"h|hrs?|hours?": 3600.0,
 }
 
 

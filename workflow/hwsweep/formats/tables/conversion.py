@@ -13,10 +13,10 @@ from hwsweep.formats.source import InputFile
 from hwsweep.formats.tables.bad_cells import BadCell, refuse
 from hwsweep.formats.tables.columns.cell_units import split
 from hwsweep.formats.tables.columns.column import DIVISOR, JOINERS, MEASURED, Column
-from hwsweep.formats.tables.columns.names import COUNTS, folded, is_rank
+from hwsweep.formats.tables.columns.names import COUNTS, folded, is_rank, swept_in
 from hwsweep.formats.tables.columns.roles import Roles
 from hwsweep.formats.tables.quantities import Quantities
-from hwsweep.store.schema import CALLS, COUNTER, METRIC, OPTIONAL_COLUMNS, RANK, STATUSES
+from hwsweep.store.schema import CALLS, COUNTER, METRIC, OPTIONAL_COLUMNS, PARAM, RANK, STATUSES
 from hwsweep.study.objectives import ENERGY
 
 _NUMBER_TYPES = {
@@ -73,6 +73,8 @@ class Converter:
             columns = [] if getattr(self._source.options, role, None) else self._roles.of(role)
             if parts := [self._key(each, texts[each.position], verbatim) for each in columns]:
                 result[role] = reduce(partial(_joined, joiner=joiner), parts)
+        if "size" in result and not self._roles.own:
+            _refuse_gaps(self._roles.of("size")[0], result)
         for column in self._roles.columns:
             text = texts.get(column.position)
             if column.role == "param":
@@ -105,11 +107,14 @@ class Converter:
         times = np.column_stack([self._quantities.of(each, cells).to_numpy() for each in runs])
         kept = ~np.isnan(times)
         kept[:, 0] |= ~kept.any(axis=1)
-        row = np.nonzero(kept)[0]
+        row, run = np.nonzero(kept)
         # Counters were measured once, and copies would pass for repetitions that agree.
         once = pa.array(row, mask=np.diff(row, prepend=-1) == 0)
         names = (name for name in table.column_names if name != "repetition")
         columns = {name: table[name].take(once if name in counts else row) for name in names}
+        if all(swept := [swept_in(each.name) for each in runs]) and swept[0]:
+            values = pa.array(each[1] for each in swept if each)
+            columns[PARAM + swept[0][0]] = values.take(run)
         return pa.table(columns | {"time_s": pa.array(times[kept], from_pandas=True)})
 
     def _learn_mark(self, cells: Sequence[str]) -> None:
@@ -138,8 +143,9 @@ class Converter:
     def _complaint(self, column: Column, text: str) -> str:
         if column.role == "repetition" and not column.chosen:
             return (
-                f"'{text[:60]}' in column '{column.name}' is no repetition's number. If the column "
-                f"is something else, give {column.flag('size')}, or param or ignore."
+                f"'{text[:60]}' in column '{column.name}' is no repetition's number. Remove the "
+                "row if it is a mean or a total. If the column is something else, "
+                f"give {column.flag('size')}, or param or ignore."
             )
         return self.numbers.complaint(text, column.name)
 
@@ -261,8 +267,8 @@ def _status(column: Column, text: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _refuse_gaps(column: Column, result: dict[str, pa.ChunkedArray]) -> None:
-    """A region may lack a parameter, but not in only some of its rows."""
-    values = result[column.target]
+    """A region may lack a parameter or a size, but not in only some of its rows."""
+    values, kind = result[column.target], "size" if column.role == "size" else "parameter"
     if 0 < values.null_count < len(values):
         names = [result[role] for role in ("platform", "region") if role in result]
         region = pc.binary_join_element_wise(pa.repeat("", len(values)), *names, "\0")
@@ -270,7 +276,7 @@ def _refuse_gaps(column: Column, result: dict[str, pa.ChunkedArray]) -> None:
         refuse(
             pc.and_(values.is_null(), pc.is_in(region, having)),
             lambda _: (
-                f"the parameter '{column.name}' is empty here, but not in the region's other "
+                f"the {kind} '{column.name}' is empty here, but not in the region's other "
                 "rows. Fill it in (with `unset`, if it was), remove the row if it is a total, "
                 f"or give {column.flag('ignore')}."
             ),

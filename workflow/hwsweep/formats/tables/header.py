@@ -13,7 +13,7 @@ from hwsweep.formats.tables.columns.names import folded, role_of
 
 COLUMN_LIMIT = 10_000
 FIRST_ROWS = 2000
-_FIRST_CELLS = 100_000
+_FIRST_CELLS = 50_000
 
 
 class Lines:
@@ -45,6 +45,12 @@ class Header:
     # The header and the lines above it come again where files were joined.
     repeated: Lines
     first_rows: list[list[str]]
+    # The line on which those end, and whether the table does too.
+    sampled_lines: int
+    is_whole: bool
+
+    def fits(self, cells: list[str]) -> bool:
+        return _is_row(cells, len(self.names), self.repeated)
 
 
 def check_width(source: InputFile, columns: int, line: int | None = None) -> None:
@@ -98,14 +104,16 @@ def header_of(source: InputFile) -> Header:
         names = [f"{name} [{unit}]" if is_unit(unit) else name for name, unit in pairs]
         source.note(f"line {rows[last][0]} gives the columns' units")
     repeated = Lines(row for _, row in rows[: last + 1])
-    below = [
-        row
-        for _, row in rows[last + 1 :]
-        if _fits(row, len(names)) and filled_cells(row) > 1 and row not in repeated
-    ]
+    below = [row for _, row in rows[last + 1 :] if _is_row(row, len(names), repeated)]
     width = Counter(map(len, below)).most_common(1)[0][0] if below else len(cells)
     widths = {width, len(cells), len(names)}
-    return Header(line, rows[last][0], separator_of(source), names, width, widths, repeated, below)
+    end = rows[-1][0], len(rows) < sample_rows(len(rows[-1][1]))
+    separator = separator_of(source)
+    return Header(line, rows[last][0], separator, names, width, widths, repeated, below, *end)
+
+
+def _is_row(cells: list[str], columns: int, repeated: Lines) -> bool:
+    return _fits(cells, columns) and filled_cells(cells) > 1 and cells not in repeated
 
 
 def _is_units_row(following: list[Row], names: list[str]) -> bool:

@@ -16,9 +16,17 @@ from hwsweep.formats.tables.columns.names import folded, role_of
 from hwsweep.formats.tables.header import check_width
 
 _COUNTERS = re.compile(r"(perf|papi|hw)?(counter|event)s?(name|type)?")
-_NAMES = re.compile(rf"{_COUNTERS.pattern}|(metric|variable|measure(ment)?|quantity|stat)(name)?")
-_VALUES = re.compile(r"(counter|event|metric|mean|avg)?val(ue)?|(event)?counts?|result|mean|avg")
-_UNITS = re.compile(r"(counter|event|metric|value)?units?")
+_NAMES = re.compile(
+    rf"{_COUNTERS.pattern}|(perf|p)?(metric|var|variable|measure(ment)?|quantity|stat)(name)?"
+)
+_OF = r"(counter|event|metric|perf|p|mean|avg|value)?"
+_VALUES = re.compile(rf"{_OF}val(ue)?|(event)?counts?|result|mean|avg")
+_UNITS = re.compile(rf"{_OF}units?")
+# All that is in the name of a column that describes one value.
+_STATISTIC = words.Words(
+    " ".join(each.patterns for each in (words.SPREAD, words.EXTREME, words.CENTRE))
+    + " value val count percent(age)? pct pcnt running enabled perf ref lower upper thres"
+)
 # Past this, most cells would be empty, and still take memory.
 _CELL_LIMIT = 200_000_000
 
@@ -37,7 +45,7 @@ class LongTable:
     def find(
         cls, source: InputFile, names: Sequence[str], sample: Sequence[Sequence[str]]
     ) -> "LongTable | None":
-        chosen = {folded(name) for _, some in source.options.columns for name in some}
+        chosen = _chosen(source)
         free = {at: folded(name) for at, name in enumerate(names) if folded(name) not in chosen}
 
         def first(pattern: re.Pattern[str]) -> list[int]:
@@ -51,8 +59,11 @@ class LongTable:
         values.sort(key=lambda at: "val" not in free[at])
         if not (named and values):
             return None
-        # An `event` may also be a step of a program, with a count beside its time.
-        if "val" not in free[values[0]] and not any(map(_is_measurement, set(sample[named[0]]))):
+        # A `metric` may be a distance's, and an `event` a step of a program, with a time each.
+        is_timed = any(role_of(name) == "time" for name in names)
+        is_sure = "val" in free[values[0]] and (not is_timed or _COUNTERS.fullmatch(free[named[0]]))
+        known = list(map(_is_measurement, set(sample[named[0]])))
+        if not (is_sure or 2 * sum(known) > len(known) * is_timed):
             return None
         return cls(source, names, named[0], values[0], next(iter(first(_UNITS)), None))
 
@@ -79,7 +90,8 @@ class LongTable:
         columns = [cells[at].take(first) for at in keys]
         columns += [values.take(pa.array(each, mask=each < 0)) for each in rows]
         name, value = self.names[self.name], self.names[self.value]
-        self.source.note(f"each name in '{name}' is a column, with its cells from '{value}'")
+        units = "" if self.unit is None else f" and units from '{self.names[self.unit]}'"
+        self.source.note(f"each name in '{name}' is a column, with cells from '{value}'{units}")
         is_counted = _COUNTERS.fullmatch(folded(name))
         table = pa.table({str(at): column for at, column in enumerate(columns)})
         return [*(self.names[at] for at in keys), *measured], table, measured if is_counted else []
@@ -90,12 +102,11 @@ class LongTable:
         for at, name in enumerate(self.names):
             if at in (self.name, self.value, self.unit):
                 continue
-            statistics = (words.SPREAD, words.EXTREME, words.CENTRE, words.SHARE)
-            is_statistic = any(has(name) for has in statistics) and not words.SETTING(name)
             is_index = role_of(name) == "ignore" or (not folded(name) and at == 0)
-            if (is_statistic and not words.is_duration(name)) or (
-                is_index and len(pc.unique(cells[at])) == len(cells) > 1
-            ):
+            is_own = is_index and len(pc.unique(cells[at])) == len(cells) > 1
+            is_moment = words.MOMENT(name) and not words.SETTING(name)
+            is_statistic = folded(name) and _STATISTIC.are_all_of(name)
+            if (is_statistic or is_own or is_moment) and folded(name) not in _chosen(self.source):
                 left_out.append(f"'{name or f'column {at + 1}'}'")
             else:
                 keys.append(at)
@@ -118,6 +129,10 @@ class LongTable:
                     "which hwsweep cannot convert. Write it in one unit."
                 )
         return pc.if_else(is_scaled, pc.binary_join_element_wise(values, units, " "), values)
+
+
+def _chosen(source: InputFile) -> set[str]:
+    return {folded(name) for _, names in source.options.columns for name in names}
 
 
 def _is_event(name: str) -> bool:

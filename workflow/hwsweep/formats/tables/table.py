@@ -21,10 +21,10 @@ from hwsweep.formats.tables.header import (
     first_rows,
     header_of,
     is_tabular,
-    sample_rows,
 )
 from hwsweep.formats.tables.long_tables import LongTable
 from hwsweep.formats.tables.row_checks import RowChecks
+from hwsweep.formats.tables.sampling import sample_of, sample_of_text
 from hwsweep.spreadsheets import as_written
 from hwsweep.store.arrow_files import arrow_file
 
@@ -70,7 +70,7 @@ def _binary_kind(source: InputFile) -> str | None:
 
 def _read_text(source: InputFile) -> Iterator[pa.Table]:
     header = header_of(text := aligned.as_delimited(source))
-    sample = [[row[at] for row in header.first_rows] for at in range(len(header.names))]
+    sample = sample_of_text(text, header)
     if not (long := LongTable.find(source, header.names, sample)):
         return _TextTable(text, header, Roles(source, header.names, sample, header.line)).read()
     source.check_fits_in_memory()
@@ -90,16 +90,11 @@ def _as_text(chunk: Chunk) -> pa.Table:
 def _read_long(long: LongTable, cells: pa.Table, commas: bool) -> Iterator[pa.Table]:
     source = long.source
     names, cells, counted = long.widened(cells)
-    roles = Roles(source, names, _sample(cells), counted=counted)
+    roles = Roles(source, names, sample_of(cells), counted=counted)
     try:
         yield _checked(cells, Converter(source, roles, commas), RowChecks(roles), True, False)
     except BadCell as bad:
         raise source.error(f"in execution {bad.row + 1}, {bad.cause}") from None
-
-
-def _sample(cells: pa.Table) -> list[list[str]]:
-    first = cells.slice(0, sample_rows(cells.num_columns))
-    return [pc.utf8_trim_whitespace(c.cast(pa.string())).fill_null("").to_pylist() for c in first]
 
 
 class _TextTable:
@@ -168,7 +163,7 @@ def _read_parquet(source: InputFile) -> Iterator[pa.Table]:
         pieces = map(_plain_table, batches)
         for cells in pieces:
             if not converter:
-                if long := LongTable.find(source, names, sample := _sample(cells)):
+                if long := LongTable.find(source, names, sample := sample_of(cells)):
                     source.check_fits_in_memory()
                     yield from _read_long(long, pa.concat_tables([cells, *pieces]), True)
                     return

@@ -14,7 +14,7 @@ _OTHER_UNIT = re.compile(r"[%x×W]|(?i:[kmgtp]?i?(b|bytes?|hz|flops?|ops?)(/s(ec
 _MULTIPLES = {"k": 10**3, "K": 10**3, "M": 10**6, "G": 10**9}
 # As SLURM and GNU time write durations, and as shells do.
 _CLOCKS = (
-    re.compile(r"(?:(?:(\d{1,4})-)?(\d{1,6}):)?(\d{1,6}):([0-5]\d(?:[.,]\d{1,12})?)"),
+    re.compile(r"(?:(?:(\d{1,4})(?:-| days?,? ))?(\d{1,6}):)?(\d{1,6}):([0-5]\d(?:[.,]\d{1,12})?)"),
     re.compile(r"()(?:(\d{1,6})h ?)?(\d{1,6})m(?:in)? ?(\d{1,2}(?:[.,]\d{1,12})?) ?s"),
 )
 

@@ -1,4 +1,4 @@
-"""One column of a table, and what its first cells look like."""
+"""One column of a table, and what a sample of its cells looks like."""
 
 import re
 import shlex
@@ -10,6 +10,7 @@ from itertools import pairwise
 from statistics import median
 
 from hwsweep.formats.numbers import Numbers, is_missing
+from hwsweep.formats.tables.columns import words
 from hwsweep.formats.tables.columns.cell_units import clock_seconds, is_quantity, split
 from hwsweep.formats.tables.columns.names import papi_preset, prefix_of, role_of, time_unit_in
 from hwsweep.store.schema import COUNTER, METRIC, PARAM
@@ -23,6 +24,8 @@ PREFIXES = {"param": PARAM, "metric": METRIC, "counter": COUNTER}
 MEASURED = ("time", "counter", "energy", "metric")
 # The role of a number of calls that a row's measurements are the total of.
 DIVISOR = "divisor"
+# A column's role until the time is chosen.
+DURATION = "duration"
 _DATE = re.compile(r"(19|20)\d\d([-/.]\d\d?){2}([ T_].*)?|(\d\d?[-/.]){2}(19|20)\d\d( .*)?")
 _CLOCK_DATE = re.compile(r".*\d\d:\d\d:\d\d.* (19|20)\d\d|.* (19|20)\d\d,? .*\d\d:\d\d:\d\d.*")
 
@@ -33,7 +36,7 @@ Configurations = Sequence[tuple[str, ...]]
 class Column:
     position: int
     name: str
-    # A cell for each of the first rows.
+    # A cell for each of the rows that were sampled.
     sample: Sequence[str]
     numbers: Numbers
     # A role of --column, "status", "counter_source", or the name of an optional column.
@@ -139,7 +142,18 @@ class Column:
 
     @cached_property
     def is_consecutive(self) -> bool:
-        return all(high - low == 1 for low, high in pairwise(sorted(set(self.values))))
+        ordered = sorted(set(self.values))
+        return bool(ordered[1:]) and all(high - low == 1 for low, high in pairwise(ordered))
+
+    @cached_property
+    def repeats(self) -> bool:
+        return 2 * len(self.distinct) <= len(self.cells)
+
+    @cached_property
+    def repeats_evenly(self) -> bool:
+        """Also with some rows missing. Small counts have rare values beside common ones."""
+        often = Counter(self.cells).values()
+        return bool(often) and min(often) >= max(2, max(often) / 3)
 
     @cached_property
     def is_numbering(self) -> bool:
@@ -158,8 +172,11 @@ class Column:
 
     @cached_property
     def may_be_a_clock(self) -> bool:
-        """A clock's readings are large, and creep upwards."""
-        return self.rises and self.values[0] > max(1e9, 0.98 * self.values[-1])
+        """A clock's readings are large and close together. They creep upwards, unless they are
+        seconds since 1970, or a date's digits."""
+        if len(self.distinct) < 2 or min(self.values, default=0) < max([1e9, *self.values]) * 0.98:
+            return False
+        return self.rises or bool(re.match(r"1[4-9]\d{8}(\d{3})*\b|20[12]\d{11}\b", self.cells[0]))
 
     def splits(self, configurations: Configurations) -> bool:
         """Whether it varies among rows that would otherwise be repetitions."""
@@ -183,16 +200,47 @@ class Columns(list[Column]):
     def of(self, *roles: str) -> list[Column]:
         return [column for column in self if column.role in roles]
 
-    @cached_property
-    def configurations(self) -> Configurations:
+    def configurations(self, without: Column | None = None) -> Configurations:
         """Each row's, by the roles that are settled when this is first asked for."""
-        keys = [column.sample for column in self.of(*JOINERS, "param")]
-        return list(zip(*keys, strict=True)) if keys else [()] * len(self[0].sample)
+        if without in self._keys:
+            return self._rows([each for each in self._keys if each is not without])
+        return self._configurations
+
+    @cached_property
+    def _keys(self) -> list[Column]:
+        return self.of(*JOINERS, "param")
+
+    @cached_property
+    def _configurations(self) -> Configurations:
+        return self._rows(self._keys)
+
+    def _rows(self, keys: list[Column]) -> Configurations:
+        return list(zip(*(each.sample for each in keys), strict=True)) or [()] * len(self[0].sample)
 
     def is_measured(self, column: Column) -> bool:
         """1.2 and 2.4 may be chosen, which matters where nothing else tells their rows apart."""
-        is_coarse = column.digits < 3 and column.splits(self.configurations)
+        is_coarse = column.digits < 3 and column.splits(self.configurations())
         return column.is_measured and not is_coarse
+
+    def is_setting(self, column: Column) -> bool:
+        """Whether a few values come again and again, within what would be one configuration."""
+        is_pruned = column.repeats and column.is_round and not column.is_consecutive
+        is_even = column.repeats_evenly or (is_pruned and 0 not in column.values)
+        return is_even and column.splits(self.configurations())
+
+    def is_first(self, column: Column) -> bool:
+        """People put what they chose before what they measured."""
+        return column.position <= self._first_measured < len(self)
+
+    @cached_property
+    def _first_measured(self) -> int:
+        named = (c for c in self if c.role in MEASURED or words.is_duration(c.name) or _counts(c))
+        varied = (c for c in named if c.numeric and not (c.is_round and c.repeats_evenly))
+        return next((each.position for each in varied), len(self))
+
+
+def _counts(column: Column) -> bool:
+    return words.COUNT(column.name) or words.has_event_form(column.name)
 
 
 def _digits(value: float) -> str:

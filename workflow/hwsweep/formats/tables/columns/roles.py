@@ -4,6 +4,8 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import partial
 
 from hwsweep.errors import HwsweepError, suggestion
 from hwsweep.formats.metrics import joules_per
@@ -19,7 +21,7 @@ from hwsweep.formats.tables.columns.column import (
     Columns,
     listed,
 )
-from hwsweep.formats.tables.columns.guessing import Guesser
+from hwsweep.formats.tables.columns.guessing import guess_roles
 from hwsweep.formats.tables.columns.names import folded, is_rank, role_of, time_unit_in
 from hwsweep.formats.tables.columns.time_unit import TimeUnit
 from hwsweep.formats.unsettled import Unsettled
@@ -43,6 +45,7 @@ class Roles:
         counted: Collection[str] = (),
     ) -> None:
         self._source, self._line = source, line
+        self._again = partial(Roles, names=names, sample=sample, line=line, counted=counted)
         mark = shown_mark(split(cell)[0] for cells in sample for cell in set(cells))
         numbers = Numbers(source, (), mark or "point")
         self.columns = Columns(
@@ -56,7 +59,7 @@ class Roles:
         self.time_unit = TimeUnit(self.columns, source.options.time_unit)
         for column, name in zip(self.columns, names, strict=True):
             column.role = column.role or self._by_contract(column, name)
-        Guesser(source, self.columns, counted).guess()
+        guess_roles(source, self.columns, counted)
         self._refuse_duplicates()
         for role in _SINGLE:
             self._settle(role)
@@ -178,14 +181,27 @@ class Roles:
         unitless = [each for each in self.of("time") if self.time_unit.is_lacking(each)]
         if unitless:
             doubts.append(
-                f"columns {listed(unitless)} are taken as repetitions' times, and state no unit."
+                f"columns {listed(unitless)} are taken as times, and state no unit."
                 if unitless[1:]
                 else f"column '{unitless[0].name}' states no unit."
             )
         if doubts:
-            lines = "".join(f"\n  {doubt}" for doubt in doubts)
-            cause = f"names and values do not settle these:{lines}" if doubts[1:] else doubts[0]
-            raise Unsettled(str(self._error(cause)), proposed, bool(unitless))
+            raise self._with_further_doubts(
+                Unsettled(self._source, self._line, doubts, proposed, bool(unitless))
+            )
+
+    def _with_further_doubts(self, first: Unsettled) -> Unsettled:
+        """Those that would only show once the proposals are taken."""
+        source = self._source
+        options = first.settled(source.options)
+        try:
+            if options != source.options:
+                self._again(replace(source, options=options, notes=[], guessed={**source.guessed}))
+        except Unsettled as further:
+            return first + further
+        except HwsweepError:
+            pass
+        return first
 
     def _energy_unit(self) -> float:
         for column in self.of("energy"):
@@ -213,7 +229,7 @@ class Roles:
             if role in JOINERS and (given := getattr(self._source.options, role, None)):
                 note(f"{role}: '{given}', in place of {names}")
             elif role == "time":
-                each = ", a repetition each" if columns[1:] else ""
+                each = ", an execution each" if columns[1:] else ""
                 note(f"time: {names}, in {self.time_unit.described(columns[0])}{each}")
             elif role == DIVISOR:
                 note(f"times and counts are totals, and are divided by {names}")

@@ -3,79 +3,83 @@
 import re
 
 from hwsweep.formats.tables.columns import words
-from hwsweep.formats.tables.columns.column import DIVISOR, Column, listed
-from hwsweep.formats.tables.columns.names import CALLS, folded, is_one_run, role_of, time_unit_in
+from hwsweep.formats.tables.columns.column import DIVISOR, DURATION, Column, Columns, listed
+from hwsweep.formats.tables.columns.names import (
+    CALLS,
+    folded,
+    is_one_run,
+    role_of,
+    swept_in,
+    time_unit_in,
+    words_of,
+)
+from hwsweep.study.durations import seconds_per
 
-# A column's role until the time is chosen.
-DURATION = "duration"
-_STATISTIC = re.compile(r"median|mean|average|avg|med|time|duration")
+_NO_QUANTITY = words.Words(r"median mean average avg med min max best time duration t in")
+_WHOLE = re.compile(r"total|kernel|real|wall|exec|run|")
 _HOW_OFTEN = re.compile(rf"{CALLS}|count|(n|num)?(runs|reps|repetitions|iterations|iters)")
 
 
-def choose_time(columns: list[Column]) -> None:
-    durations = [column for column in columns if column.role == DURATION]
+def choose_time(columns: Columns) -> None:
+    durations = columns.of(DURATION)
     for column in durations:
         column.role = "ignore" if _is_time_of_day(column, columns) else "metric"
-    if any(column.role == "time" for column in columns):
+    if columns.of("time"):
         return
-    durations = [column for column in durations if column.role == "metric"]
+    durations = [c for c in durations if c.role == "metric" and not words.SPREAD(c.name)]
+    if any(column.chosen and role_of(column.name) == "time" for column in columns):
+        # The user has given the time another role, and no part of it takes its place.
+        durations = [column for column in durations if role_of(column.name) == "time"]
     typical = [column for column in durations if _is_typical(column)]
-    if runs := _runs(typical):
-        for column in runs:
+    if several := _side_by_side(typical):
+        for column in several:
             column.role = "time"
     elif candidates := _candidates(typical, columns):
-        first, others = candidates[0], candidates[1:]
-        if "gpu" in folded(first.name):
-            others += [each for each in durations if "cpu" in folded(each.name)]
-        doubt = f"or {listed(others)} could each be the time" if others else ""
-        first.propose("time", doubt)
-        _divide_a_total(first, columns)
-    elif not typical:
-        # The least of several runs, the slowest rank's and one thread's CPU time may all serve.
-        usable = (c for c in durations if words.EXTREME(c.name) or "cpu" in folded(c.name))
-        if first_usable := next(usable, None):
-            first_usable.propose("time", "may be the time of an execution or a metric")
+        time, *rivals = (
+            candidates if candidates[1:] else _with_rivals(candidates[0], durations, columns)
+        )
+        time.propose("time", f"or {listed(rivals)} could each be the time" if rivals else "")
+        _divide_a_total(time, columns)
+    # The least of several runs, the slowest rank's and one thread's CPU time may all serve.
+    elif usable := [c for c in durations if words.EXTREME(c.name) or "cpu" in folded(c.name)]:
+        usable[0].propose("time", "may be the time of an execution or a metric")
 
 
-def _is_time_of_day(column: Column, columns: list[Column]) -> bool:
+def _is_time_of_day(column: Column, columns: Columns) -> bool:
     if not column.values:
         return False
-    since_1970 = (column.values[0] / 1000**power for power in range(4))
-    is_epoch = any(1e9 < seconds < 2.2e9 for seconds in since_1970) and column.may_be_a_clock
-    has_rival = any(each is not column and role_of(each.name) == "time" for each in columns)
     if column.seconds:
         return column.values[0] * column.seconds > 1e9
+    has_rival = any(each is not column and role_of(each.name) == "time" for each in columns)
     has_date = any(each.holds_dates for each in columns)
     is_clock = folded(column.name) == "time" and re.match(r"\d\d?:\d\d", column.cells[0])
-    return (is_epoch and has_rival) or bool(is_clock and (has_rival or has_date))
+    return (column.may_be_a_clock and has_rival) or bool(is_clock and (has_rival or has_date))
 
 
 def _is_typical(column: Column) -> bool:
-    """Not a spread, an extreme, a share, or the CPU time of all threads."""
+    """Not an extreme, a share, or the CPU time of all threads."""
     name = time_unit_in(column.name)[0] if role_of(column.name) == "time" else column.name
-    others = (words.SPREAD, words.EXTREME, words.SHARE, words.CPU_TIME)
-    return not any(has(name) for has in others)
+    return not any(has(name) for has in (words.EXTREME, words.SHARE, words.CPU_TIME))
 
 
-def _runs(typical: list[Column]) -> list[Column]:
-    """The columns of a table with one repetition in each."""
+def _side_by_side(typical: list[Column]) -> list[Column]:
+    """The columns of a table with a repetition in each, or a number of threads."""
     runs = [column for column in typical if is_one_run(column.name)]
     numbers = [int(re.findall(r"\d+", column.name)[0]) for column in runs]
-    rest = (column.name for column in typical if column not in runs)
-    is_all = all(words.CENTRE(name) or words.TOTAL(name) for name in rest)
-    counts_up = len(runs) > 1 and numbers == list(range(numbers[0], numbers[0] + len(runs)))
-    return runs if is_all and counts_up else []
-
-
-def _candidates(typical: list[Column], columns: list[Column]) -> list[Column]:
-    """The likeliest first, and one for each quantity."""
-    whole = [c for c in typical if role_of(c.name) == "time" or _quantity(c) in ("", "total")]
-    if not whole and all(words.PART(each.name) for each in typical):
+    if numbers != [numbers[0] + at for at in range(len(runs))]:
         return []
+    found = runs or [column for column in typical if swept_in(column.name)]
+    rest = (column.name for column in typical if column not in found)
+    is_all = all(words.CENTRE(name) or words.TOTAL(name) for name in rest)
+    return found if is_all and found[1:] else []
+
+
+def _candidates(typical: list[Column], columns: Columns) -> list[Column]:
+    """The likeliest first, and one for each quantity."""
+    found = [c for c in typical if role_of(c.name) == "time" or _WHOLE.fullmatch(_quantity(c))]
+    found = found or [each for each in typical if not words.PART(each.name)]
     # Beside the time that a speed-up is taken from stands the one that it is of.
-    found = sorted(
-        whole or [c for c in typical if not words.BASELINE(c.name)] or typical, key=_rank
-    )
+    found = [each for each in found if not words.BASELINE(each.name)] or found
     is_counted = any(_HOW_OFTEN.fullmatch(folded(each.name)) for each in columns)
     if is_counted and (means := [each for each in typical if _is_per_call(each)]):
         found = [each for each in found if not words.TOTAL(each.name)] or means
@@ -83,9 +87,29 @@ def _candidates(typical: list[Column], columns: list[Column]) -> list[Column]:
         if any(re.fullmatch(CALLS, folded(each.name)) for each in columns):
             found = [each for each in found if each in means] or means
     best: dict[str, Column] = {}
-    for column in found:
+    for column in sorted(found, key=_rank):
         best.setdefault(_quantity(column), column)
     return list(best.values())
+
+
+def _with_rivals(time: Column, durations: list[Column], columns: Columns) -> list[Column]:
+    """The only candidate and the columns that cast doubt on it, with the likeliest first."""
+    others = [c for c in durations if _quantity(c) != _quantity(time) and c.values]
+    unknown = [c for c in columns.of("") if c.has_fractions and c.is_measured]
+    if "gpu" in folded(time.name):
+        return [time, *(each for each in others if "cpu" in folded(each.name))]
+    if words.BASELINE(time.name):
+        return [*unknown, time]
+    if len(time.distinct) == 1 and len(time.sample) > 2:
+        # A baseline that every row repeats.
+        return [*(each for each in others if len(each.distinct) > 1 and _is_typical(each)), time]
+    if time.rises and len(time.distinct) > 10 and "elapsed" in folded(time.name):
+        # The time since a search began.
+        return [*(each for each in unknown if not each.rises), time]
+    if role_of(time.name) == "time" or _WHOLE.fullmatch(_quantity(time)):
+        return [time]
+    is_aside = (words.BASELINE, words.CPU_TIME, words.SHARE)
+    return [time, *(c for c in others if not any(has(c.name) for has in is_aside)), *unknown]
 
 
 def _is_per_call(column: Column) -> bool:
@@ -93,22 +117,23 @@ def _is_per_call(column: Column) -> bool:
 
 
 def _quantity(column: Column) -> str:
-    return _STATISTIC.sub("", time_unit_in(column.name)[0])
+    """What is timed, without the statistic and the unit."""
+    kept = (w for w in words_of(column.name) if not (_NO_QUANTITY(w) or seconds_per(w)))
+    return re.sub(r"time$", "", "".join(kept))
 
 
 def _rank(column: Column) -> tuple[bool, ...]:
-    name = column.name
-    is_median = "med" in folded(name)
-    return words.PART(name), words.CENTRE(name), is_median, not column.seconds
+    return words.CENTRE(column.name), "med" in folded(column.name), not column.seconds
 
 
-def _divide_a_total(time: Column, columns: list[Column]) -> None:
-    if _is_per_call(time) or any(column.role == DIVISOR for column in columns):
+def _divide_a_total(time: Column, columns: Columns) -> None:
+    if _is_per_call(time) or columns.of(DIVISOR):
         return
-    for column in columns:
-        if not column.chosen and re.fullmatch(CALLS, folded(column.name)) and column.values:
-            has_counters = any(each.role == "counter" for each in columns)
-            is_sure = set(column.values) == {1} or (words.TOTAL(time.name) and not has_counters)
+    is_total = words.TOTAL(time.name)
+    for column in (each for each in columns if each.values and not each.chosen):
+        is_calls = re.fullmatch(CALLS, folded(column.name))
+        if is_calls or (is_total and folded(column.name) == "count"):
+            is_sure = set(column.values) == {1} or (is_total and not columns.of("counter"))
             doubt = f"may be what '{time.name}' and any counts are totals over, or else a metric"
-            column.propose(DIVISOR, "" if is_sure else doubt)
+            column.propose(DIVISOR, "" if is_sure and is_calls else doubt)
             return

@@ -6,7 +6,7 @@ from hwsweep.formats.tables.columns.column import Column, Columns
 from hwsweep.formats.tables.columns.names import folded
 from hwsweep.study.durations import seconds_per
 
-_NAMES = {seconds_per(unit): unit for unit in ("ns", "us", "ms", "s", "min")}
+_NAMES = {seconds_per(unit): unit for unit in ("ns", "us", "ms", "s", "min", "h")}
 _UNIT_COLUMN = re.compile(r"(time|duration|runtime)?units?")
 
 

@@ -3,14 +3,14 @@
 import re
 
 from hwsweep.formats.metrics import joules_per
-from hwsweep.formats.tables.columns.names import PER_SECOND, time_unit_in, words_of
+from hwsweep.formats.tables.columns.names import TIME_WORDS, is_rate, time_unit_in, words_of
 
 
 class Words:
     """Tells whether a name has one of them."""
 
     def __init__(self, patterns: str) -> None:
-        self._pattern = re.compile("|".join(patterns.split()))
+        self.patterns, self._pattern = patterns, re.compile("|".join(patterns.split()))
 
     def __call__(self, name: str) -> bool:
         return any(map(self._pattern.fullmatch, words_of(name)))
@@ -33,9 +33,11 @@ _EVENT = Words(
     slots (front|back)end\w+ speculation retiring counters? events? pmc\d* ctr\d* cs
     l[123][di]?[dit]?c[mahrw] [di]1m[rw] [di]lm[rw] fp floating"""
 )
-_UNIT = Words(r"l[123][di]? llc \w*cache dram shared global local gld gst tex\w* sysmem branch")
+# No setting is called so, whatever else is in its name.
+COUNT = Words(r"\w*miss(es)? cycles instructions stalls? retired \w*faults \w*switches migrations")
+UNIT = Words(r"l[123][di]? llc \w*cache dram shared global local gld gst tex\w* sysmem branch")
 _ACCESS = Words(r"hit loads? stores? reads? writes? requests? access bytes volume rate ratio")
-_GPU = Words(r"warps? gld gst occupancy transactions smsp sm")
+GPU = Words(r"warps? gld gst occupancy transactions smsp sm")
 _GPU_RATE = Words(r"efficiency throughput utili[sz]ation")
 _GPU_PART = Words(r"memory sm warp issue unit flop fu load store")
 _RESULT = Words(
@@ -43,40 +45,53 @@ _RESULT = Words(
     [kmg]?teps [kmg]i?[bB]ps fps [qt]ps iops throughput bandwidth bw performance perf gain
     improvement acceleration overhead imbalance karp cost score fom gap
     util\w* usage power watts? energy joules? edp temperature temp \w*rss footprint
-    err(ors?)? residual accuracy rmse mse norm checksum result"""
+    err(ors?)? residual accuracy loss rmse mse norm checksum crc\d* hash result
+    compressed [kmg]bs pps
+    durchsatz beschleunigung effizienz efici[eê]ncia aceleraci[oó]n vaz[aã]o"""
 )
 # These may be chosen as well as measured.
 SHARE = Words(r"percent(age)? pct share fraction ratio rate relative normali[sz]ed intensity")
 SETTING_OR_RESULT = Words(
-    r"n?iter(ation)?s? n?(time)?steps n?rep(eat|etition)?s n?runs trials epochs freq(uency)? [mg]hz"
+    r"""its n?iter(ation)?s? n?(time)?steps n?rep(eat|etition)?s n?runs trials epochs
+    freq(uency)? [mg]hz"""
 )
 MEMORY = Words(r"mem(ory)? ram heap")
 SETTING = Words(
     r"""n?threads? n?procs? process(es|ors?) ranks cores? cpus nodes? tasks workers gpus sockets
     jobs teams streams pes? p nt omp mpi smt ht \w*blocks? \w*tiles? \w*chunks? \w*unroll\w*
-    \w*batch\w* bs blk workgroup wg simd stride distance depth level factor order degree
+    \w*batch\w* bs blk workgroup wg simd stride dist(ance)? depth level factor order degree
     grain\w* radix mode method impl\w* version variant backend strategy scheme policy sched\w*
     layout \w*type format compiler \w*flags? opt options? library lib language model
-    solver config\w* affinity bind\w* pin\w* placement mapping numa governor commit"""
+    solver config\w* affinity bind\w* pin\w* placement mapping numa governor commit
+    vers[aã]o m[eé]th?od[eo] stages"""
 )
 # These make a setting of anything, as in time_limit and use_cache.
-LIMIT = Words(r"use enabled? disabled? limit cap timeout threshold cutoff tol(erance)? interval")
+LIMIT = Words(
+    r"use enabled? disabled? limit cap timeout threshold cutoff [ar]?tol(erance)? interval bound"
+)
 SIZE = Words(
     r"""\w*size n?len(gth)? n?elem(ent)?s? n?items n?rows n?cols columns dim(ension)?s? nnz
     nonzeros vertices edges n?particles n?bodies n?atoms n?points n?cells n?dofs? unknowns width
-    height resolution mesh"""
+    height resolution mesh neqs? tamanho tama[nñ]o taille \w*gr(ö|oe)(ß|ss)e"""
 )
+AMOUNT = Words(r"bytes samples msg message num n of")
+PATH = Words(r"\w*file(name)? path log dir(ectory)? output")
 INPUT = Words(r"class matrix graph file(name)? image input dataset problem instance")
-TEST = Words(r"test(name|case)? case op operation code phase section stage task experiment")
-IDENTIFIER = Words(r"ids? idx index")
+TEST = Words(r"test(name|case)? case op operation code phase section stage task experiment prog")
+IDENTIFIER = Words(r"ids? idx index jobid\w* job slurm")
 MOMENT = Words(r"(time)?stamps? ts date datetime (start|end|stop)(time)? begin finish(ed)? started")
 
-DURATION = Words(r"\w*time duration elapsed latency wall(clock)? real t t\d+ user u?sys system")
+DURATION = Words(
+    rf"""{TIME_WORDS} \w*time duration elapsed latency wall(clock)? real t\d* tmin tmax user u?sys
+    system"""
+)
 CPU_TIME = Words(r"user(time)? sys(tem)?(time)? [us]time cpu(time)?")
-PART = Words(r"comm\w* compil\w* build idle wait\w* gc init\w* setup io mpi transfer\w* copy \w2\w")
-BASELINE = Words(r"serial seq(uential)? base(line)? ref(erence)?")
+PART = Words(
+    r"comm\w* compil\w* build idle wait\w* gc init\w* setup io mpi transfer\w* copy \w2\w barrier"
+)
+BASELINE = Words(r"serial seq(uential)? base(line)? ref(erence)? ideal expected predicted")
 CENTRE = Words(r"mean avg average median med")
-EXTREME = Words(r"min(imum)? max(imum)? best worst fastest slowest peak")
+EXTREME = Words(r"t?min(imum)? t?max(imum)? best worst fastest slowest peak")
 SPREAD = Words(r"st(an)?d\w* sd sem sigma dev(iation)? variance ci\d* cv iqr mad q[13] p\d\d+")
 TOTAL = Words(r"total\w* sum cumulative")
 
@@ -86,22 +101,19 @@ def has_event_form(name: str) -> bool:
 
 
 def is_event(name: str) -> bool:
-    return _EVENT(name) or (_UNIT(name) and _ACCESS(name)) or name.startswith("flop_count")
+    return _EVENT(name) or (UNIT(name) and _ACCESS(name)) or name.startswith("flop_count")
 
 
 def is_result(name: str) -> bool:
     """Such as a speed-up, a rate or an energy."""
     is_energy = len(name) > 1 and joules_per(name)
-    return bool(is_energy or PER_SECOND.search(name)) or (_RESULT(name) and "count" not in name)
-
-
-def is_of_a_gpu(name: str) -> bool:
-    return _GPU(name)
+    is_counted = "count" in name or COUNT(name)
+    return bool(is_energy) or is_rate(name) or (_RESULT(name) and not is_counted)
 
 
 def is_gpu_rate(name: str) -> bool:
     """Such as nvprof's shared_efficiency and l2_read_throughput, which it counts itself."""
-    return _GPU_RATE(name) and (_UNIT(name) or _GPU_PART(name))
+    return _GPU_RATE(name) and (UNIT(name) or _GPU_PART(name))
 
 
 def is_duration(name: str) -> bool:
