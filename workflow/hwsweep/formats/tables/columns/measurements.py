@@ -55,7 +55,9 @@ class Measurements:
 
     def _unless_swept(self, column: Column, role: str) -> None:
         name = column.name
-        if role_of(name) == "time" or name in self._counted or re.fullmatch(CALLS, folded(name)):
+        # A kernel that runs in two phases gives some of its counters two values, like a setting.
+        is_counted = name in self._counted or len(self._columns.of("counter")) > 2
+        if is_counted or role_of(name) == "time" or re.fullmatch(CALLS, folded(name)):
             is_swept = False
         elif self._columns.is_first(column) or (column.is_round and not column.is_consecutive):
             is_swept = self._columns.is_setting(column)
