@@ -26,6 +26,10 @@ def stem_of(name: str) -> str:
     return re.sub(r"(\.[A-Za-z]\w{0,6})+$", "", name) or name
 
 
+class Companion(HwsweepError):
+    """A file that a tool writes beside its results. Among other files, it is passed over."""
+
+
 @dataclass
 class InputFile:
     # As the user knows it, such as runs.zip/a100.json.
@@ -48,6 +52,8 @@ class InputFile:
     pattern: str = ""
     captured: dict[str, int | float | str] = field(default_factory=dict)
     template: str = ""
+    # The one command that it is of, where it names that.
+    command: str = ""
     # What its reader used: roles with the names that the user gave, and units of time.
     taken: set[tuple[str, str]] = field(default_factory=set)
     time_units: set[str] = field(default_factory=set)
@@ -112,3 +118,6 @@ class InputFile:
 
     def error(self, cause: str, line: int | None = None) -> HwsweepError:
         return HwsweepError(f"{self.name}{f', line {line}' if line else ''}: {cause}")
+
+    def companion(self, cause: str) -> Companion:
+        return Companion(str(self.error(cause)))
