@@ -86,7 +86,7 @@ def test_a_region_that_kept_one_schedule_has_the_others_parameters(study):
     [
         (programs(("a",)), {}, "Only a sweeps omp_num_threads, omp_places, omp_schedule"),
         (programs(threads="T")[::6][["program", "T", "time_s"]], {"param": "T"}, "parameters (T)"),
-        (programs(threads="T")[::6][["program", "T", "time_s"]], {}, "taken for a counter"),
+        (programs(threads="T")[::6][["program", "T", "time_s"]], {"counter": "T"}, "for a counter"),
     ],
 )
 def test_the_cause_is_named(study, rows, columns, cause):

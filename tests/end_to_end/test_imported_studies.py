@@ -130,9 +130,11 @@ def test_a_file_that_is_replaced_by_an_older_one_is_read_again_and_errors_name_k
     importing(study, runs={"region": ["a"], "time": [1.0]})
     os.utime(study.root / "runs.csv", (0, 0))
     done = study.command("run", "dataset")
-    assert done.returncode == 1 and "`time_unit:`" in done.stderr and "Traceback" not in done.stderr
     assert (
-        "`time_unit:`"
+        done.returncode == 1 and "time_unit: UNIT" in done.stderr and "Traceback" not in done.stderr
+    )
+    assert (
+        "time_unit: UNIT"
         in json.loads(study.command("status", "--json").stdout)["imports"][0]["error"]
     )
 
@@ -303,7 +305,7 @@ def test_the_strict_protocol_holds_out_whole_configurations_where_there_is_one_s
     table = {
         "region": np.repeat(["a", "b"], 24),
         "ranks": [1, 2, 4, 8, 16, 32] * 8,
-        "x": np.arange(48),
+        "counter.x": np.arange(48),
     }
     importing(study, runs=table).build_imports()
     rows = training_set(study.open(), "unknown", ["x"]).rows
@@ -321,7 +323,7 @@ def test_the_strict_protocol_holds_out_whole_configurations_where_there_is_one_s
     ],
 )
 def test_imports_that_cannot_be_mixed_are_refused(study, second, cause):
-    first = {"platform": "a-b", "region": "r", "counter_source": "papi", "x": [1]}
+    first = {"platform": "a-b", "region": "r", "counter_source": "papi", "misses": [1]}
     with pytest.raises(HwsweepError, match=cause):
         importing(study, a=first, b=first | second).build_imports()
 

@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,7 +21,7 @@ from hwsweep.formats.naming.given import Given
 from hwsweep.formats.naming.pooling import Pooling
 from hwsweep.formats.option_use import File, OptionUse, narrow_columns
 from hwsweep.formats.recognition import TOOLS, format_of
-from hwsweep.formats.source import InputFile
+from hwsweep.formats.source import Companion, InputFile
 from hwsweep.formats.twins import Twins
 from hwsweep.formats.unsettled import Unsettled
 from hwsweep.formats.writing import joined_schema, write_csv, write_parquet
@@ -46,13 +47,13 @@ def read_files(
         for source in sources:
             source.scratch, source.guessed = Path(scratch.name), guessed
         try:
-            imported = _Import(options, [(each, format_of(each)) for each in sources]).write(folder)
+            written = _Import(options, [(each, format_of(each)) for each in sources]).write(folder)
         except Unsettled as error:
             raise error.advising(options) from None
-        if fingerprints:
-            pairs = zip(imported, sources, strict=True)
-            imported = [replace(one, sha256=file_sha256(source.path)) for one, source in pairs]
-    return imported
+        return [
+            replace(one, sha256=file_sha256(sources[at].path)) if fingerprints else one
+            for at, one in written.items()
+        ]
 
 
 def import_files(paths: Sequence[Path], options: ReadOptions, output: Path) -> list[Imported]:
@@ -103,23 +104,30 @@ class _Import:
         self._given, self._use = Given(), OptionUse(options, files)
         self._pooling = Pooling([source for source, _ in files])
 
-    def write(self, folder: Path) -> list[Imported]:
+    def write(self, folder: Path) -> dict[int, Imported]:
+        """By each file's position."""
         kept: dict[int, list[pa.Table]] = {}
         for at, (source, module) in enumerate(self._files):
             if source.captured.keys() & LABELS:
-                tables: Iterable[pa.Table] = self._read(source, module)
-                if source.path.stat().st_size <= _KEPT_BYTES:
-                    tables = kept[at] = list(tables)
-                self._given.survey(source, tables)
-        imported = [
-            self._write_one(
-                at, kept.pop(at, []) or self._read(*file), folder / f"file-{at}.parquet"
-            )
-            for at, file in enumerate(self._files)
-        ]
+                with suppress(Companion):
+                    tables: Iterable[pa.Table] = self._read(source, module)
+                    if source.path.stat().st_size <= _KEPT_BYTES:
+                        tables = kept[at] = list(tables)
+                    self._given.survey(source, tables)
+        imported, companions = {}, []
+        for at, file in enumerate(self._files):
+            try:
+                tables = kept.pop(at, []) or self._read(*file)
+                imported[at] = self._write_one(at, tables, folder / f"file-{at}.parquet")
+            except Companion as companion:
+                companions.append(companion)
+        if not imported:
+            raise companions[0]
+        for each in companions:
+            log.info("Passed over %s", each)
         self._use.check()
         if note := self._pooling.check():
-            imported[0].notes.append(note)
+            next(iter(imported.values())).notes.append(note)
             log.info("%s.", note)
         return imported
 

@@ -1,6 +1,7 @@
 """One unpacked file to import."""
 
 import json
+import os
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -84,6 +85,14 @@ class InputFile:
         """The start of the text, for recognising the format."""
         with self.open() as file:
             return uncoloured(file.read(_HEAD_BYTES))
+
+    def tail(self) -> str:
+        """As much of the end of the text, if the head does not reach it."""
+        with self.path.open("rb") as file:
+            if (size := file.seek(0, os.SEEK_END)) <= _HEAD_BYTES:
+                return ""
+            file.seek(size - _HEAD_BYTES)
+            return uncoloured(file.read().decode(errors="replace")).replace("\r\n", "\n")
 
     def open(self) -> TextIO:
         """Every line ends in a plain newline, whichever editor saved the file."""

@@ -157,7 +157,7 @@ class Converter:
                 text.is_null(),
                 lambda _: (
                     f"column '{column.name}' is empty, so the row has no {column.role}. "
-                    f"Fill it in, remove the row if it is a total, or give --{column.role}."
+                    "Fill it in, or remove the row if it is a total."
                 ),
             )
         return text

@@ -101,7 +101,8 @@ def has_event_form(name: str) -> bool:
 
 
 def is_event(name: str) -> bool:
-    return _EVENT(name) or (UNIT(name) and _ACCESS(name)) or name.startswith("flop_count")
+    is_named = re.match(r"(?i)flop_count|hit.?rat", name)
+    return bool(is_named) or _EVENT(name) or (UNIT(name) and _ACCESS(name))
 
 
 def is_result(name: str) -> bool:
