@@ -9,6 +9,7 @@ import pyarrow as pa
 from hwsweep.formats.delimited import Row
 from hwsweep.formats.numbers import Numbers
 from hwsweep.formats.profilers import likwid_csv, likwid_text
+from hwsweep.formats.profilers.captions import Printed, add_captions
 from hwsweep.formats.profilers.likwid_groups import Group
 from hwsweep.formats.profilers.printout import key_of
 from hwsweep.formats.profilers.sums import can_be_added
@@ -51,6 +52,8 @@ def read(source: InputFile) -> Iterator[pa.Table]:
     texts = (cell for _, cells in rows for cell in cells)
     numbers = printout.numbers(texts) if printout else Numbers(source, texts, "point")
     executions = [_execution(source, numbers, group) for group in groups]
+    pairs = zip(groups, executions, strict=True)
+    add_captions(source, [Printed(group.line, group.events[-1][0], [one]) for group, one in pairs])
     _note_what_the_rows_are(source, groups, executions)
     yield table_of(executions)
 
@@ -126,9 +129,3 @@ def _note_what_the_rows_are(
         source.note("the metrics that LIKWID derives from the events and the time are left out")
     if any(execution.time_s is None for execution in executions):
         source.note("a group whose tables give no runtime has no time_s")
-    runs = [(each.region, *each.parameters.items(), *each.counters) for each in executions]
-    if len(set(runs)) < len(runs):
-        source.note(
-            "runs that LIKWID prints alike are repetitions; "
-            "if the command or its input differed, give each a file of its own"
-        )

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pyarrow as pa
 
 from hwsweep.formats.profilers import perf_csv, perf_json, perf_text
+from hwsweep.formats.profilers.captions import Printed, add_captions
 from hwsweep.formats.profilers.perf_runs import Count, Span, spans_of
 from hwsweep.formats.profilers.perf_shares import Shares
 from hwsweep.formats.profilers.sums import can_be_added
@@ -30,12 +31,18 @@ def read(source: InputFile) -> Iterator[pa.Table]:
         )
     spans = spans_of(source, form.printed(source))
     by_command = len({span.command for span in spans} - {None}) > 1
-    shares, executions = Shares(), []
+    shares, runs = Shares(), list[Printed]()
     for span in spans:
+        lines = [count.line for count in span.counts.values()]
+        if not span.began_s:
+            runs.append(Printed(span.line or lines[0], 0, []))
+        runs[-1].last = lines[-1]
         for execution in _executions(source, span, shares):
             if by_command:
                 execution.parameters = {"command": span.command or "unknown"}
-            executions.append(execution)
+            runs[-1].executions.append(execution)
+    add_captions(source, runs)
+    executions = [each for run in runs for each in run.executions]
     shares.note(source)
     _note_what_the_rows_are(source, spans, by_command)
     _note_what_the_counts_are(source, [count for span in spans for count in span.counts.values()])
@@ -90,12 +97,6 @@ def _counters(source: InputFile, counts: list[Count], shares: Shares) -> dict[st
 def _note_what_the_rows_are(source: InputFile, spans: list[Span], by_command: bool) -> None:
     if by_command:
         source.note("its runs are of different commands, which param.command tells apart")
-    runs = [(span.command, *span.counts) for span in spans if not span.stamp]
-    if len(set(runs)) < len(runs):
-        source.note(
-            "runs that perf prints alike are repetitions; "
-            "if a setting such as OMP_NUM_THREADS differed, give each a file of its own"
-        )
     if any(span.stamp for span in spans):
         source.note("each interval is one row, and its length is time_s")
 

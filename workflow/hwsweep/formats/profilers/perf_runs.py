@@ -48,6 +48,7 @@ class Start:
     """Where the file says that a run begins. Only the text names the command."""
 
     command: str | None = None
+    line: int = 0
 
 
 @dataclass
@@ -57,6 +58,8 @@ class Span:
     stamp: str
     began_s: float
     command: str | None
+    # Of its heading, if it has one.
+    line: int
     counts: dict[tuple[str, str, str, bool], Count] = field(default_factory=dict)
 
     @property
@@ -104,8 +107,8 @@ def spans_of(source: InputFile, printed: Iterable[Count | Start]) -> list[Span]:
             if not span or span.stamp != count.stamp:
                 began_s = decimal(span.stamp) if span else 0
                 began_s *= began_s < decimal(count.stamp)
-                command = start.command if start and not count.stamp else None
-                spans.append(span := Span(count.stamp, began_s, command))
+                heading = start if start and not count.stamp else Start()
+                spans.append(span := Span(count.stamp, began_s, heading.command, heading.line))
             if span.counts.setdefault(count.key, count) is not count:
                 source.note(f"{count.event} was counted more than once in a run; the first is kept")
     if len(spans) > 1 and _stops_short(*spans[-2:]):

@@ -103,7 +103,7 @@ class _Reader:
         last = self.printed[-1] if self.printed else None
         self._in_summary = isinstance(last, Count) and last.stamp not in ("", SUMMARY)
         if not self._in_summary:
-            self.printed.append(Start(match["command"]))
+            self.printed.append(Start(match["command"], line))
         self._open, self._is_mean, self._is_indented = line, bool(match["runs"]), text[0] == " "
 
     def line(self, text: str, line: int) -> None:

@@ -1,0 +1,106 @@
+"""Made-up logs of jobs that print their settings between a tool's runs."""
+
+import pytest
+
+from hwsweep.errors import HwsweepError
+from testbed.imports import imported_text
+
+
+def perf(command="./solve"):
+    return (
+        f"\n Performance counter stats for '{command}':\n\n"
+        "     2,000      cycles\n\n       1.500000000 seconds time elapsed\n\n"
+    )
+
+
+def likwid(region, threads=1):
+    columns = "".join(f" HWThread {at} |" for at in range(threads))
+    return (
+        f"Region {region}, Group 1: L2\n+--+\n| Event | Counter |{columns}\n+--+\n"
+        f"| INSTR_RETIRED_ANY | FIXC0 |{' 30 |' * threads}\n+--+\n"
+    )
+
+
+def log(*captions):
+    return perf().join(captions)
+
+
+@pytest.mark.parametrize(
+    ("caption", "column", "values"),
+    [
+        ("export OMP_NUM_THREADS={}", "param.threads", [1, 2, 4]),
+        ("Running with {} threads", "param.threads", [1, 2, 4]),
+        ("on 16 cores with {} OpenMP threads.", "param.threads", [1, 2, 4]),
+        ("threads:   {}\ntime = 1.2", "param.threads", [1, 2, 4]),
+        ("Number of Threads requested = {}", "param.threads", [1, 2, 4]),
+        ("+ mpirun -np {} ./solve", "param.ranks", [1, 2, 4]),
+        ("+ srun -n {} ./solve", "param.n", [1, 2, 4]),
+        ("N = {},000", "size", ["1000", "2000", "4000"]),
+        ("N = {}e6", "size", ["1e6", "2e6", "4e6"]),
+        ("Matrix size: {}0 x 8", "size", ["10x8", "20x8", "40x8"]),
+    ],
+)
+def test_a_setting_above_each_run_tells_the_runs_apart(caption, column, values):
+    rows = imported_text(log(*map(caption.format, (1, 2, 4)), ""))
+
+    assert list(rows[column]) == values
+    assert list(rows.repetition) == [0, 0, 0]
+    assert "from the lines above each run" in rows.attrs["notes"]
+    assert "repetitions" not in rows.attrs["notes"]
+
+
+@pytest.mark.parametrize(
+    "caption",
+    [
+        *("time = 1.{}", "n = 0.{}3", "n = {}.5", "t={}.25s", "t={}", "the {}th run", "run {}"),
+        *("used 1.{} cores", "Hello from thread {}", "output size: {}", "threads=8, seed {}"),
+        "size=1 took {}\nsize=2 took 7",
+    ],
+)
+def test_results_and_constant_settings_leave_repetitions(caption):
+    rows = imported_text(log(*map(caption.format, (1, 2, 4)), "Nodes: 1"))
+
+    assert list(rows.repetition) == [0, 1, 2]
+    assert list(rows["size"]) == [""] * 3
+    assert not [name for name in rows if name.startswith("param.")]
+
+
+def test_a_caption_may_stand_above_as_many_runs_as_the_others():
+    rows = imported_text(log("N=5\n1 thread", "2 threads", "N=9\n1 thread", "2 threads", ""))
+
+    assert list(rows["size"]) == ["5", "5", "9", "9"]
+    assert list(rows["param.threads"]) == [1, 2, 1, 2]
+
+
+@pytest.mark.parametrize(
+    "captions",
+    [
+        ("", "threads=1", "threads=2"),
+        ("", "threads=2", ""),
+        ("threads=1", "threads=2", "serial", ""),
+        ("threads=1", "threads=2", "threads=4"),
+        ("threads=1", "threads=2\nthreads=4", ""),
+        ("threads=1, 2 cores", "threads=2, 4 cores", ""),
+    ],
+)
+def test_values_that_belong_to_no_certain_run_are_refused(captions):
+    with pytest.raises(HwsweepError, match=r"line \d+: .*differ in threads.*run_\{threads\}"):
+        imported_text(log(*captions))
+
+    rows = imported_text(log(*captions), columns={"ignore": ["threads"]})
+    assert list(rows.repetition) == list(range(len(captions) - 1))
+
+
+def test_runs_that_the_tool_tells_apart_need_no_caption():
+    rows = imported_text(("N=1" + perf("./a 1") + "N=2" + perf("./a 2")) * 2)
+
+    assert list(rows["size"]) == [""] * 4
+    assert list(rows.repetition) == [0, 0, 1, 1]
+
+
+def test_likwids_regions_share_their_runs_caption_and_keep_their_own_threads():
+    runs = (f"N = {n}\nthreads={n}\n" + likwid("a", 2) + likwid("b", 2) for n in (3, 8))
+    rows = imported_text("".join(runs))
+
+    assert list(rows["size"]) == ["3", "3", "8", "8"]
+    assert list(rows["param.threads"]) == [2] * 4
