@@ -163,3 +163,19 @@ def test_what_old_versions_wrote_that_is_not_json(read):
 def test_damage_is_refused(read, text, cause):
     with pytest.raises(HwsweepError, match=cause):
         read(text)
+
+
+def test_the_csvs_own_columns_take_roles(read):
+    text = COLUMNS + '"f/8",900,120,100,ns,,,fast,,\n"g/8",30,2.5,2,ms,,,slow,,\n'
+    roles = {"param": ["time_unit", "label"], "counter": "iterations", "metric": "real_time"}
+    roles |= {"region": "name", "ignore": ["error_message", "bytes_per_second"]}
+    rows = read(text, columns=roles, time_unit="ns")
+    names = ["region", "param.time_unit", "param.label", "counter.iterations", "metric.real_time"]
+    assert rows[[*names, "time_s"]].to_numpy().tolist() == [
+        ["f/8", "ns", "fast", 900, 1.2e-7, 1.2e-7],
+        ["g/8", "ms", "slow", 30, 0.0025, 0.0025],
+    ]
+    assert list(read(text, columns={"region": "label", "ignore": "name"}).region) == [
+        "fast",
+        "slow",
+    ]

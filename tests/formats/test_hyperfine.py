@@ -147,3 +147,31 @@ def test_markdown_tables_each_have_their_unit(read):
 def test_damage_is_refused(read, text, cause):
     with pytest.raises(HwsweepError, match=cause):
         read(text)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "| Command | Mean [s] | Min [s] |\n|:--|--:|--:|\n| `a -t 8` | 2.5 ± 0.1 | 2.0 |\n",
+        "Benchmark 1: a -t 8\n  Time (mean ± s): 2.5 s ± 0.1 s [User: 1 s, System: 0 s]\n"
+        "Summary\n  a -t 8 ran\n    1.50 ± 0.10 times faster than a with 16 threads\n",
+    ],
+)
+def test_a_caption_tells_calls_of_one_command_apart(read, call):
+    rows = read(f"## 1 thread\n{call}\n## 2 threads\n{call}")
+    assert (list(rows["param.threads"]), list(rows.time_s)) == ([1, 2], [2.5, 2.5])
+    assert "are repetitions" in read(call * 2).attrs["notes"]
+    with pytest.raises(HwsweepError, match="differ in threads"):
+        read(f"{call}\n## 2 threads\n{call}")
+
+
+def test_the_csvs_own_columns_take_roles(read):
+    roles = {"time": "median", "region": "command", "ignore": ["stddev", "min"], "counter": "user"}
+    roles |= {"param": "parameter_threads", "size": "parameter_n", "metric": "max"}
+    rows = read(CSV, columns=roles, time_unit="s")
+    names = ["region", "size", "param.parameter_threads", "time_s", "counter.user", "metric.max"]
+    assert rows[names].to_numpy().tolist() == [
+        ["fill 1,64 -t1", "64", 1, 2.1, 2, 2.3],
+        ["fill 1,64 -t2", "64", 2, 1.1, 2, 1.3],
+    ]
+    assert set(read(CSV, columns={"ignore": "command"}).region) == {"runs"}

@@ -119,3 +119,8 @@ def test_refusals(read, text, message):
 def test_a_users_ruled_table_is_not_claimed(tmp_path):
     (path := tmp_path / "mine.txt").write_text(ruled("Metric,GPU 0,GPU 1", "cycles,5,6"))
     assert not likwid.recognises(InputFile(path.name, path))
+
+
+def test_a_markdown_table_of_events_and_cores_is_a_users_own(tmp_path):
+    (path := tmp_path / "own.md").write_text("| Event | Core 0 |\n|:--|--:|\n| a | 1 |\n")
+    assert not likwid.recognises(InputFile("own.md", path))

@@ -256,3 +256,42 @@ def test_what_perf_itself_writes(tmp_path, options):
     rows = imported(path)
     assert rows.time_s.sum() >= 0.05
     assert rows.filter(like="counter.page-faults").sum().sum() > 0
+
+
+def test_of_an_event_that_comes_twice_the_longer_count_is_kept(read):
+    lines = ("<not counted> cs", "7 cs (50.00%)", "10 cycles (4.00%)", "30 cycles (90.00%)")
+    assert counted(read(run(*lines, "20 cycles (6.00%)"))) == [{"cs": 7, "cycles": 30}]
+
+
+def test_a_mean_time_may_have_no_decimals(read):
+    assert list(read(run("5 cycles").replace("2.000000000", "123 +- 12")).time_s) == [123]
+
+
+def test_the_heading_may_follow_the_programs_last_words(read):
+    assert counted(read("progress 100%" + run("5 cycles"))) == [{"cycles": 5}]
+
+
+def test_a_process_id_is_no_command(read):
+    rows = read("".join(run("5 cycles").replace("'a'", f"process id '{n}'") for n in (71, 72)))
+    assert list(rows.repetition) == [0, 1]
+    assert "param.command" not in rows
+
+
+def test_appended_runs_of_one_interval_each_have_their_own_time(read):
+    one = "#  time  counts unit events\n  {}      3,000      cycles\n"
+    rows = read(one.format("1.000100000") + one.format("1.000200000"))
+    assert list(rows.time_s) == [1.0001, 1.0002]
+
+
+@pytest.mark.parametrize("role", ["region", "size", "param"])
+def test_a_single_command_takes_a_role(tmp_path, role):
+    (path := tmp_path / "run.txt").write_text(run("5 cycles"))
+    rows = imported(path, columns={role: "command"})
+    assert list(rows["param.command" if role == "param" else role]) == ["a"]
+
+
+@pytest.mark.parametrize(("other", "command"), [("'a'", "a"), ("'b'", "")])
+def test_a_file_of_one_command_names_it(tmp_path, other, command):
+    (path := tmp_path / "run.txt").write_text(run("5 cs") + run("5 cs").replace("'a'", other))
+    list(perf.read(source := InputFile("run.txt", path)))
+    assert source.command == command

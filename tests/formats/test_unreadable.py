@@ -18,6 +18,7 @@ KNOWN = [
     (" Percent |\tSource code & Disassembly of fill\n", "perf annotate"),
     ("NVIDIA Tegra Profiler Report 1\0", "Nsight Systems.*cuda_gpu_kern_sum"),
     ("NVR\0\1", "Nsight Compute.*--csv"),
+    ("Performance counter statistics:\n\n  1,300  cpu-cycles  # 1.3 GHz\n", "simpleperf"),
     ("gmon\1\0\0\0", "gprof"),
     ("  %   cumulative   self\n time   seconds   seconds  name\n 90.0  1.5  1.5  f\n", "gprof"),
     ("cmd: fill\nevents: Ir Dr Dw\n12 4 2 1\n", "Cachegrind"),

@@ -50,6 +50,7 @@ _TEXT = (
         "perf script's samples",
         _PERF,
     ),
+    (r"Performance counter statistics[:,]", "simpleperf's", _TABLE),
     (r"% +cumulative +self\b|index +% time +self +children +called", "a gprof profile", _TABLE),
     (
         r"# callgrind format|creator: callgrind|events: Ir\b|Events recorded: +Ir\b"

@@ -16,7 +16,12 @@ from hwsweep.formats.harnesses.google_benchmark_runs import (
     from_json,
     is_json,
 )
-from hwsweep.formats.harnesses.settings import chosen_time, size_and_parameters
+from hwsweep.formats.harnesses.settings import (
+    chosen_time,
+    plain,
+    setting_names,
+    size_and_parameters,
+)
 from hwsweep.formats.records import Execution, Value, table_of
 from hwsweep.formats.source import InputFile
 
@@ -55,7 +60,7 @@ def read(source: InputFile) -> Iterator[pa.Table]:
         runs = list(from_console(source))
     _mark_aggregates(runs)
     runs = list(_repetitions(source, runs))
-    names = [_parsed(run.name) for run in runs]
+    names = [_name_of(source, run) for run in runs]
     executions = [_execution(source, run, name) for run, name in zip(runs, names, strict=True)]
     _tell_timings_apart(executions, names)
     _give_the_same_parameters(executions)
@@ -119,6 +124,12 @@ def _repetitions(source: InputFile, runs: list[Run]) -> Iterator[Run]:
             source.note(f"'{run.name}' has no time with a unit, and is left out")
 
 
+def _name_of(source: InputFile, run: Run) -> _Name:
+    if "name" in source.options.columns.ignore:
+        return _Name("", (), "")
+    return _Name(run.name, (), "") if "name" in source.options.columns.region else _parsed(run.name)
+
+
 def _parsed(name: str) -> _Name:
     steps, arguments, timing = name.split("/"), list[tuple[str, Value]](), list[str]()
     while len(steps) > 1:
@@ -134,17 +145,18 @@ def _parsed(name: str) -> _Name:
 
 
 def _execution(source: InputFile, run: Run, name: _Name) -> Execution:
-    named = source.options.columns
-    settings = (*named.size, *named.param, *named.threads)
-    counted = [
-        (key, value) for key, value in run.counters.items() if key in settings and value is not None
-    ]
-    chosen = [(key, int(value) if value % 1 == 0 else value) for key, value in counted]
-    size, parameters = size_and_parameters(source, [*name.arguments, *chosen])
+    named, settings = source.options.columns, setting_names(source)
+    counted = {
+        key: plain(v) for key, v in run.counters.items() if key in settings and v is not None
+    }
+    chosen = {"label": run.label} if "label" in settings else {}
+    size, parameters = size_and_parameters(
+        source, [*name.arguments, *{**chosen, **counted, **run.settings}.items()]
+    )
     execution = Execution(name.family or None, run.host, size, parameters)
     if run.error:
         return replace(execution, status="run_failed", error=run.error)
-    if run.label:
+    if run.label and not chosen:
         source.note("labels are left out")
     if name.arguments and name.arguments[-1][0] == "threads" and name.arguments[-1][1] != 1:
         source.note(

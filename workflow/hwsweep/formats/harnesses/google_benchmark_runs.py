@@ -8,9 +8,11 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from hwsweep.formats.harnesses.output import documents
+from hwsweep.formats.harnesses.settings import named_cells
 from hwsweep.formats.numbers import Numbers
 from hwsweep.formats.profilers.printout import Header, Printout, key_of
 from hwsweep.formats.profilers.units import in_seconds
+from hwsweep.formats.records import Value
 from hwsweep.formats.source import InputFile
 from hwsweep.formats.tuners.trials import checked
 
@@ -30,6 +32,7 @@ class Run:
     # In seconds, under real_time and cpu_time.
     times: dict[str, float | None] = field(default_factory=dict)
     counters: dict[str, float | None] = field(default_factory=dict)
+    settings: dict[str, Value] = field(default_factory=dict)
     label: str = ""
     error: str | None = None
     host: str | None = None
@@ -126,6 +129,7 @@ def _csv_run(
         return numbers.parse(cells[at], line, header.names[at])
 
     run = Run(cells[0], label=header.cell(cells, "label"))
+    run.settings, measured = named_cells(source, header, numbers, (line, cells))
     if failed := header.cell(cells, "erroroccurred").lower():
         run.error = failure(failed == "false", header.cell(cells, "errormessage"))
         return run
@@ -133,11 +137,13 @@ def _csv_run(
     unit = header.cell(cells, "timeunit") if header.has("timeunit") else "ns"
     # A complexity has no iterations, and a percentage no unit.
     if cells[1] and unit:
+        source.taken.add(("unit", "time_unit"))
         run.iterations = numbers.value(cells[1])
         run.times = times_in_seconds(source, number(2), number(3), unit, line)
-        ignored = source.options.columns.ignore
+        run.counters = {name: run.times.get(name, value) for name, value in measured.items()}
+        left_out = (*source.options.columns.ignore, *run.settings)
         for at, name in enumerate(header.names):
-            if key_of(name) not in _NOT_COUNTERS and cells[at] and name not in ignored:
+            if key_of(name) not in _NOT_COUNTERS and cells[at] and name not in left_out:
                 run.counters[name] = number(at)
     return run
 

@@ -3,6 +3,9 @@
 import re
 from collections.abc import Iterable
 
+from hwsweep.formats.delimited import Row
+from hwsweep.formats.numbers import Numbers
+from hwsweep.formats.profilers.printout import Header
 from hwsweep.formats.records import Value
 from hwsweep.formats.source import InputFile
 
@@ -31,6 +34,34 @@ def size_and_parameters(
                 key += "_2"
             parameters[key] = value
     return "x".join(sides), parameters
+
+
+def setting_names(source: InputFile) -> tuple[str, ...]:
+    """A platform or region is made from a parameter."""
+    named = source.options.columns
+    return (*named.size, *named.param, *named.threads, *named.platform, *named.region)
+
+
+def named_cells(
+    source: InputFile, header: Header, numbers: Numbers, row: Row
+) -> tuple[dict[str, Value], dict[str, float | None]]:
+    """The settings and measurements that --column chose in a row of the harness's CSV."""
+    named, (line, cells) = source.options.columns, row
+    settings, measured = dict[str, Value](), {}
+    for name, cell in zip(header.names, cells, strict=False):
+        if name in named.ignore:
+            source.taken.add(("ignore", name))
+        elif name in (*named.metric, *named.counter, *named.energy):
+            measured[name] = numbers.parse(cell, line, name)
+        # The first column is the benchmark's name, which is the region already.
+        elif name in setting_names(source) and (name != header.names[0] or name in named.param):
+            value = numbers.value(cell)
+            settings[name] = cell if value is None else plain(value)
+    return settings, measured
+
+
+def plain(number: float) -> float:
+    return int(number) if number % 1 == 0 else number
 
 
 def chosen_time(source: InputFile, usual: str, *others: str) -> str:

@@ -12,6 +12,8 @@ from hwsweep.formats.source import InputFile
 _HEADER = re.compile(
     r"\| *(?P<kind>Region Info|Metric|Event(?: *\| *Counter)?) *\| *"
     r"(?:(?:HWThread|[Cc]ore|GPU) \d+|[^\s|]+:\d+:\d+|Sum *\| *M(?:in|ax)) *\|"
+    # LIKWID's rules begin with a plus, and Markdown's do not.
+    r"(?!.{0,4000}\n *\|[ :]*-)"
 )
 _RULE = re.compile(r"\+[-+]+")
 _TITLES = (

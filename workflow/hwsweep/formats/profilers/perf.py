@@ -30,13 +30,16 @@ def read(source: InputFile) -> Iterator[pa.Table]:
             "Put each in a file of its own."
         )
     spans = spans_of(source, form.printed(source))
-    by_command = len({span.command for span in spans} - {None}) > 1
+    commands = {span.command for span in spans if span.command}
+    is_named = any("command" in names for _, names in source.options.columns)
+    by_command = len(commands) > 1 or bool(commands and is_named)
+    source.command = "" if by_command else "".join(commands)
     shares, runs = Shares(), list[Printed]()
     for span in spans:
         lines = [count.line for count in span.counts.values()]
         if not span.began_s:
-            runs.append(Printed(span.line or lines[0], 0, []))
-        runs[-1].last = lines[-1]
+            runs.append(Printed(span.line or min(lines), 0, []))
+        runs[-1].last = max(lines)
         for execution in _executions(source, span, shares):
             if by_command:
                 execution.parameters = {"command": span.command or "unknown"}
@@ -44,7 +47,10 @@ def read(source: InputFile) -> Iterator[pa.Table]:
     add_captions(source, runs)
     executions = [each for run in runs for each in run.executions]
     shares.note(source)
-    _note_what_the_rows_are(source, spans, by_command)
+    if len(commands) > 1:
+        source.note("its runs are of different commands, which param.command tells apart")
+    if any(span.stamp for span in spans):
+        source.note("each interval is one row, and its length is time_s")
     _note_what_the_counts_are(source, [count for span in spans for count in span.counts.values()])
     if all(execution.time_s is None for execution in executions):
         source.note("there is no time_s; add the event duration_time to measure it")
@@ -92,13 +98,6 @@ def _counters(source: InputFile, counts: list[Count], shares: Shares) -> dict[st
         is_sound = values and name not in set_aside and can_be_added(source, name, values)
         counters[name] = sum(values) if is_sound else None
     return counters
-
-
-def _note_what_the_rows_are(source: InputFile, spans: list[Span], by_command: bool) -> None:
-    if by_command:
-        source.note("its runs are of different commands, which param.command tells apart")
-    if any(span.stamp for span in spans):
-        source.note("each interval is one row, and its length is time_s")
 
 
 def _note_what_the_counts_are(source: InputFile, counts: list[Count]) -> None:

@@ -109,8 +109,10 @@ def spans_of(source: InputFile, printed: Iterable[Count | Start]) -> list[Span]:
                 began_s *= began_s < decimal(count.stamp)
                 heading = start if start and not count.stamp else Start()
                 spans.append(span := Span(count.stamp, began_s, heading.command, heading.line))
-            if span.counts.setdefault(count.key, count) is not count:
-                source.note(f"{count.event} was counted more than once in a run; the first is kept")
+            if (twin := span.counts.setdefault(count.key, count)) is not count:
+                source.note(f"{count.event} comes twice in a run; the one counted longer is kept")
+                if count.value is not None and (twin.value is None or count.share > twin.share):
+                    span.counts[count.key] = count
     if len(spans) > 1 and _stops_short(*spans[-2:]):
         source.note("the last interval is cut off, and is left out")
         spans.pop()

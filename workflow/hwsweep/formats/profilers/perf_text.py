@@ -27,10 +27,13 @@ NAME = "text"
 
 _TITLE = "Performance counter stats for "
 # The command stands as it was typed, so it may have quotes and line breaks.
-_HEADING = re.compile(rf"{_TITLE}'?(?P<command>.*?)'?(?P<runs> \(\d+ runs\))?:?", re.DOTALL)
+_HEADING = re.compile(
+    rf"{_TITLE}(?:(?:process|thread) id .*?|'?(?P<command>.*?)'?)(?P<runs> \(\d+ runs\))?:?",
+    re.DOTALL,
+)
 _HEADING_END = re.compile(r"'( \(\d+ runs\))?:\s*$")
 _COMMAND_LINES = 100
-_SECONDS = r"(\d{1,9}[.,]\d+)( +\+- +[\d.,]+)? +seconds +(time elapsed|user|sys)\b"
+_SECONDS = r"(\d{1,9}(?:[.,]\d+|(?= +\+-)))( +\+- +[\d.,]+)? +seconds +(time elapsed|user|sys)\b"
 _FOOTER = re.compile(rf"\s*{_SECONDS}")
 _FOOTER_EVENTS = {"time elapsed": "duration_time", "user": "user_time", "sys": "system_time"}
 _ONE_OF_THE_RUNS = re.compile(r"\s*[\d.,]+ \([-+][\d.,]+\) #*\s*")
@@ -58,6 +61,11 @@ def printed(source: InputFile) -> Iterator[Count | Start]:
     while at < len(lines):
         if _TITLE in lines[at]:
             heading = _heading(lines[at : at + _COMMAND_LINES])
+            below = next(filter(str.strip, lines[at + len(heading) : at + _COMMAND_LINES]), "")
+            start = heading[0].index(_TITLE)
+            # The program's last line may have no newline. A launcher's label is on every line.
+            if heading[0][:start].strip() and count_in(parts_of(below[:LONGEST_LINE]), at):
+                heading[0] = " " + heading[0][start:]
             reader.heading("\n".join(heading), at + 1)
             at += len(heading)
         else:
@@ -90,6 +98,7 @@ class _Reader:
         self._strays: list[tuple[str, int]] = []
         # The count that a line of further metrics belongs to.
         self._last: Count | None = None
+        self._first_interval_s, self._below_header = 0.0, False
 
     def heading(self, text: str, line: int) -> None:
         if not (match := _HEADING.fullmatch(text.strip())):
@@ -114,6 +123,8 @@ class _Reader:
             self._footer(footer, line)
         elif _METRICS_BY_INTERVAL.match(text):
             raise only_metrics(self._source, line)
+        elif re.match(r"\s*# +time .*counts", text):
+            self._below_header = True
         elif text.strip() and not _ONE_OF_THE_RUNS.fullmatch(text):
             self._table_line(text, line)
 
@@ -132,7 +143,7 @@ class _Reader:
         lost_padding = self._open and not self._is_indented
         if count and (count.stamp or lost_padding or not may_be_chatter(text, parts, count)):
             if count.stamp:
-                self._close()
+                self._interval(decimal(count.stamp))
             (self.printed if count.stamp else self._counts).append(count)
             self._last = count
         elif parts.has_remarks and not parts.body:
@@ -141,6 +152,14 @@ class _Reader:
                 self._last.share = min(self._last.share, parts.share)
         else:
             self._stray(text, line, is_metric=parts.has_remarks and parts.body[0].isalpha())
+
+    def _interval(self, stamp_s: float) -> None:
+        self._close()
+        self._first_interval_s = self._first_interval_s or stamp_s
+        # The header also recurs within a run, but not as early as this.
+        if self._below_header and stamp_s < 1.5 * self._first_interval_s:
+            self.printed.append(Start())
+        self._below_header = False
 
     def _stray(self, text: str, line: int, is_metric: bool) -> None:
         self._last = None
