@@ -125,7 +125,7 @@ def test_refusals(text, message):
         read_text(text)
 
 
-@pytest.mark.parametrize("header", ["n," + CSV.partition("\n")[0], "Name,Minimum,Maximum,Range"])
+@pytest.mark.parametrize("header", ["n,name,instances,time,avg", "Name,Minimum,Maximum,Range"])
 def test_a_users_table_is_left_to_the_table_reader(tmp_path, header):
     (path := tmp_path / "mine.csv").write_text(header + "\n")
     assert not nsys.recognises(InputFile(path.name, path))

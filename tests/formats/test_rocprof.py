@@ -4,7 +4,7 @@ import pytest
 
 from hwsweep.errors import HwsweepError
 from hwsweep.formats.profilers import rocprof
-from hwsweep.formats.source import InputFile
+from hwsweep.formats.source import Companion, InputFile
 from testbed.printouts import counters, read_text
 
 STATISTICS = """\
@@ -92,7 +92,7 @@ def test_the_rows_of_a_dispatch_are_one_execution(again):
     "name", ["hipMalloc", "hsa_init", "CopyHostToDevice", "MEMORY_COPY_HOST_TO_DEVICE", "HIP_API"]
 )
 def test_other_statistics_are_refused(name):
-    with pytest.raises(HwsweepError, match=r"no kernels.*kernel_stats\.csv"):
+    with pytest.raises(Companion, match=r"no kernels.*kernel_stats\.csv"):
         read_text(STATISTICS.partition("\n")[0] + f'\n"{name}",2,8,4,100.0\n')
 
 
@@ -123,11 +123,6 @@ def test_refusals(text, message):
         read_text(text)
 
 
-@pytest.mark.parametrize(
-    "text",
-    ["Threads," + V2, "N," + STATISTICS, "Index,Kernel_Name,Grid_Size,Workgroup_Size,Time\n"],
-    ids=["dispatches", "statistics", "own"],
-)
-def test_a_users_table_is_left_to_the_table_reader(tmp_path, text):
-    (path := tmp_path / "mine.csv").write_text(text)
+def test_a_users_table_is_left_to_the_table_reader(tmp_path):
+    (path := tmp_path / "mine.csv").write_text("Index,Kernel_Name,Grid_Size,Workgroup_Size,Time\n")
     assert not rocprof.recognises(InputFile(path.name, path))

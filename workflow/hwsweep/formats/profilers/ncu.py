@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 import pyarrow as pa
 
 from hwsweep.formats.profilers import ncu_csv, ncu_text
+from hwsweep.formats.profilers.kernels import table_of_kernels
 from hwsweep.formats.profilers.ncu_launches import Converter, Launch
 from hwsweep.formats.profilers.printout import Printout, printed_lines
-from hwsweep.formats.records import table_of
 from hwsweep.formats.source import InputFile
 
 NAME = "Nsight Compute"
@@ -53,7 +53,7 @@ def read(source: InputFile) -> Iterator[pa.Table]:
             yield from ncu_csv.launches(printout)
 
     texts = (metric.text for launch in launches() for metric in launch.metrics)
-    converter = Converter(source, printout.numbers(texts))
+    converter = Converter(source, numbers := printout.numbers(texts))
     executions = [converter.execution(launch) for launch in launches()]
     if not executions:
         raise _failure(source)
@@ -62,7 +62,7 @@ def read(source: InputFile) -> Iterator[pa.Table]:
         source.note(f"ncu reported an error, first on line {error[0]}: {error[1]}")
     if _OTHER_RESULTS.search(source.head):
         source.note("another profiler's results are left out; give them a file of their own")
-    yield table_of(executions)
+    yield table_of_kernels(source, executions, numbers)
 
 
 def _first_line(source: InputFile, pattern: str) -> tuple[int, str] | None:

@@ -1,14 +1,25 @@
 """Nsight Compute's CSV: the details and raw pages, by launch or as a per-kernel summary."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 from hwsweep.formats.delimited import Row
 from hwsweep.formats.numbers import is_number
+from hwsweep.formats.profilers.added_columns import added_among
 from hwsweep.formats.profilers.ncu_launches import COLUMNS, Launch, Metric, bare
-from hwsweep.formats.profilers.printout import SUMMARY, Header, Printout, too_long
+from hwsweep.formats.profilers.printout import SUMMARY, Header, Printout, key_of, too_long
 from hwsweep.formats.source import InputFile
 
 _VALUE = ("metricvalue", "average")
+# By their keys: what belongs to a metric or a rule, and what else ncu says of a launch.
+_OF_METRICS = re.compile(
+    r"(section|metric)(name|unit|value|description)|bodyitemlabel|minimum|maximum|average"
+    r"|rule(name|type|description)|estimatedspeedup.*|(thread)?instexecuted.*"
+    r"|memory(access|l[12]|type|ideal).*"
+)
+_OF_LAUNCHES = re.compile(
+    r"kerneltime|(green)?context|stream|invocations|apicallid|.*(mangled|function)name|.*:.*"
+)
 
 
 def recognises(source: InputFile) -> bool:
@@ -60,7 +71,7 @@ def _page(source: InputFile, header: Header | None, rows: list[Row]) -> Iterable
 def _long_page(source: InputFile, header: Header, rows: list[Row]) -> Iterable[Launch]:
     launches: dict[tuple[str, ...], Launch] = {}
     value_at = next(header.places[key] for key in _VALUE if header.has(key))
-    process = None
+    process, further = None, _added_columns(source, header)
     for line, cells in rows:
         name = header.cell(cells, "metricname")
         cut = len(cells) <= header.places["metricname"] and cells[1:2] == process
@@ -73,7 +84,9 @@ def _long_page(source: InputFile, header: Header, rows: list[Row]) -> Iterable[L
             raise too_long(source, line)
         process, columns = cells[1:2], _launch_columns(source, header, (line, cells))
         section, unit = header.cell(cells, "sectionname"), header.cell(cells, "metricunit")
-        launch = launches.setdefault(tuple(columns.values()), Launch(columns))
+        added = header.cells_in(cells, further)
+        key = (*columns.values(), *added.values())
+        launch = launches.setdefault(key, Launch(columns, added=added))
         launch.metrics.append(Metric(line, section, name, unit, bare(cells[value_at])))
     return launches.values()
 
@@ -84,7 +97,7 @@ def _wide_page(source: InputFile, header: Header, rows: list[Row]) -> Iterator[L
         for at, name in enumerate(header.names)
         if "__" in name
     }
-    units: dict[int, str] = {}
+    units, further = dict[int, str](), _added_columns(source, header)
     if rows and not header.cell(rows[0][1], "kernelname"):
         units, rows = dict(enumerate(rows[0][1])), rows[1:]
     else:
@@ -96,7 +109,20 @@ def _wide_page(source: InputFile, header: Header, rows: list[Row]) -> Iterator[L
                 Metric(line, "", name, units.get(at, ""), bare(cells[at]))
                 for at, name in names.items()
             ]
-            yield Launch(_launch_columns(source, header, (line, cells)), metrics)
+            columns = _launch_columns(source, header, (line, cells))
+            yield Launch(columns, metrics, header.cells_in(cells, further))
+
+
+def _added_columns(source: InputFile, header: Header) -> dict[int, str]:
+    keys = list(map(key_of, header.names))
+    names = {
+        at: name
+        for at, name in enumerate(header.names)
+        if "__" not in name and not _OF_METRICS.fullmatch(keys[at])
+    }
+    return added_among(
+        source, names, lambda at: keys[at] in COLUMNS or _OF_LAUNCHES.fullmatch(keys[at])
+    )
 
 
 def _launch_columns(source: InputFile, header: Header, row: Row) -> dict[str, str]:

@@ -6,13 +6,16 @@ from itertools import count
 from typing import NamedTuple
 
 from hwsweep.formats.numbers import Numbers, is_missing, is_number
+from hwsweep.formats.profilers.kernels import Kernel
 from hwsweep.formats.profilers.printout import device_name, launch_size, listed
 from hwsweep.formats.profilers.units import in_base_units, in_seconds
-from hwsweep.formats.records import Execution
 from hwsweep.formats.source import InputFile
 
 # What tells one launch from another. A summary has no ID.
-COLUMNS = ("id", "processid", "hostname", "kernelname", "gridsize", "blocksize", "device", "cc")
+COLUMNS = (
+    *("id", "processid", "processname", "hostname", "kernelname"),
+    *("gridsize", "blocksize", "device", "cc"),
+)
 _DURATIONS = {
     *("Duration", "Duration (gpu__time_duration.sum)"),
     *("gpu__time_duration.sum", "gpu__time_duration"),
@@ -31,6 +34,7 @@ class Metric(NamedTuple):
 class Launch:
     columns: dict[str, str]
     metrics: list[Metric] = field(default_factory=list)
+    added: dict[str, str] = field(default_factory=dict)
 
 
 def bare(text: str) -> str:
@@ -46,7 +50,7 @@ class Converter:
         self._texts: dict[str, None] = {}
         self._capabilities: set[str] = set()
 
-    def execution(self, launch: Launch) -> Execution:
+    def execution(self, launch: Launch) -> Kernel:
         device, time_s = launch.columns["device"], None
         counters: dict[str, float | None] = {}
         for metric in launch.metrics:
@@ -68,13 +72,17 @@ class Converter:
             elif not name.startswith("device__attribute_"):
                 self._add(metric, counters)
         self._capabilities.add(launch.columns["cc"])
-        return Execution(
+        return Kernel(
             region=launch.columns["kernelname"] or None,
             platform=device_name(device),
             size=launch_size(_shape(launch, counters, "grid"), _shape(launch, counters, "block")),
             time_s=time_s,
             counters=counters,
             counter_source="cupti",
+            lines=(launch.metrics[0].line, launch.metrics[-1].line),
+            run=launch.columns["processid"],
+            command=launch.columns["processname"],
+            added=launch.added,
         )
 
     def _add(self, metric: Metric, counters: dict[str, float | None]) -> None:

@@ -28,7 +28,7 @@ _DETAIL = re.compile(
 _SHAPE = re.compile(r" ?(\(\d+, ?\d+, ?\d+\))x(\(\d+, ?\d+, ?\d+\))$")
 _HEADER = re.compile(r"Metric Name\s+Metric Unit\s+(Metric Value|Minimum\s+Maximum\s+Average)")
 _RULER = re.compile(r"-{3,}(\s+-{3,})+")
-_PROCESS = re.compile(r"\[\d+\] .*@\S+")
+_PROCESS = re.compile(r"\[(?P<processid>\d+)\] (?P<processname>.*)@\S+")
 # Advice, which may have tables of its own.
 _ADVICE = re.compile(r"(OPT|INF|WRN|ERR)\s|Table Name")
 _UNIT = re.compile(r"%|[a-z][a-z/]*|[KMGTP](byte|hz)\S*")
@@ -68,6 +68,7 @@ class _Page:
         self.launches: list[Launch] = []
         self.strays: list[int] = []
         self._sections: list[str] = []
+        self._process: dict[str, str] = {}
         self._table: _Table | None = None
         self._has_header = self._expects_table = False
         # The last lines that meant nothing, which may start a wrapped name.
@@ -84,7 +85,8 @@ class _Page:
             self._has_header = True
         elif _RULER.fullmatch(text):
             self._rule(text)
-        elif _PROCESS.fullmatch(text) or _ADVICE.match(text):
+        elif (process := _PROCESS.fullmatch(text)) or _ADVICE.match(text):
+            self._process = process.groupdict() if process else self._process
             self._end_table()
             self._expects_table = False
         elif self._table and self._continues(self._table, line, text):
@@ -105,7 +107,7 @@ class _Page:
             if not self._loose or self._loose[-1][0] != line - 1:
                 raise self._nameless(line)
             columns["kernelname"] = "".join(text for _, text in self._loose) + name
-        self.launches.append(Launch(columns))
+        self.launches.append(Launch(columns | self._process))
         self._sections, self._expects_table = [], True
 
     def _start_section(self, line: int, name: str) -> None:

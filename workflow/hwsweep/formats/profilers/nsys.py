@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from hwsweep.formats.delimited import Row
 from hwsweep.formats.numbers import Numbers
+from hwsweep.formats.profilers.kernels import Kernel, table_of_kernels
 from hwsweep.formats.profilers.nsys_reports import (
     KINDS,
     Report,
@@ -24,8 +25,8 @@ from hwsweep.formats.profilers.printout import (
     plain_numbers,
 )
 from hwsweep.formats.profilers.units import in_seconds
-from hwsweep.formats.records import Execution, table_of
 from hwsweep.formats.source import InputFile
+from hwsweep.formats.tables.columns.cell_units import split
 
 NAME = "Nsight Systems"
 
@@ -42,10 +43,9 @@ _OTHER_PROFILER = "== Profiling result:"
 
 def recognises(source: InputFile) -> bool:
     head = source.head
-    lines = (line for line in head.split("\n") if "," not in line)
     return (
         bool(_printout(source))
-        or any(kind_of(headings(line)) for line in lines)
+        or any(map(headings, head.split("\n")))
         or bool(_OTHER_PROFILER not in head and _OTHERS.search("\n" + head))
     )
 
@@ -58,11 +58,12 @@ def read(source: InputFile) -> Iterator[pa.Table]:
         reports += reports_in(source, text_rows(source))
     if not (reports := _once_each(source, _of_kernels(source, reports))):
         raise _without_kernels(source)
-    texts = (cell for report in reports for _, cells in report.rows for cell in cells)
+    texts = (split(cell)[0] for report in reports for _, cells in report.rows for cell in cells)
     numbers = plain_numbers(source, texts, printout.separator if printout else ",")
     if _OTHER_PROFILER in source.head:
         source.note("nvprof's results are left out; give them a file of their own")
-    yield table_of([each for report in reports for each in _executions(source, numbers, report)])
+    kernels = [each for report in reports for each in _executions(source, numbers, report)]
+    yield table_of_kernels(source, kernels, numbers)
 
 
 def _printout(source: InputFile) -> Printout | None:
@@ -71,11 +72,11 @@ def _printout(source: InputFile) -> Printout | None:
 
 def _without_kernels(source: InputFile) -> Exception:
     if _NO_KERNELS in source.head:
-        return source.error(
+        return source.companion(
             "Nsight Systems recorded no kernel. Profile with --trace cuda and a version that "
             "supports the driver, and import what nsys stats --report cuda_gpu_kern_sum prints."
         )
-    return source.error(
+    return source.companion(
         "it holds reports of Nsight Systems, but no kernels. Import what nsys stats "
         "--report cuda_gpu_kern_sum prints (gpukernsum in older versions)."
     )
@@ -110,29 +111,34 @@ def _once_each(source: InputFile, reports: list[Report]) -> list[Report]:
     return list(kept.values())
 
 
-def _executions(source: InputFile, numbers: Numbers, report: Report) -> Iterator[Execution]:
-    cell, seen = report.header.cell, Counter[tuple[str, str]]()
+def _executions(source: InputFile, numbers: Numbers, report: Report) -> Iterator[Kernel]:
+    cell, seen = report.header.cell, Counter[tuple[str, ...]]()
     if is_summary := report.header.has("avg"):
         source.note(SUMMARY)
-    if not (report.unit or source.options.time_unit):
-        source.note("the header has no unit, as in the versions that printed only ns")
     for row in report.rows:
         line, cells = row
         name, size = cell(cells, "name", "operation"), _size(numbers, report, row)
         if name.endswith(("…", "...")):
             source.note("long names are cut short; nsys stats --format csv keeps them whole")
-        seen[name, size] += 1
-        if is_summary and seen[name, size] > 1:
+        added = report.header.cells_in(cells, report.added)
+        seen[key := (name, size, *added.values())] += 1
+        if is_summary and seen[key] > 1:
             source.note("different kernels have one name here, so they are numbered, as in '#2'")
-            name += f" #{seen[name, size]}"
-        value = numbers.parse(cell(cells, "duration", "avg"), line)
-        if not value:
+            name += f" #{seen[key]}"
+        # What is copied from the GUI has a unit in each cell.
+        text, unit = split(cell(cells, "duration", "avg"))
+        if not (unit := unit or report.unit or source.options.time_unit or ""):
+            source.note("the header has no unit, as in the versions that printed only ns")
+        if not (value := numbers.parse(text, line)):
             raise source.error("the kernel has no time. Print it with --timeunit nsec.", line)
-        yield Execution(
+        yield Kernel(
             region=name,
             platform=device_name(cell(cells, "device")),
             size=size,
-            time_s=in_seconds(source, value, report.unit or source.options.time_unit or "ns", line),
+            time_s=in_seconds(source, value, unit or "ns", line),
+            lines=(line, line),
+            run=id(report),
+            added=added,
         )
 
 

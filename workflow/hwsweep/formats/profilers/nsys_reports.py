@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from hwsweep.formats.delimited import Row, filled_cells
-from hwsweep.formats.numbers import is_number
+from hwsweep.formats.profilers.added_columns import added_among
 from hwsweep.formats.profilers.printout import (
     Header,
     cut_off,
@@ -14,6 +14,7 @@ from hwsweep.formats.profilers.printout import (
     printed_lines,
 )
 from hwsweep.formats.source import InputFile
+from hwsweep.formats.tables.columns.cell_units import is_quantity
 
 _UNIT = re.compile(r"\(([A-Za-z/µμ]+)\)$")
 _RENAMED = {"average": "avg", "minimum": "min", "maximum": "max", "time": "totaltime"}
@@ -30,10 +31,12 @@ KINDS = {
     "cuda_gpu_kern_sum": ({"totaltime", "instances", "avg", "name"}, _STATISTICS),
     "cuda_gpu_sum": ({"instances", "avg", "category", "operation"}, _STATISTICS),
 }
+# The reports of MPI and of ranges have a kernel summary's columns, and these.
+_OF_OTHER_REPORTS = {"source", "range", "style"}
 
 _HEADING = re.compile(r"(?:Total Time|[^\s|(]+)(?: ?\([^\s)]+\))?")
 _ANY_HEADER = re.compile(r"Time ?\(%\)|(Total|Start|NVTX Range|PID)\b.*\b(Name|Operation)\b")
-_GAP, _NUMBER = r"[ \t|]+", r"\d[^ \t|]*"
+_GAP, _NUMBER = r"[ \t|]+", r"\d[^ \t|]*(?: [mnuµμ]?s\b)?"
 _CELLS = {
     "gridxyz": r"\d+ +\d+ +\d+",
     "blockxyz": r"\d+ +\d+ +\d+",
@@ -52,6 +55,7 @@ class Report:
     header: Header
     # Of its times. Empty where the header states none.
     unit: str
+    added: dict[int, str]
     rows: list[Row] = field(default_factory=list)
 
 
@@ -60,25 +64,29 @@ def _key(name: str) -> str:
     return _RENAMED.get(key, key)
 
 
-def kind_of(names: list[str]) -> str | None:
-    """A table with further columns is another report, or the user's own."""
+def kind_of(names: list[str], may_have_more: bool = True) -> str | None:
+    """With further columns, it takes more to tell a report from the user's own table."""
     if not any(name.lower() in ("name", "operation") for name in names):
         return None
     keys = set(map(_key, names)) - {""}
-    return next((kind for kind, (must, may) in KINDS.items() if must <= keys <= must | may), None)
+    is_sure = may_have_more and keys & {"time(%)", "grdx"} and not keys & _OF_OTHER_REPORTS
+    fitting = (kind for kind, (must, _) in KINDS.items() if must <= keys)
+    return next((kind for kind in fitting if is_sure or keys <= set.union(*KINDS[kind])), None)
 
 
 def headings(text: str) -> list[str]:
-    return _HEADING.findall(text) if "Instances" in text or "GrdX" in text else []
+    """Of a report of kernels, or else none."""
+    names = _HEADING.findall(text) if "Instances" in text or "GrdX" in text else []
+    return names if "," not in text and kind_of(names, may_have_more=False) else []
 
 
 def reports_in(source: InputFile, rows: Iterable[Row]) -> list[Report]:
     reports: list[Report] = []
     report, last, others = None, 0, False
     for line, cells in rows:
-        numbers = sum(map(is_number, cells[:3]))
+        numbers = sum(map(is_quantity, cells[: 3 + len(report.added if report else ())]))
         if not numbers and (kind := kind_of(cells)):
-            reports.append(report := _report(kind, cells))
+            reports.append(report := _report(source, kind, cells))
         elif report and numbers > 1 and report.header.cell(cells, "name", "operation"):
             report.header.check(source, (line, cells), len(report.header.names))
             report.rows.append((line, cells))
@@ -94,11 +102,16 @@ def reports_in(source: InputFile, rows: Iterable[Row]) -> list[Report]:
     return reports
 
 
-def _report(kind: str, names: list[str]) -> Report:
+def _report(source: InputFile, kind: str, names: list[str]) -> Report:
     units = {_key(name): found[1] for name in names if (found := _UNIT.search(name))}
     # Some versions state the unit for the total only.
     unit = units.get("duration") or units.get("avg") or units.get("totaltime", "")
-    return Report(kind, Header([_key(name) for name in names]), unit)
+    header, own = Header([_key(name) for name in names]), set.union(*KINDS[kind])
+    # In the GUI, the share is headed Time, and has the key of the total.
+    firsts = {at for at, key in enumerate(header.names) if key == "totaltime"}
+    firsts |= {at for key, at in header.places.items() if key in own}
+    added = added_among(source, dict(enumerate(names)), firsts.__contains__)
+    return Report(kind, header, unit, added)
 
 
 def text_rows(source: InputFile) -> Iterator[Row]:
@@ -108,7 +121,7 @@ def text_rows(source: InputFile) -> Iterator[Row]:
         text = whole.strip().strip("| ")
         if not text:
             continue
-        if "," not in text and kind_of(names := headings(text)):
+        if names := headings(text):
             names = [name for name in names if _key(name) not in _SKIPPED]
             row, width = _row_pattern(list(map(_key, names))), len(names)
             yield line, names

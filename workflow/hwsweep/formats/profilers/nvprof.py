@@ -8,6 +8,7 @@ import pyarrow as pa
 from hwsweep.formats.delimited import Row, filled_cells
 from hwsweep.formats.numbers import Numbers
 from hwsweep.formats.profilers import nvprof_text
+from hwsweep.formats.profilers.kernels import Kernel, table_of_kernels
 from hwsweep.formats.profilers.ncu import NO_PERMISSION
 from hwsweep.formats.profilers.nvprof_tables import (
     KINDS,
@@ -28,7 +29,6 @@ from hwsweep.formats.profilers.printout import (
     printed_lines,
 )
 from hwsweep.formats.profilers.units import in_base_units, in_seconds
-from hwsweep.formats.records import Execution, table_of
 from hwsweep.formats.source import InputFile
 
 NAME = "nvprof"
@@ -88,7 +88,11 @@ def read(source: InputFile) -> Iterator[pa.Table]:
         if said := _COMPLAINT.search(text):
             source.note(f"nvprof complained, first on line {line}: {said[1].strip()[:200]}")
             break
-    yield table_of(converter.executions)
+    # A summary of times names no device.
+    if len(devices := {each.platform for each in converter.executions} - {None}) == 1:
+        for each in converter.executions:
+            (each.platform,) = devices
+    yield table_of_kernels(source, converter.executions, numbers)
 
 
 def _failure(source: InputFile) -> Exception:
@@ -115,7 +119,7 @@ def _split(cell: str) -> tuple[str, str]:
 class _Converter:
     def __init__(self, source: InputFile, numbers: Numbers) -> None:
         self._source, self._numbers = source, numbers
-        self.executions: list[Execution] = []
+        self.executions: list[Kernel] = []
         # By run, device and kernel: the counters so far, and the rows that gave them.
         self._summaries: dict[object, tuple[dict[str, float | None], set[object]]] = {}
 
@@ -169,17 +173,20 @@ class _Converter:
         )
         execution.counter_source = "cupti" if names else None
 
-    def _start(self, table: Table, row: Row) -> Execution:
+    def _start(self, table: Table, row: Row) -> Kernel:
         (line, cells), cell = row, table.header.cell
         # Traces of older versions put each launch's number after the name.
         kernel = re.sub(r" \[\d+\]$", "", cell(cells, "kernel", "name"))
         if not kernel:
             raise self._incomplete("the row names no kernel", line)
-        execution = Execution(
+        execution = Kernel(
             region=kernel,
             platform=device_name(cell(cells, "device") or table.device),
             size=launch_size(self._shape(table, row, "grid"), self._shape(table, row, "block")),
             counter_source="cupti",
+            lines=(table.rows[0][0], table.rows[-1][0]),
+            run=table.run,
+            command=table.command,
         )
         self.executions.append(execution)
         return execution

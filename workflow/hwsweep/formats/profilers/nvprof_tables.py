@@ -26,6 +26,7 @@ class Table:
     # Which of the runs in the file, and the device where only a heading names it.
     run: int
     device: str
+    command: str
     rows: list[Row] = field(default_factory=list)
 
 
@@ -58,18 +59,22 @@ def _kind_of(cells: list[str]) -> str | None:
 def tables_in(rows: Iterable[Row]) -> list[Table]:
     tables: list[Table] = []
     run, device, wanted, inside = 0, "", True, False
+    command = announced = ""
     for line, cells in rows:
         if status := STATUS.match(cells[0]):
             text = status[1]
             if text == "Profiling result:":
                 run, device, wanted, inside = run + 1, "", True, False
+                command, announced = announced, ""
+            elif text.startswith("Profiling application:"):
+                announced = ",".join([text, *cells[1:]]).partition(":")[2].strip(" ,")
             elif named := re.fullmatch(r'Device "(.*)"', text):
                 device = named[1]
             elif text.endswith(("result:", "API calls:")):
                 # NVTX ranges list the same kernels again.
                 wanted, inside = text.startswith(("Event", "Metric", "Trace")), False
         elif kind := _kind_of(cells):
-            tables.append(Table(kind, Header(cells), run, device))
+            tables.append(Table(kind, Header(cells), run, device, command))
             inside = wanted
         elif inside:
             tables[-1].rows.append((line, cells))

@@ -1,7 +1,7 @@
 """A profiler's tables, among whatever it and the program printed around them."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
@@ -99,6 +99,10 @@ class Header:
         """From the first of these columns that the table has."""
         at = next((self.places[key] for key in keys if key in self.places), len(cells))
         return cells[at] if at < len(cells) else ""
+
+    @staticmethod
+    def cells_in(cells: Sequence[str], columns: Mapping[int, str]) -> dict[str, str]:
+        return {name: cells[at] if at < len(cells) else "" for at, name in columns.items()}
 
     def check(self, source: InputFile, row: Row, needed: int) -> None:
         """That the row has its first `needed` cells, and none has slipped to the right."""

@@ -5,13 +5,16 @@ import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
-from itertools import groupby
+from functools import partial
+from itertools import groupby, islice
 
 import pyarrow as pa
 
 from hwsweep.formats.delimited import Row, filled_cells, lines_of
 from hwsweep.formats.numbers import Numbers, is_number
 from hwsweep.formats.profilers import rocprof_columns as columns
+from hwsweep.formats.profilers.added_columns import added_among
+from hwsweep.formats.profilers.kernels import Kernel, table_of_kernels
 from hwsweep.formats.profilers.printout import (
     SUMMARY,
     Header,
@@ -22,8 +25,8 @@ from hwsweep.formats.profilers.printout import (
     plain_numbers,
 )
 from hwsweep.formats.profilers.units import in_seconds
-from hwsweep.formats.records import Execution, table_of
 from hwsweep.formats.source import InputFile
+from hwsweep.store.schema import COUNTER
 
 NAME = "rocprof"
 
@@ -40,11 +43,7 @@ _DISPATCH = (("processid", "pid"), columns.GPU, ("dispatchid", "correlationid"),
 
 
 def recognises(source: InputFile) -> bool:
-    if not (printout := _printout(source)):
-        return bool(_TEXT.search(source.head))
-    names = next((cells for _, cells in printout.rows() if columns.kind_of(cells)), [])
-    is_dispatches = columns.kind_of(names) == columns.DISPATCHES
-    return not (is_dispatches and columns.has_foreign_columns(Header(names)))
+    return bool(_printout(source) or _TEXT.search(source.head))
 
 
 def read(source: InputFile) -> Iterator[pa.Table]:
@@ -52,24 +51,26 @@ def read(source: InputFile) -> Iterator[pa.Table]:
         raise source.error(f"it is rocprof's text, which hwsweep does not read. {_FILES}")
     source.check_fits_in_memory()
     texts = (cell for _, cells in printout.rows() for cell in cells)
-    converter = _Converter(source, plain_numbers(source, texts, printout.separator))
-    executions: list[Execution] = []
+    numbers = plain_numbers(source, texts, printout.separator)
+    kernels: list[Kernel] = []
     for kind, header, rows in _tables(printout):
         if kind == columns.STATISTICS:
-            executions += converter.averages(header, list(rows))
+            kernels += _Converter(source, numbers, header).averages(rows)
         elif kind == columns.DISPATCHES:
-            executions += converter.dispatches(header, rows)
+            kernels += _Converter(source, numbers, header).dispatches(rows)
         else:
             source.note("tables of API calls, copies and agents are left out")
-    if not executions:
-        raise source.error(f"it is rocprof's, but lists no kernels. {_FILES}")
-    if not any(each.time_s or each.counters for each in executions):
+    if not kernels:
+        raise source.companion(f"it is rocprof's, but lists no kernels. {_FILES}")
+    table = table_of_kernels(source, kernels, numbers)
+    has_counters = any(name.startswith(COUNTER) for name in table.column_names)
+    if table["time_s"].null_count == len(table) and not has_counters:
         raise source.error(
             "rocprof recorded neither times nor counters. Run it with --stats or --timestamp on."
         )
     if deque(lines_of(source), 1)[0][-1].isdigit():
         source.note("the last line has no newline, so check that its last number is whole")
-    yield table_of(executions)
+    yield table
 
 
 def _printout(source: InputFile) -> Printout | None:
@@ -88,28 +89,38 @@ def _tables(printout: Printout) -> Iterator[tuple[str | None, Header, Iterator[R
 
     for (line, names), rows in groupby(printout.rows(), header_above):
         if line:
-            header = Header(names)
-            yield columns.kind_of(names), header, _whole(printout.source, header, rows)
-
-
-def _whole(source: InputFile, header: Header, rows: Iterator[Row]) -> Iterator[Row]:
-    next(rows)
-    for line, cells in rows:
-        # The rest is what the program printed.
-        if filled_cells(cells) > 1 and any(map(is_number, cells[:4])):
-            header.check(source, (line, cells), len(header.names))
-            if not header.cell(cells, "kernelname", "name"):
-                raise source.error("the row names no kernel. Fill it in, or delete the row.", line)
-            yield line, cells
-        elif filled_cells(cells) >= len(header.names) - 1:
-            raise cut_off(source, line)
+            yield columns.kind_of(names), Header(names), islice(rows, 1, None)
 
 
 class _Converter:
-    def __init__(self, source: InputFile, numbers: Numbers) -> None:
-        self._source, self._numbers = source, numbers
+    """For the rows under one header."""
 
-    def averages(self, header: Header, rows: list[Row]) -> Iterator[Execution]:
+    def __init__(self, source: InputFile, numbers: Numbers, header: Header) -> None:
+        self._source, self._numbers, self._header = source, numbers, header
+        self._counters = columns.counter_columns(header)
+        counted = {*self._counters, *map(header.places.get, ("countername", "countervalue"))}
+        names = {at: name for at, name in enumerate(header.names) if at not in counted}
+        self._added = added_among(source, names, partial(columns.is_own, header))
+
+    def _whole(self, rows: Iterable[Row]) -> Iterator[Row]:
+        source, header = self._source, self._header
+        for line, cells in rows:
+            # The rest is what the program printed.
+            if filled_cells(cells) > 1 and any(map(is_number, cells[: 4 + len(self._added)])):
+                header.check(source, (line, cells), len(header.names))
+                if not header.cell(cells, "kernelname", "name"):
+                    cause = "the row names no kernel. Fill it in, or delete the row."
+                    raise source.error(cause, line)
+                yield line, cells
+            elif filled_cells(cells) >= len(header.names) - 1:
+                raise cut_off(source, line)
+
+    def _kernel(self, row: Row, name: str, time_s: float | None) -> Kernel:
+        lines, added = (row[0], row[0]), self._header.cells_in(row[1], self._added)
+        return Kernel(region=name, time_s=time_s, lines=lines, run=self._header, added=added)
+
+    def averages(self, rows: Iterable[Row]) -> Iterator[Kernel]:
+        header, rows = self._header, list(self._whole(rows))
         names = [header.cell(cells, "name") for _, cells in rows]
         others = {name for name in names if columns.NO_KERNEL.fullmatch(name)}
         are_calls = all(name in others or columns.API_CALL.fullmatch(name) for name in names)
@@ -122,45 +133,39 @@ class _Converter:
             if name not in others:
                 self._source.note(SUMMARY)
                 average = self._numbers.parse(header.cell(cells, "averagens"), line, "AverageNs")
-                yield Execution(region=name, time_s=in_seconds(self._source, average, "ns", line))
+                time_s = in_seconds(self._source, average, "ns", line)
+                yield self._kernel((line, cells), name, time_s)
 
-    def dispatches(self, header: Header, rows: Iterable[Row]) -> list[Execution]:
-        if left_out := [name for name in header.names if name and columns.is_left_out(name)]:
+    def dispatches(self, rows: Iterable[Row]) -> list[Kernel]:
+        header, kernels, gpus = self._header, [], set()
+        others = (name for name in header.names if name and name not in self._added.values())
+        if left_out := list(filter(columns.is_left_out, others)):
             self._source.note(f"left out, since they are no counters: {', '.join(left_out)}")
-        executions, gpus = [], set()
-        for row, counters in (self._long if header.has("countername") else self._wide)(
-            header, rows
-        ):
+        form = self._long if header.has("countername") else self._wide
+        for row, counters in form(self._whole(rows)):
             gpus.add(header.cell(row[1], *columns.GPU))
-            execution = Execution(
-                region=header.cell(row[1], "kernelname"),
-                size=self._size(header, row),
-                time_s=self._time(header, row),
-                counters=counters,
-                counter_source=NAME if counters else None,
-            )
-            executions.append(execution)
+            kernel = self._kernel(row, header.cell(row[1], "kernelname"), self._time(header, row))
+            kernel.size, kernel.counters = self._size(header, row), counters
+            kernel.counter_source = NAME if counters else None
+            kernels.append(kernel)
         if len(gpus) > 1:
             self._source.note(f"the dispatches ran on different GPUs ({listed(sorted(gpus))})")
-        return executions
+        return kernels
 
-    def _wide(
-        self, header: Header, rows: Iterable[Row]
-    ) -> Iterable[tuple[Row, dict[str, float | None]]]:
-        names = columns.counter_columns(header)
+    def _wide(self, rows: Iterable[Row]) -> Iterable[tuple[Row, dict[str, float | None]]]:
+        names = self._counters
         if len(set(names.values())) < len(names):
             self._source.note("of counters that have several columns, the last is kept")
         for line, cells in rows:
             yield (line, cells), {n: self._count(cells[at], line, n) for at, n in names.items()}
 
-    def _long(
-        self, header: Header, rows: Iterable[Row]
-    ) -> Iterable[tuple[Row, dict[str, float | None]]]:
+    def _long(self, rows: Iterable[Row]) -> Iterable[tuple[Row, dict[str, float | None]]]:
         dispatches: list[tuple[Row, dict[str, float | None]]] = []
         open_ones: dict[tuple[str, ...], dict[str, float | None]] = {}
-        last = None
+        header, last = self._header, None
         for line, cells in rows:
             key = tuple(header.cell(cells, *keys) for keys in (*_DISPATCH, ("kernelname",)))
+            key += tuple(cells[at] for at in self._added)
             if not (name := header.cell(cells, "countername")):
                 raise self._source.error(
                     "the row names no counter. Fill it in, or delete it.", line

@@ -21,11 +21,17 @@ _LEFT_OUT = re.compile(
     r"|lds|scr|(arch|accum)?[sv]gpr(count)?|lds(perworkgroup|blocksize)|scratch(perworkitem|size)"
     r"|(private|group)segmentsize"
 )
-# As SQ_WAVES, TCC_HIT[0] and FetchSize, but not Threads.
+# A hardware block's, or derived. A user's TILE_SIZE or TileSize has the same form as these.
 _COUNTER = re.compile(
-    r"Wavefronts|(?!.*(?i:time|duration)|[A-Z][a-z]+$)[A-Z]\w{2,}(\[[^\]]+\])*(\.\d+)?"
+    r"((SQ[CG]?|T[AD]|TC[ACP]|GL[12][AC]|GRBM|SPI|CP[CFG]?|GDS|(GC)?EA|ATC|UTCL[12])_\w+"
+    r"|(FETCH|WRITE|[RW]DATA1|MAX_WAVE)_SIZE|(Fetch|Write)Size|WRITE_REQ_32B|MemWrites32B"
+    r"|\w+_(ACTIVE|CYCLES|UTIL|UTILIZATION|OCCUPANCY|WAIT)|ACTIVE_WAVES|(CU|SE|SIMD)_NUM"
+    r"|TOTAL_\d+_OPS|BANDWIDTH_EA|Wave(fronts|Duration|Exec)|AvgNumActiveThreads|ValuIops"
+    r"|\w+(Insts|Busy|Util|Utilization|Latency|Conflict|CacheHit|Wait|Cycles)"
+    r"|\w*(Stall|Occupancy|Mfma)\w*|\w+(Hit|Starve|Coalesce|Pend)Rate)(\[[^\]]+\])*(\.\d+)?"
 )
 _OF_STATISTICS = {"name", "calls", "totaldurationns", "averagens"}
+_BESIDE_STATISTICS = {"percentage", "minns", "maxns", "stddev"}
 _OTHERS = (
     ("domain", "function", "starttimestamp"),
     ("domain", "operation", "starttimestamp"),
@@ -48,7 +54,7 @@ def kind_of(cells: list[str]) -> str | None:
         return None
     header = Header(cells)
     keys = set(header.places) - {""}
-    if _OF_STATISTICS <= keys <= _OF_STATISTICS | {"percentage", "minns", "maxns", "stddev"}:
+    if keys >= _OF_STATISTICS:
         return STATISTICS
     if any(header.has(*other) for other in _OTHERS):
         return OTHER
@@ -58,10 +64,12 @@ def kind_of(cells: list[str]) -> str | None:
     return DISPATCHES if header.has("countername") == header.has("countervalue") else None
 
 
-def has_foreign_columns(header: Header) -> bool:
-    """Those that a user added to the dispatches may be settings, and must not pass for counters."""
-    names = counter_columns(header).values()
-    return bool(names) if header.has("countername") else not all(map(_COUNTER.fullmatch, names))
+def is_own(header: Header, at: int) -> bool:
+    """Of the columns that are no counters."""
+    key = key_of(name := header.names[at])
+    if header.has(*_OF_STATISTICS):
+        return key in _OF_STATISTICS | _BESIDE_STATISTICS and header.places[key] == at
+    return key in _READ or is_left_out(name)
 
 
 def is_left_out(name: str) -> bool:
@@ -71,8 +79,5 @@ def is_left_out(name: str) -> bool:
 
 
 def counter_columns(header: Header) -> dict[int, str]:
-    return {
-        at: name
-        for at, name in enumerate(header.names)
-        if key_of(name) not in _READ and not is_left_out(name)
-    }
+    is_wide = not (header.has("countername") or header.has(*_OF_STATISTICS))
+    return {at: n for at, n in enumerate(header.names) if is_wide and _COUNTER.fullmatch(n)}
