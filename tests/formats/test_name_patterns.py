@@ -202,3 +202,97 @@ def test_the_output_is_not_one_of_a_pattern_s_files():
 def test_fixed_parameters_that_are_refused(given, cause):
     with pytest.raises(HwsweepError, match=cause):
         read_options({}, [], given)
+
+
+def timed(files):
+    """From `name=seconds,seconds name=seconds`."""
+    pairs = [each.split("=") for each in files.split()]
+    for name, times in pairs:
+        write(name, text="time_s,PAPI_TOT_CYC\n" + "".join(f"{t},9\n" for t in times.split(",")))
+    return [Path(name) for name, _ in pairs]
+
+
+def offered(*paths, **options):
+    with pytest.raises(HwsweepError, match="would count as repetitions") as refusal:
+        read(*paths, **options)
+    return re.search(r"pattern '(.+)'\. If .* write '(.+)'\.$", str(refusal.value)).groups()
+
+
+@pytest.mark.parametrize(
+    ("files", "pattern", "variants"),
+    [
+        ("s/1000.txt=1.1 s/2000.txt=1.2", "s/{variant}.txt", [1000, 2000]),
+        ("k_30.csv=1 k_70.csv=5", "k_{variant}.csv", [30, 70]),
+        ("naive.csv=4 tiled.csv=1", "{variant}.csv", ["naive", "tiled"]),
+        ("a/o.csv=2 b/o.csv=1", "{variant}/o.csv", ["a", "b"]),
+        ("a/x.csv=2 b/y.csv=1", "{variant}/{variant2}.csv", ["a", "b"]),
+        ("o.csv=2 o_fast.csv=1", "{variant}.csv", ["o", "o_fast"]),
+        ("gcc12.csv=2 icc19.csv=1", "{variant}.csv", ["gcc12", "icc19"]),
+        ("[x]/a.csv=2 [x]/b.csv=1", "[[]x]/{variant}.csv", ["a", "b"]),
+        ("a_1.csv=1 a_2.csv=1.1 b_c_1.csv=3", "{variant}_{repetition}.csv", ["a", "a", "b_c"]),
+        ("64/1.csv=1 64/2.csv=2 128/1.csv=3", "{variant}/{repetition}.csv", [64, 64, 128]),
+    ],
+)
+def test_files_of_other_settings_are_not_pooled_and_both_patterns_work(files, pattern, variants):
+    apart, pooled = offered(*timed(files), region="k")
+    assert apart == pattern
+    assert read(apart, region="k")["param.variant"].tolist() == variants
+    rows = read(pooled, region="k")
+    assert rows["repetition"].nunique() == len(variants)
+    assert "files, such as" not in rows.attrs["notes"]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        "mon.csv=1 tue.csv=1.4",
+        "mon.csv=9,1 tue.csv=1.1,1.2",
+        "a.csv=5 b.csv=1 c.csv=1.1",
+        "o.4711.csv=5 o.4790.csv=1",
+        "o.471100.csv=1 o.479013.csv=5",
+        "run1.csv=1 run8.csv=5",
+        "1.csv=1 2.csv=5",
+        "2024_03_01-0900.csv=1 2024_04_09-1000.csv=5",
+        "ab.csv=1 cd.csv=1.1 ef.csv=4 gh.csv=1.2 ij.csv=1.3",
+    ],
+)
+def test_noise_and_runs_numbers_are_no_evidence(files):
+    assert set(read(*timed(files), region="k")["region"]) == {"k"}
+
+
+def test_the_note_s_pattern_starts_at_the_shared_folder():
+    rows = read(*timed("me/k_mon.csv=1 me/k_tue.csv=1.1"), region="k")
+    assert "the pattern 'k_{variant}.csv' takes" in rows.attrs["notes"]
+
+
+def test_the_pattern_covers_the_other_regions_too():
+    for name, seconds in {"lu_gcc": 1, "lu_icc": 3, "fft_gcc": 2, "fft_icc": 4}.items():
+        write(f"{name}.csv", text=f"kernel,time_s\n{name[:-4]},{seconds}\n")
+    assert offered("*.csv") == ("*_{variant}.csv", "*_{repetition}.csv")
+    assert read("*_{variant}.csv")["param.variant"].tolist() == ["gcc", "icc"] * 2
+
+
+def test_commands_that_differ_are_evidence():
+    def perf(*runs):
+        for at, (command, event) in enumerate(runs, 1):
+            lines = f"Performance counter stats for '{command}':\n\n 5 {event}\n\n"
+            write(f"run{at}.txt", text=f"{lines} 1.{at} seconds time elapsed\n")
+        return "run*.txt"
+
+    assert len(read(perf(("./a --seed 1", "cycles"), ("./a --seed 2", "cycles")), region="k")) == 2
+    assert len(read(perf(("./a 1", "cycles"), ("./a 2", "branches")), region="k")) == 2
+    patterns = offered(perf(("./a -n 1", "cycles"), ("./a -n 2", "cycles")), region="k")
+    assert patterns == ("run{variant}.txt", "run{repetition}.txt")
+    assert [len(read(each, region="k")) for each in patterns] == [2, 2]
+
+
+def test_hwsweep_s_own_tables_are_pooled():
+    for path in timed("a.csv=1 b.csv=9"):
+        import_to([path], read_options({"region": "k"}, [], []), Path(f"own_{path}"))
+    assert read("own_*.csv")["time_s"].tolist() == [1, 9]
+
+
+def test_files_that_give_the_setting_themselves_may_share_a_baseline():
+    for n in (4, 8):
+        write(f"t{n}.csv", text=f"threads,time_s\n1,8.{n}\n{n},2.5\n")
+    assert len(read("t4.csv", "t8.csv", region="k")) == 4

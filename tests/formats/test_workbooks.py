@@ -169,3 +169,21 @@ def test_limits(saved, monkeypatch):
 def test_a_workbook_without_a_table_is_refused(saved):
     with pytest.raises(HwsweepError, match="none of its visible sheets has a table"):
         imported(saved(s=[["only", "words"]]))
+
+
+def test_patterns_reach_sheets(saved):
+    path = saved(gcc=TABLE, clang=[TABLE[0], [1, 5.5], [2, 9.5]])
+    with pytest.raises(HwsweepError, match=r"the pattern 'book.xlsx/\{variant\}'"):
+        imported(path, region="k")
+    assert imported(path / "{cc}")["param.cc"].tolist() == ["clang", "clang", "gcc", "gcc"]
+    assert imported(path / "clang")["time_s"].tolist() == [5.5, 9.5]
+    with pytest.raises(HwsweepError, match=r"No file matches .* It misses book.xlsx/clang"):
+        imported(path / "icc")
+    assert imported(saved(gcc=TABLE) / "{cc}")["param.cc"].tolist() == ["gcc", "gcc"]
+    assert imported(path / "gcc")["time_s"].tolist() == [1.234, 4]
+
+
+def test_styles_without_end_are_refused_before_they_are_loaded(saved):
+    path = edited(saved(s=TABLE), "</cellXfs>", "<xf/>" * 400_000 + "</cellXfs>", "xl/styles.xml")
+    with pytest.raises(HwsweepError, match=r"styles.xml' is past a workbook's limit of 300,000"):
+        imported(path)

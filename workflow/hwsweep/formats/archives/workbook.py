@@ -16,6 +16,11 @@ from hwsweep.study.imports import ReadOptions
 
 # The XML is parsed in memory.
 _XML_BYTES = 512 << 20
+# The library keeps an object for each element of these parts. Excel allows 65,490 cell formats.
+_ELEMENTS = {
+    r"styles\.xml|workbook\.xml|\.rels$|Content_Types|^docProps/.*xml|/chartsheets/": 300_000,
+    r"(?i)sharedStrings": 2_500_000,
+}
 _CELLS = 50_000_000
 _ABOUT = re.compile(
     r"(?i)\W*(read ?me|notes?|about|info(rmation)?|legend|meta ?data|licen[cs]e|description)\W*"
@@ -27,6 +32,8 @@ _SAVE_AS_CSV = "Save the table as CSV, and import that."
 class Sheet(Delimited):
     """Its lines are the sheet's rows."""
 
+    # With the sheet's name, even where it is the only one.
+    full_name: str = ""
     # Whether it has fractions that were stored as numbers, and so are written with a point.
     has_points: bool = False
     # A cell in which a number such as 1.234 was stored as text.
@@ -67,13 +74,26 @@ def _check_size(archive: ZipFile, out: Extraction) -> None:
         raise out.error(
             f"it expands past a workbook's limit of {_XML_BYTES >> 20} MiB. {_SAVE_AS_CSV}"
         )
+    left = dict(_ELEMENTS)
+    # It loads charts only for the sheets that are one.
+    has_charts = any("/chartsheets/" in each.filename for each in members)
     for member in members:
         if member.compress_type not in (ZIP_STORED, ZIP_DEFLATED):
             raise ValueError("not as spreadsheets pack it")
         # The library reads some parts in one piece. Read in small ones, a false size shows first.
+        name = member.filename
+        if has_charts:
+            name = re.sub("/(charts|drawings)/", "/chartsheets/", name)
+        kind = next((each for each in left if re.search(each, name)), None)
         with archive.open(member) as part:
-            while part.read(1 << 20):
-                pass
+            while chunk := part.read(1 << 20):
+                if kind:
+                    left[kind] -= chunk.count(b"<") - chunk.count(b"</")
+                    if left[kind] < 0:
+                        limit = f"a workbook's limit of {_ELEMENTS[kind]:,} entries"
+                        raise out.error(
+                            f"its part {member.filename!r} is past {limit}. {_SAVE_AS_CSV}"
+                        )
 
 
 def _why_unwanted(book: Any, name: str) -> str | None:
@@ -86,7 +106,7 @@ def _why_unwanted(book: Any, name: str) -> str | None:
 
 def _write(name: str, cells: Cells, out: Extraction) -> None:
     path = out.create(name)
-    sheet = Sheet(out.sources[-1].name, path)
+    sheet = Sheet(out.name_of(name), path, full_name=out.name_of(name))
     sheet.has_points, sheet.unclear_cell = cells.has_points, cells.unclear.get(".", "")
     out.sources[-1] = sheet
     if cells.has_points and "," in cells.unclear:

@@ -39,6 +39,22 @@ _NUMBERED = re.compile(
     r"(?![a-z\d])(?(gap)(?![-_= ]\d))",
     re.IGNORECASE,
 )
+_OF_A_RUN = re.compile(
+    r"(?<!\d)(?:20\d\d[-_.]?[01]\d[-_.]?[0-3]\d|[0-3]\d[-_.][0-3]\d[-_.]20\d\d)"
+    r"(?:[t_ -]?[0-2]\d(?:[-:_.]?[0-5]\d){1,2})?(?!\d)"
+    rf"|(?<![a-z])(?:{_RUN}|pid|jobid)[-_=. ]?(?P<number>\d+)",
+    re.IGNORECASE,
+)
+
+
+def without_runs(text: str) -> str:
+    """Of the same length, with a NUL for each character of a date or of a run's number."""
+
+    def blanked(match: re.Match[str]) -> str:
+        kept = match[0].removesuffix(match["number"] or match[0])
+        return kept.ljust(len(match[0]), "\0")
+
+    return _OF_A_RUN.sub(blanked, text)
 
 
 def settings_in(name: str) -> dict[tuple[str, int], re.Match[str]]:

@@ -71,8 +71,10 @@ def _is_within(name: str, paths: set[Path]) -> bool:
 
 def _match(patterns: list[NamePattern], sources: list[InputFile]) -> list[str]:
     """Returns the files that were near a pattern's, and did not match."""
-    by_name = {source.name: source for source in sources}
+    # A workbook's only table goes by the workbook's name, unless the pattern goes on to the sheet.
+    in_full = [(each, getattr(each, "full_name", each.name)) for each in sources]
     for pattern in patterns:
+        by_name = {s.name if n == s.name or pattern.splits(s.name) else n: s for s, n in in_full}
         splits = pattern.best_splits(by_name)
         if not splits and not pattern.takes_all:
             pattern.missed += by_name

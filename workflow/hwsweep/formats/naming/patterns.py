@@ -15,7 +15,7 @@ from hwsweep.study.imports import LABELS, NUMBER
 FIELD = re.compile(r"\{([^\W\d][\w.-]*)\}")
 COMPRESSED = re.compile(r"\.(gz|bz2|xz)$")
 _TOKEN = re.compile(r"\{[^}]*\}|(?<![^/])\*\*/|\*+|\[!?[^/][^\]/]*\]|[^{*?[]+|.", re.DOTALL)
-_ARCHIVE = re.compile(r".*\.(zip|7z|tar|tgz)(\.(gz|bz2|xz|\d{3}))?", re.IGNORECASE)
+_ARCHIVE = re.compile(r".*\.(zip|7z|tar|tgz|xls[xm])(\.(gz|bz2|xz|\d{3}))?", re.IGNORECASE)
 _MOST_SPLITS = 2000
 
 # Each field, with where it starts and ends in a name.
@@ -23,7 +23,9 @@ Split = tuple[tuple[str, int, int], ...]
 
 
 def is_pattern(path: Path) -> bool:
-    return not os.path.lexists(path) and bool(re.search(r"[{}*?[]", "/".join(_parted(path)[1])))
+    """An archive's member is one too, as only unpacking finds it."""
+    steps = () if os.path.lexists(path) else _parted(path)[1]
+    return bool(re.search(r"[{}*?[]", "/".join(steps))) or any(map(_ARCHIVE.fullmatch, steps[:-1]))
 
 
 def files_named(path: Path) -> list[Path]:
@@ -125,7 +127,10 @@ class NamePattern:
         best = {}
         for name, found in ways.items():
             kept = [split for split in found if numbers(name, split) >= numeric] or found
-            readings = list(dict.fromkeys(_shown(values_in(name, split)) for split in kept))
+            # It does not matter how a name is shared among several {repetition}.
+            values = (values_in(name, split).items() for split in kept)
+            settings = ({field: v for field, v in each if "/" not in v} for each in values)
+            readings = list(dict.fromkeys(map(_shown, settings)))
             if len(readings) > 1 or len(found) == _MOST_SPLITS:
                 raise HwsweepError(
                     f"{name}: the pattern '{self.text}' could give it {' or '.join(readings[:2])}. "
@@ -137,7 +142,11 @@ class NamePattern:
 
 
 def values_in(name: str, split: Split) -> dict[str, str]:
-    return {field: name[start:end] for field, start, end in split}
+    """Only {repetition} may stand for several parts of a name."""
+    values = {field: name[start:end] for field, start, end in split}
+    if runs := [name[start:end] for field, start, end in split if field == "repetition"]:
+        values["repetition"] = "/".join(runs)
+    return values
 
 
 def with_fields(name: str, split: Split) -> str:
@@ -168,7 +177,7 @@ class _Matcher:
     def __init__(self, tokens: list[str], fields: dict[str, str], name: str) -> None:
         self._tokens, self._fields, self._name = tokens, fields, name
         names = [fields[token] for token in tokens if token in fields]
-        self._repeated = {each for each in names if names.count(each) > 1}
+        self._repeated = {each for each in names if names.count(each) > 1} - {"repetition"}
         # Without these, a name that does not match would be tried in every split.
         self._dead_ends: set[tuple[object, ...]] = set()
         is_open = [token in fields or token[0] == "*" for token in tokens]
@@ -190,7 +199,8 @@ class _Matcher:
             text = name[at:end]
             if self._open_after[token] and end and re.fullmatch(r"\d\d", name[end - 1 : end + 1]):
                 continue
-            if field and (not text.strip() or values.get(field, text) != text):
+            clashes = field in self._repeated and values.get(field, text) != text
+            if field and (not text.strip() or clashes):
                 continue
             if field == "threads" and not re.fullmatch("[0-9]+", text):
                 continue

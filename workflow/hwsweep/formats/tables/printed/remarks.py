@@ -20,7 +20,11 @@ _OF_A_RUN = re.compile(
     r"(?i)\b(?:run|trial|rep(?:etition|eat)?|round|job ?(?:id)?)\W{0,3}\d+"
     r"|\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d"
 )
+_SETTING = re.compile(r"\d{1,4}|[^\W\d]\w*")
 _WORD = re.compile(r"[^\s|&#*`\u2500-\u257f]+")
+_CLOSING = re.compile(
+    r"(?i)(?:total )?(?:elapsed|took|finished|done|duration|(?:run|wall) ?time)( time| in)?"
+)
 _ONE_TABLE = "Keep one table to a file."
 _OTHER_COLUMNS = f"other columns begin here. {_ONE_TABLE}"
 
@@ -32,7 +36,8 @@ class Remarks:
         self._source, self._layout = source, layout
         self._header: set[str] = set()
         self._header_words = _WORD.findall(" ".join(layout.names))
-        self._keys = [at for at, name in enumerate(layout.names) if role_of(name) in _KEYS] or [0]
+        self._roles = list(map(role_of, layout.names))
+        self._last_row = (0, "")
         self._first_row: list[str] = []
         # What stands above the first row, and what has come since the latest.
         self._title: list[str] = []
@@ -63,6 +68,7 @@ class Remarks:
         self._skipped += 1
 
     def row(self, number: int, cells: list[str]) -> None:
+        self._last_row = number, cells[0]
         if not self._after_gap:
             return
         if not self._first_row:
@@ -75,6 +81,10 @@ class Remarks:
         self._after_gap = False
 
     def report(self) -> None:
+        number, name = self._last_row
+        if _CLOSING.fullmatch(name):
+            cause = f"'{name}' looks like a closing remark, but would be read as a row."
+            raise self._source.error(f"{cause} Remove it, or rename it if it is one.", number)
         if self._skipped:
             number, line = self._first_skipped
             self._source.note(
@@ -88,13 +98,20 @@ class Remarks:
         for number, line in new:
             if self._is_other_header(line):
                 raise self._source.error(_OTHER_COLUMNS, number)
-        if new and all(first[at] == self._first_row[at] for at in self._keys):
+        if new and all(first[at] == self._first_row[at] for at in self._keys()):
             raise self._source.error(
                 f"the rows begin again below '{new[-1][1][:60]}', and no column tells them from "
                 "those above. Add such a column, or split the file. If they are repetitions, "
                 "remove the text between them.",
                 new[-1][0],
             )
+
+    def _keys(self) -> list[int]:
+        """A column with an unknown name may be a setting, if it stands before the measurements."""
+        keys = [at for at, role in enumerate(self._roles) if role in _KEYS]
+        measured = (at for at, role in enumerate(self._roles) if role and role not in _KEYS)
+        before = self._first_row[: next(measured, 0)]
+        return keys + [at for at, cell in enumerate(before) if _SETTING.fullmatch(cell)] or [0]
 
     def _is_other_header(self, line: str) -> bool:
         words = _WORD.findall(line)

@@ -37,6 +37,9 @@ PHRASES = re.compile(r"[^ ]+(?: [^ ]+)*")
 _DIGITS = re.compile(r"[-+.,\deE]*\d")
 # How pandas and the databases end a table, and how scripts begin the next.
 _COUNTING = re.compile(r"(?i)\s*(?:[\[(]?\d+ rows?\b|(?:run|trial|round|repetition) \d+\s*$)")
+_FAILED = re.compile(
+    r"(?i)\b(?:timed?[-_ ]?out|fail(?:ed)?|killed|crash(?:ed)?|segfault|oom|dnf|error)\W*$"
+)
 _LABEL = re.compile(r"\w ?[:=](?: |$)")
 
 
@@ -162,6 +165,9 @@ class Spaced(Layout):
             has_numbers = 2 * values >= min(len(words), sum(self.numeric) + 1)
         # Pandas leaves the middle of a long table out.
         elided = len(words) > 1 and set(words) <= {"..", "..."}
+        is_short = not labelled and 1 < len(words) <= len(self.names) + 1
+        if is_short and _FAILED.search(" ".join(words[1:])):
+            raise Unclear
         if like_others or has_numbers or elided or (self.numeric[0] and is_value(words[0])):
             raise Unclear
         return None
