@@ -104,7 +104,7 @@ def test_a_value_with_a_role_is_not_turned():
     ("names", "options"),
     [
         ("run1,run2,run3,mean", {"time_unit": "s"}),
-        ("Trial 1 (s),Trial 2 (s),Trial 3 (s),Average time (s)", {}),
+        ("Trial 3 (s),Trial 2 (s),Trial 1 (s),Average time (s)", {}),
         ("a,b,c,mean", {"time_unit": "s", "columns": {"time": ["a", "b", "c"]}}),
     ],
 )

@@ -34,6 +34,9 @@ def narrow_columns(files: list[File]) -> None:
     for source, module in files:
         if source.options.columns == Columns() or source.head_bytes.startswith((b"PAR1", b"PK\3")):
             continue
+        # These refuse no name, and give some that their files do not hold.
+        if module in (perf, likwid):
+            continue
         text = _letters(source.text() if module in TOOLS else source.head)
         kept = {
             role: tuple(name for name in names if _letters(name) in text)

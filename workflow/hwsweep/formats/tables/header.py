@@ -9,7 +9,7 @@ from hwsweep.formats.delimited import Row, filled_cells, rows_of, separator_of, 
 from hwsweep.formats.numbers import is_number
 from hwsweep.formats.source import InputFile
 from hwsweep.formats.tables.columns.cell_units import is_quantity, is_unit
-from hwsweep.formats.tables.columns.names import folded, role_of
+from hwsweep.formats.tables.columns.names import folded, role_of, words_of
 
 COLUMN_LIMIT = 10_000
 FIRST_ROWS = 2000
@@ -101,7 +101,7 @@ def header_of(source: InputFile) -> Header:
     if last > at:
         units = [unit.strip("#()[] ") for unit in rows[last][1]]
         pairs = zip_longest(names, units[: len(names)], fillvalue="")
-        names = [f"{name} [{unit}]" if is_unit(unit) else name for name, unit in pairs]
+        names = [_with_unit(name, unit) for name, unit in pairs]
         source.note(f"line {rows[last][0]} gives the columns' units")
     repeated = Lines(row for _, row in rows[: last + 1])
     below = [row for _, row in rows[last + 1 :] if _is_row(row, len(names), repeated)]
@@ -114,6 +114,10 @@ def header_of(source: InputFile) -> Header:
 
 def _is_row(cells: list[str], columns: int, repeated: Lines) -> bool:
     return _fits(cells, columns) and filled_cells(cells) > 1 and cells not in repeated
+
+
+def _with_unit(name: str, unit: str) -> str:
+    return f"{name} [{unit}]" if is_unit(unit) and words_of(name)[-1:] != [unit.lower()] else name
 
 
 def _is_units_row(following: list[Row], names: list[str]) -> bool:

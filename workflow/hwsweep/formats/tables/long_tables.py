@@ -14,6 +14,7 @@ from hwsweep.formats.tables.columns import words
 from hwsweep.formats.tables.columns.cell_units import is_unit
 from hwsweep.formats.tables.columns.names import folded, role_of
 from hwsweep.formats.tables.header import check_width
+from hwsweep.formats.twins import visible
 
 _COUNTERS = re.compile(r"(perf|papi|hw)?(counter|event)s?(name|type)?")
 _NAMES = re.compile(
@@ -152,7 +153,9 @@ def _executions(keys: list[pa.ChunkedArray], label: np.ndarray) -> np.ndarray:
     """Each row's. A counter that comes again under the same keys is of a further execution."""
     number = np.zeros(len(label), np.int64)
     for key in keys:
-        number = _paired(number, pc.dictionary_encode(_text(key)).indices.to_numpy())
+        codes = pc.dictionary_encode(_text(key))
+        alike = pc.dictionary_encode(pa.array(map(visible, codes.dictionary.to_pylist())))
+        number = _paired(number, alike.indices.take(codes.indices).to_numpy())
     cell = _paired(number, label)
     order = np.argsort(cell, kind="stable")
     earlier = np.empty_like(cell)

@@ -46,6 +46,7 @@ class Roles:
     ) -> None:
         self._source, self._line = source, line
         self._again = partial(Roles, names=names, sample=sample, line=line, counted=counted)
+        self._guessed_before = dict(source.guessed)
         mark = shown_mark(split(cell)[0] for cells in sample for cell in set(cells))
         numbers = Numbers(source, (), mark or "point")
         self.columns = Columns(
@@ -196,7 +197,9 @@ class Roles:
         options = first.settled(source.options)
         try:
             if options != source.options:
-                self._again(replace(source, options=options, notes=[], guessed={**source.guessed}))
+                self._again(
+                    replace(source, options=options, notes=[], guessed=self._guessed_before)
+                )
         except Unsettled as further:
             return first + further
         except HwsweepError:

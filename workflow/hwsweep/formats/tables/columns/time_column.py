@@ -65,7 +65,7 @@ def _is_typical(column: Column) -> bool:
 def _side_by_side(typical: list[Column]) -> list[Column]:
     """The columns of a table with a repetition in each, or a number of threads."""
     runs = [column for column in typical if is_one_run(column.name)]
-    numbers = [int(re.findall(r"\d+", column.name)[0]) for column in runs]
+    numbers = sorted(int(re.findall(r"\d+", column.name)[0]) for column in runs)
     if numbers != [numbers[0] + at for at in range(len(runs))]:
         return []
     found = runs or [column for column in typical if swept_in(column.name)]
