@@ -21,6 +21,7 @@ demo: $(READY)
 	-@$(BIN)/hwsweep advise --json results/programs/advice.json -- results/programs/particles 100
 	@$(BIN)/hwsweep tune --json results/programs/stars.json -- results/programs/stars
 	@$(BIN)/hwsweep place gpu/convolution --gpu a100 --top 3
+	@$(BIN)/hwsweep import 'examples/runs/{region}_t{threads}.txt' -o results/programs/perf.csv
 	@$(BIN)/hwsweep run -C examples/application
 	@echo "Now open results/report.html, and examples/application/results/report.html"
 

@@ -3,7 +3,7 @@
 import pytest
 
 from hwsweep.errors import HwsweepError
-from testbed.imports import imported
+from testbed.imports import imported, imported_text
 from testbed.printouts import counters, read_text
 
 NSYS = "Time (%),Total Time (ns),Instances,Avg (ns),Med (ns),Name"
@@ -180,3 +180,9 @@ def test_runs_of_one_command_differ_only_by_their_captions(runs):
     assert rows["repetition"].tolist() == [0, 1]
     assert "printed alike" in rows.attrs["notes"]
     assert read_text("N=100\n{}N=200\n{}".format(*runs))["size"].tolist() == ["100", "200"]
+
+
+def test_a_column_that_was_added_to_nvprof_s_summary_keeps_its_runs_apart():
+    header = '"Device","Kernel","Invocations","Metric Name","Avg","tile"\n'
+    rows = imported_text(header + '"K80","scan",1,"ipc",0.5,8\n"K80","scan",1,"ipc",0.75,16\n')
+    assert rows[["param.tile", "counter.ipc"]].values.tolist() == [[8, 0.5], [16, 0.75]]

@@ -34,7 +34,9 @@ class Pooling:
         # For each file: its configurations' hashes, in order, and their shortest times.
         self._hashes: list[NDArray[np.int64]] = []
         self._times: list[NDArray[np.float64]] = []
-        self._pieces: list[list[pa.Table]] = [[] for _ in sources]
+        # A file that is passed over has no rows.
+        empty = pa.schema({"hash": pa.int64(), "time": pa.float64()}).empty_table()
+        self._pieces: list[list[pa.Table]] = [[empty] for _ in sources]
         self._counters: list[set[str]] = [set() for _ in sources]
         self._parameters: set[str] = set()
 

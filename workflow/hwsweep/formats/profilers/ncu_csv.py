@@ -98,6 +98,8 @@ def _wide_page(source: InputFile, header: Header, rows: list[Row]) -> Iterator[L
         if "__" in name
     }
     units, further = dict[int, str](), _added_columns(source, header)
+    if others := [n for n in header.names if "__" not in n and _OF_METRICS.fullmatch(key_of(n))]:
+        source.note(f"left out, as metrics of single instructions: {', '.join(others)}")
     if rows and not header.cell(rows[0][1], "kernelname"):
         units, rows = dict(enumerate(rows[0][1])), rows[1:]
     else:

@@ -36,6 +36,10 @@ NAME = "nvprof"
 # Its KB and GB/s are binary: it prints 20 bytes in 0.992 us as 0.018777 GB/s.
 _KILO = 1024
 _NOT_COUNTERS = {*KINDS["counter trace"], "correlationid", ""}
+_OF_SUMMARIES = re.compile(
+    r"type|time(\(%\))?|calls|avg|min|max|total|name|device|kernel|invocations"
+    r"|(metric|event)(name|description)|unnamed:0|"
+)
 _RESOURCES = ("Registers Per Thread", "Static SMem", "Dynamic SMem")
 # Copies are in brackets. Before CUDA 9, no column told API calls from kernels.
 _NO_KERNEL = re.compile(r"\[.*\]|cu(da)?[A-Z]\w*(?: \(.*\))?")
@@ -148,7 +152,8 @@ class _Converter:
         name = table.header.cell(cells, "metricname", "eventname")
         if not name:
             raise self._incomplete("the row names no metric", line)
-        key = (table.run, table.header.cell(cells, "device"), table.header.cell(cells, "kernel"))
+        kernel = (table.header.cell(cells, each) for each in ("device", "kernel"))
+        key = (table.run, *kernel, *_added(table, cells).values())
         # A metric that comes again belongs to a further run.
         if key not in self._summaries or (table.kind, name) in self._summaries[key][1]:
             self._summaries[key] = ({}, set())
@@ -187,6 +192,7 @@ class _Converter:
             lines=(table.rows[0][0], table.rows[-1][0]),
             run=table.run,
             command=table.command,
+            added=_added(table, cells),
         )
         self.executions.append(execution)
         return execution
@@ -206,6 +212,13 @@ class _Converter:
         text, own_unit = _split(cell)
         value = self._numbers.parse(text, line, name)
         return in_base_units(self._source, name, value, own_unit or unit, _KILO)
+
+
+def _added(table: Table, cells: list[str]) -> dict[str, str]:
+    """The cells in columns that a user added to a summary."""
+    names = [] if "trace" in table.kind else table.header.names
+    added = {at: name for at, name in enumerate(names) if not _OF_SUMMARIES.fullmatch(key_of(name))}
+    return table.header.cells_in(cells, added)
 
 
 def _is_kernel(table: Table, cells: list[str]) -> bool:
