@@ -140,3 +140,28 @@ def test_a_metric_with_a_time_of_its_own_is_not_turned():
 def test_a_size_that_was_left_blank_below_its_first_row_is_refused():
     with pytest.raises(HwsweepError, match="line 3: the size 'n' is empty here"):
         imported_text("n,threads,time_s\n100,1,4\n,2,2\n")
+
+
+def test_columns_of_variants_are_no_repetitions():
+    text = "n,serial_ms,cuda_ms\n8,250,6\n"
+    with pytest.raises(HwsweepError, match=r"--column time=serial_ms --column time=cuda_ms$"):
+        imported_text(text)
+    rows = imported_text(text, columns={"time": ["serial_ms", "cuda_ms"]})
+    assert rows[["param.variant", "time_s"]].values.tolist() == [["serial", 0.25], ["cuda", 0.006]]
+
+
+def test_a_transposed_table_is_refused():
+    with pytest.raises(HwsweepError, match="Swap its rows and columns"):
+        imported_text("Metric,plain,tiled\ntime (s),2.5,1.5\ncycles,900,500\n")
+
+
+def test_a_run_that_crashed_has_no_time():
+    rows = imported_text("kernel,time_s,exit_code\na,2,0\na,0.01,139\n")
+    assert rows["status"].tolist() == ["ok", "run_failed"] and rows["time_s"].count() == 1
+
+
+def test_a_printed_table_has_decimal_points():
+    assert imported_text("threads  time_s\n1  7.390\n2  3.712\n")["time_s"].tolist() == [
+        7.39,
+        3.712,
+    ]

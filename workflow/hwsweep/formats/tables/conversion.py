@@ -13,7 +13,7 @@ from hwsweep.formats.source import InputFile
 from hwsweep.formats.tables.bad_cells import BadCell, refuse
 from hwsweep.formats.tables.columns.cell_units import split
 from hwsweep.formats.tables.columns.column import DIVISOR, JOINERS, MEASURED, Column
-from hwsweep.formats.tables.columns.names import COUNTS, folded, is_rank, swept_in
+from hwsweep.formats.tables.columns.names import COUNTS, folded, is_exit_code, is_rank
 from hwsweep.formats.tables.columns.roles import Roles
 from hwsweep.formats.tables.quantities import Quantities
 from hwsweep.store.schema import CALLS, COUNTER, METRIC, OPTIONAL_COLUMNS, PARAM, RANK, STATUSES
@@ -112,9 +112,9 @@ class Converter:
         once = pa.array(row, mask=np.diff(row, prepend=-1) == 0)
         names = (name for name in table.column_names if name != "repetition")
         columns = {name: table[name].take(once if name in counts else row) for name in names}
-        if all(swept := [swept_in(each.name) for each in runs]) and swept[0]:
-            values = pa.array(each[1] for each in swept if each)
-            columns[PARAM + swept[0][0]] = values.take(run)
+        if spread := self._roles.spread:
+            name = PARAM + spread[0] + "_column" * (PARAM + spread[0] in columns)
+            columns[name] = pa.array(spread[1]).take(run)
         return pa.table(columns | {"time_s": pa.array(times[kept], from_pandas=True)})
 
     def _learn_mark(self, cells: Sequence[str]) -> None:
@@ -255,6 +255,8 @@ def _marked(columns: Iterable[pa.ChunkedArray]) -> list[str]:
 
 
 def _status(column: Column, text: pa.ChunkedArray) -> pa.ChunkedArray:
+    if is_exit_code(column.name):
+        return _mapped(text, lambda code: "run_failed" if code.strip("0.:") else "ok")
     statuses = _mapped(text, lambda each: _STATUSES.get(folded(each), ""))
     refuse(
         pc.equal(statuses, ""),
@@ -277,8 +279,7 @@ def _refuse_gaps(column: Column, result: dict[str, pa.ChunkedArray]) -> None:
             pc.and_(values.is_null(), pc.is_in(region, having)),
             lambda _: (
                 f"the {kind} '{column.name}' is empty here, but not in the region's other "
-                "rows. Fill it in (with `unset`, if it was), remove the row if it is a total, "
-                f"or give {column.flag('ignore')}."
+                "rows. Fill it in (with `unset`, if it was), or remove the row if it is a total."
             ),
         )
 

@@ -59,6 +59,7 @@ class LongTable:
         values = [at for at in first(_VALUES) if any(map(is_number, sample[at]))]
         values.sort(key=lambda at: "val" not in free[at])
         if not (named and values):
+            _refuse_transposed(source, names, sample[0] if 0 in texts else [])
             return None
         # A `metric` may be a distance's, and an `event` a step of a program, with a time each.
         is_timed = any(role_of(name) == "time" for name in names)
@@ -130,6 +131,17 @@ class LongTable:
                     "which hwsweep cannot convert. Write it in one unit."
                 )
         return pc.if_else(is_scaled, pc.binary_join_element_wise(values, units, " "), values)
+
+
+def _refuse_transposed(source: InputFile, names: Sequence[str], first: Sequence[str]) -> None:
+    is_labelled = not names[0] or _NAMES.fullmatch(folded(names[0]))
+    if is_labelled and not any(map(role_of, names[1:])) and len(set(first)) == len(first):
+        known = [name for name in first if _is_measurement(name)]
+        if 2 * len(known) > max(len(first), 2):
+            raise source.error(
+                f"its rows are measurements such as '{known[0][:60]}', and its columns seem to be "
+                "what was run. Swap its rows and columns."
+            )
 
 
 def _chosen(source: InputFile) -> set[str]:

@@ -71,11 +71,14 @@ def _binary_kind(source: InputFile) -> str | None:
 def _read_text(source: InputFile) -> Iterator[pa.Table]:
     header = header_of(text := aligned.as_delimited(source))
     sample = sample_of_text(text, header)
+    # Programs print 1.234 between commas or spaces, and never mean a thousand by it.
+    points = header.separator == "," or (text is not source and "," not in text.head)
     if not (long := LongTable.find(source, header.names, sample)):
-        return _TextTable(text, header, Roles(source, header.names, sample, header.line)).read()
+        roles = Roles(source, header.names, sample, header.line)
+        return _TextTable(text, header, roles, points).read()
     source.check_fits_in_memory()
     cells = pa.concat_tables(map(_as_text, chunks_of(text, header)))
-    return _read_long(long, cells, header.separator == ",")
+    return _read_long(long, cells, points)
 
 
 def _as_text(chunk: Chunk) -> pa.Table:
@@ -98,9 +101,9 @@ def _read_long(long: LongTable, cells: pa.Table, commas: bool) -> Iterator[pa.Ta
 
 
 class _TextTable:
-    def __init__(self, source: InputFile, header: Header, roles: Roles) -> None:
+    def __init__(self, source: InputFile, header: Header, roles: Roles, points: bool) -> None:
         self._source, self._header, self._roles = source, header, roles
-        self._converter = Converter(source, roles, header.separator == ",")
+        self._converter = Converter(source, roles, points)
         self._checks = RowChecks(roles)
         self._as_written = roles.own and bool(_AS_WRITTEN.match(source.head))
         self._untyped = {column.position for column in roles.of("param")}

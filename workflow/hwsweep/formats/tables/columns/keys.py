@@ -3,14 +3,17 @@
 import re
 from collections.abc import Collection
 
+from hwsweep.formats.metrics import joules_per
 from hwsweep.formats.numbers import is_number
 from hwsweep.formats.source import InputFile
 from hwsweep.formats.tables.columns import words
 from hwsweep.formats.tables.columns.column import DURATION, Column, Columns
-from hwsweep.formats.tables.columns.names import COUNTS, folded, prefix_of, role_of
+from hwsweep.formats.tables.columns.names import COUNTS, folded, is_exit_code, prefix_of, role_of
 
 _YES_OR_NO = re.compile(r"(?i)true|false|yes|no|on|off")
-_CHECK = re.compile(r"(is)?(valid|correct|verified|passed)|verification|validation|correctness")
+_CHECK = re.compile(
+    r"(is)?(valid|correct|verified|passed|converged)|verification|validation|correctness"
+)
 _VERDICT = re.compile(
     r"(?i)ok|pass(ed)?|fail(ed)?|(un)?success(ful)?|(in)?correct|completed|timeout"
 )
@@ -26,6 +29,12 @@ class Keys:
         name, role = folded(column.name), role_of(column.name) or ""
         if column.holds_dates and role in ("", "time"):
             role = "ignore"
+        elif is_exit_code(column.name):
+            # Some programs never exit with 0.
+            has_status = any(role_of(each.name) == "status" for each in self._columns)
+            role = "status" if 0 in column.values and not has_status else "ignore"
+        elif name == "energy" and column.cells and all(map(joules_per, column.units)):
+            role = "energy"
         elif prefix_of(column.name) or not column.cells:
             role = DURATION if role == "time" else role
         elif role == "time":
@@ -77,7 +86,7 @@ class Keys:
             self._text(column)
         elif not column.cells or words.has_event_form(name):
             return
-        elif words.LIMIT(name) and (column.digits < 4 or not column.is_measured):
+        elif words.LIMIT(name) and not column.is_measured:
             column.role = "param"
         elif self._names_a_measurement(name) or words.IDENTIFIER(name):
             return

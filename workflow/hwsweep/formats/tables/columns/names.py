@@ -43,7 +43,7 @@ _ROLES = {
     # Bookkeeping, and what the compiler made of a kernel: neither chosen nor counted.
     "ignore": r"id|idx|index|row|unnamed\d+|indexlevel\d+|timestamp|date|datetime|pid|tid|uuid|seed"
     r"|(row|job|slurm|slurmjob|process|dispatch|correlation|queue|stream|context|agent)id"
-    r"|(exit|return)(code|status)|notes?|comments?|remarks?"
+    r"|notes?|comments?|remarks?"
     r"|registers(perthread)?|(static|dynamic)(smem|sharedmemory)",
 }
 _PATTERNS = {role: re.compile(names) for role, names in _ROLES.items()}
@@ -97,6 +97,10 @@ def role_of(name: str) -> str | None:
 
 def is_rank(name: str) -> bool:
     return bool(re.fullmatch(_RANK + _NUMBER, folded(name)))
+
+
+def is_exit_code(name: str) -> bool:
+    return bool(re.fullmatch(r"(exit|return|ret)(code|status)|exit|rc", folded(name)))
 
 
 def is_one_run(name: str) -> bool:

@@ -9,9 +9,9 @@ from functools import partial
 
 from hwsweep.errors import HwsweepError, suggestion
 from hwsweep.formats.metrics import joules_per
-from hwsweep.formats.numbers import Numbers, is_number, shown_mark
+from hwsweep.formats.numbers import Numbers, shown_mark
 from hwsweep.formats.source import InputFile
-from hwsweep.formats.tables.columns.cell_units import split
+from hwsweep.formats.tables.columns.cell_units import is_quantity, split
 from hwsweep.formats.tables.columns.column import (
     DIVISOR,
     JOINERS,
@@ -23,6 +23,7 @@ from hwsweep.formats.tables.columns.column import (
 )
 from hwsweep.formats.tables.columns.guessing import guess_roles
 from hwsweep.formats.tables.columns.names import folded, is_rank, role_of, time_unit_in
+from hwsweep.formats.tables.columns.time_column import parameter_across
 from hwsweep.formats.tables.columns.time_unit import TimeUnit
 from hwsweep.formats.unsettled import Unsettled
 from hwsweep.store.schema import CALLS, OPTIONAL_COLUMNS, RANK, TRANSFERS
@@ -72,6 +73,7 @@ class Roles:
         if contradiction := self.time_unit.contradiction():
             raise self._error(contradiction)
         self.joules = self._energy_unit()
+        self.spread = parameter_across(self.of("time"))
         self._tell()
 
     def _error(self, cause: str) -> HwsweepError:
@@ -115,7 +117,9 @@ class Roles:
 
     def _by_contract(self, column: Column, name: str) -> str:
         optional: str = _OPTIONAL.get(folded(name), "")
-        is_message = optional == "error" and not any(map(is_number, column.cells))
+        is_message = optional == "error" and not any(
+            is_quantity(c.lstrip("±")) for c in column.cells
+        )
         if optional and (self.own or is_message or optional in TRANSFERS):
             return optional
         if folded(name) or "%" in name:
@@ -176,7 +180,7 @@ class Roles:
         for column in (each for each in self.columns if each.doubt):
             doubts.append(f"column '{column.name}' ({_examples(column)}) {column.doubt}.")
             # A choice for one of these roles replaces the columns that have it by their names.
-            fellows = self.of(column.role) if column.role in JOINERS else [column]
+            fellows = self.of(column.role) if column.role in (*JOINERS, "time") else [column]
             names = proposed["calls" if column.role == DIVISOR else column.role]
             names += [each.name for each in fellows if not each.chosen and each.name not in names]
         unitless = [each for each in self.of("time") if self.time_unit.is_lacking(each)]
@@ -232,7 +236,8 @@ class Roles:
             if role in JOINERS and (given := getattr(self._source.options, role, None)):
                 note(f"{role}: '{given}', in place of {names}")
             elif role == "time":
-                each = ", an execution each" if columns[1:] else ""
+                kind = f"value of {self.spread[0]}" if self.spread else "repetition"
+                each = f", each a {kind}" if columns[1:] else ""
                 note(f"time: {names}, in {self.time_unit.described(columns[0])}{each}")
             elif role == DIVISOR:
                 note(f"times and counts are totals, and are divided by {names}")
@@ -265,5 +270,5 @@ def _preferred(role: str, columns: list[Column]) -> list[Column]:
 
 
 def _examples(column: Column) -> str:
-    shown = [cell[:30] for cell in column.distinct[:3]]
-    return ", ".join([*shown, *["…"] * (len(column.distinct) > 3)]) or "empty"
+    cells = [cell[:30] for cell in dict.fromkeys(filter(None, column.sample))]
+    return ", ".join([*cells[:3], *["…"] * (len(cells) > 3)]) or "empty"

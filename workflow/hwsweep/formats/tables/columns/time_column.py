@@ -1,11 +1,13 @@
 """Which of a table's durations is the time of one execution. The others are metrics."""
 
 import re
+from statistics import median
 
 from hwsweep.formats.tables.columns import words
 from hwsweep.formats.tables.columns.column import DIVISOR, DURATION, Column, Columns, listed
 from hwsweep.formats.tables.columns.names import (
     CALLS,
+    COUNTS,
     folded,
     is_one_run,
     role_of,
@@ -17,6 +19,8 @@ from hwsweep.study.durations import seconds_per
 
 _NO_QUANTITY = words.Words(r"median mean average avg med min max best time duration t in")
 _WHOLE = re.compile(r"total|kernel|real|wall|exec|run|")
+# Repetitions differ by less than this factor.
+_ALIKE = 1.25
 _HOW_OFTEN = re.compile(rf"{CALLS}|count|(n|num)?(runs|reps|repetitions|iterations|iters)")
 
 
@@ -34,6 +38,10 @@ def choose_time(columns: Columns) -> None:
     if several := _side_by_side(typical):
         for column in several:
             column.role = "time"
+    elif variants := _variants([c for c in durations if _is_typical(c) or _is_cpu(c)], columns):
+        for column in variants:
+            column.role = "time"
+        variants[0].doubt = f"and {listed(variants[1:])} may be the times of variants, or metrics"
     elif candidates := _candidates(typical, columns):
         time, *rivals = (
             candidates if candidates[1:] else _with_rivals(candidates[0], durations, columns)
@@ -41,8 +49,41 @@ def choose_time(columns: Columns) -> None:
         time.propose("time", f"or {listed(rivals)} could each be the time" if rivals else "")
         _divide_a_total(time, columns)
     # The least of several runs, the slowest rank's and one thread's CPU time may all serve.
-    elif usable := [c for c in durations if words.EXTREME(c.name) or "cpu" in folded(c.name)]:
+    elif usable := [each for each in durations if words.EXTREME(each.name) or _is_cpu(each)]:
         usable[0].propose("time", "may be the time of an execution or a metric")
+
+
+def parameter_across(times: list[Column]) -> tuple[str, list[int] | list[str]] | None:
+    """What several columns of times differ in, and each one's value. None for repetitions."""
+    if len(times) < 2 or all(is_one_run(column.name) for column in times):
+        return None
+    if len(swept := list(filter(None, (swept_in(each.name) for each in times)))) == len(times):
+        return swept[0][0], [value for _, value in swept]
+    rows = [list(filter(None, row)) for row in zip(*(c.by_row for c in times), strict=True)]
+    ratios = [max(row) / min(row) for row in rows if row[1:]]
+    are_named = all(words.IMPLEMENTATION(each.name) for each in times) and not _counts_up(times)
+    if are_named or median(ratios or [1]) > _ALIKE:
+        return "variant", [_quantity(each) or each.name for each in times]
+    return None
+
+
+def _counts_up(columns: list[Column]) -> bool:
+    numbers = sorted(int(n) for each in columns for n in re.findall(r"\d{1,9}", each.name)[:1])
+    return numbers == [numbers[0] + at for at in range(len(numbers))] and len(numbers) == len(
+        columns
+    )
+
+
+def _is_cpu(column: Column) -> bool:
+    return "cpu" in folded(column.name)
+
+
+def _variants(durations: list[Column], columns: Columns) -> list[Column]:
+    """Such as serial_ms and cuda_ms. Beside threads, a serial time is only their baseline."""
+    has_threads = any(re.fullmatch(COUNTS, folded(each.name)) for each in columns)
+    found = [c for c in durations if not (has_threads and words.BASELINE(c.name))]
+    is_all = all(words.IMPLEMENTATION(each.name) for each in found)
+    return found if is_all and len(set(map(_quantity, found))) == len(found) > 1 else []
 
 
 def _is_time_of_day(column: Column, columns: Columns) -> bool:
@@ -65,8 +106,7 @@ def _is_typical(column: Column) -> bool:
 def _side_by_side(typical: list[Column]) -> list[Column]:
     """The columns of a table with a repetition in each, or a number of threads."""
     runs = [column for column in typical if is_one_run(column.name)]
-    numbers = sorted(int(re.findall(r"\d+", column.name)[0]) for column in runs)
-    if numbers != [numbers[0] + at for at in range(len(runs))]:
+    if not _counts_up(runs):
         return []
     found = runs or [column for column in typical if swept_in(column.name)]
     rest = (column.name for column in typical if column not in found)
@@ -97,7 +137,7 @@ def _with_rivals(time: Column, durations: list[Column], columns: Columns) -> lis
     others = [c for c in durations if _quantity(c) != _quantity(time) and c.values]
     unknown = [c for c in columns.of("") if c.has_fractions and c.is_measured]
     if "gpu" in folded(time.name):
-        return [time, *(each for each in others if "cpu" in folded(each.name))]
+        return [time, *filter(_is_cpu, others)]
     if words.BASELINE(time.name):
         return [*unknown, time]
     if len(time.distinct) == 1 and len(time.sample) > 2:

@@ -25,6 +25,9 @@ _EVENT_FORM = re.compile(
     r"|[A-Z][A-Z\d_]{3,}[:.][A-Z][A-Z\d_]{2,}.*|(task|cpu)[-_.]clock.*|topdown[.-].+"
     r"|(cpu|power|msr|[a-z\d]+_\w+)/[^/]{3,}/\w*"
 )
+_EVENT_NAME = re.compile(
+    r"(?i)^(flop_count|hit.?rat|tma_)|(front.?end|back.?end|memory|core|dram|l[123]|store).?bound"
+)
 _EVENT = Words(
     r"""\w*miss(es|ed)? \w*hits \w*cycles? cycs? clk unhalted \w*instructions? i?ins(ts?|tr|ns?)?
     \w*branches mispred\w* \w*faults? \w*switches migrations? \w*references refs \w*accesses
@@ -46,7 +49,8 @@ _RESULT = Words(
     improvement acceleration overhead imbalance karp cost score fom gap
     util\w* usage power watts? energy joules? edp temperature temp \w*rss footprint
     err(ors?)? residual accuracy loss rmse mse norm checksum crc\d* hash result
-    compressed [kmg]bs pps
+    compressed binary returned allocated
+    [kmg]bs pps
     durchsatz beschleunigung effizienz efici[eê]ncia aceleraci[oó]n vaz[aã]o"""
 )
 # These may be chosen as well as measured.
@@ -67,7 +71,7 @@ SETTING = Words(
 )
 # These make a setting of anything, as in time_limit and use_cache.
 LIMIT = Words(
-    r"use enabled? disabled? limit cap timeout threshold cutoff [ar]?tol(erance)? interval bound"
+    r"use enabled? disabled? limit cap timeout threshold cutoff [ar]?tol(erance)? interval"
 )
 SIZE = Words(
     r"""\w*size n?len(gth)? n?elem(ent)?s? n?items n?rows n?cols columns dim(ension)?s? nnz
@@ -90,6 +94,10 @@ PART = Words(
     r"comm\w* compil\w* build idle wait\w* gc init\w* setup io mpi transfer\w* copy \w2\w barrier"
 )
 BASELINE = Words(r"serial seq(uential)? base(line)? ref(erence)? ideal expected predicted")
+IMPLEMENTATION = Words(
+    r"""serial seq(uential)? par(allel)? o(pen)?mp mpi cuda hip opencl sycl cpu gpu naive blocked
+    tiled simd avx\d* opt(imi[sz]ed)? mkl \w*blas \w?\d+"""
+)
 CENTRE = Words(r"mean avg average median med")
 EXTREME = Words(r"t?min(imum)? t?max(imum)? best worst fastest slowest peak")
 SPREAD = Words(r"st(an)?d\w* sd sem sigma dev(iation)? variance ci\d* cv iqr mad q[13] p\d\d+")
@@ -101,7 +109,7 @@ def has_event_form(name: str) -> bool:
 
 
 def is_event(name: str) -> bool:
-    is_named = re.match(r"(?i)flop_count|hit.?rat", name)
+    is_named = _EVENT_NAME.search(name)
     return bool(is_named) or _EVENT(name) or (UNIT(name) and _ACCESS(name))
 
 
