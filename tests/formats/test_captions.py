@@ -6,10 +6,10 @@ from hwsweep.errors import HwsweepError
 from testbed.imports import imported_text
 
 
-def perf(command="./solve"):
+def perf(command="./solve", seconds=1.5):
     return (
         f"\n Performance counter stats for '{command}':\n\n"
-        "     2,000      cycles\n\n       1.500000000 seconds time elapsed\n\n"
+        f"     2,000      cycles\n\n       {seconds:.9f} seconds time elapsed\n\n"
     )
 
 
@@ -34,10 +34,7 @@ def log(*captions):
         ("threads:   {}\ntime = 1.2", "param.threads", [1, 2, 4]),
         ("Number of Threads requested = {}", "param.threads", [1, 2, 4]),
         ("+ mpirun -np {} ./solve", "param.ranks", [1, 2, 4]),
-        ("+ srun -n {} ./solve", "param.n", [1, 2, 4]),
-        ("N = {},000", "size", ["1000", "2000", "4000"]),
-        ("N = {}e6", "size", ["1e6", "2e6", "4e6"]),
-        ("Matrix size: {}0 x 8", "size", ["10x8", "20x8", "40x8"]),
+        ("+ srun -n {} ./solve", "param.ranks", [1, 2, 4]),
     ],
 )
 def test_a_setting_above_each_run_tells_the_runs_apart(caption, column, values):
@@ -54,6 +51,7 @@ def test_a_setting_above_each_run_tells_the_runs_apart(caption, column, values):
     [
         *("time = 1.{}", "n = 0.{}3", "n = {}.5", "t={}.25s", "t={}", "the {}th run", "run {}"),
         *("used 1.{} cores", "Hello from thread {}", "output size: {}", "threads=8, seed {}"),
+        *("Explored 136{} nodes", "n = 10{} iterations", "Peak memory size: 50{} MB"),
         "size=1 took {}\nsize=2 took 7",
     ],
 )
@@ -66,10 +64,9 @@ def test_results_and_constant_settings_leave_repetitions(caption):
 
 
 def test_a_caption_may_stand_above_as_many_runs_as_the_others():
-    rows = imported_text(log("N=5\n1 thread", "2 threads", "N=9\n1 thread", "2 threads", ""))
+    rows = imported_text(log("1 thread", "", "2 threads", "", ""))
 
-    assert list(rows["size"]) == ["5", "5", "9", "9"]
-    assert list(rows["param.threads"]) == [1, 2, 1, 2]
+    assert list(rows["param.threads"]) == [1, 1, 2, 2]
 
 
 @pytest.mark.parametrize(
@@ -80,7 +77,6 @@ def test_a_caption_may_stand_above_as_many_runs_as_the_others():
         ("threads=1", "threads=2", "serial", ""),
         ("threads=1", "threads=2", "threads=4"),
         ("threads=1", "threads=2\nthreads=4", ""),
-        ("threads=1, 2 cores", "threads=2, 4 cores", ""),
     ],
 )
 def test_values_that_belong_to_no_certain_run_are_refused(captions):
@@ -100,7 +96,27 @@ def test_runs_that_the_tool_tells_apart_need_no_caption():
 
 def test_likwids_regions_share_their_runs_caption_and_keep_their_own_threads():
     runs = (f"N = {n}\nthreads={n}\n" + likwid("a", 2) + likwid("b", 2) for n in (3, 8))
-    rows = imported_text("".join(runs))
+    rows = imported_text("".join(runs), columns={"size": "caption"})
 
-    assert list(rows["size"]) == ["3", "3", "8", "8"]
+    assert list(rows["size"]) == ["N = 3", "N = 3", "N = 8", "N = 8"]
     assert list(rows["param.threads"]) == [2] * 4
+
+
+def test_runs_far_apart_below_different_lines_are_not_pooled_unasked():
+    runs = ((1, 8), (4, 2), (8, 1))
+    text = "".join(f"PREFETCH={n}\ntook {s}.1 s" + perf(seconds=s) for n, s in runs)
+    with pytest.raises(HwsweepError, match=r"'PREFETCH=1' takes 8.0 times .* 'PREFETCH=8'"):
+        imported_text(text)
+
+    rows = imported_text(text, columns={"param": "caption"})
+    assert list(rows["param.caption"]) == ["PREFETCH=1", "PREFETCH=4", "PREFETCH=8"]
+    assert list(imported_text(text, columns={"ignore": "caption"}).repetition) == [0, 1, 2]
+
+
+def test_the_threads_that_a_job_sets_count_for_a_single_run():
+    assert list(imported_text(log("OMP_NUM_THREADS=4", ""))["param.threads"]) == [4]
+
+
+def test_commands_that_differ_in_a_run_s_number_are_repetitions():
+    rows = imported_text(perf("./a -o run1.dat") + perf("./a -o run2.dat"))
+    assert list(rows.repetition) == [0, 1]

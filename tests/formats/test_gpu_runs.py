@@ -179,7 +179,8 @@ def test_runs_of_one_command_differ_only_by_their_captions(runs):
     rows = read_text("".join(runs))
     assert rows["repetition"].tolist() == [0, 1]
     assert "printed alike" in rows.attrs["notes"]
-    assert read_text("N=100\n{}N=200\n{}".format(*runs))["size"].tolist() == ["100", "200"]
+    rows = read_text("N=100\n{}N=200\n{}".format(*runs), columns={"size": "caption"})
+    assert rows["size"].tolist() == ["N=100", "N=200"]
 
 
 def test_a_column_that_was_added_to_nvprof_s_summary_keeps_its_runs_apart():

@@ -224,11 +224,11 @@ def offered(*paths, **options):
         ("s/1000.txt=1.1 s/2000.txt=1.2", "s/{variant}.txt", [1000, 2000]),
         ("k_30.csv=1 k_70.csv=5", "k_{variant}.csv", [30, 70]),
         ("naive.csv=4 tiled.csv=1", "{variant}.csv", ["naive", "tiled"]),
-        ("a/o.csv=2 b/o.csv=1", "{variant}/o.csv", ["a", "b"]),
-        ("a/x.csv=2 b/y.csv=1", "{variant}/{variant2}.csv", ["a", "b"]),
+        ("gcc/o.csv=2 icc/o.csv=1", "{variant}/o.csv", ["gcc", "icc"]),
+        ("gcc/x.csv=2 icc/y.csv=1", "{variant}/{variant2}.csv", ["gcc", "icc"]),
         ("o.csv=2 o_fast.csv=1", "{variant}.csv", ["o", "o_fast"]),
         ("gcc12.csv=2 icc19.csv=1", "{variant}.csv", ["gcc12", "icc19"]),
-        ("[x]/a.csv=2 [x]/b.csv=1", "[[]x]/{variant}.csv", ["a", "b"]),
+        ("[x]/gcc.csv=2 [x]/icc.csv=1", "[[]x]/{variant}.csv", ["gcc", "icc"]),
         ("a_1.csv=1 a_2.csv=1.1 b_c_1.csv=3", "{variant}_{repetition}.csv", ["a", "a", "b_c"]),
         ("64/1.csv=1 64/2.csv=2 128/1.csv=3", "{variant}/{repetition}.csv", [64, 64, 128]),
     ],
@@ -287,7 +287,7 @@ def test_commands_that_differ_are_evidence():
 
 
 def test_hwsweep_s_own_tables_are_pooled():
-    for path in timed("a.csv=1 b.csv=9"):
+    for path in timed("gcc.csv=1 icc.csv=9"):
         import_to([path], read_options({"region": "k"}, [], []), Path(f"own_{path}"))
     assert read("own_*.csv")["time_s"].tolist() == [1, 9]
 

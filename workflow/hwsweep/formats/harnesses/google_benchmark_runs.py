@@ -11,10 +11,10 @@ from hwsweep.formats.harnesses.output import documents
 from hwsweep.formats.harnesses.settings import named_cells
 from hwsweep.formats.numbers import Numbers
 from hwsweep.formats.profilers.printout import Header, Printout, key_of
-from hwsweep.formats.profilers.units import in_seconds
 from hwsweep.formats.records import Value
 from hwsweep.formats.source import InputFile
 from hwsweep.formats.tuners.trials import checked
+from hwsweep.formats.units import in_seconds
 
 _JSON_KEYS = (r'"benchmarks"\s*:\s*\[', r'"(?:mhz_per_cpu|real_time)"\s*:')
 _COLUMNS = ["name", "iterations", "realtime", "cputime"]

@@ -15,10 +15,10 @@ from hwsweep.formats.harnesses.settings import chosen_time, named_cells, size_an
 from hwsweep.formats.numbers import Numbers
 from hwsweep.formats.profilers.captions import Printed, add_captions
 from hwsweep.formats.profilers.printout import Header, Printout, key_of
-from hwsweep.formats.profilers.units import in_seconds
 from hwsweep.formats.records import Execution, Value, table_of
 from hwsweep.formats.source import InputFile
 from hwsweep.formats.tuners.trials import Duration, checked
+from hwsweep.formats.units import in_seconds
 
 NAME = "hyperfine"
 

@@ -24,7 +24,7 @@ from hwsweep.store.schema import COUNTER, PARAM
 from hwsweep.study.imports import LABELS
 
 # Noise seldom makes the shortest time of one file so many times that of another.
-_FAR = 1.75
+FAR = 1.75
 
 
 class Pooling:
@@ -39,6 +39,9 @@ class Pooling:
         self._pieces: list[list[pa.Table]] = [[empty] for _ in sources]
         self._counters: list[set[str]] = [set() for _ in sources]
         self._parameters: set[str] = set()
+        # Ranks are numbered from 0, as in perf_p0, and nothing runs on none.
+        found = (each for name in self._names for each in settings_in(name).items())
+        self._numbered = {k for k, each in found if k[0] == "ranks" and not value_of(each)}
 
     def add(self, file: int, rows: pa.Table) -> None:
         if len(self._sources) > 1:
@@ -126,11 +129,10 @@ class Pooling:
             return None
         a, b, *_ = (some[0] for some in files.values())
         alike = np.array_equal(self._hashes[a], self._hashes[b])
-        if (
-            alike
-            and self._counters[a] == self._counters[b]
-            and any(map(are_round, zip(*files, strict=True)))
-        ):
+        # Files of different counters are groups, and a profiler's passes differ in time.
+        if self._counters[a] != self._counters[b]:
+            return None
+        if alike and any(map(are_round, zip(*files, strict=True))):
             return a, b, "the round numbers in their names suggest different settings"
         return self._other_times(files, group[0])
 
@@ -138,9 +140,10 @@ class Pooling:
         self, files: dict[tuple[str, ...], list[int]], first: int
     ) -> tuple[int, int, str] | None:
         words = [word for variant in files for word in variant]
-        is_series = all(map(str.isdecimal, words)) or (
-            len(files) > 2 and len(max(words, key=len)) < 2
-        )
+        is_series = all(map(str.isdecimal, words))
+        # Like consecutive numbers, a and b only count the files.
+        if not is_series and len(max(words, key=len)) < 2:
+            return None
         times = sorted(
             min(timed)
             for some in files.values()
@@ -150,7 +153,7 @@ class Pooling:
         if is_series and times and times[-1][1] in files[min(files, key=_in_series)]:
             times.pop()
         times = times[len(times) // 5 : len(times) - len(times) // 5]
-        if not times or (ratio := times[-1][0] / times[0][0]) < _FAR:
+        if not times or (ratio := times[-1][0] / times[0][0]) < FAR:
             return None
         return times[-1][1], times[0][1], f"the first takes {ratio:,.1f} times as long"
 
@@ -182,6 +185,7 @@ class Pooling:
             key
             for key in one.keys() & other.keys()
             if value_of(one[key]) != value_of(other[key])
+            and key not in self._numbered
             and not is_wildcard_for(one[key], self._sources[a].pattern)
             and not (overlap and key[0] in self._parameters)
         }

@@ -1,30 +1,35 @@
-"""Settings that a job's log prints above its runs, such as OMP_NUM_THREADS=4 or N = 1000."""
+"""What a job's log prints above each run, which may be all that tells the runs apart.
+
+A program's results stand there too. So only counts of threads and ranks are taken unasked.
+"""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import filterfalse, pairwise
 
-from hwsweep.formats.naming.file_names import settings_in
-from hwsweep.formats.records import Execution
+from hwsweep.formats.naming.file_names import without_runs
+from hwsweep.formats.naming.pooling import FAR
+from hwsweep.formats.records import Execution, Value
 from hwsweep.formats.source import InputFile
 
-_LONGEST_CAPTION = 300
-# From the wording of a sentence to that of a file's name.
-_REWORDED = (
-    (re.compile(r"\s+"), " "),
-    (re.compile(r"(?i)(?:[ _](?:used|requested|counted|count))? ?[=:] ?['\"]?"), "="),
-    (re.compile(r"(?i)(?<=\d) (?:openmp|omp|worker|cpu|software) (?=thread)"), " "),
-    (re.compile(r"(?i)(?<=\d)(?:,(?=\d{3}\b)| (?=[kmg]i?b\b))"), ""),
-    (re.compile(r"(?<=\d) [x×] (?=\d)"), "x"),
-    # What a program found, and one thread's or GPU's own number.
-    (re.compile(r"(?i)\b(?:result|output|set|heap|compressed|path|tour)[ _](?:size|length)"), ""),
-    (re.compile(r"(?i)\b(?:thread|block|tile|chunk) (?=\d)"), ""),
-)
-_WHOLE_NUMBER = re.compile(r"(?i)(?<![\d.])\d+(?:x\d+)*(?:e\d+|[kmg]i?b?)?(?![\d%]|[.,]\d| ?m?s\b)")
+_CAPTION = "caption"
+_LONGEST_LINE = 300
+_SET_BY_THE_JOB = re.compile(r"\bOMP_NUM_THREADS ?= ?['\"]?([1-9]\d*)\b")
+_COUNTS = {
+    "threads": re.compile(
+        r"(?i)^(?!.*(?:max|avail| per )).*?(?:threads(?: used| requested)? *[=:] *['\"]?"
+        r"([1-9]\d*)\b|(?<![\w.])([1-9]\d*) (?:openmp |omp )?threads?\b)"
+    ),
+    "ranks": re.compile(r"(?:mpirun|mpiexec|srun)\b.* -np? ([1-9]\d*)\b"),
+}
+_OF_THE_TOOL = re.compile(r"==\d+==|==PROF|[-+|]{2}|\| |(Region .*, )?Group \d|TABLE,|STRUCT,|\W+$")
+_MEASURED = re.compile(r"\d+(?:[.:]\d+)+(?:e[-+]?\d+)?")
 
-# Of one setting between two runs, each with its line.
+# The lines above a run, or below the last, by their numbers.
+Gap = dict[int, str]
+# Of one setting in a gap, each with its line.
 Values = dict[str, int]
 
 
@@ -39,35 +44,37 @@ class Printed:
 
 def add_captions(source: InputFile, runs: Sequence[Printed]) -> None:
     """Gives the executions the settings that keep them from being repetitions. In file order."""
-    if not (pools := _pools(runs)):
-        return
-    executions = [each for run in runs for each in run.executions]
-    stated = {name for each in executions for name in each.parameters}
-    has_sizes = any(each.size for each in executions)
-    found: dict[str, list[str]] = {}
-    for (name, _), gaps in _captions(source, runs).items():
-        name = "problem_size" if name == "size" and has_sizes else name
+    gaps = _gaps(source, runs)
+    stated = {name for run in runs for each in run.executions for name in each.parameters}
+    for name, pattern in _COUNTS.items():
         if name in source.options.columns.ignore:
             source.taken.add(("ignore", name))
-        elif name not in stated and any(_differ(gaps, pool) for pool in pools):
-            values = _of_each_run(gaps)
-            if not values or found.setdefault(name, values) != values:
-                raise _unclear(source, name, gaps)
-    for name, values in found.items():
-        source.note(f"{name} is from the lines above each run; --column ignore={name} drops it")
-        for run, value in zip(runs, values, strict=True):
-            for each in run.executions:
-                if name == "size":
-                    each.size = value
-                else:
-                    typed = int(value) if value.isdigit() else value
-                    each.parameters = {**each.parameters, name: typed}
+        elif name not in stated and (counts := _counts(source, runs, gaps, name, pattern)):
+            source.note(f"{name} is from the lines above each run; --column ignore={name} drops it")
+            _give(runs, name, list(map(int, counts)))
+    captions = _captions(gaps[:-1])
+    if any(_CAPTION in names for _, names in source.options.columns):
+        _give(runs, _CAPTION, captions)
+        return
     for pool in _pools(runs):
+        _refuse_if_far_apart(source, [(runs[at], captions[at]) for at in pool])
         if len({tuple(runs[at].executions[0].counters) for at in pool}) < len(pool):
             source.note(
                 "runs that are printed alike are repetitions; "
                 "if a setting or the input differed, give each a file of its own"
             )
+
+
+def distinct_commands(commands: Iterable[str | None]) -> dict[str, str]:
+    """What each is called. Those that differ only in a run's number are called as the first."""
+    firsts: dict[str, str] = {}
+    return {c: firsts.setdefault(without_runs(c).replace("\0", ""), c) for c in commands if c}
+
+
+def _give(runs: Sequence[Printed], name: str, values: Sequence[Value]) -> None:
+    for run, value in zip(runs, values, strict=True):
+        for each in run.executions:
+            each.parameters = {**each.parameters, name: value}
 
 
 def _pools(runs: Sequence[Printed]) -> list[list[int]]:
@@ -79,35 +86,39 @@ def _pools(runs: Sequence[Printed]) -> list[list[int]]:
     return [pool for pool in alike.values() if len(pool) > 1]
 
 
-def _captions(source: InputFile, runs: Sequence[Printed]) -> dict[tuple[str, str], list[Values]]:
-    """By setting and word, as a job's 16 cores are not its 4 threads. Above each run, and below."""
+def _gaps(source: InputFile, runs: Sequence[Printed]) -> list[Gap]:
     lines = source.text().split("\n")
-    captions = defaultdict[tuple[str, str], list[Values]](
-        lambda: [{} for _ in range(len(runs) + 1)]
-    )
     starts = [0, *(run.last for run in runs)]
     ends = [*(run.first - 1 for run in runs), len(lines)]
-    for gap, (start, end) in enumerate(zip(starts, ends, strict=True)):
-        for at in range(start, end):
-            for name, word, value in _settings(lines[at][:_LONGEST_CAPTION]):
-                captions[name, word][gap].setdefault(value, at + 1)
-    return captions
+    return [
+        {at + 1: text for at in range(start, end) if (text := lines[at][:_LONGEST_LINE].strip())}
+        for start, end in zip(starts, ends, strict=True)
+    ]
 
 
-def _settings(text: str) -> Iterator[tuple[str, str, str]]:
-    for wording, plain in _REWORDED:
-        text = wording.sub(plain, text)
-    for (name, _), match in settings_in(text).items():
-        word = (match["before"] or match["after"]).lower()
-        value = _WHOLE_NUMBER.match(text, match.start("value" if match["value"] else "count"))
-        if word in ("n", "t", "p", "th"):
-            # As an option, the letter means something else to each program. Alone, it is a result.
-            if re.search(r"\s-$", text[: match.start()]):
-                name = word
-            elif not match[0].lower().startswith("n="):
-                continue
-        if value:
-            yield name, word.removesuffix("s"), value[0]
+def _counts(
+    source: InputFile, runs: Sequence[Printed], gaps: list[Gap], name: str, pattern: re.Pattern[str]
+) -> list[str] | None:
+    def found(pattern: re.Pattern[str]) -> list[Values]:
+        matches = (((n, pattern.search(text)) for n, text in gap.items()) for gap in gaps)
+        return [{m[m.lastindex or 0]: line for line, m in each if m} for each in matches]
+
+    # This holds even if it is the same throughout, so that other files' runs stay apart.
+    if name == "threads" and any(values := found(_SET_BY_THE_JOB)):
+        if len(set().union(*values)) == 1:
+            return [*values[0]] * len(runs)
+    else:
+        values = found(pattern)
+    if not any(_differ(values, pool) for pool in _pools(runs)):
+        return None
+    if counts := _of_each_run(values):
+        return counts
+    raise source.error(
+        f"its runs seem to differ in {name}, but it is unclear which run had which value. "
+        f"Keep one file for each run, and name them by a pattern such as 'run_{{{name}}}.txt'. "
+        f"If they are repetitions, give --column ignore={name}.",
+        max(line for gap in values for line in gap.values()),
+    )
 
 
 def _differ(gaps: list[Values], pool: list[int]) -> bool:
@@ -126,10 +137,34 @@ def _of_each_run(gaps: list[Values]) -> list[str] | None:
     return [value for gap in gaps for value in [*gap] * max(lengths)]
 
 
-def _unclear(source: InputFile, name: str, gaps: list[Values]) -> Exception:
-    return source.error(
-        f"its runs seem to differ in {name}, but it is unclear which run had which value. "
-        f"Keep one file for each run, and name them by a pattern such as 'run_{{{name}}}.txt'. "
-        f"If they are repetitions, give --column ignore={name}.",
-        max(line for gap in gaps for line in gap.values()),
-    )
+def _captions(gaps: list[Gap]) -> list[str]:
+    """The first line above each run that is not above all, apart from times and runs' numbers."""
+    plain = [
+        [without_runs(_MEASURED.sub("", text)).replace("\0", "") for text in lines]
+        for lines in (filterfalse(_OF_THE_TOOL.match, gap.values()) for gap in gaps)
+    ]
+    some = [set(lines) for lines in plain if lines]
+    common, captions = set.intersection(*some) if some else set(), ["none"]
+    for lines in plain:
+        own = (" ".join(line.split())[:100] for line in lines if line not in common)
+        captions.append(next(filter(None, own), captions[-1]))
+    return captions[1:]
+
+
+def _refuse_if_far_apart(source: InputFile, runs: list[tuple[Printed, str]]) -> None:
+    by_caption, region = defaultdict(list), runs[0][0].executions[0].region
+    # The first run may be slow, and among many a few are.
+    is_assigned = re.match(r"(export )?[A-Z_]+=", runs[0][1])
+    for run, caption in runs[len(runs) > 2 and not is_assigned :]:
+        if time := next((each.time_s for each in run.executions if each.region == region), None):
+            by_caption[caption].append((time, caption, run.first))
+    times = sorted(map(min, by_caption.values()))
+    times = times[len(times) // 5 : len(times) - len(times) // 5]
+    if times and (ratio := times[-1][0] / times[0][0]) >= FAR:
+        raise source.error(
+            f"its runs would count as repetitions, but the one below '{times[-1][1]}' takes "
+            f"{ratio:,.1f} times as long as the one below '{times[0][1]}'. Give --column "
+            f"size={_CAPTION} or --column param={_CAPTION} to tell them apart by those lines. "
+            f"If they are repetitions, give --column ignore={_CAPTION}.",
+            times[-1][2],
+        )

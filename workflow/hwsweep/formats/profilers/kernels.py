@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from hwsweep.formats.numbers import Numbers
 from hwsweep.formats.profilers.added_columns import with_added_columns
-from hwsweep.formats.profilers.captions import Printed, add_captions
+from hwsweep.formats.profilers.captions import Printed, add_captions, distinct_commands
 from hwsweep.formats.records import Execution, table_of
 from hwsweep.formats.source import InputFile
 
@@ -25,14 +25,17 @@ class Kernel(Execution):
 
 
 def table_of_kernels(source: InputFile, kernels: Sequence[Kernel], numbers: Numbers) -> pa.Table:
-    commands = {kernel.command for kernel in kernels} - {""}
-    if len(commands) > 1:
+    commands = distinct_commands(kernel.command for kernel in kernels)
+    if len(set(commands.values())) > 1:
         source.note("its runs are of different commands, which param.command tells apart")
         for kernel in kernels:
-            kernel.parameters = {"command": kernel.command or "unknown"}
+            kernel.parameters = {"command": commands.get(kernel.command, "unknown")}
     else:
-        source.command = "".join(commands)
-    alike = {(k.run, k.platform, k.region, k.size, k.command, *k.added.values()) for k in kernels}
+        source.command = next(iter(commands), "")
+    alike = {
+        (k.run, k.platform, k.region, k.size, commands.get(k.command), *k.added.values())
+        for k in kernels
+    }
     if len({each[1:] for each in alike}) < len(alike):
         in_order = sorted(kernels, key=lambda kernel: kernel.lines)
         runs = (list(run) for _, run in groupby(in_order, lambda kernel: kernel.run))

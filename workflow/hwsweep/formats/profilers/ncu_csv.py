@@ -18,7 +18,7 @@ _OF_METRICS = re.compile(
     r"|memory(access|l[12]|type|ideal).*"
 )
 _OF_LAUNCHES = re.compile(
-    r"kerneltime|(green)?context|stream|invocations|apicallid|.*(mangled|function)name|.*:.*"
+    r"kerneltime|(green)?context|stream|invocations|apicallid|.*(mangled|function)name|.*(domain|range).*:.*"
 )
 
 

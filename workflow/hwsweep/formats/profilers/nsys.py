@@ -24,9 +24,9 @@ from hwsweep.formats.profilers.printout import (
     launch_size,
     plain_numbers,
 )
-from hwsweep.formats.profilers.units import in_seconds
 from hwsweep.formats.source import InputFile
 from hwsweep.formats.tables.columns.cell_units import split
+from hwsweep.formats.units import in_seconds
 
 NAME = "Nsight Systems"
 

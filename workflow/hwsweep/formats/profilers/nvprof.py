@@ -28,17 +28,19 @@ from hwsweep.formats.profilers.printout import (
     plain_numbers,
     printed_lines,
 )
-from hwsweep.formats.profilers.units import in_base_units, in_seconds
 from hwsweep.formats.source import InputFile
+from hwsweep.formats.units import in_base_units, in_seconds
 
 NAME = "nvprof"
 
 # Its KB and GB/s are binary: it prints 20 bytes in 0.992 us as 0.018777 GB/s.
 _KILO = 1024
 _NOT_COUNTERS = {*KINDS["counter trace"], "correlationid", ""}
-_OF_SUMMARIES = re.compile(
+_OWN_COLUMNS = re.compile(
     r"type|time(\(%\))?|calls|avg|min|max|total|name|device|kernel|invocations"
     r"|(metric|event)(name|description)|unnamed:0|"
+    r"|start|duration|(grid|block)[xyz]|registersperthread|(static|dynamic)smem|size|throughput"
+    r"|(src|dst)(memtype|dev|ctx)|context|stream|\w*id|unifiedmemory|virtualaddress"
 )
 _RESOURCES = ("Registers Per Thread", "Static SMem", "Dynamic SMem")
 # Copies are in brackets. Before CUDA 9, no column told API calls from kernels.
@@ -66,7 +68,7 @@ def recognises(source: InputFile) -> bool:
     return (
         is_csv(source)
         or nvprof_text.recognises(source)
-        or bool(_LOG.search(source.head))
+        or bool(_LOG.search(source.head) and "Performance counter stats" not in source.head)
         or ("== NVPROF is profiling" in source.head and is_past_the_head(source))
     )
 
@@ -215,9 +217,13 @@ class _Converter:
 
 
 def _added(table: Table, cells: list[str]) -> dict[str, str]:
-    """The cells in columns that a user added to a summary."""
-    names = [] if "trace" in table.kind else table.header.names
-    added = {at: name for at, name in enumerate(names) if not _OF_SUMMARIES.fullmatch(key_of(name))}
+    """The cells in columns that a user added. In a trace of counters, any may be one."""
+    names = [] if table.kind == "counter trace" else table.header.names
+    added = {at: name for at, name in enumerate(names) if not _OWN_COLUMNS.fullmatch(key_of(name))}
+    # Only a trace has a column for the size of a copy.
+    added |= {
+        at: n for at, n in enumerate(names) if key_of(n) == "size" and table.kind != "time trace"
+    }
     return table.header.cells_in(cells, added)
 
 

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import pyarrow as pa
 
 from hwsweep.formats.profilers import perf_csv, perf_json, perf_text
-from hwsweep.formats.profilers.captions import Printed, add_captions
+from hwsweep.formats.profilers.captions import Printed, add_captions, distinct_commands
 from hwsweep.formats.profilers.perf_runs import Count, Span, spans_of
 from hwsweep.formats.profilers.perf_shares import Shares
 from hwsweep.formats.profilers.sums import can_be_added
-from hwsweep.formats.profilers.units import in_base_units, in_seconds
 from hwsweep.formats.records import Execution, table_of
 from hwsweep.formats.source import InputFile
+from hwsweep.formats.units import in_base_units, in_seconds
 
 NAME = "perf stat"
 
@@ -30,10 +30,10 @@ def read(source: InputFile) -> Iterator[pa.Table]:
             "Put each in a file of its own."
         )
     spans = spans_of(source, form.printed(source))
-    commands = {span.command for span in spans if span.command}
+    commands = distinct_commands(span.command for span in spans)
     is_named = any("command" in names for _, names in source.options.columns)
-    by_command = len(commands) > 1 or bool(commands and is_named)
-    source.command = "" if by_command else "".join(commands)
+    by_command = len(set(commands.values())) > 1 or bool(commands and is_named)
+    source.command = "" if by_command else next(iter(commands), "")
     shares, runs = Shares(), list[Printed]()
     for span in spans:
         lines = [count.line for count in span.counts.values()]
@@ -42,12 +42,12 @@ def read(source: InputFile) -> Iterator[pa.Table]:
         runs[-1].last = max(lines)
         for execution in _executions(source, span, shares):
             if by_command:
-                execution.parameters = {"command": span.command or "unknown"}
+                execution.parameters = {"command": commands.get(span.command or "", "unknown")}
             runs[-1].executions.append(execution)
     add_captions(source, runs)
     executions = [each for run in runs for each in run.executions]
     shares.note(source)
-    if len(commands) > 1:
+    if len(set(commands.values())) > 1:
         source.note("its runs are of different commands, which param.command tells apart")
     if any(span.stamp for span in spans):
         source.note("each interval is one row, and its length is time_s")

@@ -24,8 +24,8 @@ from hwsweep.formats.profilers.printout import (
     listed,
     plain_numbers,
 )
-from hwsweep.formats.profilers.units import in_seconds
 from hwsweep.formats.source import InputFile
+from hwsweep.formats.units import in_seconds
 from hwsweep.store.schema import COUNTER
 
 NAME = "rocprof"

@@ -135,7 +135,7 @@ class Converter:
             pc.not_equal(values, whole).fill_null(column.role in ("repetition", DIVISOR)),
             lambda _: (
                 f"column '{column.name}' needs a whole number from 0 on as the "
-                f"{column.role}. Correct it, or give {column.flag('ignore')}."
+                f"{column.role}. Correct it, or remove the row if it is a mean or a total."
             ),
         )
         return values.cast(pa.int64())

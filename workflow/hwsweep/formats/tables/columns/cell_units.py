@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from hwsweep.formats.metrics import joules_per
 from hwsweep.formats.numbers import is_number
-from hwsweep.formats.profilers.units import base_factor
+from hwsweep.formats.units import base_factor
 from hwsweep.study.durations import seconds_per
 
 _WITH_UNIT = re.compile(r"(.{0,40}\d)\s?([^\W\d_][^\W\d_]{0,11}(?:/[a-z]{1,6})?|[%×])")

@@ -1,4 +1,4 @@
-"""Profilers' scaled units, such as Kbyte, usecond and GB/s."""
+"""Scaled units, such as Kbyte, usecond and GB/s."""
 
 import re
 from decimal import Decimal
