@@ -208,7 +208,7 @@ def test_a_counter_that_tells_the_time_cannot_help(study):
     clocks = {"task-clock": time_s, "PAPI_REF_CYC": 1e9 * time_s, "gld_throughput": eta}
     clocks = {name: each * generator.lognormal(0, 0.15, 60) for name, each in clocks.items()}
     honest = medians(importing(study, columns))
-    found = importing(study, columns | clocks | {"innocent": 1e6 * time_s})
+    found = importing(study, columns | clocks | {"counter.innocent": 1e6 * time_s})
     assert medians(found) == honest
     left_out = [name for names in found["derived_from_time"].values() for name in names]
     assert sorted(left_out) == sorted([*clocks, "innocent"])

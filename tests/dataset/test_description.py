@@ -17,7 +17,7 @@ KEYS = {
     MeasuredSummary: f"{SUMMARY} pin sittings methods measurements",
     ImportedSummary: f"{SUMMARY} counter_sources groups",
     Imported: """name format notes piece regions names_its_regions parameters sha256
-        may_have_counters""",
+        may_have_counters captured""",
 }
 WITHIN_A_DATASET = {
     "CounterUse": "cv_median cv_p90 normalised_by dropped",

@@ -33,7 +33,9 @@ def log(*captions):
         ("on 16 cores with {} OpenMP threads.", "param.threads", [1, 2, 4]),
         ("threads:   {}\ntime = 1.2", "param.threads", [1, 2, 4]),
         ("Number of Threads requested = {}", "param.threads", [1, 2, 4]),
-        ("+ mpirun -np {} ./solve", "param.ranks", [1, 2, 4]),
+        ("N = 1000 threads = {}", "param.threads", [1, 2, 4]),
+        ("OMP_NUM_THREADS=16\nRunning with {} threads", "param.threads", [1, 2, 4]),
+        ("+ mpirun -np {} ./solve -n 1000", "param.ranks", [1, 2, 4]),
         ("+ srun -n {} ./solve", "param.ranks", [1, 2, 4]),
     ],
 )
@@ -120,3 +122,11 @@ def test_the_threads_that_a_job_sets_count_for_a_single_run():
 def test_commands_that_differ_in_a_run_s_number_are_repetitions():
     rows = imported_text(perf("./a -o run1.dat") + perf("./a -o run2.dat"))
     assert list(rows.repetition) == [0, 1]
+
+
+def test_a_caption_is_offered_only_where_it_is_one_line():
+    runs = (("N = 1\nblock = 2", 1), ("block = 4", 3), ("N = 2\nblock = 2", 9))
+    text = "".join(caption + perf(seconds=seconds) for caption, seconds in runs)
+    for columns in ({}, {"size": "caption"}):
+        with pytest.raises(HwsweepError, match="Keep one file for each run"):
+            imported_text(text, columns=columns)

@@ -165,3 +165,16 @@ def test_a_printed_table_has_decimal_points():
         7.39,
         3.712,
     ]
+
+
+def test_any_column_may_say_that_a_run_failed():
+    rows = imported_text("time_s,valid,ExitCode\n2,true,0:0\n1,false,0:0\n0.1,true,1:0\n")
+    assert rows["status"].tolist() == ["ok", "wrong_result", "run_failed"]
+
+
+def test_numbered_times_are_repetitions_although_the_first_is_slow():
+    text = "threads,time1,time2,time3\n1,19.512,14.234,14.187\n"
+    with pytest.raises(HwsweepError, match=r"time=time1 --column time=time2 --column time=time3$"):
+        imported_text(text)
+    rows = imported_text(text, time_unit="s", columns={"time": ["time1", "time2", "time3"]})
+    assert rows["repetition"].tolist() == [0, 1, 2]

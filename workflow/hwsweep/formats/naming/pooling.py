@@ -3,6 +3,7 @@
 import shlex
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 import pyarrow as pa
@@ -72,7 +73,12 @@ class Pooling:
         # Where only {repetition} tells files apart, the user has said so.
         groups = [each for each in sharing.values() if len({self._names[at] for at in each}) > 1]
         for group in groups:
-            self._check_evidence([at for at in group if not self._sources[at].is_own])
+            # Files of different counters are groups, whose commands and times may well differ.
+            alike = defaultdict(list)
+            for at in (at for at in group if not self._sources[at].is_own):
+                alike[frozenset(self._counters[at])].append(at)
+            for some in alike.values():
+                self._check_evidence(some)
         return self._note(groups) if groups else None
 
     def _pairs(self) -> list[list[tuple[int, int]]]:
@@ -104,10 +110,8 @@ class Pooling:
         )
 
     def _other_commands(self, group: list[int]) -> tuple[int, int, str] | None:
-        """A command may well name the counters, so only files with the same ones are compared."""
-        firsts: dict[frozenset[str], int] = {}
-        for at in (at for at in group if self._sources[at].command):
-            first = firsts.setdefault(frozenset(self._counters[at]), at)
+        named = [at for at in group if self._sources[at].command]
+        for first, at in product(named[:1], named):
             one, other = (self._sources[each].command for each in (first, at))
             if without_runs(one).replace("\0", "") != without_runs(other).replace("\0", ""):
                 return first, at, f"they are of different commands, '{one}' and '{other}'"
@@ -129,9 +133,6 @@ class Pooling:
             return None
         a, b, *_ = (some[0] for some in files.values())
         alike = np.array_equal(self._hashes[a], self._hashes[b])
-        # Files of different counters are groups, and a profiler's passes differ in time.
-        if self._counters[a] != self._counters[b]:
-            return None
         if alike and any(map(are_round, zip(*files, strict=True))):
             return a, b, "the round numbers in their names suggest different settings"
         return self._other_times(files, group[0])

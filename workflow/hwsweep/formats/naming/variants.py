@@ -23,7 +23,7 @@ def variants_of(names: Sequence[str]) -> list[tuple[str, ...]]:
 
 def are_round(values: Collection[str]) -> bool:
     """As sizes are, and the IDs of processes are not."""
-    numbers = [int(each) for each in values if each.isdecimal() and each[0] != "0"]
+    numbers = [int(each) for each in values if re.fullmatch(r"0{0,2}[1-9]\d?|[1-9]\d+", each)]
     fit = all(each % 100 == 0 or each.bit_count() == 1 for each in numbers)
     return len(numbers) == len(values) and fit and max(numbers) >= 8
 

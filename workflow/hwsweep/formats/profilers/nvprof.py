@@ -36,11 +36,14 @@ NAME = "nvprof"
 # Its KB and GB/s are binary: it prints 20 bytes in 0.992 us as 0.018777 GB/s.
 _KILO = 1024
 _NOT_COUNTERS = {*KINDS["counter trace"], "correlationid", ""}
-_OWN_COLUMNS = re.compile(
+_OF_SUMMARIES = re.compile(
     r"type|time(\(%\))?|calls|avg|min|max|total|name|device|kernel|invocations"
     r"|(metric|event)(name|description)|unnamed:0|"
-    r"|start|duration|(grid|block)[xyz]|registersperthread|(static|dynamic)smem|size|throughput"
-    r"|(src|dst)(memtype|dev|ctx)|context|stream|\w*id|unifiedmemory|virtualaddress"
+)
+_OF_TRACES = re.compile(
+    r"start|duration|(grid|block)[xyz]|registersperthread|(static|dynamic)smem|size|throughput"
+    r"|(src|dst)(memtype|dev|ctx)|device|context|stream|name|(correlation|parent)?id"
+    r"|unifiedmemory|virtualaddress|unnamed:0|"
 )
 _RESOURCES = ("Registers Per Thread", "Static SMem", "Dynamic SMem")
 # Copies are in brackets. Before CUDA 9, no column told API calls from kernels.
@@ -219,11 +222,8 @@ class _Converter:
 def _added(table: Table, cells: list[str]) -> dict[str, str]:
     """The cells in columns that a user added. In a trace of counters, any may be one."""
     names = [] if table.kind == "counter trace" else table.header.names
-    added = {at: name for at, name in enumerate(names) if not _OWN_COLUMNS.fullmatch(key_of(name))}
-    # Only a trace has a column for the size of a copy.
-    added |= {
-        at: n for at, n in enumerate(names) if key_of(n) == "size" and table.kind != "time trace"
-    }
+    own = _OF_TRACES if table.kind == "time trace" else _OF_SUMMARIES
+    added = {at: name for at, name in enumerate(names) if not own.fullmatch(key_of(name))}
     return table.header.cells_in(cells, added)
 
 

@@ -83,7 +83,10 @@ class Converter:
                 if result[column.target].null_count == len(table) and not self._roles.own:
                     del result[column.target]
             elif column.role == "status":
-                result["status"] = _status(column, text)
+                status = _status(column, text)
+                # A run has failed if any column says so.
+                before = result.get("status", status).fill_null("ok")
+                result["status"] = pc.if_else(pc.equal(before, "ok"), status, before)
             elif column.role == "empty":
                 _refuse_values(column, text)
             elif text is not None and column.role not in JOINERS:
@@ -255,9 +258,12 @@ def _marked(columns: Iterable[pa.ChunkedArray]) -> list[str]:
 
 
 def _status(column: Column, text: pa.ChunkedArray) -> pa.ChunkedArray:
-    if is_exit_code(column.name):
-        return _mapped(text, lambda code: "run_failed" if code.strip("0.:") else "ok")
-    statuses = _mapped(text, lambda each: _STATUSES.get(folded(each), ""))
+    def status(cell: str) -> str:
+        if is_exit_code(column.name) and cell[-1].isdigit():
+            return "run_failed" if cell.strip("0.:") else "ok"
+        return _STATUSES.get(folded(cell), "")
+
+    statuses = _mapped(text, status)
     refuse(
         pc.equal(statuses, ""),
         lambda row: (

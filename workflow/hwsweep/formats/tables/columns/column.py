@@ -187,7 +187,7 @@ class Column:
         counts = self._counts(configurations)
         often = {count for each in counts for count in each.values()}
         is_even = len(often) == 1 and all(len(each) == len(set(self.sample)) for each in counts)
-        return is_even and 1 < len(set(self.sample)) < len(self.sample)
+        return is_even and len(self.distinct) > 1 and len(set(self.sample)) < len(self.sample)
 
     def _counts(self, configurations: Configurations) -> list[Counter[str]]:
         counts = defaultdict[object, Counter[str]](Counter)
@@ -226,7 +226,7 @@ class Columns(list[Column]):
         """Whether a few values come again and again, within what would be one configuration."""
         is_pruned = column.repeats and column.is_round and not column.is_consecutive
         is_even = column.repeats_evenly or (is_pruned and 0 not in column.values)
-        return is_even and column.splits(self.configurations())
+        return is_even and len(column.distinct) > 1 and column.splits(self.configurations())
 
     def is_first(self, column: Column) -> bool:
         """People put what they chose before what they measured."""

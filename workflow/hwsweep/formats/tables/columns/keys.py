@@ -17,6 +17,7 @@ _CHECK = re.compile(
 _VERDICT = re.compile(
     r"(?i)ok|pass(ed)?|fail(ed)?|(un)?success(ful)?|(in)?correct|completed|timeout"
 )
+_EXIT_CODE = re.compile(r"-?\d+(\.0|:\d+)?")
 # Bookkeeping under these names may be what was varied instead.
 _MAY_BE_SWEPT = re.compile(r"id|idx|index|row|notes?|comments?|remarks?")
 
@@ -29,10 +30,10 @@ class Keys:
         name, role = folded(column.name), role_of(column.name) or ""
         if column.holds_dates and role in ("", "time"):
             role = "ignore"
-        elif is_exit_code(column.name):
-            # Some programs never exit with 0.
-            has_status = any(role_of(each.name) == "status" for each in self._columns)
-            role = "status" if 0 in column.values and not has_status else "ignore"
+        elif is_exit_code(column.name) and _all(_EXIT_CODE, column):
+            # Some programs never exit with 0, and rc may be a radius.
+            has_zero = any(not cell.strip("0.:") for cell in column.distinct)
+            role = "status" if has_zero else "" if name == "rc" else "ignore"
         elif name == "energy" and column.cells and all(map(joules_per, column.units)):
             role = "energy"
         elif prefix_of(column.name) or not column.cells:

@@ -59,6 +59,10 @@ class Measurements:
         is_counted = name in self._counted or len(self._columns.of("counter")) > 2
         if is_counted or role_of(name) == "time" or re.fullmatch(CALLS, folded(name)):
             is_swept = False
+        elif words.COUNT(name):
+            is_grid = column.is_swept(self._columns.configurations())
+            is_first = self._columns.is_first(column) and self._columns.is_setting(column)
+            is_swept = column.is_round and column.repeats_evenly and (is_grid or is_first)
         elif self._columns.is_first(column) or (column.is_round and not column.is_consecutive):
             is_swept = self._columns.is_setting(column)
         else:

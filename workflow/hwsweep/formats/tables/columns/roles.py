@@ -28,8 +28,19 @@ from hwsweep.formats.tables.columns.time_unit import TimeUnit
 from hwsweep.formats.unsettled import Unsettled
 from hwsweep.store.schema import CALLS, OPTIONAL_COLUMNS, RANK, TRANSFERS
 
-_SINGLE = (*JOINERS, "repetition", "energy", "status", "counter_source", "node")
-_TOLD = (*_SINGLE, "time", "unit", DIVISOR, RANK, "error", *TRANSFERS, *PREFIXES, "ignore")
+_SINGLE = (*JOINERS, "repetition", "energy", "counter_source", "node")
+_TOLD = (
+    *_SINGLE,
+    "status",
+    "time",
+    "unit",
+    DIVISOR,
+    RANK,
+    "error",
+    *TRANSFERS,
+    *PREFIXES,
+    "ignore",
+)
 _CONTRACT = {"platform", "region", "size", "group", "repetition", "status", "times"}
 _OPTIONAL = {folded(name): name for name in (*OPTIONAL_COLUMNS, CALLS)}
 
@@ -152,7 +163,7 @@ class Roles:
             winners = _nearest_to_joules(winners or columns)
         winners = winners or _preferred(role, columns)
         if not winners:
-            # The user can choose no status, and so ignores the others.
+            # The user can choose no node, and so ignores the others.
             can_choose = role in ("repetition", "energy")
             for column in columns[:1] if can_choose else columns[1:]:
                 others = listed([each for each in columns if each is not column])

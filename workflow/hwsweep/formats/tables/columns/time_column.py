@@ -41,7 +41,9 @@ def choose_time(columns: Columns) -> None:
     elif variants := _variants([c for c in durations if _is_typical(c) or _is_cpu(c)], columns):
         for column in variants:
             column.role = "time"
-        variants[0].doubt = f"and {listed(variants[1:])} may be the times of variants, or metrics"
+        variants[
+            0
+        ].doubt = f"and {listed(variants[1:])} may be the times of variants or repetitions"
     elif candidates := _candidates(typical, columns):
         time, *rivals = (
             candidates if candidates[1:] else _with_rivals(candidates[0], durations, columns)
@@ -59,7 +61,9 @@ def parameter_across(times: list[Column]) -> tuple[str, list[int] | list[str]] |
         return None
     if len(swept := list(filter(None, (swept_in(each.name) for each in times)))) == len(times):
         return swept[0][0], [value for _, value in swept]
-    rows = [list(filter(None, row)) for row in zip(*(c.by_row for c in times), strict=True)]
+    # The first of several repetitions may be slow.
+    compared = times[1:] if _counts_up(times) and times[2:] else times
+    rows = [list(filter(None, row)) for row in zip(*(c.by_row for c in compared), strict=True)]
     ratios = [max(row) / min(row) for row in rows if row[1:]]
     are_named = all(words.IMPLEMENTATION(each.name) for each in times) and not _counts_up(times)
     if are_named or median(ratios or [1]) > _ALIKE:

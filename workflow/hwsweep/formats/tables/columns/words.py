@@ -26,14 +26,15 @@ _EVENT_FORM = re.compile(
     r"|(cpu|power|msr|[a-z\d]+_\w+)/[^/]{3,}/\w*"
 )
 _EVENT_NAME = re.compile(
-    r"(?i)^(flop_count|hit.?rat|tma_)|(front.?end|back.?end|memory|core|dram|l[123]|store).?bound"
+    r"(?i)^(?-i:Ir|Dr|Dw|Bcm?|Bim?)$|^(flop_count|hit.?rat|tma_)"
+    r"|(front.?end|back.?end|memory|core|dram|l[123]|store).?bound"
 )
 _EVENT = Words(
     r"""\w*miss(es|ed)? \w*hits \w*cycles? cycs? clk unhalted \w*instructions? i?ins(ts?|tr|ns?)?
     \w*branches mispred\w* \w*faults? \w*switches migrations? \w*references refs \w*accesses
     \w*loads \w*stores prefetches stall(s|ed)? retired executed issued launched uops? evictions?
     replacements? writebacks? transactions? ipc cpi mpki occupancy [di]?tlb warps wavefronts
-    slots (front|back)end\w+ speculation retiring counters? events? pmc\d* ctr\d* cs
+    slots (front|back)end\w+ speculation retiring (counter|event)s?\d* pmc\d* ctr\d* cs
     l[123][di]?[dit]?c[mahrw] [di]1m[rw] [di]lm[rw] fp floating"""
 )
 # No setting is called so, whatever else is in its name.
@@ -86,8 +87,8 @@ IDENTIFIER = Words(r"ids? idx index jobid\w* job slurm")
 MOMENT = Words(r"(time)?stamps? ts date datetime (start|end|stop)(time)? begin finish(ed)? started")
 
 DURATION = Words(
-    rf"""{TIME_WORDS} \w*time duration elapsed latency wall(clock)? real t\d* tmin tmax user u?sys
-    system"""
+    rf"""{TIME_WORDS} \w*time\d* duration elapsed latency wall(clock)? real t\d* tmin tmax user
+    u?sys system"""
 )
 CPU_TIME = Words(r"user(time)? sys(tem)?(time)? [us]time cpu(time)?")
 PART = Words(
@@ -96,7 +97,7 @@ PART = Words(
 BASELINE = Words(r"serial seq(uential)? base(line)? ref(erence)? ideal expected predicted")
 IMPLEMENTATION = Words(
     r"""serial seq(uential)? par(allel)? o(pen)?mp mpi cuda hip opencl sycl cpu gpu naive blocked
-    tiled simd avx\d* opt(imi[sz]ed)? mkl \w*blas \w?\d+"""
+    tiled simd avx\d* opt(imi[sz]ed)? mkl \w*blas (time|\w)?\d+"""
 )
 CENTRE = Words(r"mean avg average median med")
 EXTREME = Words(r"t?min(imum)? t?max(imum)? best worst fastest slowest peak")
