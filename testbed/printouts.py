@@ -1,10 +1,9 @@
 """Importing a profiler's text, and the ways in which people save it."""
 
 import re
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from functools import partial
 
-from testbed.imports import imported
+from testbed.imports import imported_text
 
 SAVED = {
     "as printed": lambda text: text,
@@ -16,10 +15,7 @@ SAVED = {
 }
 
 
-def read_text(text, name="run.txt", **options):
-    with TemporaryDirectory() as folder:
-        (path := Path(folder) / name).write_bytes(text.encode())
-        return imported(path, **options)
+read_text = partial(imported_text, name="run.txt")
 
 
 def counters(rows, at=0):

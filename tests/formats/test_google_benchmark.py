@@ -1,11 +1,12 @@
 """Google Benchmark's JSON, CSV and console. All numbers are made up."""
 
 import json
+from functools import partial
 
 import pytest
 
 from hwsweep.errors import HwsweepError
-from testbed.imports import imported
+from testbed.imports import imported_text
 
 CONTEXT = "Running ./bench\nRun on (4 X 2400 MHz CPU s)\nLoad Average: 0.10, 0.20, 0.30\n"
 COLUMNS = (
@@ -15,13 +16,7 @@ COLUMNS = (
 HEADER = "-----\nBenchmark           Time             CPU   Iterations{}\n-----\n"
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read(text, **options):
-        (tmp_path / "runs").write_text(text)
-        return imported(tmp_path / "runs", **options)
-
-    return read
+read = partial(imported_text, name="runs")
 
 
 def entry(name, time=2.0, **more):
@@ -34,7 +29,7 @@ def report(*entries):
     return json.dumps({"context": context, "benchmarks": entries}, indent=2) + "\n"
 
 
-def test_json(read):
+def test_json():
     rows = read(
         report(
             entry("fill/64", run_type="iteration", threads=1, flops=5.0, CYCLES=900.0, cycles=7.0),
@@ -72,20 +67,20 @@ def test_json(read):
         ("BM_mean", "BM_mean", "", {}),
     ],
 )
-def test_names(read, name, region, size, parameters):
+def test_names(name, region, size, parameters):
     (row,) = read(report(entry(name))).rename(columns=lambda c: c.removeprefix("param.")).iloc
     assert (row["region"], row["size"]) == (region, size)
     assert row.filter(["block", "threads", "n", "repeats", "iterations"]).to_dict() == parameters
 
 
-def test_a_family_of_several_registrations(read):
+def test_a_family_of_several_registrations():
     names = ["f/8", "f/8/threads:2", "g/8", "g/8/block:4", "h/iterations:1", "h/iterations:9"]
     rows = read(report(*map(entry, names)))
     assert list(rows["region"]) == ["f", "f", "g", "g/block", "h/iterations:1", "h/iterations:9"]
     assert list(rows["param.threads"].dropna()) == [1, 2]
 
 
-def test_options_name_counters_and_the_time(read):
+def test_options_name_counters_and_the_time():
     text = report(entry("f", workers=4.0, misses=3.0, noise=1.0))
     roles = {"threads": "workers", "counter": "misses", "ignore": "noise", "time": "cpu_time"}
     (row,) = read(text, columns=roles).iloc
@@ -93,7 +88,7 @@ def test_options_name_counters_and_the_time(read):
     assert "metric.noise" not in row
 
 
-def test_csv_of_two_runs_with_aggregates(read):
+def test_csv_of_two_runs_with_aggregates():
     run = f"""{CONTEXT}{COLUMNS}"f",900,120.500,120,ns,8e+09,,"a, b",,
 "f",900,122.5,122,ns,,,,,
 "f_mean",2,121.5,121,ns,,,,,
@@ -113,7 +108,7 @@ def test_csv_of_two_runs_with_aggregates(read):
     assert "the median is one execution" in rows.attrs["notes"]
 
 
-def test_console(read):
+def test_console():
     rows = read(
         CONTEXT
         + HEADER.format(" UserCounters...")
@@ -131,20 +126,20 @@ def test_console(read):
     assert list(rows["metric.bytes_per_second"].dropna()) == [2 * 2**30]
 
 
-def test_tabular_counters_in_a_log_with_a_margin(read):
+def test_tabular_counters_in_a_log_with_a_margin():
     text = HEADER.format("    L1 miss      flops") + "f/8   10 ns   10 ns   70    4   2.5M/s fast\n"
     (row,) = read("".join(f"12:00:01 {line}\n" for line in text.splitlines())).iloc
     assert (row["region"], row["metric.L1 miss"], row["metric.flops"]) == ("f", 4, 2.5e6)
 
 
-def test_the_console_of_version_1_0(read):
+def test_the_console_of_version_1_0():
     text = "Benchmark   Time(ns)    CPU(ns) Iterations\nf/8k   40   39   900   2MB/s   1k items/s\n"
     (row,) = read(text).iloc
     assert (row["size"], row["time_s"]) == ("8k", 4e-8)
     assert (row["metric.bytes_per_second"], row["metric.items_per_second"]) == (2**21, 1024)
 
 
-def test_what_old_versions_wrote_that_is_not_json(read):
+def test_what_old_versions_wrote_that_is_not_json():
     text = report(entry("f", rate=7.5)).replace("7.5", "-nan")
     text = text.replace('"host_name"', '"executable": "C:\\work\\f.exe",\n"host_name"')
     assert list(read(CONTEXT + text)["time_s"]) == [2e-6]
@@ -160,12 +155,12 @@ def test_what_old_versions_wrote_that_is_not_json(read):
         (HEADER.format("") + "f   10 ns   10 ns   70\ng   10 ns   1", "line 5: the row is cut off"),
     ],
 )
-def test_damage_is_refused(read, text, cause):
+def test_damage_is_refused(text, cause):
     with pytest.raises(HwsweepError, match=cause):
         read(text)
 
 
-def test_the_csvs_own_columns_take_roles(read):
+def test_the_csvs_own_columns_take_roles():
     text = COLUMNS + '"f/8",900,120,100,ns,,,fast,,\n"g/8",30,2.5,2,ms,,,slow,,\n'
     roles = {"param": ["time_unit", "label"], "counter": "iterations", "metric": "real_time"}
     roles |= {"region": "name", "ignore": ["error_message", "bytes_per_second"]}

@@ -1,12 +1,13 @@
 """hyperfine's exports and text. All numbers are made up."""
 
 import json
+from functools import partial
 
 import pytest
 
 from hwsweep.errors import HwsweepError
 from hwsweep.formats.harnesses.command_templates import templates_of
-from testbed.imports import imported
+from testbed.imports import imported_text
 
 CSV = """command,mean,stddev,median,user,system,min,max,parameter_n,parameter_threads
 "fill 1,64 -t1",2.125,0.1,2.1,2,0.1,2,2.3,64,1
@@ -27,13 +28,7 @@ Benchmark 4: pack -5
 """
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read(text, **options):
-        (tmp_path / "runs").write_text(text)
-        return imported(tmp_path / "runs", **options)
-
-    return read
+read = partial(imported_text, name="runs")
 
 
 def result(command, times=(1.0,), **more):
@@ -44,7 +39,7 @@ def export(*results):
     return json.dumps({"results": results}, indent=2) + "\n"
 
 
-def test_each_run_of_a_scan_is_an_execution_of_one_region(read):
+def test_each_run_of_a_scan_is_an_execution_of_one_region():
     rows = read(
         export(
             result("fill 1", [4.0, 4.5], exit_codes=[0, 0], parameters={"Threads": "1"}),
@@ -80,14 +75,14 @@ def test_commands_with_no_template_in_common_stay_apart():
     assert templates_of(ran) == ["a 1 {t}"] * 3 + ["b {t}", "c"]
 
 
-def test_one_name_for_two_commands_is_two_regions_but_appended_calls_repeat(read):
+def test_one_name_for_two_commands_is_two_regions_but_appended_calls_repeat():
     call = export(result("find", [3.0]), result("find", [1.0]))
     rows = read(f"starting\n{call}again\n{call}")
     assert list(rows["region"]) == ["find", "find #2"] * 2
     assert list(rows["repetition"]) == [0, 0, 1, 1]
 
 
-def test_the_one_parameter_of_old_versions_and_results_without_times(read):
+def test_the_one_parameter_of_old_versions_and_results_without_times():
     text = export(result("make -j2", None, parameter=2), result("make -j4", None, parameter="4"))
     rows = read(text, columns={"threads": "parameter"})
     assert list(rows["param.threads"]) == [2, 4]
@@ -95,18 +90,18 @@ def test_the_one_parameter_of_old_versions_and_results_without_times(read):
     assert "each command's mean is one execution" in rows.attrs["notes"]
 
 
-def test_values_that_are_one_number_stay_text(read):
+def test_values_that_are_one_number_stay_text():
     rows = read(export(*(result(f"py{v}", parameters={"v": v}) for v in ("3.1", "3.10"))))
     assert list(rows["param.v"]) == ["3.1", "3.10"]
 
 
-def test_a_peak_of_memory_is_not_passed_on_to_later_commands(read):
+def test_a_peak_of_memory_is_not_passed_on_to_later_commands():
     peaks = {"a": 500, "b": 500, "c": 700}
     rows = read(export(*(result(name, memory_usage_byte=[peak]) for name, peak in peaks.items())))
     assert list(rows["metric.memory_usage_byte"].fillna(-1)) == [500, -1, 700]
 
 
-def test_csv(read):
+def test_csv():
     rows = read(CSV)
     assert list(rows["region"]) == ["fill 1,{n} -t{threads}"] * 2
     assert list(rows["size"]) == ["64", "64"]
@@ -117,7 +112,7 @@ def test_csv(read):
     assert list(rows["param.n"]) == [64, 64]
 
 
-def test_terminal(read):
+def test_terminal():
     rows = read(TERMINAL)
     assert list(rows["region"]) == ["pack -9", "pack -1", "pack -0"]
     assert list(rows["time_s"].dropna()) == [1.25, 0.0006405]
@@ -125,7 +120,7 @@ def test_terminal(read):
     assert "'pack -5' did not finish" in rows.attrs["notes"]
 
 
-def test_markdown_tables_each_have_their_unit(read):
+def test_markdown_tables_each_have_their_unit():
     table = (
         "| Command | Mean [U] | Min…Max [U] |\n|:---|---:|---:|\n| `a \\| b` | 2.5 ± 0.1 | 2…3 |\n"
     )
@@ -144,7 +139,7 @@ def test_markdown_tables_each_have_their_unit(read):
         (TERMINAL + "  Time (mean ± \u03c3):      1.2", "line 13: the result is cut off"),
     ],
 )
-def test_damage_is_refused(read, text, cause):
+def test_damage_is_refused(text, cause):
     with pytest.raises(HwsweepError, match=cause):
         read(text)
 
@@ -157,7 +152,7 @@ def test_damage_is_refused(read, text, cause):
         "Summary\n  a -t 8 ran\n    1.50 ± 0.10 times faster than a with 16 threads\n",
     ],
 )
-def test_a_caption_tells_calls_of_one_command_apart(read, call):
+def test_a_caption_tells_calls_of_one_command_apart(call):
     rows = read(f"## 1 thread\n{call}\n## 2 threads\n{call}")
     assert (list(rows["param.threads"]), list(rows.time_s)) == ([1, 2], [2.5, 2.5])
     assert "are repetitions" in read(call * 2).attrs["notes"]
@@ -165,7 +160,7 @@ def test_a_caption_tells_calls_of_one_command_apart(read, call):
         read(f"{call}\n## 2 threads\n{call}")
 
 
-def test_the_csvs_own_columns_take_roles(read):
+def test_the_csvs_own_columns_take_roles():
     roles = {"time": "median", "region": "command", "ignore": ["stddev", "min"], "counter": "user"}
     roles |= {"param": "parameter_threads", "size": "parameter_n", "metric": "max"}
     rows = read(CSV, columns=roles, time_unit="s")

@@ -1,11 +1,13 @@
 """LIKWID's text, and likwid-mpirun. The samples are made up, in the layouts that they print."""
 
+from functools import partial
+
 import pytest
 
 from hwsweep.errors import HwsweepError
 from hwsweep.formats.profilers import likwid
 from hwsweep.formats.source import InputFile
-from testbed.imports import imported
+from testbed.imports import imported_text
 
 
 def ruled(*rows):
@@ -33,18 +35,12 @@ MPI_EVENTS = (
 MPI_METRICS = ("Metric,a:0:0,a:0:1,b:1:0,b:1:1", "Runtime (RDTSC) [s],1.5,1.5,1.7500,1.5")
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read(text):
-        (path := tmp_path / "run.txt").write_text(text)
-        return imported(path)
-
-    return read
+read = partial(imported_text, name="run.txt")
 
 
 @pytest.mark.parametrize("thread", ["Core", "HWThread"])
 @pytest.mark.parametrize("title", ["Region a, b, Group 1: MEM", "Group 1 MEM: Region a, b"])
-def test_regions_of_runs_appended_to_one_file(read, thread, title):
+def test_regions_of_runs_appended_to_one_file(thread, title):
     rows = read(f"{MARKED}{title}\n{INFO}{EVENTS}".replace("Core", thread) * 2)
     assert list(rows.region) == ["sweep", "a, b"] * 2
     assert list(rows.repetition) == [0, 0, 1, 1]
@@ -53,12 +49,12 @@ def test_regions_of_runs_appended_to_one_file(read, thread, title):
     assert "entered several times" in rows.attrs["notes"]
 
 
-def test_colour_codes_and_no_break_spaces(read):
+def test_colour_codes_and_no_break_spaces():
     text = MARKED.replace("Region sweep", "\x1b[1mRegion\xa0sweep\x1b[0m")
     assert read(text).equals(read(MARKED))
 
 
-def test_groups_without_markers(read):
+def test_groups_without_markers():
     custom = ruled("Event,Counter,Core 3", "Runtime (RDTSC) [s],TSC,1.500000e+00", "L2,PMC0,8")
     rows = read(f"{CPU}Group 1: MEM\n{EVENTS}Group 2: Custom\n{custom}")
     assert rows[["region", "param.threads", "time_s"]].values.tolist() == [
@@ -78,20 +74,20 @@ def test_groups_without_markers(read):
     ],
     ids=["text", "csv"],
 )
-def test_mpirun(read, text):
+def test_mpirun(text):
     rows = read(text)
     columns = ["region", "param.ranks", "param.threads", "time_s", "group", "counter.UOPS"]
     assert rows[columns].values.tolist() == [["sweep", 2, 2, 1.75, "UOPS", 10]]
     assert "entered several times" in rows.attrs["notes"]
 
 
-def test_gpus_are_neither_threads_nor_the_cpu(read):
+def test_gpus_are_neither_threads_nor_the_cpu():
     rows = read(MARKED.replace("Core", "GPU"))
     assert rows[["platform", "param.gpus"]].values.tolist() == [["unknown", 2]]
 
 
 @pytest.mark.parametrize("count", ["-1000", "1.844674e+19"])
-def test_a_negative_count_does_not_hide_in_a_sum(read, count):
+def test_a_negative_count_does_not_hide_in_a_sum(count):
     rows = read(MARKED.replace("PMC0 | 1000", f"PMC0 | {count}"))
     assert (rows["counter.UOPS"].isna().all(), rows["counter.CAS"][0]) == (True, 7)
     assert "UOPS is left empty" in rows.attrs["notes"]
@@ -111,7 +107,7 @@ def test_a_negative_count_does_not_hide_in_a_sum(read, count):
     ],
     ids=lambda value: "" if "\n" in value else value[:30],
 )
-def test_refusals(read, text, message):
+def test_refusals(text, message):
     with pytest.raises(HwsweepError, match=message):
         read(text)
 

@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+from functools import partial
 
 import pytest
 
@@ -9,7 +10,7 @@ from hwsweep.errors import HwsweepError
 from hwsweep.formats.profilers import perf
 from hwsweep.formats.source import InputFile
 from testbed.capabilities import needs
-from testbed.imports import imported
+from testbed.imports import imported, imported_text
 
 TEXT = """\
 300 steps done
@@ -55,13 +56,7 @@ JSON = """\
 """
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read(text):
-        (path := tmp_path / "run.txt").write_text(text)
-        return imported(path)
-
-    return read
+read = partial(imported_text, name="run.txt")
 
 
 def counted(rows):
@@ -78,7 +73,7 @@ def run(*lines):
     ("thousands", "mark"),
     [(",", "."), (".", ","), ("\u202f", ","), (" ", ","), ("\u2019", "."), ("'", "."), ("", ",")],
 )
-def test_text_in_any_locale(read, thousands, mark):
+def test_text_in_any_locale(thousands, mark):
     rows = read(TEXT.translate({ord(","): thousands, ord("."): mark}))
     assert (list(rows.time_s), list(rows.region), counted(rows)) == ([0.5015], ["run"], [COUNTS])
     assert "cycles (60%), instructions (80%)" in rows.attrs["notes"]
@@ -98,7 +93,7 @@ def test_text_in_any_locale(read, thousands, mark):
     ],
     ids=["lakhs", "flush", "squeezed", "spaced", "colour", "no heading", "script", "chatter"],
 )
-def test_text_as_it_is_saved(read, text):
+def test_text_as_it_is_saved(text):
     rows = read(text)
     assert (list(rows.time_s), counted(rows)) == ([0.5015], [COUNTS])
 
@@ -123,12 +118,12 @@ def test_text_as_it_is_saved(read, text):
         (["18,446,744,073,709,551,104      cs"], {}),
     ],
 )
-def test_layouts_of_the_text(read, lines, expected):
+def test_layouts_of_the_text(lines, expected):
     rows = read(run(*lines))
     assert (list(rows.time_s), counted(rows)) == ([2], [expected])
 
 
-def test_the_time_of_repeats_is_their_mean(read):
+def test_the_time_of_repeats_is_their_mean():
     rows = read(
         " Performance counter stats for 'a' (2 runs):\n\n"
         "     3.000.000.000 ns   duration_time     ( +- 20,00% )\n\n"
@@ -139,14 +134,14 @@ def test_the_time_of_repeats_is_their_mean(read):
     assert "only averages" in rows.attrs["notes"]
 
 
-def test_runs_of_different_commands_are_no_repetitions(read):
+def test_runs_of_different_commands_are_no_repetitions():
     assert "param.command" not in read(TEXT * 2)
     rows = read(TEXT + TEXT.replace("512", "1024") + TEXT)
     assert list(rows["param.command"]) == ["./blur 512", "./blur 1024", "./blur 512"]
     assert (list(rows.repetition), counted(rows)) == ([0, 0, 1], [COUNTS] * 3)
 
 
-def test_intervals(read):
+def test_intervals():
     for text in (INTERVALS, INTERVALS + TEXT, INTERVALS + "     1.000000000 CPU0   1   cycles\n"):
         rows = read(text)
         assert rows[["time_s", "counter.cycles"]].values.tolist() == [[0.5, 3000], [0.25, 300]]
@@ -154,13 +149,13 @@ def test_intervals(read):
 
 
 @pytest.mark.parametrize("mark", ".,")
-def test_json(read, mark):
+def test_json(mark):
     rows = read(JSON.replace(".", mark) * 2)
     assert counted(rows) == [{"task-clock": 1.25075, "cycles": 4500}] * 2
     assert "cycles (60%)" in rows.attrs["notes"]
 
 
-def test_json_intervals_without_their_totals(read):
+def test_json_intervals_without_their_totals():
     def interval(stamp):
         return JSON.replace('{"', f'{{"interval" : {stamp}, "cpu" : "0", "')
 
@@ -181,7 +176,7 @@ def test_json_intervals_without_their_totals(read):
     ],
     ids=["csv", "text", "json"],
 )
-def test_a_cgroup_is_a_region(read, text):
+def test_a_cgroup_is_a_region(text):
     rows = read(text)
     assert list(rows.region) == ["jobs/a", "b"]
     assert counted(rows) == [{"cpu/event=1,umask=2/": 4}, {"cpu/event=1,umask=2/": 5}]
@@ -196,14 +191,14 @@ def test_a_cgroup_is_a_region(read, text):
         ({"cpu_core/cycles/": 12, "cpu_atom/cycles/": 8}, ["cpu_core/cycles/", "cpu_atom/cycles/"]),
     ],
 )
-def test_counts_from_a_small_share_are_set_aside(read, shares, kept):
+def test_counts_from_a_small_share_are_set_aside(shares, kept):
     rows = read("".join(f"50,,{event},9,{share}.00,,\n" for event, share in shares.items()))
     assert counted(rows) == [dict.fromkeys(kept, 50)]
     assert all(f"{event} ({share}%)" in rows.attrs["notes"] for event, share in shares.items())
     assert ("taskset" in rows.attrs["notes"]) == ("cycles" not in shares)
 
 
-def test_a_brief_thread_does_not_set_the_sum_aside(read):
+def test_a_brief_thread_does_not_set_the_sum_aside():
     rows = read(run("a-1    990      cycles", "a-2    10      cycles   (1.00%)"))
     assert counted(rows) == [{"cycles": 1000}]
 
@@ -226,7 +221,7 @@ def test_a_brief_thread_does_not_set_the_sum_aside(read):
     ],
     ids=lambda value: "" if "\n" in value else value[:30],
 )
-def test_refusals(read, text, message):
+def test_refusals(text, message):
     with pytest.raises(HwsweepError, match=message):
         read(text)
 
@@ -258,26 +253,26 @@ def test_what_perf_itself_writes(tmp_path, options):
     assert rows.filter(like="counter.page-faults").sum().sum() > 0
 
 
-def test_of_an_event_that_comes_twice_the_longer_count_is_kept(read):
+def test_of_an_event_that_comes_twice_the_longer_count_is_kept():
     lines = ("<not counted> cs", "7 cs (50.00%)", "10 cycles (4.00%)", "30 cycles (90.00%)")
     assert counted(read(run(*lines, "20 cycles (6.00%)"))) == [{"cs": 7, "cycles": 30}]
 
 
-def test_a_mean_time_may_have_no_decimals(read):
+def test_a_mean_time_may_have_no_decimals():
     assert list(read(run("5 cycles").replace("2.000000000", "123 +- 12")).time_s) == [123]
 
 
-def test_the_heading_may_follow_the_programs_last_words(read):
+def test_the_heading_may_follow_the_programs_last_words():
     assert counted(read("progress 100%" + run("5 cycles"))) == [{"cycles": 5}]
 
 
-def test_a_process_id_is_no_command(read):
+def test_a_process_id_is_no_command():
     rows = read("".join(run("5 cycles").replace("'a'", f"process id '{n}'") for n in (71, 72)))
     assert list(rows.repetition) == [0, 1]
     assert "param.command" not in rows
 
 
-def test_appended_runs_of_one_interval_each_have_their_own_time(read):
+def test_appended_runs_of_one_interval_each_have_their_own_time():
     one = "#  time  counts unit events\n  {}      3,000      cycles\n"
     rows = read(one.format("1.000100000") + one.format("1.000200000"))
     assert list(rows.time_s) == [1.0001, 1.0002]
