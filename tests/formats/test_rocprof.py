@@ -102,7 +102,7 @@ def test_a_last_number_that_may_be_cut_is_noted():
 
 def test_markers_are_no_kernels():
     with pytest.raises(HwsweepError, match="no kernels"):
-        read_text(STATISTICS, "71_marker_api_stats.csv")
+        read_text(STATISTICS, name="71_marker_api_stats.csv")
 
 
 @pytest.mark.parametrize(
