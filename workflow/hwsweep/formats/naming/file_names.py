@@ -48,6 +48,11 @@ _OF_A_RUN = re.compile(
 
 
 def without_runs(text: str) -> str:
+    """Without the dates and runs' numbers, which differ between repetitions."""
+    return blanked_runs(text).replace("\0", "")
+
+
+def blanked_runs(text: str) -> str:
     """Of the same length, with a NUL for each character of a date or of a run's number."""
 
     def blanked(match: re.Match[str]) -> str:

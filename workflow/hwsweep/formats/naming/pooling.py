@@ -113,7 +113,7 @@ class Pooling:
         named = [at for at in group if self._sources[at].command]
         for first, at in product(named[:1], named):
             one, other = (self._sources[each].command for each in (first, at))
-            if without_runs(one).replace("\0", "") != without_runs(other).replace("\0", ""):
+            if without_runs(one) != without_runs(other):
                 return first, at, f"they are of different commands, '{one}' and '{other}'"
         return None
 

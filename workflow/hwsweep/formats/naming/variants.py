@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import count, takewhile
 from pathlib import Path
 
-from hwsweep.formats.naming.file_names import without_runs
+from hwsweep.formats.naming.file_names import blanked_runs, without_runs
 from hwsweep.formats.naming.patterns import COMPRESSED, FIELD
 
 _TOKEN = re.compile(rf"{FIELD.pattern}|\0+|[0-9]+(?:\.[0-9]{{1,3}}(?![0-9]))?|[^\W\d_]+|.", re.S)
@@ -16,7 +16,7 @@ Column = Sequence[tuple[str, str]]
 def variants_of(names: Sequence[str]) -> list[tuple[str, ...]]:
     """What each name has of its own, apart from what numbers or dates a run."""
     if len({name.count("/") for name in names}) > 1:
-        return [(without_runs(name).replace("\0", ""),) for name in names]
+        return [(without_runs(name),) for name in names]
     columns = list(filter(_tells, _columns(names)))
     return [tuple(column[at][1] for column in columns) for at in range(len(names))]
 
@@ -74,7 +74,7 @@ def _columns(names: Sequence[str]) -> list[Column]:
 
 
 def _tokens(step: str) -> list[tuple[str, str]]:
-    found = _TOKEN.finditer(without_runs(step))
+    found = _TOKEN.finditer(blanked_runs(step))
     return [(step[each.start() : each.end()], each[0].strip("\0")) for each in found]
 
 

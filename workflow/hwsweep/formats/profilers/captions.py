@@ -84,7 +84,7 @@ def add_captions(source: InputFile, runs: Sequence[Printed]) -> None:
 def distinct_commands(commands: Iterable[str | None]) -> dict[str, str]:
     """What each is called. Those that differ only in a run's number are called as the first."""
     firsts: dict[str, str] = {}
-    return {c: firsts.setdefault(without_runs(c).replace("\0", ""), c) for c in commands if c}
+    return {c: firsts.setdefault(without_runs(c), c) for c in commands if c}
 
 
 def _give(runs: Sequence[Printed], name: str, values: Sequence[Value]) -> None:
@@ -178,7 +178,7 @@ def _plain(text: str) -> str:
             text = text[:start] + text[end:]
     if re.fullmatch(r"(export )?OMP_NUM_THREADS\W*", text):
         return ""
-    return " ".join(without_runs(_MEASURED.sub("", text)).replace("\0", "").split())[:100]
+    return " ".join(without_runs(_MEASURED.sub("", text)).split())[:100]
 
 
 def _are_single(captions: Iterable[Caption]) -> bool:
