@@ -8,8 +8,8 @@ import pyarrow as pa
 from hwsweep.formats.delimited import Row, filled_cells
 from hwsweep.formats.numbers import Numbers
 from hwsweep.formats.profilers import nvprof_text
+from hwsweep.formats.profilers.failures import NO_PERMISSION, explained
 from hwsweep.formats.profilers.kernels import Kernel, table_of_kernels
-from hwsweep.formats.profilers.ncu import NO_PERMISSION
 from hwsweep.formats.profilers.nvprof_tables import (
     KINDS,
     SUMMARIES,
@@ -53,7 +53,6 @@ _LOG = re.compile(
     r"|Skipping profiling|No profile data|No CUDA application|The user does not have perm))"
 )
 _COMPLAINT = re.compile(r"== ((?:Warning|Error): .*)")
-# The first that a log holds is its cause.
 _CAUSES = {
     "ERR_NVGPUCTRPERM|not have permission": NO_PERMISSION,
     "not supported on devices with compute capability": (
@@ -92,7 +91,10 @@ def read(source: InputFile) -> Iterator[pa.Table]:
         else:
             converter.add(table)
     if not converter.executions:
-        raise _failure(source)
+        raise explained(source, "nvprof printed no kernel", _CAUSES) or source.error(
+            "it looks like nvprof, but holds no measurement of a kernel. "
+            "Import what nvprof --csv --log-file FILE writes."
+        )
     for line, text in printed_lines(source):
         if said := _COMPLAINT.search(text):
             source.note(f"nvprof complained, first on line {line}: {said[1].strip()[:200]}")
@@ -102,18 +104,6 @@ def read(source: InputFile) -> Iterator[pa.Table]:
         for each in converter.executions:
             (each.platform,) = devices
     yield table_of_kernels(source, converter.executions, numbers)
-
-
-def _failure(source: InputFile) -> Exception:
-    for pattern, fix in _CAUSES.items():
-        for line, text in printed_lines(source):
-            if re.search(pattern, text):
-                said = text.strip()[:200]
-                return source.error(f"nvprof printed no kernel, but '{said}'. {fix}", line)
-    return source.error(
-        "it looks like nvprof, but holds no measurement of a kernel. "
-        "Import what nvprof --csv --log-file FILE writes."
-    )
 
 
 def _split(cell: str) -> tuple[str, str]:
