@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 
 from hwsweep.errors import HwsweepError
-from hwsweep.formats.profilers import likwid
+from hwsweep.formats.profilers.cpu import likwid
 from hwsweep.formats.source import InputFile
 from testbed.imports import imported_text
 

@@ -3,7 +3,7 @@
 import pytest
 
 from hwsweep.errors import HwsweepError
-from hwsweep.formats.profilers import nsys
+from hwsweep.formats.profilers.gpu import nsys
 from hwsweep.formats.source import InputFile
 from testbed.printouts import SAVED, counters, read_text
 

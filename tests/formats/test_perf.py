@@ -7,7 +7,7 @@ from functools import partial
 import pytest
 
 from hwsweep.errors import HwsweepError
-from hwsweep.formats.profilers import perf
+from hwsweep.formats.profilers.cpu import perf
 from hwsweep.formats.source import InputFile
 from testbed.capabilities import needs
 from testbed.imports import imported, imported_text

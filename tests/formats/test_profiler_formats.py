@@ -9,7 +9,8 @@ import pytest
 from pytest import approx
 
 from hwsweep.errors import HwsweepError
-from hwsweep.formats.profilers import likwid, ncu, nvprof, papi_hl, perf
+from hwsweep.formats.profilers.cpu import likwid, papi_hl, perf
+from hwsweep.formats.profilers.gpu import ncu, nvprof
 from hwsweep.formats.source import InputFile
 from testbed.capabilities import REAL_DATA, needs
 from testbed.imports import imported

@@ -3,7 +3,7 @@
 import pytest
 
 from hwsweep.errors import HwsweepError
-from hwsweep.formats.profilers import rocprof
+from hwsweep.formats.profilers.gpu import rocprof
 from hwsweep.formats.source import Companion, InputFile
 from testbed.printouts import counters, read_text
 

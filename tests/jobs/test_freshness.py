@@ -91,7 +91,7 @@ def test_an_edit_changes_the_digests_of_the_jobs_that_run_it_and_no_others(copy)
         ("sweeps/kernels/target.py", STAGES),
         ("sweeps/programs/collect.py", set()),
         ("store/lease.py", {"report"}),
-        ("formats/profilers/perf.py", {"import"}),
+        ("formats/profilers/cpu/perf.py", {"import"}),
         ("analyses/ladder/features.py", {"ladder", "report"}),
         ("placement/c/tracer.c", {"placement", "report"}),
         ("placement/gpus/a100.yaml", {"placement", "report"}),

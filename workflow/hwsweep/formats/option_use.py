@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 from hwsweep.errors import HwsweepError, suggestion
 from hwsweep.formats.harnesses import google_benchmark, hyperfine
 from hwsweep.formats.named_roles import ROLES, column_for
-from hwsweep.formats.profilers import caliper, likwid, nsys, papi_hl, perf, rocprof
+from hwsweep.formats.profilers.cpu import caliper, likwid, papi_hl, perf
+from hwsweep.formats.profilers.gpu import nsys, rocprof
 from hwsweep.formats.recognition import TOOLS
 from hwsweep.formats.source import InputFile
 from hwsweep.formats.tuners import kernel_tuner, ktt, t4

@@ -5,7 +5,8 @@ import re
 from types import ModuleType
 
 from hwsweep.formats.harnesses import google_benchmark, hyperfine
-from hwsweep.formats.profilers import caliper, likwid, ncu, nsys, nvprof, papi_hl, perf, rocprof
+from hwsweep.formats.profilers.cpu import caliper, likwid, papi_hl, perf
+from hwsweep.formats.profilers.gpu import ncu, nsys, nvprof, rocprof
 from hwsweep.formats.source import InputFile
 from hwsweep.formats.tables import table
 from hwsweep.formats.tables.columns.names import role_of

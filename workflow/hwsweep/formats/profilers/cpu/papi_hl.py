@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from hwsweep.formats.numbers import is_missing
-from hwsweep.formats.profilers.sums import can_be_added
+from hwsweep.formats.profilers.cpu.sums import can_be_added
 from hwsweep.formats.records import Execution, table_of
 from hwsweep.formats.source import InputFile
 

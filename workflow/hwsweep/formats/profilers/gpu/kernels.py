@@ -7,8 +7,8 @@ from itertools import groupby
 import pyarrow as pa
 
 from hwsweep.formats.numbers import Numbers
-from hwsweep.formats.profilers.added_columns import with_added_columns
 from hwsweep.formats.profilers.captions import Printed, add_captions, distinct_commands
+from hwsweep.formats.profilers.gpu.added_columns import with_added_columns
 from hwsweep.formats.records import Execution, table_of
 from hwsweep.formats.source import InputFile
 

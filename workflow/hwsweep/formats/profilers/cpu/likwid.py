@@ -8,11 +8,11 @@ import pyarrow as pa
 
 from hwsweep.formats.delimited import Row
 from hwsweep.formats.numbers import Numbers
-from hwsweep.formats.profilers import likwid_csv, likwid_text
 from hwsweep.formats.profilers.captions import Printed, add_captions
-from hwsweep.formats.profilers.likwid_groups import Group
+from hwsweep.formats.profilers.cpu import likwid_csv, likwid_text
+from hwsweep.formats.profilers.cpu.likwid_groups import Group
+from hwsweep.formats.profilers.cpu.sums import can_be_added
 from hwsweep.formats.profilers.printout import key_of
-from hwsweep.formats.profilers.sums import can_be_added
 from hwsweep.formats.records import Execution, table_of
 from hwsweep.formats.source import InputFile
 

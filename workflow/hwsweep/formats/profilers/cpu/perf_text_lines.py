@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from hwsweep.formats.profilers.perf_runs import GENERIC_EVENT, Count, decimal, implied_unit
+from hwsweep.formats.profilers.cpu.perf_runs import GENERIC_EVENT, Count, decimal, implied_unit
 
 # Counts have no decimals, two or six, and never three. So each reads one way in every locale.
 _BETWEEN = r"(?:[.,' ]|[^\x00-\x7f]{1,3})"

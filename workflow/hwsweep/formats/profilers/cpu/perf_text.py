@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from hwsweep.formats.profilers.perf_runs import (
+from hwsweep.formats.profilers.cpu.perf_runs import (
     GENERIC_EVENT,
     LONGEST_LINE,
     STARTED,
@@ -14,7 +14,7 @@ from hwsweep.formats.profilers.perf_runs import (
     decimal,
     only_metrics,
 )
-from hwsweep.formats.profilers.perf_text_lines import (
+from hwsweep.formats.profilers.cpu.perf_text_lines import (
     STAMP,
     VALUE,
     count_in,

@@ -3,7 +3,7 @@
 import re
 
 from hwsweep.formats.delimited import Row
-from hwsweep.formats.profilers.likwid_groups import Group
+from hwsweep.formats.profilers.cpu.likwid_groups import Group
 from hwsweep.formats.profilers.printout import Header, Printout, key_of, without_padding
 from hwsweep.formats.source import InputFile
 

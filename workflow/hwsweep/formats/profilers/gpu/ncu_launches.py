@@ -6,7 +6,7 @@ from itertools import count
 from typing import NamedTuple
 
 from hwsweep.formats.numbers import Numbers, is_missing, is_number
-from hwsweep.formats.profilers.kernels import Kernel
+from hwsweep.formats.profilers.gpu.kernels import Kernel
 from hwsweep.formats.profilers.printout import device_name, launch_size, listed
 from hwsweep.formats.source import InputFile
 from hwsweep.formats.units import in_base_units, in_seconds

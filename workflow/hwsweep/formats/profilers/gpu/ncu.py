@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
 
-from hwsweep.formats.profilers import ncu_csv, ncu_text
-from hwsweep.formats.profilers.failures import NO_PERMISSION, explained, first_line
-from hwsweep.formats.profilers.kernels import table_of_kernels
-from hwsweep.formats.profilers.ncu_launches import Converter, Launch
+from hwsweep.formats.profilers.gpu import ncu_csv, ncu_text
+from hwsweep.formats.profilers.gpu.failures import NO_PERMISSION, explained, first_line
+from hwsweep.formats.profilers.gpu.kernels import table_of_kernels
+from hwsweep.formats.profilers.gpu.ncu_launches import Converter, Launch
 from hwsweep.formats.profilers.printout import Printout
 from hwsweep.formats.source import InputFile
 

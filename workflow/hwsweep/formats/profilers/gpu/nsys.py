@@ -8,8 +8,8 @@ import pyarrow as pa
 
 from hwsweep.formats.delimited import Row
 from hwsweep.formats.numbers import Numbers
-from hwsweep.formats.profilers.kernels import Kernel, table_of_kernels
-from hwsweep.formats.profilers.nsys_reports import (
+from hwsweep.formats.profilers.gpu.kernels import Kernel, table_of_kernels
+from hwsweep.formats.profilers.gpu.nsys_reports import (
     KINDS,
     Report,
     headings,

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from hwsweep.formats.delimited import Row
-from hwsweep.formats.profilers.likwid_groups import Group
+from hwsweep.formats.profilers.cpu.likwid_groups import Group
 from hwsweep.formats.profilers.printout import Header, cut_off, key_of
 from hwsweep.formats.source import InputFile
 

@@ -12,7 +12,7 @@ from caliperreader import CaliperReader
 from caliperreader.readererror import ReaderError
 
 from hwsweep.errors import suggestion
-from hwsweep.formats.profilers import rajaperf
+from hwsweep.formats.profilers.cpu import rajaperf
 from hwsweep.formats.records import Execution, Value, table_of
 from hwsweep.formats.source import InputFile
 from hwsweep.study.durations import seconds_per

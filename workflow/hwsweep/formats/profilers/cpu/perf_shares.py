@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from hwsweep.formats.profilers.perf_runs import Count
+from hwsweep.formats.profilers.cpu.perf_runs import Count
 from hwsweep.formats.source import InputFile
 
 # Events take turns every few milliseconds, which samples a run evenly: a hundred of them on four

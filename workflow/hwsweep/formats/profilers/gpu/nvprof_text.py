@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from hwsweep.formats.delimited import Row
-from hwsweep.formats.profilers.nvprof_tables import STATUS
+from hwsweep.formats.profilers.gpu.nvprof_tables import STATUS
 from hwsweep.formats.profilers.printout import (
     cut_off,
     ends_within_a_name,

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from hwsweep.formats.numbers import is_missing, is_number
-from hwsweep.formats.profilers.ncu_launches import COLUMNS, Launch, Metric, bare
+from hwsweep.formats.profilers.gpu.ncu_launches import COLUMNS, Launch, Metric, bare
 from hwsweep.formats.profilers.printout import (
     SUMMARY,
     cut_off,

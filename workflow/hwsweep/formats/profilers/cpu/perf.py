@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
-from hwsweep.formats.profilers import perf_csv, perf_json, perf_text
 from hwsweep.formats.profilers.captions import Printed, add_captions, distinct_commands
-from hwsweep.formats.profilers.perf_runs import Count, Span, spans_of
-from hwsweep.formats.profilers.perf_shares import Shares
-from hwsweep.formats.profilers.sums import can_be_added
+from hwsweep.formats.profilers.cpu import perf_csv, perf_json, perf_text
+from hwsweep.formats.profilers.cpu.perf_runs import Count, Span, spans_of
+from hwsweep.formats.profilers.cpu.perf_shares import Shares
+from hwsweep.formats.profilers.cpu.sums import can_be_added
 from hwsweep.formats.records import Execution, table_of
 from hwsweep.formats.source import InputFile
 from hwsweep.formats.units import in_base_units, in_seconds

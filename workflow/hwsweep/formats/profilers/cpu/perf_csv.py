@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from hwsweep.formats.delimited import SEPARATORS
 from hwsweep.formats.numbers import Numbers
-from hwsweep.formats.profilers.perf_runs import (
+from hwsweep.formats.profilers.cpu.perf_runs import (
     GENERIC_EVENT,
     LONGEST_LINE,
     STARTED,

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from hwsweep.formats.delimited import Row, filled_cells
-from hwsweep.formats.profilers.added_columns import added_among
+from hwsweep.formats.profilers.gpu.added_columns import added_among
 from hwsweep.formats.profilers.printout import (
     Header,
     cut_off,

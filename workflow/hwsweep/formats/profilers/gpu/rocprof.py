@@ -12,9 +12,9 @@ import pyarrow as pa
 
 from hwsweep.formats.delimited import Row, filled_cells, lines_of
 from hwsweep.formats.numbers import Numbers, is_number
-from hwsweep.formats.profilers import rocprof_columns as columns
-from hwsweep.formats.profilers.added_columns import added_among
-from hwsweep.formats.profilers.kernels import Kernel, table_of_kernels
+from hwsweep.formats.profilers.gpu import rocprof_columns as columns
+from hwsweep.formats.profilers.gpu.added_columns import added_among
+from hwsweep.formats.profilers.gpu.kernels import Kernel, table_of_kernels
 from hwsweep.formats.profilers.printout import (
     SUMMARY,
     Header,

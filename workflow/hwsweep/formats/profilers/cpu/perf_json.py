@@ -6,7 +6,7 @@ They are often no valid JSON: numbers follow the locale, and some versions drop 
 import re
 from collections.abc import Iterator
 
-from hwsweep.formats.profilers.perf_runs import (
+from hwsweep.formats.profilers.cpu.perf_runs import (
     SUMMARY,
     Count,
     Start,

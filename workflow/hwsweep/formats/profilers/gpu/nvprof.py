@@ -7,10 +7,10 @@ import pyarrow as pa
 
 from hwsweep.formats.delimited import Row, filled_cells
 from hwsweep.formats.numbers import Numbers
-from hwsweep.formats.profilers import nvprof_text
-from hwsweep.formats.profilers.failures import NO_PERMISSION, explained
-from hwsweep.formats.profilers.kernels import Kernel, table_of_kernels
-from hwsweep.formats.profilers.nvprof_tables import (
+from hwsweep.formats.profilers.gpu import nvprof_text
+from hwsweep.formats.profilers.gpu.failures import NO_PERMISSION, explained
+from hwsweep.formats.profilers.gpu.kernels import Kernel, table_of_kernels
+from hwsweep.formats.profilers.gpu.nvprof_tables import (
     KINDS,
     SUMMARIES,
     Table,

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 
 from hwsweep.formats.delimited import Row
 from hwsweep.formats.numbers import is_number
-from hwsweep.formats.profilers.added_columns import added_among
-from hwsweep.formats.profilers.ncu_launches import COLUMNS, Launch, Metric, bare
+from hwsweep.formats.profilers.gpu.added_columns import added_among
+from hwsweep.formats.profilers.gpu.ncu_launches import COLUMNS, Launch, Metric, bare
 from hwsweep.formats.profilers.printout import SUMMARY, Header, Printout, key_of, too_long
 from hwsweep.formats.source import InputFile
 

@@ -1,0 +1,1 @@
+"""The output of perf, LIKWID, PAPI and Caliper."""

@@ -1,0 +1,1 @@
+"""The output of Nsight Compute, Nsight Systems, nvprof and rocprof."""
