@@ -1,7 +1,7 @@
 """Errors that the commands show as one message, without a traceback."""
 
 import difflib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sized
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -28,6 +28,11 @@ def blamed(path: Path, key: str) -> Iterator[None]:
         yield
     except ValueError as error:
         raise HwsweepError(f"{path}: {key}: {str(error).rstrip('.')}.") from None
+
+
+def and_more(names: Sized, shown: int) -> str:
+    """The end of a list in a message, of which only the first names are shown."""
+    return f" and {len(names) - shown:,} more" if len(names) > shown else ""
 
 
 def suggestion(wrong: str, known: Iterable[str]) -> str:

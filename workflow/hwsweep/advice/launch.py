@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from hwsweep.errors import HwsweepError, StorageError
+from hwsweep.errors import HwsweepError, StorageError, and_more
 from hwsweep.files import check_writable
 from hwsweep.study.hardware import Hardware
 
@@ -60,4 +60,4 @@ def cache_folder() -> Path:
 def some_files(paths: Sequence[Path]) -> str:
     here = Path.cwd()
     names = [str(p.relative_to(here) if p.is_relative_to(here) else p) for p in paths[:3]]
-    return ", ".join(names) + f" and {len(paths) - 3:,} more" * (len(paths) > 3)
+    return ", ".join(names) + and_more(paths, 3)

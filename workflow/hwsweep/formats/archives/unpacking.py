@@ -5,7 +5,7 @@ import stat
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from hwsweep.errors import HwsweepError
+from hwsweep.errors import HwsweepError, and_more
 from hwsweep.formats.archives.kinds import Packed, extractor_of
 from hwsweep.formats.archives.limits import Extraction, Scratch
 from hwsweep.formats.archives.names import is_hidden, is_lock, is_passed_over, order, shown
@@ -40,8 +40,9 @@ def unpack(paths: Sequence[Path], scratch: Path, verbatim: bool = False) -> list
             raise HwsweepError(f"{path}: it holds no file that could be a measurement.")
         sources += found
     if names := sorted(space.passed_over):
-        more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
-        log.info("Passed over, as not measurements: %s%s.", ", ".join(names[:5]), more)
+        log.info(
+            "Passed over, as not measurements: %s%s.", ", ".join(names[:5]), and_more(names, 5)
+        )
     return sources
 
 

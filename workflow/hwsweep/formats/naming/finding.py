@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from hwsweep.errors import HwsweepError
+from hwsweep.errors import HwsweepError, and_more
 from hwsweep.formats.archives.unpacking import unpack
 from hwsweep.formats.export.bundle import measurements_among
 from hwsweep.formats.naming.file_names import name_regions, short_names
@@ -107,9 +107,8 @@ def _note_missed(missed: list[str], sources: list[InputFile]) -> None:
         if name not in read and (kind(name) in kinds or Path(name).is_dir())
     ]
     if names:
-        more = f" and {len(names) - 10:,} more" if len(names) > 10 else ""
         shown = ", ".join(short_names([sources[0].name, *names[:10]])[1:])
-        sources[0].note(f"not read, as the pattern does not match: {shown}{more}")
+        sources[0].note(f"not read, as the pattern does not match: {shown}{and_more(names, 10)}")
 
 
 def _give_options(sources: list[InputFile], options: ReadOptions) -> None:
