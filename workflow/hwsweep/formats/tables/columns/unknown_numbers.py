@@ -67,7 +67,7 @@ class UnknownNumbers:
         return self._is_said_to_count(column) or len(self._counters) > 2
 
     def _follows_counters(self, column: Column) -> bool:
-        """With no setting after it, in a table of counters."""
+        """Between two counters, or after them in a table of counters."""
         before = [each for each in self._counters if each.position < column.position]
         is_enclosed = 0 < len(before) < len(self._counters)
         return is_enclosed or (bool(before) and self._is_of_counters(column))

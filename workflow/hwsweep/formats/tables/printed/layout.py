@@ -54,7 +54,7 @@ def without_tex_rules(line: str) -> str:
 
 
 def as_shown(line: str) -> str:
-    """As on a terminal, where a tab leads to the next stop and colours take no room."""
+    """As on a terminal, where a tab leads to the next stop."""
     if "\xa0" in line:
         # Web pages pad with no-break spaces, which between digits mark thousands.
         line = re.sub(r"(?<!\d)\xa0|\xa0(?!\d{3}\b)", " ", line)
