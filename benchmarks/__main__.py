@@ -1,6 +1,6 @@
 """Runs the benchmarks, or those named. Each prints its figures beside their targets.
 
-They need a machine that is doing nothing else. docs/benchmarks.md gives the methods.
+They need a machine that is doing nothing else. docs/method/benchmarks.md gives the methods.
 """
 
 import importlib

@@ -1,4 +1,4 @@
-"""What is counted by default on a CPU for which PAPI has no presets. docs/counters.md lists it.
+"""What is counted by default on a CPU for which PAPI has no presets.
 
 Each entry gives one quantity's names in libpfm4: Intel's, AMD's, Arm's and Linux's generic one, as
 far as they exist. The first that the CPU has is used.
