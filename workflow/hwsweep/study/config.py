@@ -1,4 +1,4 @@
-"""The config's keys, defaults and limits. docs/config.md describes them for users."""
+"""The config's keys, defaults and limits. docs/reference/config.md describes them for users."""
 
 from collections.abc import Sequence
 from fnmatch import fnmatchcase

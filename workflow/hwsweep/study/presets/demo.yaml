@@ -1,4 +1,5 @@
-# A small study of this machine, which takes about five minutes. docs/config.md lists every key.
+# A small study of this machine, which takes about five minutes.
+# docs/reference/config.md lists every key, and `hwsweep --help` says where docs/ is.
 repetitions: 20            # timed executions of each configuration and counter group
 warmup: 3
 simulated_repetitions: 2   # used only where the counters are simulated

@@ -1,6 +1,7 @@
 # The reference study's method on all 25 regions, in at most 100 node-hours. Name the partition
 # below, then run `hwsweep plan --pilot --profile slurm`: where these sizes or this cost do not
-# suit your nodes, it prints the keys that do. docs/config.md lists every key.
+# suit your nodes, it prints the keys that do.
+# docs/reference/config.md lists every key, and `hwsweep --help` says where docs/ is.
 repetitions:
   max: 100
   adaptive: true           # a configuration stops once more repetitions would change no label

@@ -1,5 +1,6 @@
 # The reference study: 12 groups x 32 thread counts x 29 sizes x 11 settings x 100 repetitions,
-# or 12,249,600 executions for each of 25 regions. docs/config.md lists every key.
+# or 12,249,600 executions for each of 25 regions.
+# docs/reference/config.md lists every key, and `hwsweep --help` says where docs/ is.
 # It takes tens of thousands of node-hours: see `hwsweep plan`, and the preset `overnight`.
 repetitions: 100
 warmup: 3
