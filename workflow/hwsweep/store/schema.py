@@ -1,4 +1,4 @@
-"""The executions table: one row per execution. docs/store.md describes the columns."""
+"""The executions table: one row per execution. docs/reference/store.md describes the columns."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
