@@ -38,6 +38,10 @@ def output_of(*command, **options):
     return done.stdout + done.stderr
 
 
+def printed_path(what, output):
+    return Path(re.search(rf"^The {what}: +(.+)$", output, re.MULTILINE)[1])
+
+
 def names(requirements):
     return {re.match(r"[\w-]+", each)[0].lower().replace("_", "-") for each in requirements}
 
@@ -75,12 +79,23 @@ def prefix(wheel, tmp_path_factory):
 def test_the_wheel_takes_a_new_study_to_its_report(prefix, study):
     command, config = prefix / "bin/hwsweep", study.root / "config/config.yaml"
     config.unlink()
-    docs = Path(output_of(command, "init", study.root).rpartition(" are in ")[2].strip())
+    docs = printed_path("manual", output_of(command, "init", study.root)).parent
     pages = re.findall(r"docs/(\S+\.md)", config.read_text())
     assert docs.is_relative_to(prefix) and pages and all((docs / each).is_file() for each in pages)
 
     output_of(command, "run", cwd=study.set().root)
     assert "stream/triad" in Page(study.results / "report.html").text
+
+
+@pytest.mark.slow
+def test_help_leads_to_the_installed_manual_and_examples(prefix, tmp_path):
+    text = output_of(prefix / "bin/hwsweep", "--help")
+    manual, examples = printed_path("manual", text), printed_path("examples", text)
+    assert manual.is_relative_to(prefix) and manual.is_file() and examples.is_relative_to(prefix)
+
+    pattern = examples / "runs/{region}_t{threads}.txt"
+    text = output_of(prefix / "bin/hwsweep", "import", pattern, "-o", tmp_path / "runs.csv")
+    assert "Wrote 6 execution(s)" in text
 
 
 @pytest.mark.slow
@@ -94,7 +109,8 @@ def test_the_wheel_finds_its_slurm_profile(prefix, study):
 def test_the_wheel_holds_every_file_of_the_pipeline(wheel):
     if not (CHECKOUT / ".git").exists():
         pytest.skip("needs a git checkout")
-    listing = ["git", "ls-files", "Snakefile", "workflow", "profiles", "docs"]
+    listing = ["git", "ls-files", "Snakefile", "workflow", "profiles", "docs", "examples"]
+    listing += ["README.md", "CHANGELOG.md"]
     wanted = {
         path.removeprefix("workflow/")
         if "workflow/hwsweep/" in path
@@ -104,7 +120,10 @@ def test_the_wheel_holds_every_file_of_the_pipeline(wheel):
     }
     assert "hwsweep/report/templates/page.html" in wanted
     with ZipFile(wheel) as archive:
-        assert wanted - set(archive.namelist()) == set()
+        held = set(archive.namelist())
+    assert wanted - held == set()
+    # An example that has been run holds results, and may hold other people's data.
+    assert {name for name in held - wanted if "/examples/" in name} == set()
 
 
 def test_every_imported_library_is_declared():
@@ -142,7 +161,9 @@ def test_only_the_tested_minor_versions_of_snakemake_and_its_plugins_are_admitte
 def test_snakemake_lints_only_what_the_docs_give_a_reason_for(study):
     done = study.command("run", "--lint")
     found = re.findall(r"^    \* (.+):$", done.stdout + done.stderr, re.MULTILINE)
-    section = (CHECKOUT / "docs/installing.md").read_text().partition("## Snakemake's lints")[2]
+    section = (
+        (CHECKOUT / "docs/reference/installing.md").read_text().partition("## Snakemake's lints")[2]
+    )
     assert found and set(found) == set(re.findall(r'^\| "(.+?)" \|', section, re.MULTILINE))
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import hwsweep
 from hwsweep.cli import advise, compare, place, selfcheck, tune
 from hwsweep.cli.guard import guarded
+from hwsweep.engine.installation import manual_and_examples
 from hwsweep.jobs.lifetime import reduce_gc
 from hwsweep.jobs.messages import show_messages
 
@@ -24,6 +25,8 @@ def _init(arguments: argparse.Namespace) -> None:
     )
     print(f"Wrote {path}. Next: hwsweep plan -C {folder}, then hwsweep run -C {folder}")
     print("On a SLURM cluster, name the partition in the config, and run with --profile slurm.")
+    # Not in the config itself, which may be published or copied to another machine.
+    print(manual_and_examples())
 
 
 def _doctor(arguments: argparse.Namespace) -> int:
@@ -166,6 +169,9 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="hwsweep",
         description="Sweep OpenMP regions and GPU kernels, and learn from their counters.",
+        epilog=manual_and_examples(),
+        # Wrapping would break those paths.
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"hwsweep {hwsweep.__version__}")
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")

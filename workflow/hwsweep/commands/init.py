@@ -1,14 +1,10 @@
 """Writing a new study folder."""
 
-import logging
 from importlib.resources import files
 from pathlib import Path
 
-from hwsweep.engine.launch import pipeline_folder
 from hwsweep.errors import HwsweepError
 from hwsweep.files import write_bytes
-
-log = logging.getLogger(__name__)
 
 
 def init_study(root: Path, preset: str) -> Path:
@@ -19,6 +15,4 @@ def init_study(root: Path, preset: str) -> Path:
     write_bytes(path, (presets / f"{preset}.yaml").read_bytes())
     if not (example := root / "regions/histogram.c").exists():
         write_bytes(example, (presets / example.name).read_bytes())
-    # Not in the config itself, which may be published or copied to another machine.
-    log.info("The pages that the config's comments name are in %s", pipeline_folder() / "docs")
     return path

@@ -9,12 +9,11 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 import psutil
 
-import hwsweep
 from hwsweep.cluster.slurm import cancel_and_wait, known_live_jobs
+from hwsweep.engine.installation import pipeline_folder
 from hwsweep.errors import Interrupted
 from hwsweep.jobs.lifetime import end_with_parent
 from hwsweep.store.lease import is_running
@@ -44,12 +43,6 @@ class Intent:
     overrides_config: bool = False
     sets_cores: bool = False
     sets_verbosity: bool = False
-
-
-def pipeline_folder() -> Path:
-    """In the checkout, or inside the package where it was installed from a wheel."""
-    package = Path(hwsweep.__file__).parent
-    return package / "pipeline" if (package / "pipeline").is_dir() else package.parents[1]
 
 
 def with_our_profile(arguments: list[str]) -> list[str]:

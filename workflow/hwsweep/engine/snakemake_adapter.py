@@ -43,7 +43,8 @@ from snakemake_interface_executor_plugins.executors.remote import RemoteExecutor
 from snakemake_interface_executor_plugins.registry import ExecutorPluginRegistry
 
 from hwsweep.cluster.requests import Resources
-from hwsweep.engine.launch import Intent, pipeline_folder
+from hwsweep.engine.installation import pipeline_folder
+from hwsweep.engine.launch import Intent
 from hwsweep.errors import HwsweepError
 from hwsweep.files import json_bytes
 
