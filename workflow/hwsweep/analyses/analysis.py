@@ -30,6 +30,8 @@ class Analysis:
     files: Sequence[str] = (MODEL,)
     # Its part of the page, with its figures and findings.
     section: Deferred | None = None
+    # The other analyses whose results its figures show beside its own.
+    also_shown: Sequence[str] = ()
 
     # A job waits in a cluster's queue, so there is none that could have nothing to do.
     applies: Callable[[Platforms, str], object] = Platforms.has_counter_models

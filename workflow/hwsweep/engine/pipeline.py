@@ -241,8 +241,8 @@ class Pipeline:
         paths = [*self.imports(), self.layout.settings("report", None)]
         for each in [platform] if platform else platforms.names:
             paths += [] if platforms[each].is_imported else self.manifests(each)
-            if kind.analysis:
-                paths += map(stamp, ANALYSES[kind.analysis].jobs(platforms, each))
+            for analysis in kind.analyses:
+                paths += map(stamp, ANALYSES[analysis].jobs(platforms, each))
             paths += self._dataset(platforms, each)
         return paths
 

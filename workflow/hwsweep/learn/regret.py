@@ -33,6 +33,7 @@ log = logging.getLogger(__name__)
 
 # Trains the advisors, by name.
 Train = Callable[[Sweeps], dict[str, Advisor]]
+_SHARD = ["region", "size"]
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,8 @@ def published(
 def judged(trials: Sequence[Trial], seed: int, cross_validation: Sequence[Trial] = ()) -> Judgement:
     """All the trials together. Each region and size weighs the same in a regret."""
     rows = pd.concat([_log_regrets(trial) for trial in trials])
-    shards = rows.groupby(["region", "size"], sort=False).mean().reset_index()
+    order = resampling_order(pd.concat(trial.test.shards for trial in trials))
+    shards = order.merge(rows.groupby(_SHARD).mean().reset_index())
     regret = {n: _regret(shards, n, seed, *_mishaps(trials, n)) for n in trials[0].advice}
     # A baseline that some shards lack would be compared on other shards than the rest.
     for untuned in [name for name in (DEFAULT, ALL_CORES) if shards[name].notna().all()][:1]:
@@ -103,12 +105,18 @@ def judged(trials: Sequence[Trial], seed: int, cross_validation: Sequence[Trial]
     by_shard = shards[["region", "size"]].join(np.exp(shards[list(regret)]))
     return Judgement(
         rows=len(rows),
-        regret=regret | {HINDSIGHT: _regret(_in_hindsight(trials), HINDSIGHT, seed)},
+        regret=regret | {HINDSIGHT: _regret(order.merge(_in_hindsight(trials)), HINDSIGHT, seed)},
         shards=[ShardRegrets(**each) for each in by_shard.to_dict("records")],
         parameters={name: _parameter(trials, name) for name in trials[0].test.settings},
         cross_validation=judged(cross_validation, seed) if cross_validation else None,
         tries={name: _after_tries(trials, name) for name in trials[0].orders},
     )
+
+
+def resampling_order(shards: pd.DataFrame) -> pd.DataFrame:
+    """A bootstrap's draws go by position. In this order, the same regrets get the same interval
+    under every protocol, however it shuffled them."""
+    return shards.sort_values("fold", kind="stable")[_SHARD].drop_duplicates()
 
 
 def _after_tries(trials: Sequence[Trial], name: str) -> dict[str, float]:
@@ -120,9 +128,12 @@ def _after_tries(trials: Sequence[Trial], name: str) -> dict[str, float]:
     return dict(np.exp(pd.concat(pieces).groupby(["region", "size"]).mean().mean()))
 
 
-def pooled(results: Sequence[Judgement], name: str, seed: int) -> PooledJudgement:
-    """One advisor's results in several regions."""
+def pooled(
+    results: Sequence[Judgement], name: str, seed: int, order: pd.DataFrame
+) -> PooledJudgement:
+    """One advisor's results in several regions. Shards that `order` lacks come last."""
     shards = pd.DataFrame(dict(shard) for result in results for shard in result.shards)
+    shards = pd.concat([order, shards[_SHARD]]).drop_duplicates().merge(shards)
     # The best fixed setting of each region's own job is that region's, and so another baseline.
     wanted = (name, DEFAULT, ALL_CORES)
     names = [each for each in wanted if each in shards and shards[each].notna().all()]
@@ -131,7 +142,7 @@ def pooled(results: Sequence[Judgement], name: str, seed: int) -> PooledJudgemen
     return PooledJudgement(
         regret={each: _regret(logs, each, seed) for each in names},
         parameters={p: _mean([r.parameters[p] for r in results]) for p in results[0].parameters},
-        cross_validation=pooled(folded, name, seed) if folded else None,
+        cross_validation=pooled(folded, name, seed, order) if folded else None,
     )
 
 

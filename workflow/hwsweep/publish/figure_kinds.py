@@ -22,6 +22,11 @@ class Kind(NamedTuple):
     # Whose results it shows, if it needs more than the dataset.
     analysis: str | None
 
+    @property
+    def analyses(self) -> list[str]:
+        """All whose jobs it waits for."""
+        return [self.analysis, *ANALYSES[self.analysis].also_shown] if self.analysis else []
+
 
 def kinds_in(sections: Iterable[tuple[str | None, Section]]) -> dict[str, Kind]:
     kinds: dict[str, Kind] = {}

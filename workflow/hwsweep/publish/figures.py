@@ -95,7 +95,7 @@ def write_figure(study: Study, name: str) -> None:
         raise HwsweepError(f"This study has no figure '{name}'. {suggestion(name, KINDS)}")
     _, kind, platform = found
     names = [platform] if platform else all_platforms(study)
-    platforms = [read_results(study, each, [kind.analysis]) for each in names]
+    platforms = [read_results(study, each, kind.analyses) for each in names]
     figure = next((each for each, _ in _figures(study, platforms) if each.name == name), None)
     if not figure:
         raise HwsweepError(f"There is no {name} to draw. {_NOT_SELECTED}")

@@ -15,7 +15,7 @@ from hwsweep.store.arrow_files import arrow_file
 
 
 def read_results(
-    study: Study, platform: str, analyses: Collection[str | None] = ANALYSES
+    study: Study, platform: str, analyses: Collection[str] = ANALYSES
 ) -> PlatformResults:
     """Only the jobs of those analyses need to have run."""
     folder, platforms = study.layout.dataset(platform), Platforms(study)

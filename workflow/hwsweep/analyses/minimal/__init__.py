@@ -11,6 +11,7 @@ ANALYSIS = Analysis(
     run=Deferred("hwsweep.analyses.minimal.job:choose_counters"),
     result=Deferred("hwsweep.analyses.minimal.result:MinimalSets"),
     section=Deferred("hwsweep.analyses.minimal.section:SECTION"),
+    also_shown=["identify"],
     files=[
         f"{part}{name}"
         for part in ("", f"{TUNING}/", f"{ADVISOR}/")

@@ -19,11 +19,17 @@ class CurvePoint(Record):
 
 
 class FoldScores(Record):
-    """A forest's F1 or regret, on the rows that each fold held out."""
+    """The F1 or regret of `curve_model`, on the rows that each fold held out."""
 
     folds: list[FoldSet]
     curve: list[CurvePoint]
     all_counters: float
+    # None in a card whose curve is a forest's and whose figure shows nothing else.
+    curve_model: str | None = None
+
+    @property
+    def set_sizes(self) -> list[int]:
+        return [len(fold.counters) for fold in self.folds]
 
 
 class IdentifyingScores(FoldScores):

@@ -18,22 +18,37 @@ SECTION = Section(
         *(
             FigureSpec(
                 name,
-                f"Score against the number of counters, for {use}",
-                f"Each fold chooses its best set of each size without its held-out {unit}, on "
-                "which a forest is then scored. Bars span the folds.",
+                title,
+                f"{meaning} Each fold chooses its counters without the {unit} that it is scored "
+                "on. The curve is for the best set of each size, and the chosen sets are those "
+                "that the folds settled on. The final set is chosen on all the data.",
                 _figures(f"for_{use}"),
                 partial(_figures("draw"), score=score),
                 from_counters=True,
             )
-            for name, use, score, unit in (
-                ("counters", "identification", "f1", "rows"),
-                ("counters_for_tuning", "tuning", "regret", "family of regions"),
+            for name, use, score, title, meaning, unit in (
+                (
+                    "counters",
+                    "identification",
+                    "f1",
+                    "How many counters it takes to recognise a region",
+                    "A higher F1 is better.",
+                    "measurements",
+                ),
+                (
+                    "counters_for_tuning",
+                    "tuning",
+                    "regret",
+                    "How many counters it takes to predict the best settings",
+                    "Regret is the cost of the predicted setting over that of the best one.",
+                    "family of regions",
+                ),
             )
         ),
         FigureSpec(
             "minimal",
             "Minimal counter sets",
-            "Chosen on all training rows.",
+            "The fewest counters that were found for each use, chosen on all the training data.",
             _figures("set_table"),
             from_counters=True,
         ),

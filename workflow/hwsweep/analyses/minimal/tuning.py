@@ -18,7 +18,6 @@ from hwsweep.learn.subsets.tuning import (
     Advise,
     TuningSearch,
     shard_log_regrets,
-    small_forest,
     with_columns,
 )
 from hwsweep.learn.sweeps import Floats, Indices, Sweeps
@@ -93,7 +92,9 @@ class _Tuning:
         )
 
     def scored(self, folds: FoldSelections) -> TuningScores:
-        small, model = self._regrets(small_forest), self._regrets(_regret_model)
+        log.info("scoring each fold's sets on the family that it held out")
+        model = self._regrets(_regret_model)
+        all_counters = _mean_regret(folds.on_all(model))
         return TuningScores(
             folds=folds.sets(self.counters),
             curve=[
@@ -102,12 +103,12 @@ class _Tuning:
                     score=_mean_regret(np.concatenate(each)),
                     by_fold=list(map(_mean_regret, each)),
                 )
-                for size, each in folds.by_size(small).items()
+                for size, each in folds.by_size(model).items()
             ],
-            all_counters=_mean_regret(folds.on_all(small)),
+            curve_model=RegretModel.NAME,
+            all_counters=all_counters,
             regret_model=ModelRegrets(
-                all_counters=_mean_regret(folds.on_all(model)),
-                chosen=_mean_regret(folds.on_chosen(model)),
+                all_counters=all_counters, chosen=_mean_regret(folds.on_chosen(model))
             ),
             best_fixed=_mean_regret(folds.on_all(self._regrets(_best_fixed))),
         )

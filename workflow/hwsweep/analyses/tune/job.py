@@ -45,7 +45,7 @@ def _train(data: TuningData, sweeps: Sweeps, no_model: Unavailable | None) -> tu
     # Imported late: they take seconds, which a platform without a model need not spend.
     from hwsweep.learn.advisors import Advisor, BestFixed, RegretModel
     from hwsweep.learn.classifiers import ByResemblance, RegionClassifiers
-    from hwsweep.learn.regret import Trial, judged, pooled, published, tried_on
+    from hwsweep.learn.regret import Trial, judged, pooled, published, resampling_order, tried_on
 
     study, seed, make = data.study, data.study.config.seed, ensemble_maker(data.study)
     regions = list(sweeps.shards["region"].unique())
@@ -93,7 +93,9 @@ def _train(data: TuningData, sweeps: Sweeps, no_model: Unavailable | None) -> tu
         departs=model and float((model.advise(sweeps.features).setting != fixed.setting).mean()),
         no_model=no_model and no_model.reason,
         published_classifiers=(
-            own if isinstance(own, Unavailable) else pooled(own, RegionClassifiers.NAME, seed)
+            own
+            if isinstance(own, Unavailable)
+            else pooled(own, RegionClassifiers.NAME, seed, resampling_order(sweeps.shards))
         ),
         protocols=Protocols(strict=strict, validation=validation, published=shuffled),
     ), model or fixed
