@@ -202,9 +202,9 @@ def test_names_stay_text_in_csv_and_latex(gpus):
     assert "'" + NAME in set(numbers(gpus, "spread-a")["region"])
     escaped = r"=$<$img src=x onerror=alert(1)$>$\$\textbackslash{}k\_1\&"
     assert escaped in (gpus.results / "tables/fastest-a.tex").read_text()
-    lines = as_latex(pd.DataFrame({"a": ["[x]--\n%λ"] * 50}), "two\nlines", "").splitlines()
+    lines = as_latex(pd.DataFrame({"a": ["[x]--\n%λ語"] * 50}), "two\nlines", "").splitlines()
     assert lines[0] == "% two lines" and lines[2] == r"\begin{longtable}{l}"
-    assert lines[6] == r"{[}x{]}-{}- \%(U+03BB) \\"
+    assert lines[6] == r"{[}x{]}-{}- \%$\lambda$(U+8A9E) \\"
 
 
 @pytest.mark.slow

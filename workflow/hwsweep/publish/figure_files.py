@@ -1,7 +1,7 @@
 """The names of a study's figures and tables, where their files lie, and which are hwsweep's."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from hwsweep.jobs.own_files import (
 from hwsweep.project.imports import all_platforms
 from hwsweep.project.study import Study
 from hwsweep.publish.figure_kinds import KINDS, Kind, choices
+from hwsweep.report.declarations import FIGURE_FLOAT, TABLE_FLOAT
 from hwsweep.study.figures import Choice
 from hwsweep.study.layout import Layout
 
@@ -40,8 +41,9 @@ class IndexEntry(BaseModel, frozen=True):
     selected: dict[str, list[str | int]]
     # Why it has no files.
     lacking: str | None
-    # The user's file that has its name.
+    # The user's file that has its name, or the name of its LaTeX float.
     taken: str | None = None
+    has_float: bool = False
     is_our_fault: bool = False
 
 
@@ -59,6 +61,21 @@ def files_of(layout: Layout, name: str, kind: str) -> list[Path]:
     if KINDS[kind].spec.is_table:
         return [layout.tables / (name + suffix) for suffix in TABLE_SUFFIXES]
     return [layout.figures / (name + suffix) for suffix in FIGURE_SUFFIXES]
+
+
+def float_file(layout: Layout, name: str, kind: str) -> Path:
+    """LaTeX with its caption. Users write such files too, so a figure does not depend on it."""
+    if KINDS[kind].spec.is_table:
+        return layout.tables / (name + TABLE_FLOAT)
+    return layout.figures / (name + FIGURE_FLOAT)
+
+
+def files_in(layout: Layout, index: Iterable[IndexEntry]) -> list[Path]:
+    paths = []
+    for each in (entry for entry in index if not entry.lacking):
+        paths += files_of(layout, each.name, each.kind)
+        paths += [float_file(layout, each.name, each.kind)] * each.has_float
+    return paths
 
 
 def _index(layout: Layout) -> list[IndexEntry]:
@@ -84,7 +101,7 @@ def require_no_faults(layout: Layout) -> None:
 
 
 def drawn_files(layout: Layout) -> list[Path]:
-    return [path for each in drawn(layout) for path in files_of(layout, each.name, each.kind)]
+    return files_in(layout, _index(layout))
 
 
 def is_a_users(path: Path) -> bool:

@@ -19,7 +19,9 @@ from hwsweep.publish.figure_files import (
     INDEX,
     FigureFault,
     IndexEntry,
+    files_in,
     files_of,
+    float_file,
     is_a_users,
     name_is_taken,
     named,
@@ -64,7 +66,7 @@ def write_figures(study: Study, analyses: Collection[str] = ANALYSES) -> None:
         entry = partial(_entry, figure, platform)
         try:
             digests[figure.name] = _write(study, figure, known.get(figure.name))
-            index.append(entry(None))
+            index.append(_drawn_entry(study, figure, platform))
         except _NameTaken as taken:
             log.warning("%s is not drawn. %s", figure.name, taken)
             index.append(entry(str(taken), taken=str(taken.path.relative_to(layout.results))))
@@ -76,8 +78,7 @@ def write_figures(study: Study, analyses: Collection[str] = ANALYSES) -> None:
             log.warning("%s could not be drawn.", figure.name, exc_info=True)
             reason = f"It could not be drawn, which is a fault of hwsweep's: {error!r}"
             index.append(entry(reason, is_our_fault=True))
-    done = (each for each in index if not each.lacking)
-    remove_all_but(layout, [path for e in done for path in files_of(layout, e.name, e.kind)])
+    remove_all_but(layout, files_in(layout, index))
     write_json(record, digests)
     listing = json.dumps(INDEX.dump_python(index, exclude_defaults=True), indent=1)
     write_own(layout.figures, {layout.figure_index.name: listing.encode()})
@@ -150,24 +151,39 @@ def _entry(
     )
 
 
+def _drawn_entry(study: Study, figure: RenderedFigure, platform: str | None) -> IndexEntry:
+    path = float_file(study.layout, figure.name, figure.spec.name)
+    taken = str(path.relative_to(study.layout.results)) if is_a_users(path) else None
+    entry = _entry(figure, platform, None, taken)
+    return entry.model_copy(update={"caption": figure.caption, "has_float": not taken})
+
+
 def _write(study: Study, figure: RenderedFigure, known: str | None) -> str:
     """Returns a digest of all that decides the files. If it is the known one, they stay."""
     if not figure.platforms:
         raise NothingToShow(_NOT_SELECTED)
     numbers, paths = figure.csv(), files_of(study.layout, figure.name, figure.spec.name)
+    latex = float_file(study.layout, figure.name, figure.spec.name)
     decisive = [code_digest("report"), figure.choice.kind, figure.choice.width, numbers.decode()]
+    # The caption has all that the figure's footer says.
+    decisive.append(figure.full_caption)
     folder = paths[0].parent
     recorded = read_checksums(folder) or {}
-    intact = (has_checksum(path, recorded.get(path.name)) for path in paths)
+    ours = paths + [latex] * (not is_a_users(latex))
+    intact = (has_checksum(path, recorded.get(path.name)) for path in ours)
     if (found := digest(decisive)) != known or not all(intact):
         if figure.spec.draw:
             log.info("  drawing %s", figure.name)
-        contents = figure.rendered() | {".csv": numbers}
-        for path in filter(is_a_users, paths):
-            if not (path.is_file() and path.read_bytes() == contents[path.suffix]):
-                raise _NameTaken(path)
+        by_suffix = figure.rendered() | {".csv": numbers}
+        contents = {figure.name + suffix: content for suffix, content in by_suffix.items()}
+        for path in filter(is_a_users, [*paths, latex]):
+            if not (path.is_file() and path.read_bytes() == contents[path.name]):
+                if path != latex:
+                    raise _NameTaken(path)
+                log.warning("%s is a file of yours, so no caption is written there.", path)
+                del contents[path.name]
         with _alone(study):
-            write_own(folder, {path.name: contents[path.suffix] for path in paths})
+            write_own(folder, contents)
     return found
 
 

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 TEMPLATES = Path(__file__).with_name("templates")
 SHARDS = ("regions", "sizes")
+# The suffixes of a figure and of a table as a LaTeX float, with its caption.
+FIGURE_FLOAT, TABLE_FLOAT = ".tex", ".captioned.tex"
 
 
 class Caveats(NamedTuple):
@@ -28,6 +30,13 @@ class Caveats(NamedTuple):
     simulated: bool = False
     partial: bool = False
     disturbed: bool = False
+
+
+class Remark(NamedTuple):
+    """A sentence that a caption has only if it applies to the figure's numbers."""
+
+    text: str
+    applies: Callable[["pd.DataFrame"], object]
 
 
 @dataclass(frozen=True)
@@ -42,6 +51,7 @@ class FigureSpec:
     _: KW_ONLY
     # The keys of `figures:` that can narrow it.
     selectors: tuple[str, ...] = ()
+    remarks: Sequence[Remark] = ()
     from_counters: bool = False
     compares_platforms: bool = False
 

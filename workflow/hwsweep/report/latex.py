@@ -1,16 +1,28 @@
-"""A table as LaTeX, for booktabs."""
+"""Tables and figures as LaTeX that pdflatex accepts, whatever names they hold."""
 
+import re
 import unicodedata
 from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
 
+from hwsweep.study.figures import COLUMN_INCHES
+
 # A table of more rows has to break across pages.
 _MOST_ROWS_ON_A_PAGE = 45
 # A longer cell makes its column wrap.
 _LONGEST_CELL = 40
 _SHRINK_TO_FIT = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
+# A wider figure, or a table with more characters in a row, spans both columns of a page.
+_WIDEST_IN_COLUMN, _LONGEST_ROW_IN_COLUMN = 1.1 * COLUMN_INCHES, 60
+_GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau"
+_MATHEMATICS = {
+    **dict(zip("αβγδεζηθικλμνξπρστ", _GREEK.split(), strict=True)),
+    **{"φ": "phi", "χ": "chi", "ψ": "psi", "ω": "omega", "Δ": "Delta", "Σ": "Sigma", "µ": "mu"},
+    **{"×": "times", "·": "cdot", "±": "pm", "≤": "leq", "≥": "geq", "≈": "approx", "÷": "div"},
+    **{"→": "rightarrow", "∞": "infty", "†": "dagger"},
+}
 _ESCAPES = str.maketrans(
     {
         **{mark: "\\" + mark for mark in "&%$#_{}"},
@@ -18,7 +30,12 @@ _ESCAPES = str.maketrans(
         **{mark: "{" + mark + "}" for mark in "[]*"},
         **{mark: f"${mark}$" for mark in "<>|"},
         **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
-        **{"×": r"$\times$", "η": r"$\eta$", "µ": r"$\mu$", "–": "--", "ß": r"\ss{}"},
+        **{mark: f"$\\{name}$" for mark, name in _MATHEMATICS.items()},
+        **{mark: f"$^{digit}$" for digit, mark in enumerate("⁰¹²³⁴⁵⁶⁷⁸⁹")},
+        **{"⁻": "$^-$", "−": "$-$", "–": "--", "—": "---", "…": r"\dots{}", "ß": r"\ss{}"},
+        **{"“": "``", "”": "''", "\u2018": "{`}", "\u2019": "'"},
+        # The first would print as a closing quote, and the second turns a ! or ? upside down.
+        **{'"': r"\texttt{\char34}", "`": r"\`{}"},
     }
 )
 
@@ -57,25 +74,80 @@ def _alignment(column: pd.Series) -> str:
     return r"p{0.4\linewidth}" if texts.str.len().max() > _LONGEST_CELL else "l"
 
 
-def as_latex(table: pd.DataFrame, comment: str, notice: str) -> str:
-    def line(cells: Iterable[str]) -> str:
-        return " & ".join(cells) + r" \\"
+def _row(cells: Iterable[str]) -> str:
+    return " & ".join(cells) + r" \\"
 
-    is_long = len(table) > _MOST_ROWS_ON_A_PAGE
+
+def _is_long(table: pd.DataFrame) -> bool:
+    return len(table) > _MOST_ROWS_ON_A_PAGE
+
+
+def _needs(table: pd.DataFrame) -> str:
+    return rf"% Needs \usepackage{{booktabs,{'longtable' if _is_long(table) else 'graphicx'}}}."
+
+
+def _tabular(table: pd.DataFrame, notice: str = "", caption: str = "") -> list[str]:
+    """Only a long table holds its own caption."""
+    is_long = _is_long(table)
     environment, columns = "longtable" if is_long else "tabular", [table[name] for name in table]
-    lines = [
-        f"% {' '.join(comment.split())}",
-        rf"% Needs \usepackage{{booktabs,{'longtable' if is_long else 'graphicx'}}}.",
+    head = [r"\toprule", _row(map(_text, table.columns)), r"\midrule"]
+    note = rf"\multicolumn{{{len(columns)}}}{{l}}{{\footnotesize {_text(notice)}}}"
+    return [
         *[_SHRINK_TO_FIT] * (not is_long),
         rf"\begin{{{environment}}}{{{''.join(map(_alignment, columns))}}}",
-        r"\toprule",
-        line(map(_text, table.columns)),
-        r"\midrule" + r" \endhead" * is_long,
-        *map(line, zip(*map(_cells, columns), strict=True)),
+        *[_row([caption]), *head, r"\endfirsthead"] * bool(caption),
+        *head[:-1],
+        head[-1] + r" \endhead" * is_long,
+        *map(_row, zip(*map(_cells, columns), strict=True)),
         r"\bottomrule",
+        *[_row([note])] * bool(notice),
+        rf"\end{{{environment}}}" + "}" * (not is_long),
     ]
-    if notice:
-        lines.append(
-            line([rf"\multicolumn{{{len(columns)}}}{{l}}{{\footnotesize {_text(notice)}}}"])
-        )
-    return "\n".join([*lines, rf"\end{{{environment}}}" + "}" * (not is_long), ""])
+
+
+def as_latex(table: pd.DataFrame, comment: str, notice: str) -> str:
+    """For a document that has its own table environment and caption."""
+    return "\n".join(
+        [f"% {' '.join(comment.split())}", _needs(table), *_tabular(table, notice), ""]
+    )
+
+
+def _caption(label: str, title: str, caption: str) -> str:
+    label = re.sub(r"[^A-Za-z0-9:_.-]", "-", label)
+    return rf"\caption[{{{_text(title)}}}]{{{_text(caption)}}}\label{{{label}}}"
+
+
+def _float(environment: str, is_wide: bool, body: Iterable[str]) -> list[str]:
+    environment += "*" * is_wide
+    return [rf"\begin{{{environment}}}[tp]", r"\centering", *body, rf"\end{{{environment}}}"]
+
+
+def captioned_table(table: pd.DataFrame, name: str, title: str, caption: str) -> str:
+    caption = _caption(f"tab:{name}", title, caption)
+    if _is_long(table):
+        # A longtable is no float, and refuses a page of two columns.
+        lines = [
+            r"\csname if@twocolumn\endcsname\onecolumn\let\hwsweepcolumns\twocolumn",
+            r"\else\let\hwsweepcolumns\relax\fi",
+            r"\begingroup\footnotesize\setlength{\tabcolsep}{4pt}\setlength{\LTcapwidth}{\linewidth}",
+            *_tabular(table, caption=caption),
+            r"\endgroup\hwsweepcolumns",
+        ]
+    else:
+        row = sum(2 + max(len(str(each)), *map(len, _cells(table[each]))) for each in table)
+        body = [caption, r"\smallskip\small", *_tabular(table)]
+        lines = _float("table", row > _LONGEST_ROW_IN_COLUMN, body)
+    return "\n".join([_needs(table), *lines, ""])
+
+
+def captioned_figure(inches: float, name: str, title: str, caption: str) -> str:
+    """It finds its PDF file beside itself, or else on the document's graphics path."""
+    beside = rf"\CurrentFilePath/{name}.pdf"
+    body = [
+        r"\providecommand{\CurrentFilePath}{.}%",
+        rf"\IfFileExists{{{beside}}}{{\includegraphics{{{beside}}}}}%",
+        rf"  {{\includegraphics{{{name}.pdf}}}}",
+        _caption(f"fig:{name}", title, caption),
+    ]
+    needs = rf"% Needs \usepackage{{graphicx}}. Drawn {inches:.3g} in wide, to be printed unscaled."
+    return "\n".join([needs, *_float("figure", inches > _WIDEST_IN_COLUMN, body), ""])

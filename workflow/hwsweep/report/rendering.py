@@ -1,5 +1,6 @@
 """A figure or a table, from a study's results to the contents of its files."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,17 +8,18 @@ from functools import cached_property
 import pandas as pd
 import pyarrow as pa
 
-from hwsweep.report.declarations import FigureSpec, Section
+from hwsweep.report.declarations import FIGURE_FLOAT, TABLE_FLOAT, FigureSpec, Section
 from hwsweep.report.figures import style
-from hwsweep.report.latex import as_latex
+from hwsweep.report.latex import as_latex, captioned_figure, captioned_table
 from hwsweep.report.results import PlatformResults
 from hwsweep.report.selection import SHOWN
 from hwsweep.spreadsheets import kept_as_text
-from hwsweep.study.figures import Choice
+from hwsweep.study.figures import SELECTORS, Choice
 
 # More than any measurement has, and too few for the last bits of another CPU's arithmetic to show.
 _DIGITS = "%.6g"
 _PLATFORM_COLUMNS = ("run_on", "platform_a", "platform_b")
+_MOST_NAMED = 8
 
 
 @dataclass(frozen=True)
@@ -35,11 +37,34 @@ class RenderedFigure:
         return found.reset_index(drop=True)
 
     @cached_property
+    def _shown(self) -> Sequence[PlatformResults]:
+        titles = set(self._numbers.filter(_PLATFORM_COLUMNS).to_numpy().ravel())
+        return [each for each in self.platforms if not titles or each.title in titles]
+
+    @property
+    def platform_line(self) -> str:
+        names = [_platform_name(each) for each in self._shown]
+        return f"Platform{'s' * (len(names) > 1)}: {'; '.join(names)}"
+
+    @property
+    def caption(self) -> str:
+        remarks = (each.text for each in self.spec.remarks if each.applies(self._numbers))
+        return " ".join([self.spec.caption, *remarks])
+
+    @property
+    def full_caption(self) -> str:
+        """For a paper, where no heading says what it is of."""
+        sentences = [f"{self.spec.title}.", f"{self.platform_line}.", self.caption]
+        for selector in SELECTORS:
+            if names := list(map(str, getattr(self.choice, selector) or ())):
+                more = f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
+                sentences.append(f"Selected {selector}: {', '.join(names[:_MOST_NAMED])}{more}.")
+        return " ".join(sentences + [f"Note: {self.notice}."] * bool(self.notice))
+
+    @cached_property
     def notice(self) -> str:
         """What a reader must know who sees nothing but this."""
-        shown = self.platforms
-        if titles := set(self._numbers.filter(_PLATFORM_COLUMNS).to_numpy().ravel()):
-            shown = [each for each in shown if each.title in titles]
+        shown = self._shown
         caveats = [self.section.caveats(each, self.choice) for each in shown]
         simulated = any(p.simulated for p in shown) or any(c.simulated for c in caveats)
         facts = {
@@ -61,8 +86,24 @@ class RenderedFigure:
 
     def rendered(self) -> dict[str, bytes]:
         """Its other files, by suffix."""
+        title, caption = self.spec.title, self.full_caption
         if not self.spec.draw:
-            comment = f"{self.spec.title}. {self.spec.caption}"
-            return {".tex": as_latex(self._numbers, comment, self.notice).encode()}
+            return {
+                ".tex": as_latex(self._numbers, caption, self.notice).encode(),
+                TABLE_FLOAT: captioned_table(self._numbers, self.name, title, caption).encode(),
+            }
         with style.paper_style(self.name):
-            return style.rendered(self.spec.draw(self._numbers, self.choice.width), self.notice)
+            figure = self.spec.draw(self._numbers, self.choice.width)
+            files = style.rendered(figure, [self.platform_line, self.notice])
+        latex = captioned_figure(float(figure.get_figwidth()), self.name, title, caption)
+        return files | {FIGURE_FLOAT: latex.encode()}
+
+
+def _platform_name(platform: PlatformResults) -> str:
+    """With its processor, since a name such as `local` tells a reader nothing.
+
+    Exports hold figures as they are, so this may say nothing that publish/privacy.py removes.
+    """
+    hardware = platform.dataset.hardware
+    model = " ".join(re.sub(r"\((R|TM)\)", "", hardware.model).split()) if hardware else ""
+    return f"{platform.title} ({model})" if model not in platform.title else platform.title

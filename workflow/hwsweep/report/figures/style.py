@@ -3,11 +3,8 @@
 import io
 import logging
 import warnings
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from os.path import commonprefix
-from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -19,8 +16,15 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
+from hwsweep.report.figures.labels import FONT
+from hwsweep.report.figures.labels import distinct as distinct
+from hwsweep.report.figures.labels import shortened as shortened
+from hwsweep.report.figures.labels import text_inches as text_inches
+from hwsweep.report.figures.labels import wrapped as wrapped
+from hwsweep.report.figures.labels import wrapped_titles as wrapped_titles
 from hwsweep.study.figures import COLUMN_INCHES, PAGE_INCHES
 
 log = logging.getLogger(__name__)
@@ -28,10 +32,19 @@ log = logging.getLogger(__name__)
 PNG_DPI = 300
 SMALL = 6
 GREY = "0.4"
-# Okabe and Ito's, without the yellow that vanishes on white.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
-MARKERS = "os^DvPX<>*"
-DASHES: Any = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)))
+COLOURS = (
+    # Okabe and Ito's, without the yellow that vanishes on white.
+    *("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"),
+    # Wine, olive and indigo from Paul Tol's muted scheme, then a brown and a grey.
+    *("#882255", "#999933", "#332288", "#8C510A", "#999999"),
+)
+# Their counts share no factor, so a colour comes round again with another marker and dash.
+MARKERS = "os^DvPX<>*p"
+DASHES: Any = (
+    *("-", "--", "-.", ":"),
+    *((0, (5, 1, 1, 1, 1, 1)), (0, (8, 2)), (0, (2, 2))),
+)
+LINE_INCHES = 0.115
 ROW_INCHES = 0.115
 _SUPERSCRIPT = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _CHARACTER_INCHES = 0.058
@@ -46,7 +59,7 @@ _RC = {
     "lines.linewidth": 1.1,
     "lines.markersize": 3.5,
     "grid.color": "0.9",
-    "font.family": "DejaVu Sans",
+    "font.family": FONT,
     # Names from users' files may hold dollar signs.
     "text.parse_math": False,
     # Publishers refuse Type 3 fonts.
@@ -69,47 +82,27 @@ def paper_style(name: str) -> Iterator[None]:
         log.warning("Figure %s has characters that its font lacks. Its CSV file has them.", name)
 
 
-def rendered(figure: Figure, notice: str) -> dict[str, bytes]:
-    """By suffix. The notice stands in the figure, so that it travels with it."""
-    if notice:
-        width, height = figure.get_size_inches()
-        text = fill(notice, int(width / 0.052))
-        strip = 0.03 + 0.1 * len(text.splitlines())
-        figure.set_size_inches(width, height + strip)
-        share = strip / (height + strip)
-        figure.set_layout_engine(ConstrainedLayoutEngine(rect=(0, share, 1, 1 - share)))
-        figure.text(0.995, 0.02 / height, text, ha="right", va="bottom", size=SMALL, color="0.25")
+def _add_footer(figure: Figure, lines: Sequence[str]) -> None:
+    width, height = figure.get_size_inches()
+    text = "\n".join(wrapped(line, width - 0.08, SMALL) for line in lines if line)
+    strip = 0.03 + 0.1 * len(text.splitlines())
+    figure.set_size_inches(width, height + strip)
+    share = strip / (height + strip)
+    engine = figure.get_layout_engine()
+    assert isinstance(engine, ConstrainedLayoutEngine)
+    engine.set(rect=(0, share, 1, 1 - share))
+    figure.text(0.04 / width, 0.02 / height, text, va="bottom", size=SMALL, color="0.25")
+
+
+def rendered(figure: Figure, footer: Sequence[str]) -> dict[str, bytes]:
+    """By suffix. The footer's lines stand in the figure, so that they travel with it."""
+    _add_footer(figure, footer)
     png, pdf = io.BytesIO(), io.BytesIO()
     figure.savefig(png, format="png", dpi=PNG_DPI)
     # Laying out again would take as long as drawing.
     figure.set_layout_engine("none")
     figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
     return {".png": png.getvalue(), ".pdf": pdf.getvalue()}
-
-
-def shortened(name: object, longest: int = 30) -> str:
-    """Both ends, since C++ names often differ only at the last."""
-    text = " ".join(str(name).split())
-    if len(text) > longest:
-        text = f"{text[: longest // 2 - 1]}…{text[-(longest // 2) :]}"
-    # A legend may leave out what starts with an underscore.
-    return f" {text}" if text.startswith("_") else text
-
-
-def distinct(names: Iterable[object], longest: int = 30) -> list[str]:
-    """Shortened, but around where they differ if they would otherwise read alike."""
-    texts = [str(name) for name in names]
-    short = [shortened(text, longest) for text in texts]
-    for label, count in Counter(short).items():
-        places = [place for place, each in enumerate(short) if each == label] * (count > 1)
-        start = max(len(commonprefix([texts[place] for place in places])) - 2, 0)  # noqa: RUF071
-        for place in places:
-            text, head = texts[place], longest // 3
-            short[place] = shortened(
-                f"{text[:head]}…{text[start:]}" if start > head else text, longest + 8
-            )
-    repeated = Counter(short)
-    return [f"{each} #{n}" if repeated[each] > 1 else each for n, each in enumerate(short, 1)]
 
 
 def inches_for(labels: Sequence[str]) -> float:
@@ -136,15 +129,17 @@ def panel_grid(
     width = fitting(width, crowded=len(titles) > 10)
     columns = max(1, min(len(titles), int(width / 1.35)))
     rows = -(-len(titles) // columns)
-    figure = new_figure(width, 0.2 + rows * min(1.9, 0.72 * width / columns + 0.1 * (columns > 3)))
+    # A title is centred on its panel, which the ticks' labels push to the right.
+    titles = wrapped_titles(titles, (width - 0.2) / columns - 0.3)
+    height = min(1.9, 0.72 * width / columns + 0.1 * (columns > 3))
+    starts = range(0, len(titles), columns)
+    more_lines = sum(max(each.count("\n") for each in titles[n : n + columns]) for n in starts)
+    figure = new_figure(width, 0.2 + rows * height + more_lines * LINE_INCHES)
     panels = list(figure.subplots(rows, columns, squeeze=False).ravel())
     for panel in panels[len(titles) :]:
         panel.remove()
     panels = panels[: len(titles)]
-    longest = int((width - 0.3) / columns / 0.06)
-    if len({title.partition("/")[0] for title in titles}) == 1 and max(map(len, titles)) > longest:
-        titles = [title.partition("/")[2] or title for title in titles]
-    for panel, title in zip(panels, distinct(titles, longest), strict=True):
+    for panel, title in zip(panels, titles, strict=True):
         panel.set_title(title)
     for panel in panels[-columns:]:
         panel.set_xlabel(xlabel)
@@ -182,7 +177,7 @@ def dots(panel: Axes, places: Any, values: pd.Series, bars: Sequence[Any], look:
         x=values.to_numpy(float),
         y=np.asarray(places),
         color=colour,
-        marker=MARKERS[look],
+        marker=MARKERS[look % len(MARKERS)],
         s=12,
         linewidth=0,
         zorder=3,
@@ -190,14 +185,21 @@ def dots(panel: Axes, places: Any, values: pd.Series, bars: Sequence[Any], look:
     )
 
 
+def series_look(look: int, line: bool = True, marker: bool = True) -> dict[str, Any]:
+    """Keywords for `plot`. Twelve series differ in colour, and 132 in colour or marker."""
+    return {
+        "color": COLOURS[look % len(COLOURS)],
+        "marker": MARKERS[look % len(MARKERS)] if marker else "",
+        "linestyle": DASHES[look % len(DASHES)] if line else "",
+    }
+
+
 def key(look: int, line: bool = False, marker: bool = True) -> Line2D:
-    return Line2D(
-        [],
-        [],
-        color=COLOURS[look % len(COLOURS)],
-        marker=MARKERS[look % len(MARKERS)] if marker else "",
-        linestyle=DASHES[look % len(DASHES)] if line else "",
-    )
+    return Line2D([], [], **series_look(look, line, marker))
+
+
+def band_key(colour: Any = GREY, alpha: float = 0.25) -> Patch:
+    return Patch(color=colour, alpha=alpha, linewidth=0)
 
 
 def rule_key(dashes: Any = "--") -> Line2D:
