@@ -5,23 +5,36 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import seaborn as sns
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
 from hwsweep.analyses.identify.result import Identification
+from hwsweep.dataset.statistics import Floats
 from hwsweep.learn.results import Evaluation
-from hwsweep.learn.voting import ENSEMBLE
-from hwsweep.report.figures import style
+from hwsweep.learn.voting import ENSEMBLE, MAJORITY
+from hwsweep.report.figures import off_scale, style
 from hwsweep.report.results import PlatformResults
 from hwsweep.report.selection import NO_COUNTERS, available, chosen_rows, headed, longest_regions
 from hwsweep.study.figures import COLUMN_INCHES, Choice
 
 _MOST_CLASSES = 50
+_HELD_OUT = {"strict": "unseen configurations", "published": "shuffled rows"}
+# Without the palest blues, so that a rare mistake differs from none.
+_SHADES = ListedColormap(colormaps["Blues"](np.linspace(0.15, 1, 256)))
+# "100" in the smallest type that prints well needs a cell this wide.
+_CELL_FOR_TEXT = 0.165
 
 
 def _scored(results: PlatformResults) -> dict[str, Evaluation]:
     """If neither protocol could be followed, the strict one says why."""
     protocols = results.available(Identification, NO_COUNTERS).protocols
     return protocols.scored or {"strict": available(protocols.strict.outcome, NO_COUNTERS)}
+
+
+def _protocol_title(name: str) -> str:
+    return f"{name} protocol: {_HELD_OUT[name]}"
 
 
 def member_scores(results: PlatformResults, _: Choice) -> pd.DataFrame:
@@ -35,17 +48,23 @@ def member_scores(results: PlatformResults, _: Choice) -> pd.DataFrame:
 
 def draw_members(table: pd.DataFrame, width: float | None) -> Figure:
     models = list(table["model"].unique())
-    figure, ((panel, _),) = style.listing(models, width, "accuracy, with 95% interval", 0.22)
+    labels = [f"{model}\n(baseline)" if model == MAJORITY else model for model in models]
+    figure, ((panel, _),) = style.listing(labels, width, "accuracy on held-out signatures", 0.24)
     keys = []
-    for look, name in enumerate(("strict", "published")):
+    for look, (name, held_out) in enumerate(_HELD_OUT.items()):
         if len(rows := table[table["protocol"] == name]):
-            places = rows["model"].map(models.index) + 0.34 * look - 0.17
+            places = rows["model"].map(models.index) + 0.4 * look - 0.2
             bars = rows["accuracy_low"], rows["accuracy_high"]
             style.dots(panel, places, rows["accuracy"], bars, look)
-            keys.append((f"{name} protocol", style.key(look)))
+            for place, accuracy in zip(places, rows["accuracy"], strict=True):
+                off_scale.in_margin(panel, place, f"{accuracy:.3f}", style.COLOURS[look])
+            keys.append((f"{name}: {held_out}", style.key(look)))
     panel.set_xlim(-0.02, 1.03)
+    panel.grid(False, axis="y")
+    for number in range(1, len(models)):
+        panel.axhline(number - 0.5, color="0.85", linewidth=0.5)
     panel.get_yticklabels()[0].set_fontweight("bold")
-    style.legend(figure, keys)
+    style.legend(figure, [*keys, ("95% interval", style.rule_key("-"))])
     return figure
 
 
@@ -69,30 +88,27 @@ def roc(results: PlatformResults, _: Choice) -> pd.DataFrame:
 
 def draw_roc(table: pd.DataFrame, width: float | None) -> Figure:
     protocols, models = list(table["protocol"].unique()), list(table["model"].unique())
-    titles = [f"{name} protocol" for name in protocols]
+    titles = list(map(_protocol_title, protocols))
     figure, panels = style.panel_grid(titles, width, "false positive rate", "true positive rate")
     figure.set_figheight(figure.get_figheight() + 0.35)
     for panel, name in zip(panels, protocols, strict=True):
         for look, model in enumerate(models):
             rows = table[(table["protocol"] == name) & (table["model"] == model)]
             rates = rows["false_positive_rate"].to_numpy()
-            sns.lineplot(
-                x=[0, *rates],
-                y=[0, *rows["true_positive_rate"]],
-                estimator=None,
-                sort=False,
-                color=style.COLOURS[look],
-                linestyle=style.DASHES[look],
-                linewidth=1.4 if model == ENSEMBLE else 0.9,
-                ax=panel,
-            )
-            if model == ENSEMBLE:
+            is_ours, looks = model == ENSEMBLE, style.series_look(look, marker=False)
+            looks |= {"linewidth": 1.4 if is_ours else 0.9, "zorder": 2 + is_ours}
+            panel.plot([0, *rates], [0, *rows["true_positive_rate"]], **looks)
+            if is_ours:
                 band = rows["worst_region"], rows["best_region"]
-                panel.fill_between(rates, *band, color=style.COLOURS[look], alpha=0.15, linewidth=0)
-                panel.text(0.98, 0.04, f"AUC {rows['roc_auc'].iloc[0]:.3f}", ha="right")
-        panel.plot([0, 1], [0, 1], color="0.7", linewidth=0.6)
+                panel.fill_between(rates, *band, color=looks["color"], alpha=0.2, linewidth=0)
+                text = f"ensemble's\nAUC {rows['roc_auc'].iloc[0]:.3f}"
+                panel.text(0.97, 0.04, text, ha="right")
+        panel.plot([0, 1], [0, 1], color=style.GREY, linewidth=0.6)
         panel.set(xlim=(-0.03, 1), ylim=(0, 1.03), xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
-    style.legend(figure, [(m, style.key(n, line=True, marker=False)) for n, m in enumerate(models)])
+    keys = [(model, style.key(look, line=True, marker=False)) for look, model in enumerate(models)]
+    band_key = style.band_key(style.COLOURS[models.index(ENSEMBLE)], 0.2)
+    others = [("worst to best region", band_key), ("chance", style.rule_key("-"))]
+    style.legend(figure, [*keys, *others])
     return figure
 
 
@@ -127,36 +143,42 @@ def draw_confusion(table: pd.DataFrame, width: float | None) -> Figure:
     left = style.inches_for(true) + 0.3
     width = style.fitting(width, crowded=left + 0.17 * len(predicted) > COLUMN_INCHES)
     cell = min((width - left) / len(predicted), 0.24)
-    figure = style.new_figure(
-        width, max(cell, 0.11) * len(true) + style.inches_for(predicted) + 0.5
-    )
-    panel = figure.subplots()
-    # Rounding may hide neither a rare mistake nor that a row has one.
-    percent = np.clip(np.round(100 * shares), 1, np.where(shares < 1, 99, 100)).astype(int)
-    texts = np.where(shares >= 0.005, percent.astype(str), np.where(shares > 0, "<1", ""))
+    height = max(cell, 0.11) * len(true) + style.inches_for(predicted) + 0.5
+    figure = style.new_figure(width, height)
+    panel, has_text = figure.subplots(), cell >= _CELL_FOR_TEXT
     sns.heatmap(
-        shares,
-        cmap="Blues",
+        100 * shares,
+        mask=shares == 0,
+        cmap=_SHADES,
         vmin=0,
-        vmax=1,
-        cbar=False,
+        vmax=100,
+        cbar=not has_text,
+        cbar_kws={"label": "% of the row; white is none", "shrink": 0.4, "pad": 0.01},
         linewidths=0.4,
         linecolor="0.9",
         xticklabels=predicted,
         yticklabels=true,
         ax=panel,
     )
-    for y, x in np.argwhere(shares > 0):
-        look: Any = {
-            "color": "white" if shares[y, x] > 0.55 else "black",
-            "size": min(7, 36 * cell),
-        }
-        panel.text(x + 0.5, y + 0.55, texts[y, x], ha="center", va="center", **look)
+    if has_text:
+        _write_percentages(panel, shares, min(7, 37 * cell))
+    panel.grid(False)
     panel.tick_params(axis="x", labelrotation=90)
     panel.tick_params(axis="y", labelrotation=0)
-    panel.set(xlabel="predicted", ylabel="true (signatures)")
-    figure.suptitle(f"{table['protocol'].iloc[0]} protocol, % of each row", size=7)
+    panel.set(xlabel="predicted region", ylabel="true region (signatures)")
+    protocol = _protocol_title(table["protocol"].iloc[0])
+    figure.suptitle(f"{protocol}\ncells: % of the true region's signatures", size=7)
     return figure
+
+
+def _write_percentages(panel: Axes, shares: Floats, size: float) -> None:
+    # Rounding may hide neither a rare mistake nor that a row has one.
+    percent = np.clip(np.round(100 * shares), 1, np.where(shares < 1, 99, 100)).astype(int)
+    texts = np.where(shares >= 0.005, percent.astype(str), "<1")
+    for y, x in np.argwhere(shares > 0):
+        colour = "white" if shares[y, x] > 0.5 else "black"
+        look: Any = {"color": colour, "size": size, "ha": "center", "va": "center"}
+        panel.text(x + 0.5, y + 0.55, texts[y, x], **look)
 
 
 def score_table(results: PlatformResults, choice: Choice) -> pd.DataFrame:

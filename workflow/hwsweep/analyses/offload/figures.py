@@ -5,12 +5,13 @@ from typing import Any, TypeVar
 
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from hwsweep.analyses.offload.result import WITH, WITHOUT, Gains, KernelGains, Offloading
 from hwsweep.analyses.offload.section import NEEDS, NEEDS_PAIR, ONE_FAMILY
 from hwsweep.dataset.records import Record
 from hwsweep.report.declarations import Caveats
-from hwsweep.report.figures import style
+from hwsweep.report.figures import off_scale, style
 from hwsweep.report.results import PlatformResults
 from hwsweep.report.selection import available, chosen_rows, longest_regions
 from hwsweep.study.figures import Choice
@@ -58,9 +59,16 @@ def measured(results: PlatformResults, choice: Choice) -> pd.DataFrame:
 
 def draw_measured(table: pd.DataFrame, width: float | None) -> Figure:
     groups = dict(list(table.groupby(_titles(table, "region"), sort=False)))
-    figure, panels = style.panel_grid(list(groups), width, "side N", "speed-up over the CPU")
-    keys = {}
+    axes = "problem side N", "speed-up over the CPU"
+    figure, panels = style.panel_grid(list(groups), width, *axes)
+    keys, marks = {}, {"break-even": style.rule_key("-")}
+    if (table["low"] < table["high"]).any():
+        marks["range of the rounds"] = Line2D([], [], color=style.GREY, marker="|", ms=7, ls="")
     for panel, rows in zip(panels, groups.values(), strict=True):
+        # One disturbed round must not flatten the curves.
+        shown = off_scale.limits([1, *rows["speedup"]], rows[["low", "high"]], spare=0.5)
+        panel.set(xscale="log", xlim=(rows["side"].min() / 1.4, rows["side"].max() * 1.4))
+        panel.set(yscale="log", ylim=shown.widened(1.2).padded())
         for (precision, transfers), line in rows.groupby(["precision", "transfers"]):
             look, way = _PRECISIONS.index(precision), _TRANSFERS.index(transfers)
             colour = style.COLOURS[look]
@@ -73,13 +81,19 @@ def draw_measured(table: pd.DataFrame, width: float | None) -> Figure:
                 linestyle=style.DASHES[way],
             )
             panel.vlines(line["side"], line["low"], line["high"], color=colour, linewidth=0.7)
-        panel.set(xscale="log", xlim=(rows["side"].min() / 1.4, rows["side"].max() * 1.4))
-        panel.set(yscale="log", ylim=(min(rows["low"].min(), 1) / 1.3, max(*rows["high"], 1) * 1.3))
+            for end in ("low", "high"):
+                off_scale.arrows(panel, "y", line[end], line["side"], colour)
+        if off_scale.note_extremes(panel, rows["side"], rows[["low", "high"]]):
+            marks["a round off scale"] = off_scale.key("^")
         panel.axhline(1, color=style.GREY, linewidth=0.7)
         style.log_ticks(panel.xaxis, most=4)
-        style.log_ticks(panel.yaxis, lambda value: f"{style.plain(value)}×", most=4)
-    style.legend(figure, list(keys.items()))
+        style.log_ticks(panel.yaxis, _times, most=4)
+    style.legend(figure, list((keys | marks).items()))
     return figure
+
+
+def _times(value: float) -> str:
+    return f"{style.plain(value)}×"
 
 
 def predicted(results: PlatformResults, choice: Choice) -> pd.DataFrame:
@@ -108,26 +122,34 @@ def _against_measured(
     decides: bool,
 ) -> Figure:
     groups = dict(list(table.groupby(titles, sort=False)))
-    figure, panels = style.panel_grid(list(groups), width, "measured speed-up", "predicted")
+    axes = "measured speed-up", "predicted speed-up"
+    figure, panels = style.panel_grid(list(groups), width, *axes)
     figure.set_figheight(1.25 * figure.get_figheight())
+    keys: dict[str, Any] = {
+        method: style.key(look)
+        for look, method in enumerate(methods)
+        if method in set(table["method"])
+    }
+    keys["predicted = measured"] = style.rule_key()
     for panel, rows in zip(panels, groups.values(), strict=True):
-        values = [*rows["measured"], *rows["predicted"], *[1] * decides]
-        span = (min(values) / 1.3, max(values) * 1.3)
+        typical = [*off_scale.bulk(rows["measured"]), *[1] * decides]
+        span = off_scale.limits(typical, rows[["measured", "predicted"]], spare=0.5).widened(1.3)
         panel.set(xscale="log", yscale="log", xlim=span, ylim=span)
         panel.plot(span, span, color=style.GREY, linestyle="--", linewidth=0.7)
         if decides:
-            panel.axhline(1, color=style.GREY, linewidth=0.7)
-            panel.axvline(1, color=style.GREY, linewidth=0.7)
+            for across, up in (((span.low, 1), span.high), ((1, span.high), span.low)):
+                panel.fill_between(across, 1, up, color=style.GREY, alpha=0.15, linewidth=0)
+            keys["wrong decision"] = style.band_key(alpha=0.15)
         for method, some in rows.groupby("method"):
-            look = methods.index(method)
-            marks: Any = {"color": style.COLOURS[look], "marker": style.MARKERS[look]}
-            panel.scatter(some["measured"], some["predicted"], 6, alpha=0.7, linewidth=0, **marks)
+            look, area = methods.index(method), 6 if len(rows) > 60 else 10
+            off_scale.points(panel, some["measured"], some["predicted"], look, area, 0.7)
+        if off_scale.note_extremes(panel, rows["measured"], rows["predicted"]):
+            keys["off scale"] = off_scale.key("^")
         for axis in (panel.xaxis, panel.yaxis):
-            style.log_ticks(axis, lambda value: f"{style.plain(value)}×", most=4)
+            style.log_ticks(axis, _times, most=4)
         # Labels from 1000× on would run into each other.
-        panel.tick_params("x", labelrotation=90 * (span[1] > 1000))
-    shown = [(m, style.key(look)) for look, m in enumerate(methods) if m in set(table["method"])]
-    style.legend(figure, [*shown, ("exact", style.rule_key())])
+        panel.tick_params("x", labelrotation=90 * (span.high > 1000))
+    style.legend(figure, list(keys.items()))
     return figure
 
 

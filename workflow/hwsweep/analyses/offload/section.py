@@ -23,18 +23,22 @@ SECTION = Section(
     figures=[
         FigureSpec(
             "offload",
-            "Speed-up from offloading",
-            "The CPU's fastest time over this platform's. Above the line, offloading pays. A bar "
-            "spans what the rounds of the two would give.",
+            "Measured speed-up from offloading, by problem size",
+            "The speed-up is the time of the fastest configuration on the CPU divided by that of "
+            "the fastest on this platform, with and without the time to move the data. Offloading "
+            "pays above the horizontal line. A bar reaches from the least to the greatest speed-up "
+            "that the rounds of measurement give.",
             _figures("measured"),
             _figures("draw_measured"),
             selectors=SHARDS,
         ),
         FigureSpec(
             "offload_predicted",
-            "Speed-ups of unseen computations",
-            "Each point is a computation at one size, foreseen from its run on the CPU. The upper "
-            "left and lower right quarters are wrong decisions.",
+            "Predicted against measured speed-up from offloading",
+            "Each point is one computation at one size. Its speed-up is predicted from its run on "
+            "the CPU, with that computation left out of training. Points on the dashed line are "
+            "exact. In the shaded areas, the prediction leads to the wrong decision on whether to "
+            "offload.",
             _figures("predicted"),
             _figures("draw_predicted"),
             selectors=SHARDS,
@@ -42,31 +46,41 @@ SECTION = Section(
         ),
         FigureSpec(
             "break_even",
-            "Break-even sizes",
-            "The side N from which offloading pays, with the measured sides around it.",
+            "Problem sizes from which offloading pays",
+            "Each entry is the problem side N from which this platform is faster than the CPU at "
+            "every larger measured size. It is interpolated between the two measured sides in "
+            "brackets.",
             _figures("break_even_table"),
             selectors=("regions",),
         ),
         FigureSpec(
             "offload_scores",
-            "Foreseeing the gain from offloading",
-            "Geometric means over held-out computations and their sizes.",
+            "Scores for predicting the speed-up from offloading",
+            "The error factor is the greater of predicted / measured and measured / predicted "
+            "speed-up, so 1 is exact. F1 scores the decision to offload, and the last column is "
+            "the run time under a method's decisions divided by that under perfect ones. Errors "
+            "and times are geometric means over held-out computations and their sizes.",
             _figures("score_table"),
             from_counters=True,
         ),
         FigureSpec(
             "kernel_speedups",
-            "Speed-ups of unseen kernels, without transfers",
-            "Each point is a kernel at one size, foreseen from its run on the CPU with its whole "
-            "family held out. Transfers are left out, so it does not show where offloading pays.",
+            "Predicted against measured speed-up of kernels, without transfers",
+            "Each point is one kernel at one size. Its speed-up over the CPU is predicted from its "
+            "run on the CPU, with its whole family left out of training. Points on the dashed line "
+            "are exact. The time to move data is not included, so the figure does not show where "
+            "offloading pays.",
             _figures("predicted_kernels"),
             _figures("draw_predicted_kernels"),
             selectors=SHARDS,
         ),
         FigureSpec(
             "kernel_speedup_scores",
-            "Foreseeing kernels' speed-ups, without transfers",
-            "Geometric means over held-out kernels and their sizes, with 95% intervals.",
+            "Error in predicting the speed-up of kernels, without transfers",
+            "The error factor is the greater of predicted / measured and measured / predicted "
+            "speed-up, so 1 is exact. The columns give its geometric mean over held-out kernels "
+            "and their sizes, the ends of that mean's 95% confidence interval, and its 90th "
+            "percentile.",
             _figures("kernel_score_table"),
         ),
     ],

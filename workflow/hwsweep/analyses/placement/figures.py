@@ -4,20 +4,26 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import pandas as pd
-import seaborn as sns
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from hwsweep.analyses.placement.result import Comparison, Placements
 from hwsweep.analyses.placement.section import NEEDS
 from hwsweep.dataset.records import Record
-from hwsweep.placement.scores import METHODS
+from hwsweep.placement.scores import ALL_GLOBAL, FIXED, METHODS, MODEL, RANDOM
 from hwsweep.report.declarations import Caveats
-from hwsweep.report.figures import style
+from hwsweep.report.figures import off_scale, style
 from hwsweep.report.results import PlatformResults
 from hwsweep.report.selection import available, chosen_rows, longest_regions
 from hwsweep.study.figures import Choice
 
 _NO_CHOICE = "It needs two or more timed placements under one launch shape."
+_METHOD_LABELS = {
+    MODEL: "cost model",
+    FIXED: "best fixed placement",
+    RANDOM: "random placement",
+    ALL_GLOBAL: "all in global memory",
+}
 _Part = Callable[[Comparison], Sequence[Record]]
 
 
@@ -47,42 +53,57 @@ def _panelled(results: PlatformResults, part: _Part, choice: Choice, needs: str)
 
 def draw_times(table: pd.DataFrame, width: float | None) -> Figure:
     groups = dict(list(table.groupby(_titles(table), sort=False)))
-    figure, panels = style.panel_grid(list(groups), width, "measured (ms)", "predicted (ms)")
+    axes = "measured time (ms)", "predicted time (ms)"
+    figure, panels = style.panel_grid(list(groups), width, *axes)
     figure.set_figheight(1.25 * figure.get_figheight())
-    keys = {"others": style.key(0), "the model's choice": style.key(1)}
+    keys = {"the model's choice": style.key(1), "other placements": style.key(0)}
     for panel, rows in zip(panels, groups.values(), strict=True):
         times = rows[["measured_s", "predicted_s"]] * 1e3
-        low, high = times.min() / 1.3, times.max() * 1.3
-        panel.set(xscale="log", xlim=(low["measured_s"], high["measured_s"]))
-        panel.set(yscale="log", ylim=(low["predicted_s"], high["predicted_s"]))
-        span = (low.min(), high.max())
+        across, up = (off_scale.bulk(times[name]).widened(1.3) for name in times)
+        panel.set(xscale="log", xlim=across, yscale="log", ylim=up)
+        span = min(*across, *up), max(*across, *up)
         panel.plot(span, span, color=style.GREY, linestyle="--", linewidth=0.7)
-        if low.max() < high.min():
-            keys["exact"] = style.rule_key()
+        if max(across.low, up.low) < min(across.high, up.high):
+            keys["predicted = measured"] = style.rule_key()
+        area, alpha = (3, 0.4) if len(rows) > 300 else (10, 0.8)
         for look, some in enumerate((times[~rows["chosen"]], times[rows["chosen"]])):
-            marks: Any = {"color": style.COLOURS[look], "marker": style.MARKERS[look]}
-            area, alpha = (3, 0.4) if len(rows) > 300 else (10, 0.8)
-            across, up = some.to_numpy().T
-            panel.scatter(across, up, area, alpha=alpha, linewidth=0, **marks)
+            off_scale.points(panel, some["measured_s"], some["predicted_s"], look, area, alpha)
+        if off_scale.note_extremes(panel, times["measured_s"], times["predicted_s"], " ms"):
+            keys["off scale"] = off_scale.key()
         for axis in (panel.xaxis, panel.yaxis):
-            style.log_ticks(axis, most=4)
+            style.log_ticks(axis, most=4 if len(panels) > 1 else 6)
     style.legend(figure, list(keys.items()))
     return figure
 
 
 def draw_regrets(table: pd.DataFrame, width: float | None) -> Figure:
     groups = dict(list(table.groupby(_titles(table), sort=False)))
-    figure, panels = style.panel_grid(list(groups), width, "time over the best", "share of shapes")
-    methods = [(look, name) for look, name in enumerate(METHODS) if name in table]
+    axes = "time / best time", "share of launch shapes"
+    figure, panels = style.panel_grid(list(groups), width, *axes)
+    figure.set_figheight(1.15 * figure.get_figheight())
+    looks = {name: look for look, name in enumerate(METHODS) if name in table}
     for panel, rows in zip(panels, groups.values(), strict=True):
-        for look, name in methods:
-            looks = {"color": style.COLOURS[look], "linestyle": style.DASHES[look]}
-            sns.ecdfplot(x=rows[name].to_numpy(float), ax=panel, **looks)
-        style.ratio_axis(panel, rows[[name for _, name in methods]].quantile(0.98).max())
+        # A kernel may lack a method that another has.
+        ratios = rows[list(looks)].dropna(axis=1)
+        for name in ratios:
+            panel.ecdf(ratios[name], **style.series_look(looks[name], marker=False))
+        style.ratio_axis(panel, ratios.quantile(0.95, interpolation="lower").max() ** 1.2)
+        off_scale.ratio_ticks(panel.xaxis)
         panel.set_ylim(0, 1.02)
-        panel.set_ylabel("share of shapes" * (panel is panels[0] and not figure.get_supylabel()))
-    style.legend(figure, [(name, style.key(look, True, False)) for look, name in methods])
+        worst = ratios.max()
+        _list_worst(panel, worst[worst > panel.get_xlim()[1]], looks)
+    keys = [(_METHOD_LABELS[name], style.key(look, True, False)) for name, look in looks.items()]
+    style.legend(figure, keys)
     return figure
+
+
+def _list_worst(panel: Axes, worst: pd.Series, looks: dict[str, int]) -> None:
+    """Where the curves end that leave the panel. Below them there is room."""
+    lines = [("worst, off scale:", "0.15")] * bool(len(worst))
+    lines += [(f"{m} {off_scale.number(x)}×", style.COLOURS[looks[m]]) for m, x in worst.items()]
+    for number, (text, colour) in enumerate(reversed(lines)):
+        place: Any = {"xycoords": "axes fraction", "textcoords": "offset points", "ha": "right"}
+        panel.annotate(text, (1, 0), (-3, 3 + 7 * number), size=style.SMALL, color=colour, **place)
 
 
 def score_table(results: PlatformResults, choice: Choice) -> pd.DataFrame:

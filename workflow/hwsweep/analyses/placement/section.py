@@ -18,26 +18,33 @@ SECTION = Section(
     figures=[
         FigureSpec(
             "placement",
-            "Predicted and measured times of placements",
-            "Each point is one placement under one launch shape. The model is meant to order a "
-            "shape's placements, and leaves out much of what sets the time itself.",
+            "Predicted against measured time of each placement of arrays",
+            "Each point is one placement of a kernel's arrays in the GPU's memories, under one "
+            "launch shape. Squares are the placements that the cost model predicts to be the "
+            "fastest of their shape. The model is meant to rank the placements of one shape, and "
+            "leaves out much of what sets the absolute time.",
             _figures("times_by_placement"),
             _figures("draw_times"),
             selectors=SHARDS,
         ),
         FigureSpec(
             "placement_regret",
-            "What a choice of placement costs",
-            "The share of launch shapes under which a method's choice stays within a factor of the "
-            "best timed placement. Higher is better.",
+            "Cost of each method of placing arrays",
+            "Each curve gives the share of launch shapes for which a method's placement takes at "
+            "most that multiple of the time of the best timed placement. A curve further up and to "
+            "the left is better. The best fixed placement is the same for all shapes and is chosen "
+            "with hindsight, and the random one is the mean over all timed placements.",
             _figures("regrets"),
             _figures("draw_regrets"),
             selectors=SHARDS,
         ),
         FigureSpec(
             "placement_scores",
-            "Choosing placements",
-            "A method's time over that of the best timed placement, across the launch shapes.",
+            "Cost of each method of placing arrays",
+            "The time of a method's placement is divided by that of the best timed placement under "
+            "the same launch shape, so 1 is perfect. The columns summarise that ratio over the "
+            "launch shapes. The best fixed placement is the same for all shapes and is chosen with "
+            "hindsight.",
             _figures("score_table"),
             selectors=SHARDS,
         ),

@@ -15,18 +15,23 @@ SECTION = Section(
     figures=[
         FigureSpec(
             "search",
-            "Search progress",
-            "Medians and quartiles over the seeds, at each region's largest replayed size. A run "
-            "ends once it is near the best, and keeps that value. A marker shows when the median "
-            "does.",
+            "Progress of each search towards the best configuration",
+            "Each search is replayed on the recorded sweep with several seeds. Lines give the "
+            "median of the best result so far, relative to the best of the whole sweep. A run ends "
+            "when it is within 5% of that best, and then keeps its last value. In the grey strip, "
+            "a marker gives the median number of tries that this took, and a bar its lower to "
+            "upper quartile. A hollow arrow means that more than a quarter of the runs had not got "
+            "there when they were stopped.",
             _figures("numbers"),
             _figures("draw"),
             selectors=SHARDS,
         ),
         FigureSpec(
             "tries",
-            "Tries until within 5% of the best",
-            "Medians over the seeds.",
+            "Tries needed to come within 5% of the best configuration",
+            "Each search is replayed on the recorded sweep with several seeds. The numbers are "
+            "medians of the distinct configurations that it tried, including those that failed. A "
+            "number after > is a lower bound, because runs were stopped before they got there.",
             _figures("tries_table"),
             selectors=SHARDS,
         ),

@@ -2,17 +2,23 @@
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from hwsweep.analyses.tune.result import Tuning
 from hwsweep.dataset.records import Unavailable
-from hwsweep.report.figures import style
+from hwsweep.learn.results import ALL_CORES, DEFAULT, FIXED
+from hwsweep.report.figures import off_scale, style
 from hwsweep.report.results import PlatformResults
 from hwsweep.report.selection import NothingToShow, available, chosen_rows, longest_regions
 from hwsweep.study.figures import Choice
 from hwsweep.study.objectives import objective_named
 
 NEEDS = "It needs OpenMP sweeps of two or more families of regions."
+# Room for a number in the margin beside each method.
+_METHOD_INCHES = 0.085
+_BASELINE_LOOKS = {FIXED: 2, DEFAULT: 3, ALL_CORES: 3}
 
 
 def numbers(results: PlatformResults, choice: Choice) -> pd.DataFrame:
@@ -36,24 +42,84 @@ def numbers(results: PlatformResults, choice: Choice) -> pd.DataFrame:
 
 
 def draw(table: pd.DataFrame, width: float | None) -> Figure:
-    regions, methods = list(table["region"].unique()), list(table["chosen_by"].unique())
-    objective = objective_named(table["objective"].iloc[0])
-    title = objective.title
-    axis = f"the best's {title} over this" if objective.is_max else f"{title} over the best's"
-    names = style.distinct(regions, 24)
-    figure, panels = style.listing(names, width, axis, 0.075 * len(methods) + 0.05)
+    methods, rows = list(table["chosen_by"].unique()), _with_means(table)
+    labels = rows.drop_duplicates("row")
+    figure, panels = style.listing(
+        list(labels["label"]), width, _axis_title(table), _METHOD_INCHES * len(methods) + 0.05
+    )
+    limits, is_cut = _limits(table), False
+    # The baselines look the same with and without a model.
+    looks = {method: _BASELINE_LOOKS.get(method, look) for look, method in enumerate(methods)}
     for panel, span in panels:
-        for look, method in enumerate(methods):
-            rows = table[(table["chosen_by"] == method) & table["region"].isin(regions[span])]
-            shift = 0.8 * (look - (len(methods) - 1) / 2) / len(methods)
-            places = rows["region"].map(regions.index) + shift
-            style.dots(panel, places, rows["regret"], (rows["low"], rows["high"]), look)
-        style.ratio_axis(panel, table["high"].max(), table["low"].min())
+        style.ratio_axis(panel, limits.high, limits.low)
+        off_scale.ratio_ticks(panel.xaxis)
+        here = rows[rows["row"].between(span.start, span.stop - 1)]
+        for method, some in here.groupby("chosen_by"):
+            shift = (methods.index(method) - (len(methods) - 1) / 2) / len(methods)
+            places, look = some["row"] + 0.86 * shift, looks[method]
+            style.dots(panel, places, some["regret"], (some["low"], some["high"]), look)
+            is_cut |= _write_values(panel, some, places, style.COLOURS[look])
         panel.grid(False, axis="y")
-        for number in range(len(regions))[span][1:]:
-            panel.axhline(number - 0.5, color="0.85", linewidth=0.5)
-    style.legend(figure, [(method, style.key(look)) for look, method in enumerate(methods)])
+        for label, row in zip(panel.get_yticklabels(), labels[span].itertuples(), strict=True):
+            panel.axhline(row.row - 0.5, color="0.85", linewidth=0.5)
+            if row.is_mean:
+                label.set_fontweight("bold")
+                panel.axhspan(row.row - 0.5, row.row + 0.5, color="0.95", linewidth=0, zorder=0)
+    keys = [(method, style.key(look)) for method, look in looks.items()]
+    if table["sizes"].max() > 1:
+        keys += [("mean, range of sizes", Line2D([], [], color=style.GREY, marker="o"))]
+    if is_cut:
+        keys += [("off scale: mean (worst)", off_scale.key())]
+    style.legend(figure, keys)
     return figure
+
+
+def _axis_title(table: pd.DataFrame) -> str:
+    objective = objective_named(table["objective"].iloc[0])
+    ratio = "best / chosen" if objective.is_max else "chosen / best"
+    return f"regret in {objective.title} ({ratio})"
+
+
+def _with_means(table: pd.DataFrame) -> pd.DataFrame:
+    """Numbers the figure's rows: each protocol's regions, and then their geometric mean."""
+    regions, parts = table["region"].unique(), []
+    names = dict(zip(regions, style.distinct(regions, 24), strict=True))
+    for _, rows in table.groupby("protocol"):
+        parts.append(rows.assign(label=rows["region"].map(names), is_mean=False))
+        if (count := rows["region"].nunique()) > 1:
+            # Every size weighs the same, as in the table of regrets.
+            logs = rows.assign(log=np.log(rows["regret"]) * rows["sizes"])
+            sums = logs.groupby(["protocol", "chosen_by"])[["log", "sizes"]].sum().reset_index()
+            means = sums.assign(regret=np.exp(sums["log"] / sums["sizes"]), is_mean=True)
+            parts.append(means.assign(label=f"mean of these {count}"))
+    rows = pd.concat(parts, ignore_index=True)
+    return rows.assign(row=rows.groupby(["protocol", "label"], sort=False).ngroup())
+
+
+def _limits(table: pd.DataFrame) -> off_scale.Limits:
+    """The advisors set the scale. An untuned run may be worse by many powers of ten."""
+    advised = table["regret"][~table["chosen_by"].isin((DEFAULT, ALL_CORES))]
+    typical = 1, advised.quantile(0.85, interpolation="lower")
+    return off_scale.limits(typical, table[["regret", "low", "high"]], spare=1.5)
+
+
+def _write_values(panel: Axes, rows: pd.DataFrame, places: pd.Series, colour: str) -> bool:
+    """In the margin: the overall means, and what is off scale. Returns whether anything is."""
+    shown, is_cut = off_scale.Limits(*panel.get_xlim()), False
+    for row, place in zip(rows.itertuples(), places, strict=True):
+        is_cut |= off_scale.arrows(panel, "x", (row.low, row.regret, row.high), [place] * 3, colour)
+        texts = []
+        if row.is_mean and row.regret < 100:
+            texts.append(f"{row.regret:.2f}")
+        elif row.is_mean or shown.excludes(row.regret):
+            texts.append(off_scale.number(row.regret))
+        if row.sizes > 1 and row.high > shown.high:
+            texts.append(f"({off_scale.number(row.high)})")
+        if row.sizes > 1 and row.low < shown.low:
+            texts.append(f"best {off_scale.number(row.low)}")
+        if texts:
+            off_scale.in_margin(panel, place, " ".join(texts), colour)
+    return is_cut
 
 
 def regret_table(results: PlatformResults, _: Choice) -> pd.DataFrame:

@@ -16,10 +16,12 @@ SECTION = Section(
     figures=[
         FigureSpec(
             "regret",
-            "Regret on unseen regions",
-            "The objective at the chosen setting over that at the best one: the geometric mean "
-            "over the sizes, and their range. Each region's whole family was held out, and nas/* "
-            "are never trained on.",
+            "Regret of the chosen settings on unseen regions",
+            "Regret is the factor by which the chosen setting is worse than the best setting of "
+            "the sweep, so 1 is perfect. Markers give the geometric mean over a region's sizes, "
+            "and bars reach from its best size to its worst. A shaded row is the geometric mean "
+            "over all sizes of the regions above it. No method was trained on the region that it "
+            "is scored on, or on any of its family.",
             _figures("numbers"),
             _figures("draw"),
             selectors=SHARDS,
@@ -27,8 +29,13 @@ SECTION = Section(
         ),
         FigureSpec(
             "regrets",
-            "Regret of the advice",
-            "Geometric means over regions and sizes.",
+            "Regret of each method of choosing settings",
+            "Regret is the factor by which the chosen setting is worse than the best setting of "
+            "the sweep, so 1 is perfect. The columns give its geometric mean over regions and "
+            "sizes, the ends of that mean's 95% confidence interval, and the worst case. The "
+            "strict protocol holds out whole families of regions, validation uses regions that are "
+            "never trained on, and the published protocol holds out shuffled rows of known "
+            "regions.",
             _figures("regret_table"),
             from_counters=True,
         ),
