@@ -31,7 +31,7 @@ CANNOT_BE_INSTALLED = {
 KTT_PYTHON = os.environ.get("HWSWEEP_TEST_KTT_PYTHON")
 # The folder with pyktt, unless that Python finds it by itself.
 KTT_PATH = os.environ.get("HWSWEEP_TEST_KTT_PATH")
-# Other people's measurements, which are not ours to commit. docs/importing.md has their sources.
+# Other people's measurements, which are not ours to commit. examples/ names their sources.
 REAL_DATA = Path(os.environ.get("HWSWEEP_TEST_DATA") or Path(__file__).parents[2] / "shared/data")
 # Clang can offload to the CPU as to a device with memory of its own, so that wrong maps show.
 SEPARATE_DEVICE = "clang-15 -fopenmp-targets=x86_64-pc-linux-gnu -Wl,-rpath,/usr/lib/llvm-15/lib"
