@@ -15,6 +15,7 @@ import pytest
 from hatchling.builders.wheel import WheelBuilder
 
 from testbed.capabilities import needs
+from testbed.links import dead_links
 from testbed.studies import CHECKOUT, Page, hwsweep
 
 PROJECT = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]
@@ -96,6 +97,12 @@ def test_help_leads_to_the_installed_manual_and_examples(prefix, tmp_path):
     pattern = examples / "runs/{region}_t{threads}.txt"
     text = output_of(prefix / "bin/hwsweep", "import", pattern, "-o", tmp_path / "runs.csv")
     assert "Wrote 6 execution(s)" in text
+
+
+@pytest.mark.slow
+def test_every_link_resolves_in_the_installed_copy(prefix):
+    manual = printed_path("manual", output_of(prefix / "bin/hwsweep", "--help"))
+    assert dead_links(manual.parents[1]) == []
 
 
 @pytest.mark.slow
