@@ -1,4 +1,4 @@
-# Partitions, accounts and limits come from the study's config: see docs/cluster.md.
+# Partitions, accounts and limits come from the study's config: see docs/guides/run-on-a-cluster.md.
 executor: slurm
 # Each platform's `max_nodes` limits what is in the queue.
 jobs: unlimited

@@ -26,7 +26,7 @@ from testbed.capabilities import needs
 from testbed.studies import CHECKOUT, Page, StudyFolder
 
 # The manual's own example.
-MANUAL = (CHECKOUT / "docs/placement.md").read_text()
+MANUAL = (CHECKOUT / "docs/reference/placement.md").read_text()
 SOURCE = re.search(r"```c\n(.*?)```", MANUAL, re.DOTALL)[1]
 SCRIPT = re.search(r"```python\n(.*?)```", MANUAL, re.DOTALL)[1]
 DECLARATION = re.search(r"```yaml\n(parameters:\n.*?)```", MANUAL, re.DOTALL)[1]

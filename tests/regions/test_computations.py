@@ -77,7 +77,7 @@ def run_on_cpu(tmp_path_factory):
 
 def test_there_are_fifteen_and_nine_reuse_a_cpu_region():
     assert list(computation_paths()) == [f"polybench-gpu/{name}" for name in NAMES]
-    listing = (CHECKOUT / "docs/polybench-gpu.md").read_text()
+    listing = (CHECKOUT / "docs/reference/kernels.md").read_text()
     for name in NAMES:
         assert f"`{name}`" in listing
         computation(name).check()

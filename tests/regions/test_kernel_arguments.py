@@ -19,7 +19,8 @@ from testbed.capabilities import KTT_PATH, KTT_PYTHON, needs
 from testbed.studies import CHECKOUT
 
 fake_gpu = gpus.fake_gpu
-GUIDE = (CHECKOUT / "docs/own-kernels.md").read_text().partition("## A kernel as it is written")[2]
+PAGE = (CHECKOUT / "docs/reference/own-kernels.md").read_text()
+GUIDE = PAGE.partition("## A kernel as it is written")[2]
 EXAMPLE = dict(re.findall(r"```(\w+)\n(.*?)```", GUIDE, re.DOTALL))
 DECLARED = yaml.safe_load(EXAMPLE["yaml"])
 OPENCL = GpuPlatform(backend="opencl", flags="-cl-opt-disable")

@@ -21,7 +21,7 @@ from testbed.capabilities import needs
 from testbed.gpus import gpu_study
 from testbed.studies import CHECKOUT
 
-GUIDE = (CHECKOUT / "docs/own-kernels.md").read_text()
+GUIDE = (CHECKOUT / "docs/reference/own-kernels.md").read_text()
 # The first in each language.
 EXAMPLE = dict(reversed(re.findall(r"```(\w+)\n(.*?)```", GUIDE, re.DOTALL)))
 NO_EXPECTED = ("expected:\n  y: 2 * x + y\n", "")

@@ -1,4 +1,4 @@
-# Which computations gain from this machine's OpenCL device? docs/offloading.md explains the keys.
+# Which computations gain from this machine's OpenCL device? See docs/reference/offloading.md.
 # Without a GPU that device is PoCL, a CPU, and the figures prove the mechanism only.
 repetitions: 6
 rounds: 2

@@ -1,4 +1,4 @@
-"""The arrays that a user declares for a program's regions. docs/offloading.md has the keys."""
+"""The arrays that a user declares for a program's regions. See docs/reference/offloading.md."""
 
 import math
 import re

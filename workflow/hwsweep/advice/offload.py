@@ -1,4 +1,4 @@
-"""Which of a program's regions would gain from a GPU. docs/offloading.md describes the fields."""
+"""Which of a program's regions would gain from a GPU. See docs/reference/offloading.md."""
 
 from collections.abc import Sequence
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""A GPU's memory system, as a YAML file gives it. docs/memory-specifications.md has the keys."""
+"""A GPU's memory system, as a YAML file gives it. docs/reference/placement.md has the keys."""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""The keys of a kernel's YAML file. docs/own-kernels.md describes them for users."""
+"""The keys of a kernel's YAML file. docs/reference/own-kernels.md describes them for users."""
 
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self

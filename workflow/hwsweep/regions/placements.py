@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Literal, NamedTuple, get_args
 
-# Among placements that cost the same, the earlier is taken. docs/placement.md has the reasons.
+# Of placements that cost the same, the earlier is taken. docs/reference/placement.md says why.
 Place = Literal[
     "global", "readonly", "constant", "readonly+shared", "shared", "readonly+padded", "padded"
 ]

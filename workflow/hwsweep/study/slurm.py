@@ -1,4 +1,4 @@
-"""The config's keys for SLURM. docs/cluster.md describes them for users."""
+"""The config's keys for SLURM. docs/reference/config.md describes them for users."""
 
 import math
 import os

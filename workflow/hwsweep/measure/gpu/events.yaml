@@ -1,4 +1,4 @@
-# The counter lists that `events:` can name. docs/gpu-backends.md describes them.
+# The counter lists that `events:` can name. docs/reference/gpu-backends.md describes them.
 # None is a time or a rate per second, which would give the run time away to the models.
 
 # Hardware counters only: those with `sass` in their names need a slow, instrumented replay.

@@ -34,7 +34,7 @@ platforms:
       - {affinity: close, schedule: guided, chunk: 256}
     counters: auto           # every counter that the node has, in as few groups as possible
     # modules: [gcc/13.2, papi/7.2]
-    slurm:                   # for `hwsweep run --profile slurm`; see docs/cluster.md
+    slurm:                   # for `hwsweep run --profile slurm`; see docs/guides/run-on-a-cluster.md
       partition:
       account:
       max_nodes: 20

@@ -41,14 +41,14 @@ platforms:
     compiler: gcc
     flags: -O2
     # modules: [gcc/13.2, papi/7.2]
-    slurm:                   # for `hwsweep run --profile slurm`; see docs/cluster.md
+    slurm:                   # for `hwsweep run --profile slurm`; see docs/guides/run-on-a-cluster.md
       partition:
       account:
       time_limit: 2h         # a longer shard goes on in further jobs
       max_nodes: 20
 
   # The reference study's six GPUs, with their kernels. Remove those that you lack, and add others
-  # in the same way; docs/gpus.md has the steps.
+  # in the same way; docs/guides/add-a-gpu.md has the steps.
   gtx-680: &gpu              # `<<: *gpu` below copies these keys
     kind: gpu
     backend: ktt             # or cuda, which needs no KTT but reads counters only from Volta on
