@@ -45,7 +45,7 @@ def test_the_suites_are_complete_and_documented():
     suites = [name.partition("/")[0] for name in REGIONS]
     counts = {suite: suites.count(suite) for suite in suites}
     assert counts == {"stream": 4, "polybench": 12, "custom": 2, "nas": 7}
-    listing = (CHECKOUT / "docs/region-list.md").read_text()
+    listing = (CHECKOUT / "docs/reference/regions.md").read_text()
     assert [name for name in REGIONS if name not in listing] == []
 
 
@@ -104,7 +104,7 @@ def test_the_documented_example_of_an_own_region_runs(study, tmp_path):
     assert hwsweep("init", tmp_path / "new").returncode == 0
     (tmp_path / "new/regions").rename(study.root / "regions")
     source = (study.root / "regions/histogram.c").read_text()
-    assert source in (CHECKOUT / "docs/own-regions.md").read_text()
+    assert source in (CHECKOUT / "docs/reference/regions.md").read_text()
     rows = study.set(regions=["user/histogram"], threads="few").collect()
     assert set(rows["status"]) == {"ok"}
 

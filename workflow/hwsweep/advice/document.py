@@ -1,4 +1,4 @@
-"""The advice as it is printed, saved and applied. docs/own-programs.md describes the fields."""
+"""The advice as it is printed, saved and applied. See docs/reference/tune-and-advise.md."""
 
 import json
 from collections.abc import Mapping

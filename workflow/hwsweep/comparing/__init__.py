@@ -1,1 +1,1 @@
-"""Whether B is faster than A, from their configurations. docs/comparing.md has the method."""
+"""Whether B is faster than A, from their configurations, as docs/reference/compare.md explains."""

@@ -1,4 +1,4 @@
-"""A tuning from start to end. docs/tune.md describes its steps."""
+"""A tuning from start to end. docs/reference/tune-and-advise.md describes its steps."""
 
 import logging
 import os

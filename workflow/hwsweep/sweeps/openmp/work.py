@@ -37,7 +37,7 @@ class Work:
         return self.order / self.rank
 
 
-# As docs/region-list.md defines them.
+# As docs/reference/regions.md defines them.
 _WORK = {
     "stream/copy": Work(16, 1, 1, 1),
     "stream/scale": Work(16, 1, 1, 1),
