@@ -123,7 +123,7 @@ def test_a_wild_prediction_stands_at_the_edge_and_wrong_decisions_are_shaded():
     figure = drawn("offload_predicted", table.assign(cpu="c", transfers="with", method="model"))
     (panel,) = figure.axes
     top = panel.get_ylim()[1]
-    assert top < 20 and arrows(panel) == [("^", 8, top)] and texts(panel) == ["△ to 3×10⁷×"]
+    assert top < 20 and arrows(panel) == [("^", 8, top)] and texts(panel) == ["△ to 3×10⁷"]
     shaded = [each.get_paths()[0] for each in panel.collections[:2]]
     for measured, predicted in product((0.6, 2), repeat=2):
         is_shaded = any(each.contains_point((measured, predicted)) for each in shaded)
@@ -139,7 +139,7 @@ def test_one_disturbed_round_does_not_flatten_the_measured_speed_ups():
     (panel,) = drawn("offload", table).axes
     bottom = panel.get_ylim()[0]
     assert bottom > 0.1 and arrows(panel) == [("v", 10, bottom)]
-    assert texts(panel) == ["▽ to 2×10⁻⁵×"]
+    assert texts(panel) == ["▽ to 2×10⁻⁵"]
 
 
 def test_a_placement_curve_that_leaves_its_panel_has_its_worst_value_named():

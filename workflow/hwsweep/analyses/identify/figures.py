@@ -135,7 +135,8 @@ def confusion(results: PlatformResults, choice: Choice, protocol: str) -> pd.Dat
 
 def draw_confusion(table: pd.DataFrame, width: float | None) -> Figure:
     every = table["predicted"].unique()
-    names = dict(zip(every, style.distinct(every, 24), strict=True))
+    longest = 32 if len(every) <= 25 and not width else 24
+    names = dict(zip(every, style.distinct(every, longest), strict=True))
     true, predicted = [names[each] for each in table["region"].unique()], list(names.values())
     shares = table["share"].to_numpy().reshape(len(true), len(predicted))
     totals = table.groupby("region", sort=False)["signatures"].sum()

@@ -1,11 +1,14 @@
 """What offloading gains as it was measured, and as it was foreseen."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator
 
 from hwsweep.analyses.offload.result import WITH, WITHOUT, Gains, KernelGains, Offloading
 from hwsweep.analyses.offload.section import NEEDS, NEEDS_PAIR, ONE_FAMILY
@@ -79,12 +82,13 @@ def draw_measured(table: pd.DataFrame, width: float | None) -> Figure:
                 marker=style.MARKERS[look],
                 markerfacecolor="white" if way else colour,
                 linestyle=style.DASHES[way],
+                zorder=3,
             )
             panel.vlines(line["side"], line["low"], line["high"], color=colour, linewidth=0.7)
             for end in ("low", "high"):
                 off_scale.arrows(panel, "y", line[end], line["side"], colour)
         if off_scale.note_extremes(panel, rows["side"], rows[["low", "high"]]):
-            marks["a round off scale"] = off_scale.key("^")
+            marks["bar ends off scale"] = off_scale.key("^")
         panel.axhline(1, color=style.GREY, linewidth=0.7)
         style.log_ticks(panel.xaxis, most=4)
         style.log_ticks(panel.yaxis, _times, most=4)
@@ -145,12 +149,18 @@ def _against_measured(
             off_scale.points(panel, some["measured"], some["predicted"], look, area, 0.7)
         if off_scale.note_extremes(panel, rows["measured"], rows["predicted"]):
             keys["off scale"] = off_scale.key("^")
-        for axis in (panel.xaxis, panel.yaxis):
-            style.log_ticks(axis, _times, most=4)
-        # Labels from 1000× on would run into each other.
-        panel.tick_params("x", labelrotation=90 * (span.high > 1000))
+        _speedup_ticks(panel, span, most=4 if len(panels) > 1 else 6)
     style.legend(figure, list(keys.items()))
     return figure
+
+
+def _speedup_ticks(panel: Axes, span: off_scale.Limits, most: int) -> None:
+    """The same on both axes. Over many decades they are spaced out from 1×, so as not to touch."""
+    step = math.ceil(math.log10(span.high / span.low) / (most - 0.8))
+    for axis in (panel.xaxis, panel.yaxis):
+        style.log_ticks(axis, _times, most)
+        if step > 1:
+            axis.set_major_locator(LogLocator(base=10**step, numticks=99))
 
 
 def _headed(rows: pd.DataFrame, headings: dict[str, str]) -> pd.DataFrame:

@@ -27,6 +27,10 @@ _LOOKS = {label: look for look, label in enumerate(METHODS.values())}
 _QUARTILES = ("lower_quartile", "median", "upper_quartile")
 _NEAR = f"{NEAR_BEST - 1:.0%}"
 _ROW_INCHES = 0.07
+# What a panel's title and ticks take of its height.
+_LABEL_INCHES = 0.35
+# With its legend and caption, a taller figure would not fit on a page.
+_TALLEST_INCHES = 7.5
 
 
 class _Replay(NamedTuple):
@@ -74,11 +78,11 @@ def draw(table: pd.DataFrame, width: float | None) -> Figure:
     figure, panels = style.panel_grid(titles, width, "configurations tried", _axis_title(table))
     methods = [label for label in METHODS.values() if label in set(table["method"])]
     grid_rows = len({panel.get_position().y0 for panel in panels})
-    strip, plot = _ROW_INCHES * (len(methods) + 0.6), figure.get_figheight() / grid_rows - 0.35
-    figure.set_figheight(figure.get_figheight() + grid_rows * strip)
+    strip, height = _ROW_INCHES * (len(methods) + 0.6), figure.get_figheight()
+    figure.set_figheight(height := min(height + grid_rows * strip, max(height, _TALLEST_INCHES)))
+    share = strip / (height / grid_rows - _LABEL_INCHES)
     unreached = False
     for panel, (_, rows) in zip(panels, sweeps, strict=True):
-        share = strip / (strip + plot)
         _progress(panel, rows, share)
         unreached |= _tries_needed(panel, rows, methods, share)
     keys: list[tuple[str, Any]] = [(m, style.key(_LOOKS[m], line=True)) for m in methods]

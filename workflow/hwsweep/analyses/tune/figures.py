@@ -83,7 +83,9 @@ def _axis_title(table: pd.DataFrame) -> str:
 def _with_means(table: pd.DataFrame) -> pd.DataFrame:
     """Numbers the figure's rows: each protocol's regions, and then their geometric mean."""
     regions, parts = table["region"].unique(), []
-    names = dict(zip(regions, style.distinct(regions, 24), strict=True))
+    # Two methods make a row high enough for two lines.
+    labels = style.distinct(regions, 40 if table["chosen_by"].nunique() > 1 else 20)
+    names = {name: style.wrapped(each, 1.3) for name, each in zip(regions, labels, strict=True)}
     for _, rows in table.groupby("protocol"):
         parts.append(rows.assign(label=rows["region"].map(names), is_mean=False))
         if (count := rows["region"].nunique()) > 1:

@@ -100,7 +100,7 @@ def points(
     arrows(panel, "y", up, np.clip(across, *panel.get_xlim()), marks["color"])
 
 
-def note_extremes(panel: Axes, across: ArrayLike, up: ArrayLike, unit: str = "×") -> bool:
+def note_extremes(panel: Axes, across: ArrayLike, up: ArrayLike, unit: str = "") -> bool:
     """Writes the farthest value beyond each edge, after its arrow. Returns whether there is any."""
     upper_left: list[str] = []
     lower_right: list[str] = []
@@ -114,6 +114,9 @@ def note_extremes(panel: Axes, across: ArrayLike, up: ArrayLike, unit: str = "×
             corners[0].append(f"{less} to {number(least)}{unit}")
         if most > high:
             corners[1].append(f"{more} to {number(most)}{unit}")
+    if np.nanmax(up) > panel.get_ylim()[1]:
+        # Arrows stand on the upper edge.
+        panel.set_title(panel.get_title(), pad=4)
     look: Any = {"size": style.SMALL, "transform": panel.transAxes, "zorder": 6}
     if upper_left:
         panel.text(0.05, 0.94, "\n".join(upper_left), va="top", **look)
