@@ -36,9 +36,10 @@ SECTION = Section(
             "offload_predicted",
             "Predicted against measured speed-up from offloading",
             "Each point is one computation at one size. Its speed-up is predicted from its run on "
-            "the CPU, with that computation left out of training. Points on the dashed line are "
-            "exact. In the shaded areas, the prediction leads to the wrong decision on whether to "
-            "offload.",
+            "the CPU, with that computation left out of training. The roofline uses the two "
+            "platforms' best rates, and the model corrects it with the CPU's counters. Points on "
+            "the dashed line are exact. In the shaded areas, the prediction leads to the wrong "
+            "decision on whether to offload.",
             _figures("predicted"),
             _figures("draw_predicted"),
             selectors=SHARDS,
@@ -49,7 +50,8 @@ SECTION = Section(
             "Problem sizes from which offloading pays",
             "Each entry is the problem side N from which this platform is faster than the CPU at "
             "every larger measured size. It is interpolated between the two measured sides in "
-            "brackets.",
+            "brackets. “Not by” gives the largest side that was measured, at which the CPU still "
+            "wins.",
             _figures("break_even_table"),
             selectors=("regions",),
         ),
@@ -57,9 +59,10 @@ SECTION = Section(
             "offload_scores",
             "Scores for predicting the speed-up from offloading",
             "The error factor is the greater of predicted / measured and measured / predicted "
-            "speed-up, so 1 is exact. F1 scores the decision to offload, and the last column is "
-            "the run time under a method's decisions divided by that under perfect ones. Errors "
-            "and times are geometric means over held-out computations and their sizes.",
+            "speed-up, so 1 is exact. F1 scores the decision to offload, and is absent where "
+            "offloading never pays. The last column is the run time under a method's decisions "
+            "divided by that under perfect ones. The baselines always or never offload. Errors and "
+            "times are geometric means over held-out computations and their sizes.",
             _figures("score_table"),
             from_counters=True,
         ),
@@ -67,9 +70,10 @@ SECTION = Section(
             "kernel_speedups",
             "Predicted against measured speed-up of kernels, without transfers",
             "Each point is one kernel at one size. Its speed-up over the CPU is predicted from its "
-            "run on the CPU, with its whole family left out of training. Points on the dashed line "
-            "are exact. The time to move data is not included, so the figure does not show where "
-            "offloading pays.",
+            "run on the CPU, with its whole family left out of training. The model is the method "
+            "that did best on the training families, and the plain random forest is the baseline. "
+            "Points on the dashed line are exact. The time to move data is not included, so the "
+            "figure does not show where offloading pays.",
             _figures("predicted_kernels"),
             _figures("draw_predicted_kernels"),
             selectors=SHARDS,

@@ -3,9 +3,25 @@
 from pathlib import Path
 
 from hwsweep.deferred import Deferred, deferred_in
-from hwsweep.report.declarations import SHARDS, FigureSpec, Section
+from hwsweep.report.declarations import SHARDS, FigureSpec, Remark, Section
 
 _figures = deferred_in("hwsweep.analyses.tune.figures")
+_METHODS = {
+    "classifiers": "The classifiers predict each parameter from a run's counters.",
+    "regret model": "The regret model predicts each setting's regret from a run's counters.",
+    "best fixed setting": "The best fixed setting is the one that is best over the training runs.",
+    "OpenMP's defaults": "OpenMP's defaults lie outside the sweep, so they can score below 1.",
+    "all cores": "All cores stands for an untuned run.",
+}
+
+
+def _method_remarks(column: str) -> list[Remark]:
+    def remark(method: str) -> Remark:
+        return Remark(_METHODS[method], lambda table: method in set(table[column]))
+
+    return list(map(remark, _METHODS))
+
+
 SECTION = Section(
     "tuning",
     "Advice",
@@ -24,6 +40,13 @@ SECTION = Section(
             "is scored on, or on any of its family.",
             _figures("numbers"),
             _figures("draw"),
+            remarks=[
+                *_method_remarks("chosen_by"),
+                Remark(
+                    "Pi is proportional to threads × time², and so weighs speed against cores.",
+                    lambda table: "pi" in set(table["objective"]),
+                ),
+            ],
             selectors=SHARDS,
             from_counters=True,
         ),
@@ -37,6 +60,7 @@ SECTION = Section(
             "never trained on, and the published protocol holds out shuffled rows of known "
             "regions.",
             _figures("regret_table"),
+            remarks=_method_remarks("Chosen by"),
             from_counters=True,
         ),
     ],
