@@ -164,11 +164,16 @@ class Page(HTMLParser):
         super().__init__()
         self.tags, self.links, self.pieces = [], [], []
         self.feed(path.read_text())
-        self.text = " ".join(" ".join(self.pieces).split())
+        self.text = " ".join("".join(self.pieces).split())
 
     def handle_starttag(self, tag, attributes):
         self.tags.append(tag)
+        self.handle_endtag(tag)
         self.links += [value for name, value in attributes if name in ("src", "href")]
+
+    def handle_endtag(self, tag):
+        # A link may stand in the middle of a sentence.
+        self.pieces.append("" if tag == "a" else " ")
 
     def handle_data(self, data):
         self.pieces.append(data)

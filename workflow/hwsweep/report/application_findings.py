@@ -10,112 +10,108 @@ from hwsweep.report.contrasts import ONE_PAIR, PAIRS, REFERENCE
 from hwsweep.report.figures.parameters import effects, has_effects
 from hwsweep.report.figures.strong_scaling import SPEEDUP, curve, scales
 from hwsweep.report.figures.trade_offs import LEAST_ENERGY, has_choice, points
-from hwsweep.report.findings import Finding, holding, span, time_doubts
+from hwsweep.report.findings import (
+    ONE_ROUND,
+    TIMED_OUT,
+    WHAT_GAIN,
+    WHICH_SETTINGS,
+    Finding,
+    holding,
+    listed,
+)
+from hwsweep.report.recommendations import DEFAULT, MEDIAN
 from hwsweep.report.results import PlatformResults
 from hwsweep.report.wording import amount, counted
 from hwsweep.study.objectives import TIME
 
-# Of sweeps in the finding of the best, of sweeps in each other, and of a sweep's parameters.
-_MOST_BESTS, _MOST_LISTED, _MOST_NAMED = 24, 12, 4
+# Of sweeps in a finding, and of a sweep's parameters.
+_MOST_LISTED, _MOST_NAMED = 6, 4
 # With fewer, Welch's test finds only the largest differences.
 _ENOUGH_ROUNDS = 3
+_ENERGY = "What does saving energy cost in time?"
+_EFFECTS = "Which parameters matter most?"
+_SCALING = "How well does it scale with cores?"
 
 
 def findings(results: PlatformResults) -> Iterator[Finding]:
-    doubts = time_doubts(results)
     if sweeps := applications(results):
-        yield _best(sweeps, doubts)
-    if sweeps := [each for each in all_sweeps(results) if has_choice(each, of_energy=True)]:
-        basis = "Medians. These differences are not tested for significance."
-        yield _listed("The least energy, against the least time", sweeps, _energy, basis, doubts)
+        yield _listed(WHICH_SETTINGS, sweeps, _winner, doubts=_doubts(sweeps))
+    if choices := [each for each in sweeps if len(each.worked) > 1]:
+        yield _listed(WHAT_GAIN, choices, _gain)
+    if choices := [each for each in all_sweeps(results) if has_choice(each, of_energy=True)]:
+        basis = "These are medians, and their differences are not tested for significance."
+        yield _listed(_ENERGY, choices, _energy, basis)
     # Of several sizes, the largest says most.
-    if largest := {each.region: each for each in applications(results) if has_effects(each)}:
-        basis = "From pairs of configurations that differ in one parameter, among the values tried."
-        yield _listed("What matters most", [*largest.values()], _effects, basis, doubts)
-    largest = {each.region: each for each in applications(results) if scales(each, SPEEDUP)}
-    if largest:
-        basis = "Efficiency is the speed-up over the ideal, for a problem of constant size."
+    if largest := {each.region: each for each in sweeps if has_effects(each)}:
+        basis = "This compares pairs of tried configurations that differ in one parameter."
+        yield _listed(_EFFECTS, [*largest.values()], _effects, basis)
+    if largest := {each.region: each for each in sweeps if scales(each, SPEEDUP)}:
+        basis = "Efficiency is the speed-up over the ideal one, for a problem of constant size."
         grows = holding(
             (
                 any(map(_outgrows_its_speed, list(largest.values())[:_MOST_LISTED])),
                 "A metric grows far more than the speed, so the problem may grow with the cores.",
             )
         )
-        yield _listed("Scaling with cores", [*largest.values()], _scaling, basis, grows + doubts)
+        yield _listed(_SCALING, [*largest.values()], _scaling, basis, grows)
 
 
 def _listed(
-    heading: str,
+    question: str,
     sweeps: Sequence[Sweep],
     described: Callable[[Sweep], str],
-    basis: str,
-    doubts: list[str],
-    most: int = _MOST_LISTED,
+    basis: str = "",
+    doubts: Sequence[str] = (),
 ) -> Finding:
-    lines = [f"{each.title}: {described(each)}" for each in sweeps[:most]]
+    lines = [f"For {each.title}, {described(each)}" for each in sweeps[:_MOST_LISTED]]
     if len(sweeps) == 1:
-        return Finding(lines[0], basis, doubts)
-    if len(sweeps) > len(lines):
-        basis = f"These are the first {len(lines)} of {len(sweeps):,}. {basis}"
-    return Finding(f"{heading}:", basis, doubts, lines)
+        return Finding(question, lines[0], basis, [*doubts])
+    some = f"These are the first {len(lines)} of {len(sweeps):,} sweeps:"
+    return Finding(question, some * (len(sweeps) > len(lines)), basis, [*doubts], lines)
 
 
-def _best(sweeps: Sequence[Sweep], general: list[str]) -> Finding:
-    listed = [each for each in sweeps[:_MOST_BESTS] if len(each.worked)]
-    choices = [each for each in listed if len(each.worked) > 1]
-    rounds = [each.rounds for each in listed]
-    basis = (
-        f"Medians of the runs in {span(rounds, '{}')} round{'s' * (max(rounds) > 1)}."
-        if rounds
-        else ""
-    )
-    late = (s for s in listed if s.objective != TIME and "timeout" in s.failures)
-    doubts = holding(
-        (
-            any(each.is_partial for each in listed),
-            "Only a part of the space was tried, so a better configuration may exist.",
-        ),
-        (
-            any(each.ties is None for each in choices),
-            "One round is too few to tell ties, so a small lead may be noise.",
-        ),
+def _doubts(sweeps: Sequence[Sweep]) -> list[str]:
+    choices = [each for each in sweeps if len(each.worked) > 1]
+    return holding(
+        (any(each.rounds < 2 for each in choices), ONE_ROUND),
         (
             any(1 < each.rounds < _ENOUGH_ROUNDS for each in choices),
             "Two rounds show only large differences, so more rounds may break ties.",
         ),
-        (any(late), "A configuration that timed out might have won."),
-        (any(each.rows["disturbed"].any() for each in listed), "Some shards were disturbed."),
-        (len(listed) < len(sweeps[:_MOST_BESTS]), "Quality lists the failures."),
+        (any(s.objective != TIME and "timeout" in s.failures for s in sweeps), TIMED_OUT),
+        (any(each.rows["disturbed"].any() for each in sweeps), "Some times were disturbed."),
     )
-    doubts += [each for each in general if each not in doubts]
-    return _listed("The best configurations", sweeps, _winner, basis, doubts, _MOST_BESTS)
 
 
 def _winner(sweep: Sweep) -> str:
     if sweep.worked.empty:
         return f"no configuration worked, of the {sweep.tried} tried."
-    objective, values = sweep.objective, sweep.worked[VALUE]
+    objective = sweep.objective
     value = amount(sweep.best[VALUE], objective.unit)
     if len(sweep.rows) == 1:
-        return f"its {objective.title} is {value}, in the only configuration tried."
-    is_default = sweep.best.name in sweep.default.index
-    name = sweep.name(sweep.best) + " (the default)" * is_default
-    if len(values) == 1:
+        return f"only one configuration was tried. Its {objective.title} is {value}."
+    name = sweep.name(sweep.best) + " (the default)" * (sweep.best.name in sweep.default.index)
+    if len(sweep.worked) == 1:
         return f"only {name} worked, of the {sweep.tried} tried. Its {objective.title} is {value}."
     count, _, space = sweep.tried.partition(" of ")
     among = f"the {count} tried{' of ' * bool(space)}{space}" if sweep.is_partial else count
-    sentence = f"the best of {among} is {name}, with the {objective.best}, {value}."
-    rivals = {"the median": values.median()} if len(values) > 2 else {}
+    return f"use {name}. It has the {objective.best} among {among}: {value}.{_rivals(sweep)}"
+
+
+def _gain(sweep: Sweep) -> str:
+    objective, values = sweep.objective, sweep.worked[VALUE]
+    rivals = {}
+    if len(sweep.default) and sweep.best.name not in sweep.default.index:
+        rivals[DEFAULT] = sweep.default[VALUE].iloc[0]
+    if len(values) > 2:
+        rivals[MEDIAN] = values.median()
     rivals["the worst"] = values.iloc[-1]
-    if len(sweep.default) and not is_default:
-        rivals["the default"] = sweep.default[VALUE].iloc[0]
-    if sweep.is_positive:
-        gains = (f"{_factor(sweep.gain_over(each))} over {who}" for who, each in rivals.items())
-        sentence += f" It gains {', '.join(gains)}."
-    else:
-        others = (f"{who} has {amount(each, objective.unit)}" for who, each in rivals.items())
-        sentence += f" By comparison, {', '.join(others)}."
-    return sentence + _rivals(sweep)
+    if not sweep.is_positive:
+        others = [f"{who} has {amount(each, objective.unit)}" for who, each in rivals.items()]
+        best = amount(sweep.best[VALUE], objective.unit)
+        return f"the best {objective.title} is {best}, while {listed(others)}."
+    gains = [f"{_factor(sweep.gain_over(each))} over {who}" for who, each in rivals.items()]
+    return f"the {objective.title} improves {listed(gains)}."
 
 
 def _rivals(sweep: Sweep) -> str:

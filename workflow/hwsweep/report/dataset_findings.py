@@ -1,92 +1,143 @@
-"""What the dataset shows without any model, in plain sentences."""
+"""The best settings of regions and kernels and what they gain, in plain sentences."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from statistics import geometric_mean
 
 import pandas as pd
 
 from hwsweep.report.applications import without_applications
-from hwsweep.report.findings import Finding, holding, span, time_doubts
+from hwsweep.report.findings import (
+    ONE_ROUND,
+    TIMED_OUT,
+    WHAT_GAIN,
+    WHICH_SETTINGS,
+    Finding,
+    holding,
+    listed,
+    span,
+)
+from hwsweep.report.recommendations import DEFAULT, Recommendation, recommendations
 from hwsweep.report.results import PlatformResults
-from hwsweep.report.selection import SHOWN
-from hwsweep.report.wording import counted
-from hwsweep.study.objectives import objective_named
+from hwsweep.report.wording import counted, duration
+from hwsweep.study.objectives import PI
 
-
-def _settings(results: PlatformResults, labels: pd.DataFrame) -> Iterator[Finding]:
-    if labels["threads"].eq(1).all() and results.scaling["threads"].max() == 1:
-        return
-    objective = objective_named(labels["objective"].iloc[0]).introduction
-    sentence = f"By {objective}, the best thread count is {span(labels['threads'], '{}')}."
-    if len(gains := labels["gain_over_default"][~labels["disturbed"].astype(bool)].dropna()):
-        sentence += (
-            f" The best settings run {geometric_mean(gains):.2f}× as fast as OpenMP's defaults on "
-            f"average, and from {span(gains, '{:.2f}×')} by region and size."
-        )
-    tested = labels[labels["rounds"] > 1]
-    tied = (
-        tested["tied_threads"].str.contains(" ") | tested["tied_settings"].str.contains(";")
-    ).sum()
-    basis = f"{counted(labels['region'].nunique(), 'region')}, in {counted(len(labels), 'sweep')}."
-    doubts = holding(
-        (tied > len(labels) / 4, f"In {tied} of them another choice is not significantly worse."),
-        (len(tested) < len(labels), "Some have one round only, so ties cannot be tested."),
-        (labels["disturbed"].any() and len(gains), "The gain leaves disturbed shards out."),
-        (labels["capped"].any(), "A configuration that timed out might have won."),
-    )
-    yield Finding(sentence, basis, doubts + time_doubts(results))
-
-
-def _fastest(results: PlatformResults) -> Iterator[Finding]:
-    best = without_applications(results.fastest, results)
-    if (best := best[~best["region"].isin(results.dataset.application_regions)]).empty:
-        return
-    sentence = (
-        f"The fastest configuration is {span(best['gain_over_median'], '{:.2f}×')} as fast as "
-        "the median one."
-    )
-    basis = (
-        f"{counted(len(best), 'sweep')} of {span(best['configurations'], '{:,}')} configurations."
-    )
-    doubts = holding(
-        (best["partial"].any(), "Some spaces were only sampled, so their best may lie elsewhere."),
-        (
-            best["tied"].isna().any(),
-            "Without several rounds, ties with the fastest cannot be tested.",
-        ),
-        ((best["gain_over_median"] > 100).any(), "A gain above 100× suggests faulty times."),
-    )
-    yield Finding(sentence, basis, doubts + time_doubts(results))
-
-
-def portability(table: pd.DataFrame) -> Iterator[Finding]:
-    """From that figure's numbers."""
-    pairs = table[table["tuned_on"] != table["run_on"]]
-    if len(ratios := pairs["ratio"].dropna()):
-        sentence = (
-            f"One platform's best configuration takes {geometric_mean(ratios):.2f}× as long on "
-            f"another as the best one there, and at worst {ratios.max():.2f}×."
-        )
-        doubts = holding(
-            (
-                len(ratios) < len(pairs),
-                f"In {len(pairs) - len(ratios)} more it failed or has no time.",
-            ),
-            (ratios.max() > 100, "A ratio above 100 suggests faulty times."),
-            (
-                "notice" in table and not table["notice"].equals(table.get(SHOWN)),
-                "Not all of these are whole sweeps of real GPUs.",
-            ),
-            (SHOWN in table, "It covers only the kernels that take the most time."),
-        )
-        yield Finding(
-            sentence,
-            f"A geometric mean over {counted(len(ratios), 'pair')}.",
-            doubts,
-        )
+# With more sweeps than this, the answer refers to the table.
+_MOST_NAMED = 3
+_BY_PI = (
+    "“Best” means the least Pi here, which weighs speed against the cores used. "
+    "For speed alone, set objective: time."
+)
 
 
 def best_settings(results: PlatformResults) -> Iterator[Finding]:
-    for _, labels in without_applications(results.labels, results).groupby("objective"):
-        yield from _settings(results, labels)
-    yield from _fastest(results)
+    every = recommendations(results)
+    for name, labels in without_applications(results.labels, results).groupby("objective"):
+        best = [each for each in every if each.kind == "openmp" and each.objective.name == name]
+        if results.scaling["threads"].max() > 1 or results.dataset.settings > 1:
+            yield _openmp_settings(best, labels)
+            yield from _openmp_gain(best)
+    if best := [each for each in every if each.kind == "kernel"]:
+        rows = results.fastest[results.fastest["region"].isin({each.region for each in best})]
+        yield _kernel_settings(best, rows)
+        yield _kernel_gain(best, rows)
+
+
+def _named(best: Sequence[Recommendation]) -> list[str]:
+    return [f"For {each.title}, use {each.advice} ({duration(each.time_s)})." for each in best]
+
+
+def _openmp_settings(best: Sequence[Recommendation], labels: pd.DataFrame) -> Finding:
+    tested = labels[labels["rounds"] > 1]
+    tied = tested["tied_threads"].str.contains(" ") | tested["tied_settings"].str.contains(";")
+    if len(best) <= _MOST_NAMED:
+        sentence = " ".join(_named(best))
+    else:
+        sentence = " ".join(filter(None, (_threads(best), _setting(best, labels))))
+    doubts = holding(
+        (
+            tied.sum() > len(labels) / 4,
+            f"In {tied.sum():,} of {counted(len(labels), 'sweep')}, another choice ties with the "
+            "best.",
+        ),
+        (len(tested) < len(labels), ONE_ROUND),
+        (labels["capped"].any(), TIMED_OUT),
+    )
+    return Finding(WHICH_SETTINGS, sentence, _BY_PI * (best[0].objective == PI), doubts)
+
+
+def _threads(best: Sequence[Recommendation]) -> str:
+    counts = Counter(each.threads or 0 for each in best)
+    ((commonest, times),) = counts.most_common(1)
+    if len(counts) == 1:
+        return f"Use {counted(commonest, 'thread')}, the best count in all {len(best):,} sweeps."
+    varies = "region and size" if len({each.region for each in best}) < len(best) else "region"
+    return (
+        f"Take the thread count from the table below: the best is {span(counts, '{}')}, depending "
+        f"on the {varies}. It is {commonest} in {times:,} of {len(best):,} sweeps."
+    )
+
+
+def _setting(best: Sequence[Recommendation], labels: pd.DataFrame) -> str:
+    """The affinity and schedule that serve most often. With one thread, any will do."""
+    if not any(each.setting for each in best) or (teams := labels[labels["threads"] > 1]).empty:
+        return ""
+    good = teams["tied_settings"].str.split("; ")
+    ((setting, times),) = Counter(good.explode()).most_common(1)
+    sentence = (
+        f"For affinity and schedule, start with {setting}. It is the best or ties with the best in "
+        f"{times:,} of the {counted(len(teams), 'sweep')} that want several threads."
+    )
+    if len(losing := teams["region"][[setting not in each for each in good]]):
+        sentence += f" It loses in {listed(list(losing.value_counts().index), 3)}."
+    return sentence
+
+
+def _openmp_gain(best: Sequence[Recommendation]) -> Iterator[Finding]:
+    timed = [each for each in best if pd.notna(each.gain)]
+    # One mean has one baseline.
+    timed = [each for each in timed if each.gain_over == DEFAULT] or timed
+    if not (sound := [each for each in timed if "disturbed" not in each.tags]):
+        return
+    baselines, gains = {each.gain_over for each in sound}, [each.gain for each in sound]
+    baseline = f"on {sound[0].gain_over}" if len(baselines) == 1 else "on the most threads timed"
+    basis = "The default was not timed, so the most threads stand in for it."
+    if baselines == {DEFAULT}:
+        baseline, basis = "with OpenMP's default settings", ""
+    sentence = f"The best settings run {geometric_mean(gains):.2f}× as fast as a run {baseline}"
+    if len(sound) == 1:
+        sentence += "."
+    else:
+        sentence += f", on average over {len(sound):,} sweeps. {_greatest(sound)}"
+    if slower := [each for each in gains if round(each, 2) < 1]:
+        why = "The grid may lack the default's setting, or this is noise."
+        if best[0].objective == PI:
+            why = "Pi gives up some speed where that saves enough cores."
+        where = f"In {counted(len(slower), 'sweep')} they" if len(sound) > 1 else "They"
+        sentence += f" {where} are slower, down to {min(slower):.2f}×. {why}"
+    doubts = holding((len(sound) < len(timed), "The average leaves out disturbed sweeps."))
+    yield Finding(WHAT_GAIN, sentence, basis, doubts)
+
+
+def _greatest(best: Sequence[Recommendation]) -> str:
+    most = max(best, key=lambda each: each.gain)
+    return f"The greatest gain is {most.gain:.2f}×, for {most.title}." * (most.gain >= 1.005)
+
+
+def _kernel_settings(best: Sequence[Recommendation], rows: pd.DataFrame) -> Finding:
+    sentence = " ".join(_named(best))
+    if len(best) > _MOST_NAMED:
+        sentence = "Take the fastest configuration of each region and size from the table below."
+    doubts = holding((rows["tied"].isna().any(), ONE_ROUND))
+    return Finding(WHICH_SETTINGS, sentence, doubts=doubts)
+
+
+def _kernel_gain(best: Sequence[Recommendation], rows: pd.DataFrame) -> Finding:
+    gains, tried = [each.gain for each in best], span(rows["configurations"], "{:,}")
+    sentence = (
+        f"The fastest of {tried} configurations is {geometric_mean(gains):.2f}× as fast as the "
+        "median one"
+    )
+    sentence += f", on average over {len(best):,} sweeps. {_greatest(best)}" if best[1:] else "."
+    doubts = holding((max(gains) > 100, "A gain above 100× suggests faulty times."))
+    return Finding(WHAT_GAIN, sentence.strip(), doubts=doubts)

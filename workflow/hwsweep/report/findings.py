@@ -1,12 +1,21 @@
-"""A result in a plain sentence with what speaks against it, and the words that findings share."""
+"""An answer to one of the reader's questions in plain sentences, and the words that they share."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from hwsweep.dataset.noise import AGREEMENT
-from hwsweep.dataset.quality import KEPT
+from hwsweep.errors import and_more
 from hwsweep.learn.results import Evaluation
-from hwsweep.report.results import PlatformResults
+
+# The page opens with these, and any other question follows them.
+WHICH_SETTINGS = "Which settings should I use?"
+WHAT_GAIN = "What do they gain?"
+WHICH_COUNTERS = "Which counters do I need?"
+CAN_I_TRUST = "Can I trust this?"
+MAIN_QUESTIONS = (WHICH_SETTINGS, WHAT_GAIN, WHICH_COUNTERS, CAN_I_TRUST)
+RECOGNITION = "Can counters tell the regions apart?"
+
+ONE_ROUND = "It takes two rounds to test for ties. With only one, a small lead may be noise."
+TIMED_OUT = "A configuration that timed out might have won."
 
 # Of an accuracy's 95% interval.
 _WIDE = 0.1
@@ -14,8 +23,11 @@ _WIDE = 0.1
 
 @dataclass(frozen=True)
 class Finding:
+    question: str
+    # The conclusion first.
     sentence: str
-    basis: str
+    basis: str = ""
+    # What speaks against this finding alone. A whole platform's caveats are in trust.py.
     doubts: list[str] = field(default_factory=list)
     # A list that the sentence introduces.
     lines: list[str] = field(default_factory=list)
@@ -30,32 +42,17 @@ def span(values: Collection[float], pattern: str = "{:.2f}") -> str:
     return low if low == high else f"{low} to {high}"
 
 
-def time_doubts(results: PlatformResults) -> list[str]:
-    dataset = results.dataset
-    spread = dataset.round_agreement.median if dataset.round_agreement else 1
-    return holding(
-        (results.is_no_gpu, "The device is not a GPU."),
-        (dataset.incomplete, "The sweep is unfinished."),
-        (spread > AGREEMENT, f"The times are noisy: rounds typically differ by {spread:.2f}×."),
-        (results.labels["disturbed"].any(), "Some shards were disturbed."),
-        (dataset.disturbed, "Disturbed shards are left out."),
-    )
+def listed(names: Sequence[str], most: int = 4) -> str:
+    """As in "a, b and c", or "a, b, c, d and 5 more"."""
+    if len(names) < 2 or len(names) > most:
+        return ", ".join(names[:most]) + and_more(names, most)
+    return f"{', '.join(names[:-1])} and {names[-1]}"
 
 
-def counter_doubts(results: PlatformResults) -> list[str]:
-    rows = results.dataset.quality.rows
-    kept = rows.get(KEPT, 0) / max(sum(rows.values()), 1)
-    return holding(
-        (results.simulated, "The counters are simulated, and real ones will behave differently."),
-        (results.dataset.incomplete, "The sweep is unfinished."),
-        (results.dataset.imported and kept < 0.75, f"Only {kept:.0%} of the rows are usable."),
-    )
-
-
-def accuracy_interval(result: Evaluation) -> tuple[str, list[str]]:
+def accuracy_interval(result: Evaluation) -> str:
     low, high = result.accuracy_interval
-    text = f"The 95% interval is {span((low, high), '{:.0%}')}."
-    return text, holding((high - low > _WIDE, "That interval is wide."))
+    wide = " wide," * (high - low > _WIDE)
+    return f"The 95% interval is{wide} {span((low, high), '{:.0%}')}."
 
 
 def percentage(value: float) -> str:

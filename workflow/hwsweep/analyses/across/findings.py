@@ -4,16 +4,15 @@ from collections.abc import Iterator
 
 from hwsweep.analyses.across.result import HeldOutPlatform
 from hwsweep.learn.voting import ENSEMBLE
-from hwsweep.report.findings import Finding, accuracy_interval, counter_doubts, percentage
+from hwsweep.report.findings import RECOGNITION, Finding, accuracy_interval, percentage
 from hwsweep.report.results import PlatformResults
 from hwsweep.report.wording import counted
 
 
 def findings(results: PlatformResults) -> Iterator[Finding]:
     if (transfer := results.done(HeldOutPlatform)) and (found := transfer.done):
-        accuracy, (basis, doubts) = found.scores[ENSEMBLE].accuracy, accuracy_interval(found)
         sentence = (
-            f"Trained on {counted(len(transfer.trained_on), 'other platform')} alone, it is right "
-            f"here in {percentage(accuracy)} of cases."
+            f"Trained only on {counted(len(transfer.trained_on), 'other platform')}, the ensemble "
+            f"names the right region here in {percentage(found.scores[ENSEMBLE].accuracy)} of cases."
         )
-        yield Finding(sentence, basis, doubts + counter_doubts(results))
+        yield Finding(RECOGNITION, f"{sentence} {accuracy_interval(found)}")

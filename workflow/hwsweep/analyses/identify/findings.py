@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from hwsweep.analyses.identify.result import Identification
-from hwsweep.learn.voting import ENSEMBLE, MEMBERS
-from hwsweep.report.findings import Finding, accuracy_interval, counter_doubts, holding, percentage
+from hwsweep.learn.voting import ENSEMBLE, MAJORITY, MEMBERS
+from hwsweep.report.findings import RECOGNITION, Finding, accuracy_interval, holding, percentage
 from hwsweep.report.results import PlatformResults
 
 
@@ -15,12 +15,13 @@ def findings(results: PlatformResults) -> Iterator[Finding]:
     strict, published = found.protocols.strict.done, found.protocols.published.done
     if not (result := strict or published):
         return
-    ours, (basis, doubts) = result.scores[ENSEMBLE], accuracy_interval(result)
+    ours = result.scores[ENSEMBLE]
     rival, theirs = max(result.scores.items(), key=lambda each: each[1].f1)
     sentence = (
         f"From counters alone, the ensemble names the right one of {len(found.regions)} regions "
         f"in {percentage(ours.accuracy)} of cases (F1 {ours.f1:.3f})"
-        + (f", for a {found.held_out_by} that it never saw." if strict else ".")
+        + (f", for a {found.held_out_by} that it never saw. " if strict else ". ")
+        + accuracy_interval(result)
     )
     if theirs.f1 > ours.f1 + 0.005:
         sentence += (
@@ -28,11 +29,13 @@ def findings(results: PlatformResults) -> Iterator[Finding]:
             if rival in MEMBERS
             else f" The {rival} does better (F1 {theirs.f1:.3f})."
         )
+    guess = percentage(result.scores[MAJORITY].accuracy)
+    basis = f"Always naming the commonest region is right in {guess}."
     if strict and published:
-        shuffled = published.scores[ENSEMBLE].accuracy
-        basis += f" On shuffled rows, as in the literature, it is {percentage(shuffled)}."
-    doubts += holding(
-        (not strict, "Only shuffled rows could be held out, which flatters."),
+        shuffled = percentage(published.scores[ENSEMBLE].accuracy)
+        basis += f" Under the published protocol, the ensemble reaches {shuffled}."
+    doubts = holding(
+        (not strict, "Only the published protocol could be scored, and it flatters the model."),
         (len(found.regions) < 4, "So few regions are easy to tell apart."),
     )
-    yield Finding(sentence, basis, doubts + counter_doubts(results))
+    yield Finding(RECOGNITION, sentence, basis, doubts)

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from hwsweep.analyses.ladder.result import Ladder
-from hwsweep.report.findings import Finding, counter_doubts, holding
+from hwsweep.report.findings import Finding, holding
 from hwsweep.report.results import PlatformResults
 
+_QUESTION = "Do counters explain the run time?"
 _FEW_APPLICATIONS = 6
 
 
@@ -13,17 +14,19 @@ def findings(results: PlatformResults) -> Iterator[Finding]:
     if not (ladder := results.done(Ladder)):
         return
     error = [rung.median_error for rung in ladder.rungs]
-    sentence = (
-        f"Run time is typically misjudged by {error[0]:.2f}× with nothing to go on, and by "
-        f"{error[3]:.2f}× from cycles alone."
-    )
-    if error[3] and error[4]:
-        sentence += f" All counters give {error[4]:.2f}×{', so no gain' * (error[4] >= error[3])}."
     count = ladder.families or len(ladder.applications)
     units = f"{count} applications" if count > 1 else "one application's regions"
-    basis = (
-        f"{ladder.configurations:,} configurations of {units}, each left out in "
-        "turn. Cycles and counters come from a run of the target itself."
+    sentence = (
+        f"From its cycles alone, a run's time is typically misjudged by a factor of "
+        f"{error[3]:.2f}. With no measurement, the factor is {error[0]:.2f}."
     )
-    doubts = holding((count < _FEW_APPLICATIONS, "That is too few applications for a test."))
-    yield Finding(sentence, basis, doubts + counter_doubts(results))
+    if error[3] and error[4]:
+        does = "do no better, at" if error[4] >= error[3] else "lower it to"
+        sentence += f" All counters together {does} {error[4]:.2f}."
+    sentence += f" That is over {ladder.configurations:,} configurations of {units}."
+    basis = (
+        "Each application is left out of training in turn. Cycles and counters come from a run of "
+        "the application itself, so these are not forecasts."
+    )
+    few = f"Fewer than {_FEW_APPLICATIONS} applications are too few for a statistical test."
+    yield Finding(_QUESTION, sentence, basis, holding((count < _FEW_APPLICATIONS, few)))

@@ -2,35 +2,84 @@
 
 from collections.abc import Iterator
 
-from hwsweep.analyses.identify.result import Identification
-from hwsweep.analyses.minimal.result import MinimalSets
+from hwsweep.analyses.minimal.outcome import identifying_outcome, tuning_outcome
+from hwsweep.analyses.minimal.result import (
+    ChosenSet,
+    FoldScores,
+    IdentifyingSet,
+    MinimalSets,
+    TuningSet,
+)
 from hwsweep.dataset.records import Unavailable
-from hwsweep.learn.voting import ENSEMBLE
-from hwsweep.report.findings import Finding, counter_doubts, holding, span
+from hwsweep.report.findings import WHICH_COUNTERS, Finding, holding, listed, span
 from hwsweep.report.results import PlatformResults
+
+_MOST_NAMED = 8
+_NOT_SCORED = "There was too little data to test this set, so it may not serve on new data."
 
 
 def findings(results: PlatformResults) -> Iterator[Finding]:
-    if not (card := results.of(MinimalSets)) or not (chosen := card.done):
+    if not (card := results.of(MinimalSets)):
         return
+    if card.done:
+        yield _to_recognise(results, card.done, card.tolerance)
+    if isinstance(card.tuning, TuningSet):
+        yield _to_tune(card.tuning, card.tolerance)
+
+
+def _collect(chosen: ChosenSet) -> str:
+    if not chosen.counters:
+        return "you need no counter"
+    names = listed(chosen.counters, _MOST_NAMED)
+    if chosen.references:
+        names += f", with {listed(chosen.references)} to divide by"
+    return f"collect {len(chosen.counters)} of the {chosen.out_of} counters: {names}"
+
+
+def _doubts(chosen: ChosenSet, strict: FoldScores) -> list[str]:
+    in_all = set.intersection(*(set(fold.counters) for fold in strict.folds))
+    return holding(
+        (
+            len(chosen.counters) < max(strict.set_sizes),
+            f"The score is that of the sets which the folds chose, of {span(strict.set_sizes, '{}')} "
+            "counters. This smaller set may do worse.",
+        ),
+        (
+            chosen.counters and not in_all,
+            "The folds chose different counters, so other sets would serve as well.",
+        ),
+    )
+
+
+def _to_recognise(results: PlatformResults, chosen: IdentifyingSet, tolerance: float) -> Finding:
+    advice = f"To recognise a region, {_collect(chosen)}."
+    if isinstance(chosen.strict, Unavailable):
+        return Finding(WHICH_COUNTERS, advice, doubts=[_NOT_SCORED])
+    _, few, everything = identifying_outcome(results, chosen.strict)
+    if everything - few > tolerance:
+        sentence = (
+            f"To recognise a region, keep collecting all {chosen.out_of} counters. A few do that "
+            f"less well (F1 {few:.3f} against {everything:.3f})."
+        )
+        return Finding(WHICH_COUNTERS, sentence)
+    sentence = f"{advice} So few score an F1 of {few:.3f}, and all of them {everything:.3f}."
+    return Finding(WHICH_COUNTERS, sentence, doubts=_doubts(chosen, chosen.strict))
+
+
+def _to_tune(chosen: TuningSet, tolerance: float) -> Finding:
+    purpose = "To predict the best settings of new code"
     if isinstance(strict := chosen.strict, Unavailable):
-        return
-    identified = results.done(Identification)
-    ours, full = strict.ensemble.f1, identified.protocols.strict.done if identified else None
-    everything = full.scores[ENSEMBLE].f1 if full else strict.all_counters
-    sets = [set(fold.counters) for fold in strict.folds]
-    sizes, final = list(map(len, sets)), len(chosen.counters)
-    sentence = (
-        f"Sets of {span(sizes, '{}')} of the {chosen.out_of} counters score an F1 of {ours:.3f}, "
-        f"and all of them {everything:.3f}."
+        return Finding(WHICH_COUNTERS, f"{purpose}, {_collect(chosen)}.", doubts=[_NOT_SCORED])
+    _, few, everything = tuning_outcome(strict)
+    scores = (
+        f"The regret is {few:.2f}× with a few counters, {everything:.2f}× with all, and "
+        f"{strict.best_fixed:.2f}× with one fixed setting."
     )
-    basis = (
-        f"Each of {len(sets)} folds chose its own set. The one chosen on all rows has {final}, "
-        "and no score of its own."
-    )
-    doubts = holding(
-        (everything - ours > card.tolerance, "They give up more than the tolerance."),
-        (final < max(sizes), "It is smaller than some that were scored."),
-        (not set.intersection(*sets), "No counter is in every fold's set, so others would serve."),
-    )
-    yield Finding(sentence, basis, doubts + counter_doubts(results))
+    doubts = []
+    if min(few, everything) * (1 + tolerance) >= strict.best_fixed:
+        advice = "counters bring little or nothing here, so measure that code instead"
+    elif few > everything * (1 + tolerance):
+        advice = f"keep collecting all {chosen.out_of} counters"
+    else:
+        advice, doubts = _collect(chosen), _doubts(chosen, strict)
+    return Finding(WHICH_COUNTERS, f"{purpose}, {advice}. {scores}", doubts=doubts)

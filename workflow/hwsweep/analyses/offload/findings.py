@@ -7,15 +7,17 @@ import pandas as pd
 from hwsweep.analyses.offload.result import KernelGains, Offloading, Pair
 from hwsweep.analyses.offload.scores import MODEL
 from hwsweep.learn.kernel_speedup import CONSTANT, FOREST
-from hwsweep.report.findings import Finding, holding, span, time_doubts
+from hwsweep.report.findings import Finding, holding, span
 from hwsweep.report.results import PlatformResults
 from hwsweep.report.wording import counted
+
+_QUESTION = "Does offloading to the GPU pay?"
 
 
 def findings(results: PlatformResults) -> Iterator[Finding]:
     for pair in (pair for each in results.all_of(Offloading) for pair in each.pairs):
         if pair.of_import:
-            yield _of_import(results, pair, pair.of_import)
+            yield _of_import(pair, pair.of_import)
         if not (gains := pair.of_suite):
             continue
         rows = pd.DataFrame(map(dict, gains.measured))
@@ -24,19 +26,20 @@ def findings(results: PlatformResults) -> Iterator[Finding]:
         with_, without = pays.groupby("transfers").sum()
         sentence = (
             f"At their largest size, {with_} of {counted(rows['region'].nunique(), 'computation')} "
-            f"gain from being offloaded from {pair.platform}, and {without} without transfers."
+            f"gain from being offloaded from {pair.platform}, counting the transfers. "
+            f"Without transfers, {without} would."
         )
-        basis = "The fastest configuration on each side, in every precision that was measured."
+        basis = "This compares the fastest configuration on each side, in every precision."
         if score := gains.answers_score:
             sentence += (
-                f" The {gains.answer} foresees an unseen one's speed-up to a factor of "
-                f"{score.error:.2f}, and its choices take {score.time_over_perfect:.2f}× the "
-                "time of perfect ones."
+                f" For a computation that it never saw, the {gains.answer} predicts the speed-up "
+                f"within a factor of {score.error:.2f}. Following its advice takes "
+                f"{score.time_over_perfect:.2f}× as long as perfect choices would."
             )
-        yield Finding(sentence, basis, _doubts(results, pair, rows))
+        yield Finding(_QUESTION, sentence, basis, _doubts(pair, rows))
 
 
-def _of_import(results: PlatformResults, pair: Pair, gains: KernelGains) -> Finding:
+def _of_import(pair: Pair, gains: KernelGains) -> Finding:
     rows = pd.DataFrame(map(dict, gains.measured))
     speedups, threads = rows["cpu_s"] / rows["gpu_s"], rows["threads"].dropna()
     team = (
@@ -51,8 +54,9 @@ def _of_import(results: PlatformResults, pair: Pair, gains: KernelGains) -> Find
     if gains.scores:
         errors = {each.method: each.error for each in gains.scores}
         sentence += (
-            f" The model foresees an unseen family's to a factor of {errors[MODEL]:.2f}, a plain "
-            f"forest to {errors[FOREST]:.2f} and a constant to {errors[CONSTANT]:.2f}."
+            f" For a family that it never saw, the model predicts the speed-up within a factor of "
+            f"{errors[MODEL]:.2f}. A plain forest reaches {errors[FOREST]:.2f}, and a constant "
+            f"{errors[CONSTANT]:.2f}."
         )
     doubts = holding(
         (True, gains.no_verdict),
@@ -61,14 +65,13 @@ def _of_import(results: PlatformResults, pair: Pair, gains: KernelGains) -> Find
             "The model does not clearly beat the plain forest.",
         ),
     )
-    basis = "The fastest configuration on each side, at every size that both have."
-    return Finding(sentence, basis, doubts + _doubts(results, pair, rows))
+    basis = "This compares the fastest configuration on each side, at every size that both have."
+    return Finding(_QUESTION, sentence, basis, doubts + _doubts(pair, rows))
 
 
-def _doubts(results: PlatformResults, pair: Pair, rows: pd.DataFrame) -> list[str]:
-    return time_doubts(results) + holding(
-        (pair.counter_source == "simulated", "The CPU's counters are simulated."),
-        (rows["partial"].any(), "Not every configuration was timed."),
+def _doubts(pair: Pair, rows: pd.DataFrame) -> list[str]:
+    return holding(
+        (rows["partial"].any(), "Not every configuration was timed, so either side may be faster."),
         (rows["disturbed"].any(), "Some times were disturbed."),
-        (pair.unpaired, f"{counted(len(pair.unpaired), 'size')} had no partner."),
+        (pair.unpaired, f"{counted(len(pair.unpaired), 'size')} had a time on one side only."),
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from hwsweep.analyses.placement.result import Placements
-from hwsweep.report.findings import Finding, time_doubts
+from hwsweep.report.findings import Finding
 from hwsweep.report.results import PlatformResults
 from hwsweep.report.wording import counted
 
@@ -20,8 +20,9 @@ def findings(results: PlatformResults) -> Iterator[Finding]:
     model, fixed = pd.DataFrame(ratios).mean()
     verdict = "beats" if model < fixed else "does no better than"
     sentence = (
-        f"In placing arrays, the cost model {verdict} one fixed placement: its choice takes "
-        f"{model:.3f}× the best one's time, and the fixed one {fixed:.3f}×."
+        f"The cost model {verdict} one fixed placement. Its choice takes {model:.3f}× as long as "
+        f"the best placement, and the fixed one {fixed:.3f}×, on average over "
+        f"{counted(len(ratios), 'launch shape')}."
     )
-    basis = f"The mean of {counted(len(ratios), 'launch shape')}. The model reads no time."
-    yield Finding(sentence, basis, time_doubts(results))
+    basis = "The cost model sees no measured time."
+    yield Finding("Can the best memory for each array be predicted?", sentence, basis)

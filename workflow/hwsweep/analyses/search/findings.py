@@ -7,9 +7,11 @@ import pandas as pd
 
 from hwsweep.analyses.search import SMALL_SPACE
 from hwsweep.analyses.search.result import RegionSearch, ReplayedSize
-from hwsweep.report.findings import Finding, holding, time_doubts
+from hwsweep.report.findings import Finding, holding
 from hwsweep.report.results import PlatformResults
 from hwsweep.report.wording import counted
+
+_QUESTION = "How many tries does a search need?"
 
 
 def findings(results: PlatformResults) -> Iterator[Finding]:
@@ -19,28 +21,24 @@ def findings(results: PlatformResults) -> Iterator[Finding]:
     seeds = next(each.done.seeds for each in searches if each.done)
 
     def finding(sentence: str, among: list[ReplayedSize]) -> Finding:
-        basis = (
-            f"Medians of {seeds} seeds, as a geometric mean over {counted(len(among), 'sweep')}."
-        )
+        basis = f"Each figure is the median of {seeds} seeds, as a geometric mean over the sweeps."
         small = max(each.configurations for each in among) < SMALL_SPACE
-        doubts = holding((small, "These spaces are too small to tell the searches apart."))
-        return Finding(sentence, basis, doubts + time_doubts(results))
+        doubts = holding((small, "These sweeps are too small to tell the searches apart."))
+        return Finding(_QUESTION, sentence, basis, doubts)
 
     tries = _mean_tries(sweeps)
-    rival = (
-        f"OpenTuner needs {tries['opentuner']}, and random" if "opentuner" in tries else "Random"
-    )
     yield finding(
-        f"The Tuner comes within 5% of the best in {tries['tuner']} tries. "
-        f"{rival} search{' needs' * ('opentuner' not in tries)} {tries['random']}.",
+        f"To come within 5% of the best, the Tuner needs {tries['tuner']} tries "
+        f"({counted(len(sweeps), 'sweep')}). Random search needs {tries['random']}"
+        + (f", and OpenTuner {tries['opentuner']}." if "opentuner" in tries else "."),
         sweeps,
     )
     if helped := [each for each in sweeps if each.history]:
         tries = _mean_tries(helped)
         plain = tries.get("sorted_by_history")
         yield finding(
-            f"With history, the Tuner needs {tries['tuner_with_history']} in place of "
-            f"{tries['tuner']} tries."
+            f"With other sweeps as history, the Tuner needs {tries['tuner_with_history']} tries "
+            f"in place of {tries['tuner']} ({counted(len(helped), 'sweep')})."
             + (f" A plain sort by that history needs {plain}." if plain else ""),
             helped,
         )

@@ -1,0 +1,176 @@
+"""The best configuration of every region and size, for the page's table and its first answers."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, Literal
+
+import pandas as pd
+
+from hwsweep.dataset.labels import setting_name
+from hwsweep.dataset.near_best import NEAR_BEST
+from hwsweep.dataset.size_order import sizes_in_order
+from hwsweep.report.applications import NO_SIZE, VALUE, Sweep, applications, without_applications
+from hwsweep.report.findings import holding, listed
+from hwsweep.report.results import PlatformResults
+from hwsweep.report.wording import counted
+from hwsweep.study.objectives import TIME, Objective, objective_named
+
+DEFAULT, MEDIAN = "the default", "the median configuration"
+_NO_SETTING = setting_name("unknown", "unknown", 0)
+_NOT_TESTED = "not tested"
+# Of one platform. A browser sorts so many at once.
+_MOST_ON_PAGE = 2000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recommendation:
+    kind: Literal["openmp", "kernel", "application", "part of a program"]
+    region: str
+    size: str
+    # 0 if it is not known.
+    working_set_bytes: int = 0
+    # Only OpenMP's settings have the thread count apart from the rest.
+    threads: int | None = None
+    setting: str
+    objective: Objective
+    value: float
+    time_s: float
+    # In speed, or for an application in its objective. NaN if there is nothing to compare with.
+    gain: float
+    gain_over: str
+    # In words: what is not significantly worse.
+    ties: str
+    tags: Sequence[str]
+
+    @property
+    def title(self) -> str:
+        return self.region if self.size in NO_SIZE else f"{self.region} at size {self.size}"
+
+    @property
+    def advice(self) -> str:
+        team = counted(self.threads, "thread") if self.threads else ""
+        return " with ".join(filter(None, (team, self.setting)))
+
+
+@lru_cache(maxsize=1)
+def recommendations(results: PlatformResults) -> list[Recommendation]:
+    """Each region's sizes are in their order."""
+    whole = [_of_application(each) for each in applications(results) if len(each.worked)]
+    widest = results.scaling.sort_values("threads").drop_duplicates(["region", "size"], keep="last")
+    labels = without_applications(results.labels, results).merge(
+        widest[["region", "size", "threads", "time_s"]],
+        "left",
+        ["region", "size"],
+        suffixes=("", "_widest"),
+    )
+    return [
+        *whole,
+        *(_of_label(row, results.dataset.settings) for row in _in_order(labels)),
+        *(
+            _of_fastest(row, results)
+            for row in _in_order(without_applications(results.fastest, results))
+        ),
+    ]
+
+
+def on_page(results: PlatformResults) -> tuple[list[Recommendation], int]:
+    """Of too many, those of the regions that take the most time; and how many are left out."""
+    every = recommendations(results)
+    if len(every) <= _MOST_ON_PAGE:
+        return every, 0
+    longest = results.dataset.longest_first(dict.fromkeys(each.region for each in every))
+    places = {region: place for place, region in enumerate(longest)}
+    ranked = sorted(every, key=lambda each: places[each.region])
+    return ranked[:_MOST_ON_PAGE], len(every) - _MOST_ON_PAGE
+
+
+def _in_order(table: pd.DataFrame) -> Iterator[Any]:
+    for _, rows in table.groupby("region", sort=False):
+        by_size = {row.size: row for row in rows.itertuples()}
+        yield from map(by_size.get, sizes_in_order(rows) if len(rows) > 1 else by_size)
+
+
+def _of_label(row: Any, settings: int) -> Recommendation:
+    setting = setting_name(row.affinity, row.schedule, row.chunk)
+    gain, over = row.gain_over_default, DEFAULT
+    if pd.isna(gain) and row.threads_widest > 1:
+        # Imported files seldom have an untuned run, and the most threads come nearest to one.
+        gain, over = row.time_s_widest / row.time_s, f"{row.threads_widest:.0f} threads"
+    return Recommendation(
+        kind="openmp",
+        region=row.region,
+        size=row.size,
+        working_set_bytes=0 if pd.isna(row.working_set_bytes) else row.working_set_bytes,
+        threads=row.threads,
+        setting="" if setting == _NO_SETTING else setting,
+        objective=objective_named(row.objective),
+        value=row.objective_value,
+        time_s=row.time_s,
+        gain=gain,
+        gain_over=over,
+        ties=_tied_with(row, setting, settings) if row.rounds > 1 else _NOT_TESTED,
+        tags=holding(
+            (row.capped, "time cap"),
+            (row.failed_configurations, f"{row.failed_configurations:,} failed"),
+            (row.disturbed, "disturbed"),
+            (row.partial, "partial sweep"),
+        ),
+    )
+
+
+def _tied_with(row: Any, setting: str, settings: int) -> str:
+    counts = [each for each in row.tied_threads.split() if each != str(row.threads)]
+    others = [each for each in row.tied_settings.split("; ") if each != setting]
+    threads = f"{listed(counts, 6)} thread{'s' * (counts != ['1'])}"
+    named = "any setting" if len(others) + 1 == settings > 2 else listed(others, 3)
+    return "; ".join(holding((counts, threads), (others, named))) or "none"
+
+
+def _of_fastest(row: Any, results: PlatformResults) -> Recommendation:
+    is_part = row.region in results.dataset.application_regions
+    return Recommendation(
+        kind="part of a program" if is_part else "kernel",
+        region=row.region,
+        size=row.size,
+        setting=row.configuration,
+        objective=TIME,
+        value=row.time_s,
+        time_s=row.time_s,
+        gain=row.gain_over_median,
+        gain_over=MEDIAN,
+        ties=_others(row.tied, row.near_best, f"{row.configurations:,}"),
+        tags=holding(
+            (row.failed_configurations, f"{row.failed_configurations:,} failed"),
+            (row.partial, "partial sweep"),
+        ),
+    )
+
+
+def _of_application(sweep: Sweep) -> Recommendation:
+    has_default, failed = len(sweep.default), len(sweep.rows) - len(sweep.worked)
+    rivals = sweep.default if has_default else sweep.worked
+    tied = None if sweep.ties is None else len(sweep.ties)
+    return Recommendation(
+        kind="application",
+        region=sweep.region,
+        size=sweep.size,
+        setting=sweep.name(sweep.best) or "the only one",
+        objective=sweep.objective,
+        value=sweep.best[VALUE],
+        time_s=sweep.best["time_s"],
+        gain=sweep.gain_over(rivals[VALUE].median()) if len(sweep.worked) > 1 else float("nan"),
+        gain_over=DEFAULT if has_default else MEDIAN,
+        ties=_others(tied, sweep.near_best if sweep.is_positive else 0, f"{len(sweep.rows):,}"),
+        tags=holding(
+            (failed, f"{failed:,} failed"),
+            (sweep.rows["disturbed"].any(), "disturbed"),
+            (sweep.is_partial, "partial sweep"),
+        ),
+    )
+
+
+def _others(tied: int | None, near: int, tried: str) -> str:
+    if not pd.isna(tied):
+        return f"{tied:,} more of {tried}" if tied else f"none of {tried}"
+    return _NOT_TESTED + f"; {near:,} more of {tried} within {NEAR_BEST - 1:.0%}" * bool(near)

@@ -1,0 +1,133 @@
+"""Whether a platform's results can be trusted. Each caveat of a whole platform is here, once."""
+
+from collections.abc import Iterator, Sequence
+
+from hwsweep.dataset.description import Dataset
+from hwsweep.dataset.noise import AGREEMENT
+from hwsweep.dataset.quality import KEPT
+from hwsweep.report.findings import CAN_I_TRUST, Finding, holding, listed, percentage
+from hwsweep.report.results import PlatformResults
+from hwsweep.report.wording import counted
+
+_USABLE_SHARE = 0.75
+# No real platform is so much faster than another at the same problem.
+_TOO_FAST = 100
+_SIMULATED = (
+    "The counters are simulated by Callgrind, which models two cache levels, no cycles and one "
+    "thread at a time. Results that rest on counters will differ with real ones. All times are real."
+)
+_NO_GPU = (
+    "This device is not a GPU. Its times show that the kernels work, and say nothing about any GPU."
+)
+
+
+def trust(results: PlatformResults, platforms: Sequence[PlatformResults]) -> Finding:
+    dataset = results.dataset
+    doubts = [
+        *holding((results.is_no_gpu, _NO_GPU), (results.simulated, _SIMULATED)),
+        *_gaps(results),
+        *_disturbance(results),
+        *_beside_others(results, [each for each in platforms if each is not results]),
+        *holding(
+            (dataset.compilers[1:], "The regions were not all built with one compiler and flags.")
+        ),
+        *_from_collectors(dataset),
+    ]
+    basis = "hwsweep cannot check how imported files were measured." * bool(dataset.imported)
+    return Finding(CAN_I_TRUST, _verdict(dataset, bool(doubts)), basis, doubts)
+
+
+def _verdict(dataset: Dataset, has_doubts: bool) -> str:
+    if not dataset.quality.rows.get(KEPT):
+        return "No: there is no usable measurement yet."
+    if not dataset.round_agreement:
+        noise = dataset.time_noise and dataset.time_noise.cv_median
+        sentence = "That is hard to tell, since no configuration was timed in two separate rounds."
+        return sentence + (f" Repetitions typically vary by {noise:.1%}." if noise else "")
+    spread = dataset.round_agreement.median
+    rounds = f"a configuration's rounds typically differ by {spread - 1:.1%}"
+    if spread > AGREEMENT:
+        return f"Trust only the large differences. The times are noisy: {rounds}."
+    if has_doubts:
+        return f"Yes, within the limits below. The times repeat well: {rounds}."
+    return f"Yes. The times repeat well: {rounds}. hwsweep's checks found nothing amiss."
+
+
+def _gaps(results: PlatformResults) -> list[str]:
+    dataset, failed = results.dataset, len(results.failures)
+    kept, rows = dataset.quality.rows.get(KEPT, 0), sum(dataset.quality.rows.values())
+    by_search = f", by a {dataset.search} search" * (
+        dataset.search in ("random", "guided", "placement")
+    )
+    return holding(
+        (
+            dataset.incomplete,
+            f"Partial results: measuring is unfinished in {counted(len(dataset.incomplete), 'shard')}.",
+        ),
+        (
+            dataset.imported and kept < _USABLE_SHARE * rows,
+            f"Only {kept:,} of the {rows:,} imported rows are usable "
+            f"({percentage(kept / max(rows, 1))}).",
+        ),
+        (failed, f"{counted(failed, 'configuration')} failed."),
+        (
+            results.partial_sweeps,
+            f"{counted(results.partial_sweeps, 'sweep')} timed only a part of the configurations"
+            f"{by_search}, so a better one may exist.",
+        ),
+        (
+            dataset.measurements,
+            f"The store has several measurements of {counted(len(dataset.measurements), 'shard')}, "
+            "and the results use one of each.",
+        ),
+    )
+
+
+def _disturbance(results: PlatformResults) -> list[str]:
+    dataset, let_through = results.dataset, int(results.labels["disturbed"].sum())
+    again = " When the machine is quiet, run: hwsweep run --again disturbed" * (
+        not dataset.imported
+    )
+    return holding(
+        (
+            dataset.disturbed,
+            f"Other load disturbed {counted(len(dataset.disturbed), 'shard')}, which the best "
+            f"settings, the models and the scores leave out.{again}",
+        ),
+        (
+            let_through,
+            f"The raised limits under cleaning: let disturbed times into "
+            f"{counted(let_through, 'sweep')}. The table of best settings marks them, and their "
+            "noise counts as regret.",
+        ),
+    )
+
+
+def _beside_others(results: PlatformResults, others: Sequence[PlatformResults]) -> Iterator[str]:
+    dataset = results.dataset
+    if results.analysed.get("across") or results.analysed.get("search"):
+        twins = [each.title for each in others if each.dataset.hardware == dataset.hardware]
+        if dataset.hardware and twins:
+            yield (
+                f"This is the same hardware as {listed(twins)}. So scores with this platform held "
+                "out, or with the others as history, say nothing of a new platform."
+            )
+        for other in others:
+            if unlike := dataset.regions_unlike(other.dataset):
+                yield (
+                    f"{other.title} measured another version of the source of {listed(unlike)}. So "
+                    "its measurements of those are neither history nor training data here, unless "
+                    "they are a program's, which each platform builds for itself."
+                )
+    slower = (each for each in others if dataset.imported and results.speed_over(each) > _TOO_FAST)
+    if far_slower := next(slower, None):
+        yield (
+            f"Its times are over {_TOO_FAST} times shorter than {far_slower.title}'s for the same "
+            "region and size. Check their unit, and that the kernel did its work."
+        )
+
+
+def _from_collectors(dataset: Dataset) -> Iterator[str]:
+    for warning, count in dataset.warnings.items():
+        seen = f" (Seen in {count} of {dataset.sittings} measuring jobs.)"
+        yield warning + seen * (count < dataset.sittings)
