@@ -17,8 +17,8 @@ from hwsweep.publish.report import write_report
 from testbed.studies import Page
 
 _PROBE = """<!doctype html><body><script>
-const found = {};
-for (const width of [1400, 420]) {
+const found = {}, ACTIONS = %s;
+for (const width of [1920, 1200, 420]) {
   const frame = Object.assign(document.createElement("iframe"), {width, height: 800, src: %s});
   frame.onload = () => {
     const page = frame.contentDocument, all = query => [...page.querySelectorAll(query)];
@@ -33,9 +33,24 @@ for (const width of [1400, 420]) {
       repeated_ids: ids.filter((id, place) => ids.indexOf(id) != place),
       overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
       requests: frame.contentWindow.performance.getEntriesByType("resource").length,
-      active: all("script, iframe, object, link, [onerror], [onload]").length,
+      active: all("script, iframe, object, link, [onerror], [onload]").length
+        - all("#best-table").length,
+      // The share of the column's width that each row of figures and captions spans.
+      filled: all("figure").map(one => {
+        const beside = [...one.parentNode.children].filter(each => each.offsetTop == one.offsetTop);
+        const parts = beside.flatMap(each => [...each.children]);
+        const right = Math.max(...parts.map(each => each.getBoundingClientRect().right));
+        const row = one.parentNode.getBoundingClientRect();
+        return (right - row.left) / row.width;
+      }),
       text: page.body.innerText,
     };
+    found[width].tables = ACTIONS.map(([column, typed]) => {
+      if (column) all("#best-table th button").find(each => each.textContent == column).click();
+      else Object.assign(all(".filter input")[0], {value: typed}).dispatchEvent(new Event("input"));
+      const rows = all("#best-table tbody tr").filter(each => each.offsetHeight);
+      return rows.map(row => [...row.cells].map(cell => cell.innerText.trim()));
+    });
     document.title = JSON.stringify(found);
   };
   document.body.append(frame);
@@ -70,10 +85,13 @@ def numbers(study, name):
     return pd.read_csv(study.results / f"figures/{name}.csv")
 
 
-def in_browser(report, scratch):
-    """What Chromium makes of it on a wide screen, once it is sound there and on a narrow one."""
+def in_browser(report, scratch, actions=()):
+    """What Chromium makes of it at 1,200 px, once it is sound there and at two other widths.
+
+    An action on the table of best settings is (heading to click, None) or (None, text to type).
+    """
     (scratch / "alone.html").write_bytes(report.read_bytes())
-    (scratch / "probe.html").write_text(_PROBE % json.dumps("alone.html"))
+    (scratch / "probe.html").write_text(_PROBE % (json.dumps(actions), json.dumps("alone.html")))
     command = [
         *("chromium", "--headless", "--disable-gpu", "--disable-quic", "--no-first-run"),
         *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
@@ -83,7 +101,7 @@ def in_browser(report, scratch):
     ]
     done = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True)
     screens = json.loads(html.unescape(re.search("<title>(.*?)</title>", done.stdout, re.S)[1]))
-    for width in ("1400", "420"):
+    for width in ("1920", "1200", "420"):
         faults = ("broken", "dead_links", "repeated_ids", "overflow", "requests", "active")
         assert {name: screens[width][name] for name in faults if screens[width][name]} == {}, width
-    return screens["1400"]
+    return screens["1200"]

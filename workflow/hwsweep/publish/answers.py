@@ -64,7 +64,8 @@ def _answer(question: str, findings: Sequence[PlacedFinding]) -> Answer:
     """Nothing is said twice: a repeated note follows the findings, and equal findings merge."""
     findings = _merged(findings)
     counts = Counter(note for each in findings for note in _notes(each.finding))
-    repeated = [note for note, count in counts.items() if count > 1]
+    # Whole platforms' caveats are one list, however few platforms have each.
+    repeated = [note for note, count in counts.items() if count > 1 or question == CAN_I_TRUST]
     shared = []
     for note in repeated:
         holders = _platforms([each for each in findings if note in _notes(each.finding)])

@@ -1,6 +1,7 @@
 """What an application's sweep shows, in plain sentences."""
 
 from collections.abc import Callable, Iterator, Sequence
+from statistics import geometric_mean
 
 import pandas as pd
 
@@ -19,13 +20,20 @@ from hwsweep.report.findings import (
     holding,
     listed,
 )
-from hwsweep.report.recommendations import DEFAULT, MEDIAN
+from hwsweep.report.recommendations import (
+    DEFAULT,
+    IN_THE_TABLE,
+    MEDIAN,
+    Recommendation,
+    greatest_gain,
+    recommendations,
+)
 from hwsweep.report.results import PlatformResults
 from hwsweep.report.wording import amount, counted
 from hwsweep.study.objectives import TIME
 
-# Of sweeps in a finding, and of a sweep's parameters.
-_MOST_LISTED, _MOST_NAMED = 6, 4
+# Of sweeps in a main answer, of sweeps in any other finding, and of a sweep's parameters.
+_MOST_ANSWERED, _MOST_LISTED, _MOST_NAMED = 6, 12, 4
 # With fewer, Welch's test finds only the largest differences.
 _ENOUGH_ROUNDS = 3
 _ENERGY = "What does saving energy cost in time?"
@@ -34,10 +42,14 @@ _SCALING = "How well does it scale with cores?"
 
 
 def findings(results: PlatformResults) -> Iterator[Finding]:
-    if sweeps := applications(results):
+    sweeps = applications(results)
+    if len(sweeps) > _MOST_ANSWERED:
+        yield Finding(WHICH_SETTINGS, IN_THE_TABLE, doubts=_doubts(sweeps))
+        yield from _mean_gains(results)
+    elif sweeps:
         yield _listed(WHICH_SETTINGS, sweeps, _winner, doubts=_doubts(sweeps))
-    if choices := [each for each in sweeps if len(each.worked) > 1]:
-        yield _listed(WHAT_GAIN, choices, _gain)
+        if choices := [each for each in sweeps if len(each.worked) > 1]:
+            yield _listed(WHAT_GAIN, choices, _gain)
     if choices := [each for each in all_sweeps(results) if has_choice(each, of_energy=True)]:
         basis = "These are medians, and their differences are not tested for significance."
         yield _listed(_ENERGY, choices, _energy, basis)
@@ -112,6 +124,22 @@ def _gain(sweep: Sweep) -> str:
         return f"the best {objective.title} is {best}, while {listed(others)}."
     gains = [f"{_factor(sweep.gain_over(each))} over {who}" for who, each in rivals.items()]
     return f"the {objective.title} improves {listed(gains)}."
+
+
+def _mean_gains(results: PlatformResults) -> Iterator[Finding]:
+    alike: dict[tuple[str, str], list[Recommendation]] = {}
+    for each in recommendations(results):
+        if each.kind == "application" and pd.notna(each.gain):
+            alike.setdefault((each.objective.title, each.gain_over), []).append(each)
+    for (objective, baseline), best in alike.items():
+        mean = _factor(geometric_mean(each.gain for each in best))
+        sentence = f"The {objective} improves {mean} over {baseline}"
+        sentence += (
+            f", on average over {len(best):,} sweeps. {greatest_gain(best)}"
+            if best[1:]
+            else f", for {best[0].title}."
+        )
+        yield Finding(WHAT_GAIN, sentence.strip())
 
 
 def _rivals(sweep: Sweep) -> str:

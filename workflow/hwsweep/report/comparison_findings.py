@@ -30,7 +30,7 @@ def comparison(table: pd.DataFrame) -> Iterator[Finding]:
             sentence += f" on average, and {span(rows['ratio'], '{:.2f}×')} by region and size"
         if counts := [f"{_VERDICTS[v]} in {n:,}" for v, n in tested.value_counts().items()]:
             sentence += f". It {', and '.join(counts)} of {len(rows):,}"
-        basis = f"That is a geometric mean over {counted(len(rows), 'sweep')}."
+        basis = f"That is a geometric mean over {len(rows):,} sweeps." * (len(rows) > 1)
         most = rows.loc[rows["ratio"].map(lambda ratio: max(ratio, 1 / ratio)).idxmax()]
         if most["verdict"] != "same" and pd.notna(most["moved_most"]):
             basis += f" In {most['region']} at {most['size']}, these counters changed most: "
@@ -58,8 +58,8 @@ def portability(table: pd.DataFrame) -> Iterator[Finding]:
     if not len(ratios := pairs["ratio"].dropna()):
         return
     sentence = (
-        f"On another platform, one platform's best configuration takes {geometric_mean(ratios):.2f}× "
-        f"as long as the best one there, and at worst {ratios.max():.2f}×."
+        f"One platform's best configuration takes {geometric_mean(ratios):.2f}× as long on another "
+        f"as the best one there, and at worst {ratios.max():.2f}×."
     )
     failed = len(pairs) - len(ratios)
     doubts = holding(

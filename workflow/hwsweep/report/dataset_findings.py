@@ -17,7 +17,13 @@ from hwsweep.report.findings import (
     listed,
     span,
 )
-from hwsweep.report.recommendations import DEFAULT, Recommendation, recommendations
+from hwsweep.report.recommendations import (
+    DEFAULT,
+    IN_THE_TABLE,
+    Recommendation,
+    greatest_gain,
+    recommendations,
+)
 from hwsweep.report.results import PlatformResults
 from hwsweep.report.wording import counted, duration
 from hwsweep.study.objectives import PI
@@ -34,26 +40,39 @@ def best_settings(results: PlatformResults) -> Iterator[Finding]:
     every = recommendations(results)
     for name, labels in without_applications(results.labels, results).groupby("objective"):
         best = [each for each in every if each.kind == "openmp" and each.objective.name == name]
-        if results.scaling["threads"].max() > 1 or results.dataset.settings > 1:
-            yield _openmp_settings(best, labels)
-            yield from _openmp_gain(best)
+        yield _openmp_settings(best, labels, results)
+        yield from _openmp_gain(best)
     if best := [each for each in every if each.kind == "kernel"]:
         rows = results.fastest[results.fastest["region"].isin({each.region for each in best})]
         yield _kernel_settings(best, rows)
         yield _kernel_gain(best, rows)
 
 
+def _in_lines(lines: list[str], basis: str, doubts: list[str]) -> Finding:
+    sentence, rest = ("", lines) if lines[1:] else (lines[0], [])
+    return Finding(WHICH_SETTINGS, sentence, basis, doubts, rest)
+
+
 def _named(best: Sequence[Recommendation]) -> list[str]:
     return [f"For {each.title}, use {each.advice} ({duration(each.time_s)})." for each in best]
 
 
-def _openmp_settings(best: Sequence[Recommendation], labels: pd.DataFrame) -> Finding:
+def _openmp_settings(
+    best: Sequence[Recommendation], labels: pd.DataFrame, results: PlatformResults
+) -> Finding:
+    several_counts = results.scaling["threads"].nunique() > 1
+    several_settings = results.dataset.settings > 1
+    if not (several_counts or several_settings):
+        sentence = f"There is nothing to choose, since the study sweeps only {best[0].advice}."
+        return Finding(WHICH_SETTINGS, sentence)
     tested = labels[labels["rounds"] > 1]
     tied = tested["tied_threads"].str.contains(" ") | tested["tied_settings"].str.contains(";")
-    if len(best) <= _MOST_NAMED:
-        sentence = " ".join(_named(best))
-    else:
-        sentence = " ".join(filter(None, (_threads(best), _setting(best, labels))))
+    lines = _named(best)
+    if len(best) > _MOST_NAMED:
+        advice = holding(
+            (several_counts, _threads(best)), (several_settings, _setting(best, labels))
+        )
+        lines = [each for each in advice if each] or [IN_THE_TABLE]
     doubts = holding(
         (
             tied.sum() > len(labels) / 4,
@@ -63,7 +82,7 @@ def _openmp_settings(best: Sequence[Recommendation], labels: pd.DataFrame) -> Fi
         (len(tested) < len(labels), ONE_ROUND),
         (labels["capped"].any(), TIMED_OUT),
     )
-    return Finding(WHICH_SETTINGS, sentence, _BY_PI * (best[0].objective == PI), doubts)
+    return _in_lines(lines, _BY_PI * (best[0].objective == PI), doubts)
 
 
 def _threads(best: Sequence[Recommendation]) -> str:
@@ -73,8 +92,8 @@ def _threads(best: Sequence[Recommendation]) -> str:
         return f"Use {counted(commonest, 'thread')}, the best count in all {len(best):,} sweeps."
     varies = "region and size" if len({each.region for each in best}) < len(best) else "region"
     return (
-        f"Take the thread count from the table below: the best is {span(counts, '{}')}, depending "
-        f"on the {varies}. It is {commonest} in {times:,} of {len(best):,} sweeps."
+        f"The best thread count depends on the {varies}, so take it from the table below. It runs "
+        f"from {span(counts, '{}')}, and is {commonest} in {times:,} of {len(best):,} sweeps."
     )
 
 
@@ -86,10 +105,10 @@ def _setting(best: Sequence[Recommendation], labels: pd.DataFrame) -> str:
     ((setting, times),) = Counter(good.explode()).most_common(1)
     sentence = (
         f"For affinity and schedule, start with {setting}. It is the best or ties with the best in "
-        f"{times:,} of the {counted(len(teams), 'sweep')} that want several threads."
+        f"{times:,} of the {counted(len(teams), 'sweep')} where several threads are best."
     )
     if len(losing := teams["region"][[setting not in each for each in good]]):
-        sentence += f" It loses in {listed(list(losing.value_counts().index), 3)}."
+        sentence += f" It loses at least once in {listed(list(losing.value_counts().index), 3)}."
     return sentence
 
 
@@ -108,7 +127,7 @@ def _openmp_gain(best: Sequence[Recommendation]) -> Iterator[Finding]:
     if len(sound) == 1:
         sentence += "."
     else:
-        sentence += f", on average over {len(sound):,} sweeps. {_greatest(sound)}"
+        sentence += f", on average over {len(sound):,} sweeps. {greatest_gain(sound)}"
     if slower := [each for each in gains if round(each, 2) < 1]:
         why = "The grid may lack the default's setting, or this is noise."
         if best[0].objective == PI:
@@ -119,17 +138,11 @@ def _openmp_gain(best: Sequence[Recommendation]) -> Iterator[Finding]:
     yield Finding(WHAT_GAIN, sentence, basis, doubts)
 
 
-def _greatest(best: Sequence[Recommendation]) -> str:
-    most = max(best, key=lambda each: each.gain)
-    return f"The greatest gain is {most.gain:.2f}×, for {most.title}." * (most.gain >= 1.005)
-
-
 def _kernel_settings(best: Sequence[Recommendation], rows: pd.DataFrame) -> Finding:
-    sentence = " ".join(_named(best))
+    lines = _named(best)
     if len(best) > _MOST_NAMED:
-        sentence = "Take the fastest configuration of each region and size from the table below."
-    doubts = holding((rows["tied"].isna().any(), ONE_ROUND))
-    return Finding(WHICH_SETTINGS, sentence, doubts=doubts)
+        lines = [IN_THE_TABLE]
+    return _in_lines(lines, "", holding((rows["tied"].isna().any(), ONE_ROUND)))
 
 
 def _kernel_gain(best: Sequence[Recommendation], rows: pd.DataFrame) -> Finding:
@@ -138,6 +151,8 @@ def _kernel_gain(best: Sequence[Recommendation], rows: pd.DataFrame) -> Finding:
         f"The fastest of {tried} configurations is {geometric_mean(gains):.2f}× as fast as the "
         "median one"
     )
-    sentence += f", on average over {len(best):,} sweeps. {_greatest(best)}" if best[1:] else "."
+    sentence += (
+        f", on average over {len(best):,} sweeps. {greatest_gain(best)}" if best[1:] else "."
+    )
     doubts = holding((max(gains) > 100, "A gain above 100× suggests faulty times."))
     return Finding(WHAT_GAIN, sentence.strip(), doubts=doubts)

@@ -17,6 +17,7 @@ from hwsweep.report.wording import counted
 from hwsweep.study.objectives import TIME, Objective, objective_named
 
 DEFAULT, MEDIAN = "the default", "the median configuration"
+IN_THE_TABLE = "Take the best configuration of each region and size from the table below."
 _NO_SETTING = setting_name("unknown", "unknown", 0)
 _NOT_TESTED = "not tested"
 # Of one platform. A browser sorts so many at once.
@@ -83,6 +84,11 @@ def on_page(results: PlatformResults) -> tuple[list[Recommendation], int]:
     places = {region: place for place, region in enumerate(longest)}
     ranked = sorted(every, key=lambda each: places[each.region])
     return ranked[:_MOST_ON_PAGE], len(every) - _MOST_ON_PAGE
+
+
+def greatest_gain(best: Sequence[Recommendation]) -> str:
+    most = max(best, key=lambda each: each.gain)
+    return f"The greatest gain is {most.gain:.2f}×, for {most.title}." * (most.gain >= 1.005)
 
 
 def _in_order(table: pd.DataFrame) -> Iterator[Any]:

@@ -1,4 +1,4 @@
-"""Short definitions of the report's terms, and links to them. The manual's glossary repeats them."""
+"""Definitions of the report's terms, and links to them. The manual's glossary has the same."""
 
 import re
 from html import escape
@@ -128,11 +128,9 @@ TERMS = [
     ),
 ]
 
+_ANY = "|".join(f"(?P<t{n}>{each.words})" for n, each in enumerate(TERMS) if each.words)
 # Not within a name such as solver/sweep or fold=2.
-_WORDS = re.compile(
-    r"(?<![\w/=.-])(?:%s)(?![\w/=-])"
-    % "|".join(f"(?P<t{n}>{each.words})" for n, each in enumerate(TERMS) if each.words)
-)
+_WORDS = re.compile(rf"(?<![\w/=.-])(?:{_ANY})(?![\w/=-])")
 _TAG = re.compile(r"(<(/?)([!\w]+)[^>]*>)")
 _PROSE, _HEADINGS, _LEFT_ALONE = {"p", "li", "figcaption"}, {"h2", "h3"}, {"a", "code"}
 

@@ -14,7 +14,8 @@ _USABLE_SHARE = 0.75
 _TOO_FAST = 100
 _SIMULATED = (
     "The counters are simulated by Callgrind, which models two cache levels, no cycles and one "
-    "thread at a time. Results that rest on counters will differ with real ones. All times are real."
+    "thread at a time. Results that rest on counters will differ with real ones. "
+    "All times are real."
 )
 _NO_GPU = (
     "This device is not a GPU. Its times show that the kernels work, and say nothing about any GPU."
@@ -49,7 +50,7 @@ def _verdict(dataset: Dataset, has_doubts: bool) -> str:
     if spread > AGREEMENT:
         return f"Trust only the large differences. The times are noisy: {rounds}."
     if has_doubts:
-        return f"Yes, within the limits below. The times repeat well: {rounds}."
+        return f"Only within the limits below. The times repeat well: {rounds}."
     return f"Yes. The times repeat well: {rounds}. hwsweep's checks found nothing amiss."
 
 
@@ -62,7 +63,8 @@ def _gaps(results: PlatformResults) -> list[str]:
     return holding(
         (
             dataset.incomplete,
-            f"Partial results: measuring is unfinished in {counted(len(dataset.incomplete), 'shard')}.",
+            "Partial results: measuring is unfinished in "
+            f"{counted(len(dataset.incomplete), 'shard')}.",
         ),
         (
             dataset.imported and kept < _USABLE_SHARE * rows,

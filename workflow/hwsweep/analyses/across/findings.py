@@ -11,8 +11,9 @@ from hwsweep.report.wording import counted
 
 def findings(results: PlatformResults) -> Iterator[Finding]:
     if (transfer := results.done(HeldOutPlatform)) and (found := transfer.done):
+        accuracy = percentage(found.scores[ENSEMBLE].accuracy)
         sentence = (
             f"Trained only on {counted(len(transfer.trained_on), 'other platform')}, the ensemble "
-            f"names the right region here in {percentage(found.scores[ENSEMBLE].accuracy)} of cases."
+            f"names the right region here in {accuracy} of cases."
         )
         yield Finding(RECOGNITION, f"{sentence} {accuracy_interval(found)}")

@@ -18,11 +18,11 @@ def findings(results: PlatformResults) -> Iterator[Finding]:
     units = f"{count} applications" if count > 1 else "one application's regions"
     sentence = (
         f"From its cycles alone, a run's time is typically misjudged by a factor of "
-        f"{error[3]:.2f}. With no measurement, the factor is {error[0]:.2f}."
+        f"{error[3]:.3f}. With no measurement, the factor is {error[0]:.3f}."
     )
     if error[3] and error[4]:
         does = "do no better, at" if error[4] >= error[3] else "lower it to"
-        sentence += f" All counters together {does} {error[4]:.2f}."
+        sentence += f" All counters together {does} {error[4]:.3f}."
     sentence += f" That is over {ladder.configurations:,} configurations of {units}."
     basis = (
         "Each application is left out of training in turn. Cycles and counters come from a run of "

@@ -10,9 +10,11 @@ from hwsweep.analyses.minimal.result import (
     MinimalSets,
     TuningSet,
 )
+from hwsweep.dataset.near_best import NEAR_BEST
 from hwsweep.dataset.records import Unavailable
 from hwsweep.report.findings import WHICH_COUNTERS, Finding, holding, listed, span
 from hwsweep.report.results import PlatformResults
+from hwsweep.report.wording import counted
 
 _MOST_NAMED = 8
 _NOT_SCORED = "There was too little data to test this set, so it may not serve on new data."
@@ -33,7 +35,7 @@ def _collect(chosen: ChosenSet) -> str:
     names = listed(chosen.counters, _MOST_NAMED)
     if chosen.references:
         names += f", with {listed(chosen.references)} to divide by"
-    return f"collect {len(chosen.counters)} of the {chosen.out_of} counters: {names}"
+    return f"collect {counted(len(chosen.counters), 'counter')}: {names}"
 
 
 def _doubts(chosen: ChosenSet, strict: FoldScores) -> list[str]:
@@ -41,8 +43,8 @@ def _doubts(chosen: ChosenSet, strict: FoldScores) -> list[str]:
     return holding(
         (
             len(chosen.counters) < max(strict.set_sizes),
-            f"The score is that of the sets which the folds chose, of {span(strict.set_sizes, '{}')} "
-            "counters. This smaller set may do worse.",
+            f"The scored sets had {span(strict.set_sizes, '{}')} counters, so this smaller set "
+            "may do worse.",
         ),
         (
             chosen.counters and not in_all,
@@ -62,7 +64,10 @@ def _to_recognise(results: PlatformResults, chosen: IdentifyingSet, tolerance: f
             f"less well (F1 {few:.3f} against {everything:.3f})."
         )
         return Finding(WHICH_COUNTERS, sentence)
-    sentence = f"{advice} So few score an F1 of {few:.3f}, and all of them {everything:.3f}."
+    sentence = (
+        f"{advice} Sets chosen in this way score an F1 of {few:.3f}, and all {chosen.out_of} "
+        f"counters score {everything:.3f}."
+    )
     return Finding(WHICH_COUNTERS, sentence, doubts=_doubts(chosen, chosen.strict))
 
 
@@ -76,10 +81,10 @@ def _to_tune(chosen: TuningSet, tolerance: float) -> Finding:
         f"{strict.best_fixed:.2f}× with one fixed setting."
     )
     doubts = []
-    if min(few, everything) * (1 + tolerance) >= strict.best_fixed:
+    if min(few, everything) * NEAR_BEST >= strict.best_fixed:
         advice = "counters bring little or nothing here, so measure that code instead"
     elif few > everything * (1 + tolerance):
-        advice = f"keep collecting all {chosen.out_of} counters"
+        advice = "keep collecting all the counters"
     else:
         advice, doubts = _collect(chosen), _doubts(chosen, strict)
     return Finding(WHICH_COUNTERS, f"{purpose}, {advice}. {scores}", doubts=doubts)
