@@ -21,7 +21,7 @@ from hwsweep.learn.subsets import gaussians
 from hwsweep.learn.subsets.rows import even_sample
 from hwsweep.learn.subsets.search import SubsetSearch
 from testbed.capabilities import needs
-from testbed.reports import report_of
+from testbed.reports import numbers, report_of
 from testbed.studies import StudyFolder, on_grid
 
 CYCLES, INSTRUCTIONS = "PAPI_TOT_CYC", "PAPI_TOT_INS"
@@ -238,7 +238,16 @@ def test_tuning_takes_the_counter_that_carries_over_to_new_families(tmp_path, mo
     assert yaml.safe_load(written) == {"events": tuning["events"]}
 
     page = section(study)
-    assert "regret model, the folds' sets" in page.text
+    curve, model = numbers(study, "counters_for_tuning-made-up"), tuning["strict"]["regret_model"]
+    at_chosen = curve.loc[curve["counters"] == curve["chosen_size"]].iloc[0]
+    # The curve, the mark on it, the finding and the table all give the saved model's regrets.
+    assert (
+        at_chosen["regret"] == at_chosen["on_chosen_sets"] == pytest.approx(model["chosen"], 1e-5)
+    )
+    assert at_chosen["all_counters"] == pytest.approx(model["all_counters"], 1e-5)
+    assert f"regret model, the chosen sets {model['chosen']:.2f}×" in page.text
+    assert f"collect 2 counters: {INSTRUCTIONS} and {MISSES}" in page.text
+    assert f"The regret is {model['chosen']:.2f}× with a few counters" in page.text
     assert written.strip() in page.text
     assert f"{MISSES}, divided by" in page.text.replace(" ,", ",")
 

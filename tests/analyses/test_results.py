@@ -31,7 +31,7 @@ OTHER_NAMES = {
     *("threads", "affinity", "schedule", "chunk", "ensemble", "usable_counters"),
     *re.findall(r"macro (\w+)", "".join(p.read_text() for p in TEMPLATES.glob("*.html"))),
 }
-# The analyses whose results a section shows beside its own.
+# The analyses whose results a section's template shows beside its own.
 ALSO_SHOWN = {"minimal": ["identify"], "tune": ["settings"]}
 
 

@@ -89,7 +89,7 @@ class TestAFinishedStudy:
     @needs("chromium")
     def test_a_browser_shows_findings_first_and_simulated_figures_say_so(self, finished, tmp_path):
         shown = in_browser(finished.results / "report.html", tmp_path)
-        assert shown["headings"][0] == "Findings" and "names the right one of 2" in shown["text"]
+        assert shown["headings"][0] == "Answers" and "names the right one of 2" in shown["text"]
         scores = finished.read_json("models/local/identify/card.json")["protocols"]["strict"]
         members = numbers(finished, "members-local").iloc[0]
         assert members["f1"] == pytest.approx(scores["scores"]["ensemble"]["f1"], 1e-5)

@@ -84,7 +84,6 @@ def sweep_of(objective=TIME, region="app/run", size="", **columns):
 def said_of(sweep, monkeypatch):
     for name in ("applications", "all_sweeps"):
         monkeypatch.setattr(f"hwsweep.report.application_findings.{name}", lambda _: [sweep])
-    monkeypatch.setattr("hwsweep.report.application_findings.time_doubts", lambda _: [])
     return " ".join(f"{each.sentence} {' '.join(each.doubts)}" for each in findings(None))
 
 
@@ -101,23 +100,21 @@ def effects_in(outcomes, **parameters):
 def test_the_findings_go_by_each_regions_objective(reported):
     text = reported.page.text
     assert (
-        f'solver/run at size big: the best of 30 is ranks=4, threads=2, block=16, flags="{FLAGS}", '
-        "with the highest rate, 50. It gains 2.22× over the median, 5.00× over the worst. 1 other "
-        "ties with it."
+        f'For solver/run at size big, use ranks=4, threads=2, block=16, flags="{FLAGS}". It has '
+        "the highest rate among 30: 50. 1 other ties with it."
     ) in text
-    assert (
-        "guess/run at size big: the best of the 3 tried is tile=1, with the least score, -3. By "
-        "comparison, the median has 0, the worst has 5."
-    ) in text
-    assert "Only a part of the space was tried" in text and "too few to tell ties" in text
+    assert "the rate improves 2.22× over the median configuration and 5.00× over the worst" in text
+    assert "For guess/run at size big, use tile=1. It has the least score among the 3 tried" in text
+    assert "best score is -3, while the median configuration has 0 and the worst has 5." in text
+    assert "timed only a part of the configurations" in text and "two rounds to test for" in text
     assert (
         "the rate changes by up to 2.00× with " in text and "1.50× with block, 1.25× with" in text
     )
-    assert "10 configuration(s) failed" in text and "may grow with the cores" not in text
+    assert "10 configurations failed" in text and "may grow with the cores" not in text
     assert "8 cores are 2.50× as fast as 2, an efficiency of 62%, at block=16" in text
     assert (
-        "The fastest configuration is" not in text
-        and "affinity=close" not in text.split("Best settings")[0]
+        "as fast as the median one" not in text
+        and "affinity=close" not in text.split("Each row is the best")[0]
     )
 
 
@@ -163,7 +160,7 @@ def test_the_page_in_a_browser_has_no_empty_section_in_its_menu(reported, tmp_pa
     shown = in_browser(reported.results / "report.html", tmp_path)
     assert shown["pictures"] == sum(not spec.is_table for spec in APPLICATIONS.figures)
     assert shown["text"].split("Provenance")[0].split() == [
-        *("Findings", "a", "Configurations", "Best", "settings", "Quality", "Quality")
+        *("Answers", "Best", "settings", "More", "findings", "a", "Configurations", "Quality")
     ]
 
 
@@ -229,7 +226,10 @@ def test_equal_readings_of_a_coarse_meter_are_equal(monkeypatch):
     table = points(sweep, of_energy=True).set_index("configuration")
     assert list(table.index[table["on_front"]]) == ["tile=4", "tile=3"]
     said = said_of(sweep, monkeypatch)
-    assert "is tile=3, with the least energy, 396 J" in said and "1 other has the same" in said
+    assert (
+        "use tile=3. It has the least energy among 4: 396 J" in said
+        and "1 other has the same" in said
+    )
     assert "8.3% less than the fastest, tile=4, for 25% more time" in said
     assert "A configuration that timed out might have won" in said
 
@@ -237,11 +237,14 @@ def test_equal_readings_of_a_coarse_meter_are_equal(monkeypatch):
 @pytest.mark.parametrize(
     ("columns", "said"),
     [
-        ({"partial": True, "space_size": 96}, "the best of the 2 tried of 96 is opt=2"),
+        (
+            {"partial": True, "space_size": 96},
+            "use opt=2. It has the least time among the 2 tried of 96",
+        ),
         ({"status": "wrong_result"}, "no configuration worked, of the 2 tried"),
         ({"status": ["ok", "run_failed"]}, "only opt=1 worked, of the 2 tried. Its time is 2 s"),
-        ({"param__opt": ["-O2", ""]}, 'the best of 2 is opt="", with the least time, 1 s'),
-        ({"param__opt": [1], "time_s": [3]}, "its time is 3 s, in the only configuration"),
+        ({"param__opt": ["-O2", ""]}, 'use opt="". It has the least time among 2: 1 s'),
+        ({"param__opt": [1], "time_s": [3]}, "only one configuration was tried. Its time is 3 s"),
     ],
 )
 def test_a_finding_claims_no_more_than_was_tried(columns, said, monkeypatch):

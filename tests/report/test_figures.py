@@ -212,8 +212,15 @@ def test_names_stay_text_in_csv_and_latex(gpus):
 def test_the_report_in_a_browser(gpus, tmp_path):
     shown = in_browser(gpus.results / "report.html", tmp_path)
     assert shown["headings"] == [
-        *("Findings", "Platform a", "Platform b", "Platform <b>c</b>"),
-        *("Across platforms", "Quality", "Provenance"),
+        *(
+            "Answers",
+            "Best settings",
+            "More findings",
+            "Platform a",
+            "Platform b",
+            "Platform <b>c</b>",
+        ),
+        *("Across platforms", "Provenance", "Terms"),
     ]
     assert shown["pictures"] == len(list((gpus.results / "figures").glob("*.png"))) == 6
     assert NAME in shown["text"] and "It needs times of an OpenMP region" in shown["text"]

@@ -62,7 +62,8 @@ def test_the_confusion_of_the_longest_regions_still_adds_up():
 
 
 @pytest.mark.slow
-def test_the_page_shows_the_longest_regions_and_counts_the_others(study):
+def test_the_page_shows_the_longest_regions_and_counts_the_others(study, monkeypatch):
+    monkeypatch.setattr("hwsweep.report.recommendations._MOST_ON_PAGE", 30)
     rows = [(f"r{n:02}", threads, (n + 1) / threads) for n in range(70) for threads in (1, 2)]
     table = pd.DataFrame(rows, columns=["region", "threads", "time_s"])
     table.to_csv(study.root / "node.csv", index=False)
@@ -73,5 +74,5 @@ def test_the_page_shows_the_longest_regions_and_counts_the_others(study):
     assert list(shown["region"]) == [f"r{n}" for n in range(69, 39, -1)]
     assert set(shown["notice"]) == {"the 30 regions that take the most time, with 40 more left out"}
     assert list(numbers(study, "mine-node")["region"]) == ["r00", "r01"]
-    assert "30 of the 70 labels" in page.text and "with 40 more left out. labels.csv" in page.text
+    assert "leaves out 40 rows. dataset/node/labels.csv has them all" in page.text
     assert "r40" in page.text and "r39" not in page.text

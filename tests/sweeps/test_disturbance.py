@@ -161,7 +161,7 @@ def test_a_busy_machine_still_gives_a_report_with_no_disturbed_result(study):
     done = study.run()
     assert sorted(set(study.rows()["retake"])) == [0, 1, 2]
     assert labels(study).empty and "--again disturbed" in done.stderr
-    assert "1 shard(s) were disturbed by other load" in Page(study.results / "report.html").text
+    assert "Other load disturbed 1 shard," in Page(study.results / "report.html").text
 
 
 def test_our_own_running_child_is_no_other_load(monkeypatch):

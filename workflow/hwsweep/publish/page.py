@@ -52,10 +52,9 @@ def _picture(path: Path) -> _Picture:
         small = image.convert("RGB").resize((width, height), Image.Resampling.HAMMING)
     png = io.BytesIO()
     small.quantize(method=Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(png, "png")
+    width, height = (round(each * _SHOWN_PER_INCH) for each in inches)
     uri = "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()
-    return _Picture(
-        uri, *(round(each * _SHOWN_PER_INCH) for each in inches), inches[0] > _WIDE_INCHES
-    )
+    return _Picture(uri, width, height, inches[0] > _WIDE_INCHES)
 
 
 class _Undefined(StrictUndefined):

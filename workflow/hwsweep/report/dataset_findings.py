@@ -6,6 +6,7 @@ from statistics import geometric_mean
 
 import pandas as pd
 
+from hwsweep.dataset.labels import setting_name
 from hwsweep.report.applications import without_applications
 from hwsweep.report.findings import (
     ONE_ROUND,
@@ -101,7 +102,9 @@ def _setting(best: Sequence[Recommendation], labels: pd.DataFrame) -> str:
     """The affinity and schedule that serve most often. With one thread, any will do."""
     if not any(each.setting for each in best) or (teams := labels[labels["threads"] > 1]).empty:
         return ""
-    good = teams["tied_settings"].str.split("; ")
+    winners = map(setting_name, teams["affinity"], teams["schedule"], teams["chunk"])
+    # With one round no setting is known to be worse, which is no reason to recommend it.
+    good = teams["tied_settings"].where(teams["rounds"] > 1, [*winners]).str.split("; ")
     ((setting, times),) = Counter(good.explode()).most_common(1)
     sentence = (
         f"For affinity and schedule, start with {setting}. It is the best or ties with the best in "

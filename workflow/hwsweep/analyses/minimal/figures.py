@@ -61,7 +61,7 @@ def draw(table: pd.DataFrame, width: float | None, score: str) -> Figure:
         curve, whole = "best set of each size", f"{everything} counters"
     folds = table["lowest_fold"], table["highest_fold"]
     keys: list[tuple[str, Artist]] = [
-        (curve, *panel.plot(table["counters"], table[score], "o-", color=blue)),
+        (curve, panel.plot(table["counters"], table[score], "o-", color=blue)[0]),
         ("range of the folds", Line2D([], [], color=blue, alpha=0.5, marker="|", ms=7, ls="")),
         (whole, panel.axhline(first["all_counters"], color=blue, ls="--")),
     ]
