@@ -86,10 +86,10 @@ class TestAPairOfTables:
     def test_the_page_says_so_too(self, trained):
         study, _ = trained
         text = report_of(study, "kernel_speedups", "kernel_speedup_scores", "offload").text
-        assert text.count("No verdict on whether to offload is given or scored") == 2
+        assert text.count("No verdict on whether to offload is given or scored") == 1
         assert "3 families in 3 folds" in text and "plain forest" in text
         assert "Time over perfect" not in text and "gain from being offloaded" not in text
-        assert "in the only configuration tried" not in text
+        assert "only one configuration was tried" not in text
         assert set(numbers(study, "kernel_speedups-Big-GPU")["method"]) == {"model", FOREST}
 
 

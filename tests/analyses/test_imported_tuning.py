@@ -43,9 +43,11 @@ def test_times_alone_give_an_order_to_try_and_a_baseline_of_all_cores(study):
     advice = model.predict(pd.DataFrame(index=[0])).iloc[0].to_dict()
     assert advice == {"threads": 8, "omp_places": "cores", "schedule": "dynamic", "chunk": 8}
     page = report_of(study, "regrets")
-    for text in ("has no counter", "is a family alone", "Regret after 5", "<u>a", "threads=8,"):
+    for text in ("has no counter", "held out alone", "Regret after 5", "<u>a", "threads=8,"):
         assert text in page.text
-    assert "Untuned, on 8 threads" in page.text and "No thread count is known" not in page.text
+    assert (
+        "An untuned run on 8 threads" in page.text and "No thread count is known" not in page.text
+    )
     assert "<u>a" not in (study.results / "report.html").read_text()
 
 

@@ -103,7 +103,7 @@ def test_the_tables_of_a_case_worked_by_hand(study):
 
     shown = page(study)
     assert "script" not in shown.tags and MARKUP in shown.text
-    for words in ("need a run of the target itself", "2 GHz, from models.peak", "fewer than six"):
+    for words in ("need a run of the target itself", "2 GHz, from models.peak", "fewer than 6"):
         assert words in shown.text
     drawn = numbers(study, "ladder-box").query("statistic == 'median'")
     assert drawn["error"].tolist() == approx(medians(found)[:4], 1e-5)

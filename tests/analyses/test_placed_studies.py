@@ -162,7 +162,8 @@ def test_a_sweep_measures_the_top_few_and_the_report_compares_them(tmp_path):
     assert points["predicted_s"].min() <= float(f"{ranking[0].seconds:.6g}")
     assert "run on a CPU, not a GPU; not every configuration was timed" in points["notice"][0]
     text = Page(study.results / "report.html").text
-    assert "the predictions are for the GTX 750" in text and "one fixed placement" not in text
+    assert "specification of the GTX 750" in text and "This device is not a GPU" in text
+    assert "one fixed placement" not in text
 
 
 def test_recorded_times_meet_a_declared_pattern(tmp_path):

@@ -22,7 +22,7 @@ from hwsweep.jobs.folders import building, stamp
 from hwsweep.learn.advisors import Advice, BestFixed, RegretModel
 from hwsweep.learn.classifiers import RegionClassifiers
 from hwsweep.learn.regret import Trial, judged, published, tried_on
-from hwsweep.learn.results import DEFAULT, FIXED, HINDSIGHT
+from hwsweep.learn.results import ALL_CORES, DEFAULT, FIXED, HINDSIGHT
 from hwsweep.learn.scaling import CounterScaler
 from hwsweep.learn.sweeps import Sweeps
 from hwsweep.regions.catalog import family
@@ -120,6 +120,23 @@ def test_unseen_regions_get_the_settings_of_their_kind(tuned):
     assert len(strict["parameters"]["schedule"]["scores"]) == 8
     threads = card["published_classifiers"]["parameters"]["threads"]
     assert (threads["regions"], threads["of"]) == (1, 5)
+
+
+@pytest.mark.slow
+def test_one_quantity_has_one_value_and_one_interval_wherever_it_stands(tuned):
+    card = tuned.read_json("models/made-up/tune/card.json")
+    strict, published = (card["protocols"][name]["regret"] for name in ("strict", "published"))
+    low, high = strict[HINDSIGHT]["interval"]
+    assert low < high
+    for same in (published[HINDSIGHT], published[FIXED]):
+        assert same["mean"] == pytest.approx(strict[HINDSIGHT]["mean"])
+        assert same["interval"] == pytest.approx([low, high])
+    assert card["published_classifiers"]["regret"][ALL_CORES]["interval"] == pytest.approx(
+        strict[ALL_CORES]["interval"]
+    )
+    minimal = tuned.read_json("models/made-up/minimal/card.json")["tuning"]["strict"]
+    assert minimal["all_counters"] == pytest.approx(strict["regret model"]["mean"])
+    assert minimal["best_fixed"] == pytest.approx(strict[FIXED]["mean"])
 
 
 @pytest.mark.slow

@@ -108,7 +108,7 @@ class TestAStudyWithPocl:
         assert "SIMULATED" in notice and "not a GPU" in notice
         assert len(pd.read_csv(finished.results / "tables/break_even-card.csv")) == 3
         text = Page(finished.results / "report.html").text
-        for phrase in ("prove the mechanism only", "Break-even with transfers", "(3 folds)"):
+        for phrase in ("This device is not a GPU", "Break-even with transfers", "(3 folds)"):
             assert phrase in text
         assert "another version of the source" not in text
 

@@ -225,7 +225,7 @@ def test_failures_leave_a_report_that_says_so(study, tmp_path):
     assert done.returncode == 1
     assert "1 shard(s) could not be measured" in done.stderr.splitlines()[-1]
     page = Page(study.results / "report.html")
-    for phrase in ("Partial results", "could not be measured", "1 configuration(s) failed"):
+    for phrase in ("Partial results", "could not be measured", "1 configuration failed"):
         assert phrase in page.text
     status = study.command("status").stdout
     for words in ("cannot allocate", MARKUP):

@@ -104,8 +104,9 @@ def test_scaling_and_labels_by_hand(cpu):
     assert (set(best["schedule"]), set(best["tied_with"])) == ({"static"}, {"dynamic"})
     table = (cpu.results / "tables/labels-local.tex").read_text()
     assert r"stream/triad & L2x2 & 2 & close static & 1000 & 3.000 & 1 \\" in table
-    assert "the best thread count is 1 to 2. The best settings run 2.12× as fast" in page.text
-    assert "Take care. In 2 of them another choice is not significantly worse" in page.text
+    assert "For stream/triad at size L2x2, use 2 threads with close static (1 s)." in page.text
+    assert "The best settings run 2.12× as fast as a run with OpenMP's default" in page.text
+    assert "In 2 of 2 sweeps, another choice ties with the best" in page.text
     assert "Not drawn: Best affinity. It needs a sweep of an OpenMP region over two" in page.text
 
 

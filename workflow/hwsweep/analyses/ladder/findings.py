@@ -28,5 +28,5 @@ def findings(results: PlatformResults) -> Iterator[Finding]:
         "Each application is left out of training in turn. Cycles and counters come from a run of "
         "the application itself, so these are not forecasts."
     )
-    few = f"Fewer than {_FEW_APPLICATIONS} applications are too few for a statistical test."
+    few = f"With fewer than {_FEW_APPLICATIONS} applications, no gain over them can be significant."
     yield Finding(_QUESTION, sentence, basis, holding((count < _FEW_APPLICATIONS, few)))
