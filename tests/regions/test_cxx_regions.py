@@ -16,7 +16,9 @@ from testbed.capabilities import needs
 from testbed.studies import CHECKOUT, DYNAMIC, STATIC
 
 pytestmark = needs("compiler")
-(EXAMPLE,) = re.findall(r"```cpp\n(.*?)```", (CHECKOUT / "docs/reference/regions.md").read_text(), re.S)
+(EXAMPLE,) = re.findall(
+    r"```cpp\n(.*?)```", (CHECKOUT / "docs/reference/regions.md").read_text(), re.S
+)
 
 
 def add_cxx(study, name, end=".cpp", **parts):
