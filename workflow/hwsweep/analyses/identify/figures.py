@@ -49,11 +49,11 @@ def member_scores(results: PlatformResults, _: Choice) -> pd.DataFrame:
 def draw_members(table: pd.DataFrame, width: float | None) -> Figure:
     models = list(table["model"].unique())
     labels = [f"{model}\n(baseline)" if model == MAJORITY else model for model in models]
-    figure, ((panel, _),) = style.listing(labels, width, "accuracy on held-out signatures", 0.24)
-    keys = []
+    figure, ((panel, _),) = style.listing(labels, width, "held-out accuracy", 0.24)
+    keys, apart = [], 0.4 * (table["protocol"].nunique() - 1)
     for look, (name, held_out) in enumerate(_HELD_OUT.items()):
         if len(rows := table[table["protocol"] == name]):
-            places = rows["model"].map(models.index) + 0.4 * look - 0.2
+            places = rows["model"].map(models.index) + apart * (look - 0.5)
             bars = rows["accuracy_low"], rows["accuracy_high"]
             style.dots(panel, places, rows["accuracy"], bars, look)
             for place, accuracy in zip(places, rows["accuracy"], strict=True):
@@ -141,12 +141,13 @@ def draw_confusion(table: pd.DataFrame, width: float | None) -> Figure:
     shares = table["share"].to_numpy().reshape(len(true), len(predicted))
     totals = table.groupby("region", sort=False)["signatures"].sum()
     true = [f"{name} ({count:,})" for name, count in zip(true, totals, strict=True)]
-    left = style.inches_for(true) + 0.3
+    left = style.inches_for(true) + 0.4
     width = style.fitting(width, crowded=left + 0.17 * len(predicted) > COLUMN_INCHES)
     cell = min((width - left) / len(predicted), 0.24)
-    height = max(cell, 0.11) * len(true) + style.inches_for(predicted) + 0.5
-    figure = style.new_figure(width, height)
-    panel, has_text = figure.subplots(), cell >= _CELL_FOR_TEXT
+    has_text = cell >= _CELL_FOR_TEXT
+    around = style.inches_for(predicted) + (0.6 if has_text else 0.85)
+    figure = style.new_figure(width, max(cell, 0.11) * len(true) + around)
+    panel = figure.subplots()
     sns.heatmap(
         100 * shares,
         mask=shares == 0,
@@ -154,7 +155,7 @@ def draw_confusion(table: pd.DataFrame, width: float | None) -> Figure:
         vmin=0,
         vmax=100,
         cbar=not has_text,
-        cbar_kws={"label": "% of the row; white is none", "shrink": 0.4, "pad": 0.01},
+        cbar_kws={"location": "top", "shrink": 0.6, "aspect": 30, "pad": 0.01},
         linewidths=0.4,
         linecolor="0.9",
         xticklabels=predicted,
@@ -164,9 +165,10 @@ def draw_confusion(table: pd.DataFrame, width: float | None) -> Figure:
     if has_text:
         _write_percentages(panel, shares, min(7, 37 * cell))
     panel.grid(False)
+    panel.tick_params(labelsize=7 if has_text else style.SMALL)
     panel.tick_params(axis="x", labelrotation=90)
     panel.tick_params(axis="y", labelrotation=0)
-    panel.set(xlabel="predicted region", ylabel="true region (signatures)")
+    panel.set(xlabel="predicted region", ylabel="true region\n(signatures)")
     protocol = _protocol_title(table["protocol"].iloc[0])
     figure.suptitle(f"{protocol}\ncells: % of the true region's signatures", size=7)
     return figure

@@ -54,7 +54,7 @@ def draw_errors(table: pd.DataFrame, width: float | None) -> Figure:
         places = rows["rung"] - 0.3 + 0.27 * look
         panel.plot(rows["error"] - 1, places, **style.series_look(look, line=False))
         for place, error in zip(places, rows["error"], strict=True):
-            text = f"{error:.3f}" if error < 100 else style.plain(float(f"{error:.3g}"))
+            text = f"{error:.3f}" if error < 100 else style.plain(error)
             off_scale.in_margin(panel, place, text, style.COLOURS[look])
         keys.insert(look, (f"{label} of all", style.key(look)))
     worst = each.groupby("rung")["error"].max()

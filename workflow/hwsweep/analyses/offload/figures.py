@@ -155,12 +155,15 @@ def _against_measured(
 
 
 def _speedup_ticks(panel: Axes, span: off_scale.Limits, most: int) -> None:
-    """The same on both axes. Over many decades they are spaced out from 1×, so as not to touch."""
-    step = math.ceil(math.log10(span.high / span.low) / (most - 0.8))
-    for axis in (panel.xaxis, panel.yaxis):
-        style.log_ticks(axis, _times, most)
-        if step > 1:
-            axis.set_major_locator(LogLocator(base=10**step, numticks=99))
+    """Over many decades, only some across are named, from 1× on, so that names do not touch."""
+    style.log_ticks(panel.xaxis, _times, most)
+    style.log_ticks(panel.yaxis, _times, most)
+    if (step := math.ceil(math.log10(span.high / span.low) / (most - 0.8))) > 1:
+        for axis in (panel.xaxis, panel.yaxis):
+            axis.set_major_locator(LogLocator(numticks=99))
+        panel.xaxis.set_major_formatter(
+            lambda value, _: "" if round(math.log10(value)) % step else _times(value)
+        )
 
 
 def _headed(rows: pd.DataFrame, headings: dict[str, str]) -> pd.DataFrame:
