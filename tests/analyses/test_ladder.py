@@ -108,7 +108,7 @@ def test_the_tables_of_a_case_worked_by_hand(study):
     drawn = numbers(study, "ladder-box").query("statistic == 'median'")
     assert drawn["error"].tolist() == approx(medians(found)[:4], 1e-5)
     assert len(numbers(study, "cycles-box")) == 6
-    assert "misjudged by" in shown.text and "too few applications" in shown.text
+    assert "misjudged by" in shown.text and "can be significant" in shown.text
 
 
 @pytest.mark.slow

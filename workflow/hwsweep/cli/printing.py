@@ -108,6 +108,9 @@ def _print_next_run(plans: dict[str, PlatformPlan]) -> None:
 
 
 def _print_cost(plan: PlatformPlan) -> None:
+    if not plan.node_hours:
+        print_row("cost", "unknown until something is timed, as by `hwsweep plan --pilot`.")
+        return
     text = node_hours_text(plan.node_hours) + " at most" * plan.adaptive
     print_row(
         "cost", f"{'rough: ' * plan.rough}{text}; disk about {format_bytes(plan.disk_bytes)}."

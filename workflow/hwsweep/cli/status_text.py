@@ -5,8 +5,9 @@ from collections import Counter
 from dataclasses import asdict
 
 from hwsweep.cli.printing import print_imports, print_row
+from hwsweep.cluster.queue import QueuedJob
 from hwsweep.commands.status import PlatformStatus, StudyStatus
-from hwsweep.sweeps.estimate import node_hours_text
+from hwsweep.sweeps.estimate import node_hours_text, span_text
 
 _MOST_FAILURES = 20
 
@@ -21,10 +22,7 @@ def print_study_status(status: StudyStatus, as_json: bool) -> None:
     print("Study")
     print_row("run", "in progress" if status.running else "none in progress")
     if status.jobs:
-        kinds = Counter(
-            f"{job.rule} waiting ({job.reason})" if job.is_pending else f"{job.rule} running"
-            for job in status.jobs
-        )
+        kinds = Counter(map(_activity, status.jobs))
         print_row(
             "SLURM jobs", ", ".join(f"{count} {kind}" for kind, count in sorted(kinds.items()))
         )
@@ -39,6 +37,13 @@ def print_study_status(status: StudyStatus, as_json: bool) -> None:
         print_row("used", f"{status.node_hours_used:,.2f}{cap} node-hours")
     for warning in status.warnings:
         print_row("warning", warning)
+
+
+def _activity(job: QueuedJob) -> str:
+    if not job.is_pending:
+        return f"{job.rule} running"
+    # That is SLURM's word for a job that the scheduler has not looked at yet.
+    return f"{job.rule} waiting" + f" ({job.reason})" * (job.reason != "None")
 
 
 def _print_platform_status(name: str, status: PlatformStatus) -> None:
@@ -74,8 +79,7 @@ def _time_left(status: PlatformStatus) -> str:
         return "unknown until the platform is probed; `hwsweep plan` gives a rough figure"
     text = node_hours_text(status.node_hours_left)
     if (hours := status.hours_left) is not None:
-        wall = f"{hours:,.1f} h" if hours >= 1 else f"{hours * 60:.0f} min"
-        text += f"; {wall} on the nodes now at work"
+        text += f"; {span_text(hours)} on the nodes now at work"
     if unknown := len(status.regions_without_times):
         text += f"; rough for {unknown} region(s) with no times near those sizes yet"
     return text

@@ -45,6 +45,11 @@ def hours_text(hours: float) -> str:
     return f"{hours:,.0f}" if hours >= 10 else f"{hours:.2g}"
 
 
+def span_text(hours: float) -> str:
+    if hours >= 1:
+        return f"{hours:,.1f} h"
+    return f"{hours * 60:.0f} min" if hours >= 1 / 60 else f"{hours * 3600:.0f} s"
+
+
 def node_hours_text(hours: float) -> str:
-    minutes = f", {hours * 60:.2g} min" if hours < 1 else ""
-    return f"about {hours_text(hours)} node-hours{minutes}"
+    return f"about {hours_text(hours)} node-hours" + f", {span_text(hours)}" * (hours < 1)

@@ -49,7 +49,9 @@ def _one_size(sweep: Sweep, known: list[Known], seeds: range, cap: int) -> Repla
         runs = [replay.replay(search, recording, seed, cap) for seed in seeds]
         by_seed = [replay.needed(run) for run in runs]
         median = replay.median_needed(by_seed)
-        log.info("%s needs %s of %d configurations", name, median, len(sweep.costs))
+        log.info(
+            "replay: %s comes near the best after %s of %d settings", name, median, len(sweep.costs)
+        )
         methods[name] = Method(
             **median._asdict(),
             by_seed=[Run(seed=s, **n._asdict()) for s, n in zip(seeds, by_seed, strict=True)],

@@ -121,7 +121,7 @@ def pin_device(study: Study, name: str, states: list[RegionState], options: Prob
     write_json(study.layout.probe(name), asdict(probe) | {"device": probe.device.model_dump()})
     log.info("%s: %s. %s", name, probe.device, probe.choice)
     if not groups:
-        log.info("%s: times only. %s", name, reason)
+        log.info("%s: no counters. %s", name, reason)
     elif probe.no_counters:
         log.warning("%s: %s The times are measured all the same.", name, probe.no_counters)
     else:
