@@ -52,7 +52,7 @@ def test_the_page_opens_with_the_four_answers(reported):
 
 @pytest.mark.slow
 def test_a_caveat_of_both_platforms_stands_once(reported):
-    for caveat in (ONE_ROUND, "hwsweep cannot check how imported", "That is hard to tell"):
+    for caveat in (ONE_ROUND, "hwsweep cannot check how imported", "timed in two separate rounds"):
         assert reported.page.text.count(caveat) == 1
 
 

@@ -12,7 +12,6 @@ WHAT_GAIN = "What do they gain?"
 WHICH_COUNTERS = "Which counters do I need?"
 CAN_I_TRUST = "Can I trust this?"
 MAIN_QUESTIONS = (WHICH_SETTINGS, WHAT_GAIN, WHICH_COUNTERS, CAN_I_TRUST)
-RECOGNITION = "Can counters tell the regions apart?"
 
 ONE_ROUND = "It takes two rounds to test for ties. With only one, a small lead may be noise."
 TIMED_OUT = "A configuration that timed out might have won."
@@ -52,7 +51,7 @@ def listed(names: Sequence[str], most: int = 4) -> str:
 def accuracy_interval(result: Evaluation) -> str:
     low, high = result.accuracy_interval
     wide = " wide," * (high - low > _WIDE)
-    return f"The 95% interval is{wide} {span((low, high), '{:.0%}')}."
+    return f"The 95% interval is{wide} {percentage(low)} to {percentage(high)}."
 
 
 def percentage(value: float) -> str:

@@ -17,6 +17,7 @@ _SIMULATED = (
     "thread at a time. Results that rest on counters will differ with real ones. "
     "All times are real."
 )
+_NO_ROUNDS = "No configuration was timed in two separate rounds, so drift between runs is unknown."
 _NO_GPU = (
     "This device is not a GPU. Its times show that the kernels work, and say nothing about any GPU."
 )
@@ -26,6 +27,7 @@ def trust(results: PlatformResults, platforms: Sequence[PlatformResults]) -> Fin
     dataset = results.dataset
     doubts = [
         *holding((results.is_no_gpu, _NO_GPU), (results.simulated, _SIMULATED)),
+        *holding((dataset.quality.rows.get(KEPT) and not dataset.round_agreement, _NO_ROUNDS)),
         *_gaps(results),
         *_disturbance(results),
         *_beside_others(results, [each for each in platforms if each is not results]),
@@ -43,8 +45,8 @@ def _verdict(dataset: Dataset, has_doubts: bool) -> str:
         return "No: there is no usable measurement yet."
     if not dataset.round_agreement:
         noise = dataset.time_noise and dataset.time_noise.cv_median
-        sentence = "That is hard to tell, since no configuration was timed in two separate rounds."
-        return sentence + (f" Repetitions typically vary by {noise:.1%}." if noise else "")
+        repeated = f" Repetitions typically vary by {noise:.1%}." if noise else ""
+        return f"That is hard to tell.{repeated}"
     spread = dataset.round_agreement.median
     rounds = f"a configuration's rounds typically differ by {spread - 1:.1%}"
     if spread > AGREEMENT:

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 
 from hwsweep.analyses.across.result import HeldOutPlatform
 from hwsweep.learn.voting import ENSEMBLE
-from hwsweep.report.findings import RECOGNITION, Finding, accuracy_interval, percentage
+from hwsweep.report.findings import Finding, accuracy_interval, percentage
 from hwsweep.report.results import PlatformResults
 from hwsweep.report.wording import counted
+
+_QUESTION = "Are regions recognised on a new platform too?"
 
 
 def findings(results: PlatformResults) -> Iterator[Finding]:
@@ -16,4 +18,4 @@ def findings(results: PlatformResults) -> Iterator[Finding]:
             f"Trained only on {counted(len(transfer.trained_on), 'other platform')}, the ensemble "
             f"names the right region here in {accuracy} of cases."
         )
-        yield Finding(RECOGNITION, f"{sentence} {accuracy_interval(found)}")
+        yield Finding(_QUESTION, f"{sentence} {accuracy_interval(found)}")

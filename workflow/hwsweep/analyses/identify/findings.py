@@ -4,8 +4,10 @@ from collections.abc import Iterator
 
 from hwsweep.analyses.identify.result import Identification
 from hwsweep.learn.voting import ENSEMBLE, MAJORITY, MEMBERS
-from hwsweep.report.findings import RECOGNITION, Finding, accuracy_interval, holding, percentage
+from hwsweep.report.findings import Finding, accuracy_interval, holding, percentage
 from hwsweep.report.results import PlatformResults
+
+_QUESTION = "Can counters tell the regions apart?"
 
 
 def findings(results: PlatformResults) -> Iterator[Finding]:
@@ -38,4 +40,4 @@ def findings(results: PlatformResults) -> Iterator[Finding]:
         (not strict, "Only the published protocol could be scored, and it flatters the model."),
         (len(found.regions) < 4, "So few regions are easy to tell apart."),
     )
-    yield Finding(RECOGNITION, sentence, basis, doubts)
+    yield Finding(_QUESTION, sentence, basis, doubts)

@@ -16,8 +16,8 @@ from hwsweep.report.findings import WHICH_COUNTERS, Finding, holding, listed, sp
 from hwsweep.report.results import PlatformResults
 from hwsweep.report.wording import counted
 
-_MOST_NAMED = 8
-_NOT_SCORED = "There was too little data to test this set, so it may not serve on new data."
+_MOST_NAMED = 12
+_NOT_SCORED = "There was too little data to test the set for {}, so it may fail on new data."
 
 
 def findings(results: PlatformResults) -> Iterator[Finding]:
@@ -56,7 +56,7 @@ def _doubts(chosen: ChosenSet, strict: FoldScores) -> list[str]:
 def _to_recognise(results: PlatformResults, chosen: IdentifyingSet, tolerance: float) -> Finding:
     advice = f"To recognise a region, {_collect(chosen)}."
     if isinstance(chosen.strict, Unavailable):
-        return Finding(WHICH_COUNTERS, advice, doubts=[_NOT_SCORED])
+        return Finding(WHICH_COUNTERS, advice, doubts=[_NOT_SCORED.format("recognising")])
     _, few, everything = identifying_outcome(results, chosen.strict)
     if everything - few > tolerance:
         sentence = (
@@ -74,7 +74,8 @@ def _to_recognise(results: PlatformResults, chosen: IdentifyingSet, tolerance: f
 def _to_tune(chosen: TuningSet, tolerance: float) -> Finding:
     purpose = "To predict the best settings of new code"
     if isinstance(strict := chosen.strict, Unavailable):
-        return Finding(WHICH_COUNTERS, f"{purpose}, {_collect(chosen)}.", doubts=[_NOT_SCORED])
+        untested = [_NOT_SCORED.format("predicting")]
+        return Finding(WHICH_COUNTERS, f"{purpose}, {_collect(chosen)}.", doubts=untested)
     _, few, everything = tuning_outcome(strict)
     scores = (
         f"The regret is {few:.2f}× with a few counters, {everything:.2f}× with all, and "
