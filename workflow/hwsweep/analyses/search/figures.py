@@ -106,14 +106,15 @@ def _progress(panel: Axes, rows: pd.DataFrame, strip_share: float) -> None:
     """The median curves, above an empty strip of that share of the panel's height."""
     medians = rows["median"].dropna()
     far = medians[medians > NEAR_BEST]
-    # The first tries are drawn blindly, and can be worse by powers of ten.
-    top = off_scale.limits((1, 1.2, far.median()), medians, spare=2).high
+    # The first tries are drawn blindly, and can be worse by powers of ten. Every curve's end shows.
+    ends = rows.groupby("method")["median"].last()
+    top = off_scale.limits((1, 1.2, far.median(), *ends), medians, spare=2).high
     floor, ceiling = top**-0.06, top**1.08
     panel.set(xscale="log", yscale="log", ylim=(floor, ceiling))
     last_try = max(rows["tries"].max(), 5)
     panel.set_xlim(0.85, 1.2 * last_try)
     panel.xaxis.label.set_fontsize(7)
-    style.log_ticks(panel.xaxis)
+    style.log_ticks(panel.xaxis, most=5 if len(panel.figure.axes) > 1 else 7)
     off_scale.ratio_ticks(panel.yaxis)
     panel.set_yticks([tick for tick in panel.get_yticks() if 1 <= tick <= ceiling])
     panel.set_ylim(floor / (ceiling / floor) ** (strip_share / (1 - strip_share)), ceiling)
