@@ -106,7 +106,7 @@ FIGURES = """
     best_affinity best_schedule best_threads confusion confusion_published correlation counters
     counters_for_tuning cycles effects ladder members noise offload offload_predicted pca pi
     pi_by_threads placement placement_regret portability regret roc search speedup
-    speedup_by_threads spread time time_by_threads
+    speedup_by_threads spread time time_by_threads heat_map roofline
 """
 TABLES = """
     break_even cleaning fastest labels minimal offload_scores placement_scores regrets rungs

@@ -44,6 +44,7 @@ def read_results(
             for region, each in summary_folders(study, platform).items()
             if (path := each / "signatures.parquet").exists()
         },
+        regions=study.regions.get(platform, {}),
         seed=study.config.seed,
         significance=study.config.significance,
     )

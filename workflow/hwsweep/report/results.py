@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 
 from hwsweep.dataset.description import Dataset, FailedConfiguration
 from hwsweep.dataset.records import Attempt, Record, T_co
+from hwsweep.regions.catalog import Region
 from hwsweep.regions.programs import RUN_SUFFIX
 from hwsweep.report.selection import available
 from hwsweep.store.arrow_files import arrow_file
@@ -34,6 +35,8 @@ class PlatformResults:
     # Too large to hold for every platform at once.
     configurations_file: Path | None = None
     signature_files: dict[str, Path] = field(default_factory=dict)
+    # Empty for an imported platform.
+    regions: Mapping[str, Region] = field(default_factory=dict)
     seed: int = 0
     significance: float = 0.05
 

@@ -6,6 +6,7 @@ from hwsweep.comparing.result import DRIFT
 from hwsweep.dataset.near_best import NEAR_BEST
 from hwsweep.deferred import Deferred, deferred_in
 from hwsweep.report.declarations import SHARDS, TEMPLATES, FigureSpec, Section
+from hwsweep.report.performance_figures import HEAT_MAP, ROOFLINE
 
 _scaling = deferred_in("hwsweep.report.figures.scaling")
 _best = deferred_in("hwsweep.report.figures.best_settings")
@@ -51,7 +52,8 @@ SCALING = Section(
             ("", "size", _CACHE_LINES),
             ("_by_threads", "threads", " The dotted line is ideal." * (quantity == "speedup")),
         )
-    ],
+    ]
+    + [HEAT_MAP],
 )
 
 _BEST = {
@@ -291,4 +293,4 @@ QUALITY = Section(
 )
 
 # Each platform's part of the page begins with these.
-LEADING = (APPLICATIONS, SCALING, SETTINGS, SIGNATURES)
+LEADING = (APPLICATIONS, SCALING, SETTINGS, ROOFLINE, SIGNATURES)
