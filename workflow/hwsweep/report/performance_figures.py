@@ -24,9 +24,9 @@ ROOFLINE = Section(
             "roofline",
             "Roofline",
             "Each mark is a region at one size, in the fastest configuration whose operations and "
-            "bytes are known. A line joins a region's sizes. A mark near a slope is limited by "
-            "bandwidth. The ceilings are the best rates that any region reached on this platform, "
-            "so the hardware's peaks may be far higher.",
+            "bytes are known. A line joins a region's sizes. The ceilings are the best rates that "
+            "any region reached on this platform, so some region always touches each ceiling, and "
+            "the hardware's peaks may be far higher.",
             Deferred("hwsweep.report.roofline:numbers"),
             Deferred("hwsweep.report.figures.roofline:draw"),
             selectors=SHARDS,
