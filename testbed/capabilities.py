@@ -87,6 +87,11 @@ def _google_benchmark():
     _require(Path(asked).is_absolute(), "libbenchmark-dev is not installed")
 
 
+def _latex():
+    _programs("pdflatex", "pdftotext")
+    _require(subprocess.getoutput("kpsewhich booktabs.sty"), "LaTeX has no booktabs")
+
+
 def _perf_events():
     said = subprocess.getoutput("perf stat -x, -e page-faults true")
     _require(re.search(r"(?m)^\d+,,page-faults", said), "the kernel lets perf count nothing")
@@ -99,6 +104,7 @@ _CHECKS = {
     "perf events": _perf_events,
     "opencl": _opencl,
     "chromium": lambda: _programs("chromium"),
+    "latex": _latex,
     "fortran": lambda: _programs("gfortran"),
     "mpi": lambda: _programs("mpicc.mpich", "mpirun.mpich"),
     "clang": lambda: _programs("clang-15", "clang++-15"),

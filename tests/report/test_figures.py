@@ -102,6 +102,10 @@ def test_scaling_and_labels_by_hand(cpu):
     assert numbers(cpu, "pi_by_threads-local")["pi"].tolist() == [1, 8, 1, 0.5]
     best = numbers(cpu, "best_schedule-local")
     assert (set(best["schedule"]), set(best["tied_with"])) == ({"static"}, {"dynamic"})
+    caption = (cpu.results / "figures/speedup-local.tex").read_text()
+    assert f"Platform: local ({synthetic.HARDWARE.model})." in caption
+    assert "Best thread count: least Pi." in caption and "A round repeats" in caption
+    assert "Capped" not in (cpu.results / "tables/labels-local.captioned.tex").read_text()
     table = (cpu.results / "tables/labels-local.tex").read_text()
     assert r"stream/triad & L2x2 & 2 & close static & 1000 & 3.000 & 1 \\" in table
     assert "For stream/triad at size L2x2, use 2 threads with close static (1 s)." in page.text

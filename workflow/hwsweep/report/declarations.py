@@ -52,6 +52,8 @@ class FigureSpec:
     # The keys of `figures:` that can narrow it.
     selectors: tuple[str, ...] = ()
     remarks: Sequence[Remark] = ()
+    # From the results and the numbers: a line for its footer and caption that the numbers lack.
+    footnote: Callable[[Any, "pd.DataFrame"], str] | None = None
     from_counters: bool = False
     compares_platforms: bool = False
 

@@ -30,11 +30,17 @@ class RenderedFigure:
     choice: Choice
     platforms: Sequence[PlatformResults]
 
+    @property
+    def _results(self) -> PlatformResults | Sequence[PlatformResults]:
+        return self.platforms if self.spec.compares_platforms else self.platforms[0]
+
     @cached_property
     def _numbers(self) -> pd.DataFrame:
-        several = self.spec.compares_platforms
-        found = self.spec.numbers(self.platforms if several else self.platforms[0], self.choice)
-        return found.reset_index(drop=True)
+        return self.spec.numbers(self._results, self.choice).reset_index(drop=True)
+
+    @cached_property
+    def _footnote(self) -> str:
+        return self.spec.footnote(self._results, self._numbers) if self.spec.footnote else ""
 
     @cached_property
     def _shown(self) -> Sequence[PlatformResults]:
@@ -49,7 +55,7 @@ class RenderedFigure:
     @property
     def caption(self) -> str:
         remarks = (each.text for each in self.spec.remarks if each.applies(self._numbers))
-        return " ".join([self.spec.caption, *remarks])
+        return " ".join(filter(None, [self.spec.caption, self._footnote, *remarks]))
 
     @property
     def full_caption(self) -> str:
@@ -94,7 +100,8 @@ class RenderedFigure:
             }
         with style.paper_style(self.name):
             figure = self.spec.draw(self._numbers, self.choice.width)
-            files = style.rendered(figure, [self.platform_line, self.notice])
+            note = f"Note: {self.notice}." * bool(self.notice)
+            files = style.rendered(figure, [self._footnote, f"{self.platform_line}. {note}"])
         latex = captioned_figure(float(figure.get_figwidth()), self.name, title, caption)
         return files | {FIGURE_FLOAT: latex.encode()}
 

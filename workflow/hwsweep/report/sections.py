@@ -5,10 +5,13 @@ from functools import partial
 from hwsweep.comparing.result import DRIFT
 from hwsweep.dataset.near_best import NEAR_BEST
 from hwsweep.deferred import Deferred, deferred_in
-from hwsweep.report.declarations import SHARDS, TEMPLATES, FigureSpec, Section
+from hwsweep.report.declarations import SHARDS, TEMPLATES, FigureSpec, Remark, Section
 from hwsweep.report.performance_figures import HEAT_MAP, ROOFLINE
+from hwsweep.study.sizes import is_cache_size
 
 _scaling = deferred_in("hwsweep.report.figures.scaling")
+_curves = deferred_in("hwsweep.report.figures.scaling_curves")
+_maps = deferred_in("hwsweep.report.figures.setting_maps")
 _best = deferred_in("hwsweep.report.figures.best_settings")
 _spaces = deferred_in("hwsweep.report.figures.spaces")
 _signatures = deferred_in("hwsweep.report.figures.signatures")
@@ -22,14 +25,23 @@ _shares = deferred_in("hwsweep.report.figures.time_shares")
 _tables = deferred_in("hwsweep.report.tables")
 
 _HOW = (
-    "T(X) is the median time on X threads under close affinity and the static schedule (a "
-    "program keeps its own), or under the fastest setting where those were not measured. "
-    "Bands span the fastest to the slowest "
-    "round, or one standard deviation where there is one round. A ring marks the thread count of "
-    "each size's label, and a cross a disturbed shard."
+    "T(X) is the median time on X threads, with close affinity and the static schedule (or a "
+    "program's own). Where those were not measured, it is the time of the fastest setting."
 )
-_CACHE_LINES = " Dashed lines mark one core's L1 and L2, and one L3, where they are known."
-_PI = "Pi(X) = X · T(X)² / T(1) weighs speed against cores; lower is better. "
+_PI = "Pi weighs speed against the cores used, and lower is better: Pi(X) = X · T(X)² / T(1). "
+_SIZE_NAMES = Remark(
+    "Sizes are working sets in multiples of a cache: L2x4 is four times one core's L2, and MEMx4 "
+    "is four times all L3 caches together.",
+    lambda table: any(map(is_cache_size, table["size"].unique())),
+)
+_CACHE_SIZES = Remark(
+    "Cache capacities are those of one core's L1 and L2, and of one L3.",
+    lambda table: "l1_bytes" in table and table["working_set_bytes"].any(),
+)
+_ROUNDS = Remark(
+    "A round repeats the measurement in a fresh process.",
+    lambda table: any(table["range_of"] == "rounds"),
+)
 SCALING = Section(
     "scaling",
     "Scaling",
@@ -38,30 +50,44 @@ SCALING = Section(
         FigureSpec(
             name + suffix,
             f"{title} by {along}",
-            f"{meaning}{_HOW}{note}",
+            meaning + _HOW,
             partial(_scaling("numbers"), quantity=quantity, along=along),
-            partial(_scaling("draw"), quantity=quantity, along=along),
+            partial(_curves("draw"), quantity=quantity, along=along),
             selectors=(*SHARDS, "threads"),
+            remarks=(remark, _ROUNDS),
+            footnote=_best("objectives"),
         )
         for name, title, quantity, meaning in (
             ("time", "Time", "time_s", ""),
-            ("speedup", "Speed-up", "speedup", "Higher is better. "),
+            ("speedup", "Speed-up", "speedup", "The speed-up is over one thread. "),
             ("pi", "Pi", "pi", _PI),
         )
-        for suffix, along, note in (
-            ("", "size", _CACHE_LINES),
-            ("_by_threads", "threads", " The dotted line is ideal." * (quantity == "speedup")),
+        for suffix, along, remark in (
+            ("", "size", _CACHE_SIZES),
+            ("_by_threads", "threads", _SIZE_NAMES),
         )
     ]
     + [HEAT_MAP],
 )
 
 _BEST = {
-    "threads": "The thread count that is best by the region's objective.",
-    "affinity": "The affinity of the best setting at the best thread count.",
-    "schedule": "The schedule and chunk of the best setting at the best thread count.",
+    "threads": "The best thread count for each region and size.",
+    "affinity": "The affinity of the best OpenMP setting, at the best thread count.",
+    "schedule": "The schedule and chunk size of the best OpenMP setting, at the best thread count.",
 }
-_PART = " “Part” marks a sweep of only a part of the space."
+_TIES = Remark(
+    "Values tie if they are not significantly worse than the best.",
+    lambda table: any(table["tied_with"].astype(bool) & ~table["doubts"].str.contains("one round")),
+)
+_DOUBTS = [
+    Remark(f"“{name.capitalize()}” means that {text}.", partial(_tables("has_doubt"), doubt=name))
+    for name, text in (
+        ("capped", "a setting that hit the time limit might have won"),
+        ("partial", "the sweep is unfinished"),
+        ("disturbed", "the node was busy or the rounds disagreed"),
+        ("one round", "ties could not be tested"),
+    )
+]
 SETTINGS = Section(
     "settings",
     "Best settings",
@@ -73,20 +99,20 @@ SETTINGS = Section(
             FigureSpec(
                 f"best_{parameter}",
                 f"Best {parameter}",
-                f"{meaning} A cut corner means that another value is not significantly worse, so "
-                "the data cannot tell them apart. A question mark means that the shard was "
-                "disturbed, capped, unfinished or of one round.",
+                meaning,
                 partial(_best("numbers"), parameter=parameter),
-                partial(_best("draw"), parameter=parameter),
+                partial(_maps("draw"), parameter=parameter),
                 selectors=SHARDS,
+                remarks=(_TIES, _SIZE_NAMES),
+                footnote=_best("objectives") if parameter == "threads" else None,
             )
             for parameter, meaning in _BEST.items()
         ),
         FigureSpec(
             "spread",
             "The spread of times",
-            "The median times of the configurations that worked. The further the median lies from "
-            f"1, the more tuning gains.{_PART}",
+            "The time of each configuration that worked, relative to the fastest. The further the "
+            "median lies from 1, the more there is to gain by tuning.",
             _spaces("spreads"),
             _spaces("draw_spreads"),
             selectors=SHARDS,
@@ -94,9 +120,9 @@ SETTINGS = Section(
         FigureSpec(
             "effects",
             "Each parameter's effect",
-            "The median and quartiles of all configurations that have a value, at each region's "
-            "largest size. Labels name the best and worst value. Constraints tie some parameters "
-            f"together, so an effect may be another's.{_PART}",
+            "How the time depends on each tuning parameter, with the strongest effect first. The "
+            "other parameters are not held fixed, so where constraints tie parameters together, "
+            "one's effect may be due to another.",
             _spaces("parameter_effects"),
             _spaces("draw_effects"),
             selectors=SHARDS,
@@ -104,28 +130,32 @@ SETTINGS = Section(
         FigureSpec(
             "labels",
             "Best OpenMP settings",
-            "Gain is in speed, over the default. Tied counts the other thread counts and settings "
-            "that are not significantly worse.",
+            "Gain is the speed-up over the default, which is all cores, unbound, with the static "
+            "schedule. Tied counts the other thread counts and settings that are not significantly "
+            "worse.",
             _tables("labels"),
             selectors=SHARDS,
+            remarks=_DOUBTS,
         ),
         FigureSpec(
             "fastest",
             "Fastest configurations",
-            "Gain is over the median configuration.",
+            "Gain is the speed-up over the median configuration. Tried counts the configurations.",
             _tables("fastest"),
             selectors=SHARDS,
         ),
     ],
 )
 
-_HELD = (
-    "Cores are ranks × threads. The other parameters are held at the values above each panel: the "
-    "best that ran on enough core counts."
+_CORES = "Cores are MPI ranks times threads."
+_HELD = Remark(
+    "The other parameters are held at the values above each panel, which are the best of those "
+    "that ran on enough core counts.",
+    lambda table: any(table["held"]),
 )
 _FRONT = (
-    "Each mark is a configuration's median. On the Pareto front, one gains only if the other "
-    f"loses. The fastest and the best are named above each panel.{_PART}"
+    "Each point is the median of one configuration. A configuration is on the Pareto front if no "
+    "other is better in both respects. The fastest and the best are named above each panel."
 )
 APPLICATIONS = Section(
     "applications",
@@ -137,14 +167,26 @@ APPLICATIONS = Section(
         FigureSpec(
             "parameter_effects",
             "Each parameter's effect, with the others held fixed",
-            "Each value is compared with the reference in all pairs of configurations that differ "
-            "in nothing else. A bar spans those pairs, so a long one means that the effect depends "
-            "on other parameters, or is noisy. A value with no pair is fitted, with a 95% "
-            "interval, on the assumption that effects do not depend on each other. Parameters that "
-            f"only change together share a row. The CSV has every value.{_PART}",
+            "Each value of a parameter is compared with a reference value, in pairs of "
+            "configurations that differ in nothing else.",
             _parameters("numbers"),
             _parameters("draw"),
             selectors=SHARDS,
+            remarks=(
+                Remark(
+                    "A long bar means that the effect depends on other parameters, or is noisy.",
+                    _parameters("has_pairs"),
+                ),
+                Remark(
+                    "A value without such a pair is fitted by least squares, on the assumption "
+                    "that the parameters do not interact.",
+                    _parameters("has_fits"),
+                ),
+                Remark(
+                    "Parameters that only change together share a row.",
+                    lambda table: any(", " in name for name in table["parameter"]),
+                ),
+            ),
         ),
         *(
             FigureSpec(
@@ -161,27 +203,33 @@ APPLICATIONS = Section(
             FigureSpec(
                 name,
                 title,
-                f"{_HELD} {note}{_PART}",
+                f"{note} {_CORES}",
                 partial(_cores("numbers"), quantity=quantity),
                 partial(_cores("draw"), quantity=quantity),
                 selectors=SHARDS,
+                remarks=[_HELD],
             )
             for name, title, quantity, note in (
                 (
                     "strong_scaling",
                     "Strong scaling",
                     "speedup",
-                    "The baseline is the fastest run on the fewest cores, and bars span the "
-                    "rounds. This assumes that the problem does not grow with the ranks.",
+                    "The speed-up is over the fastest run on the fewest cores, and assumes that "
+                    "the problem does not grow with the ranks.",
                 ),
-                ("objective_by_cores", "The objective by cores", "value", "A ring marks the best."),
+                (
+                    "objective_by_cores",
+                    "The objective by cores",
+                    "value",
+                    "The metric that is being optimised, at each core count.",
+                ),
             )
         ),
         FigureSpec(
             "time_shares",
             "Where the time goes",
-            "A region's mean time times its calls, over the whole run's time, in the best "
-            "configuration. A region includes those within it, so shares may add up to over 100%.",
+            "Each region's share of the whole run's time, in the best configuration. A region's "
+            "time includes the regions within it, so shares may add up to more than 100%.",
             _shares("numbers"),
             _shares("draw"),
             selectors=SHARDS,
@@ -189,15 +237,16 @@ APPLICATIONS = Section(
         FigureSpec(
             "best",
             "Best configurations of applications",
-            "Gain is in the objective, over the median configuration. Tied counts the others that "
-            "are not significantly worse.",
+            "Gain is the factor by which the objective is better than in the median configuration. "
+            "Tied counts the other configurations that are not significantly worse.",
             Deferred("hwsweep.report.application_tables:best"),
             selectors=SHARDS,
         ),
         FigureSpec(
             "ties",
             "The best configurations and their ties",
-            "Each region and size has its best first, then all that are not significantly worse.",
+            "For each region and size, the best configuration comes first. All that are not "
+            "significantly worse follow.",
             Deferred("hwsweep.report.application_tables:ties"),
             selectors=SHARDS,
         ),
@@ -205,8 +254,11 @@ APPLICATIONS = Section(
 )
 
 MOST_ROWS, MOST_COUNTERS = 3000, 50
-_SAMPLE = f"over up to {MOST_ROWS:,} signatures, shared equally among the regions"
-_RESAMPLED = "95% interval, from resampling whole sizes or configurations"
+_SAMPLE = (
+    "A signature is the vector of a region's normalised counters in one configuration. Up to "
+    f"{MOST_ROWS:,} are used, shared equally among the regions. Intervals come from resampling "
+    "whole sizes or configurations."
+)
 SIGNATURES = Section(
     "signatures",
     "Signatures",
@@ -216,8 +268,8 @@ SIGNATURES = Section(
         FigureSpec(
             "pca",
             "Principal components of the signatures",
-            f"Counters are scaled as for the models, {_SAMPLE}. Regions that lie apart are easy to "
-            f"recognise. Each component's share of the variance has a {_RESAMPLED}.",
+            "Each point is a signature, and regions that lie apart are easy to recognise by their "
+            f"counters. {_SAMPLE}",
             _signatures("component_numbers"),
             _signatures("draw_components"),
             selectors=(*SHARDS, "counters"),
@@ -226,9 +278,8 @@ SIGNATURES = Section(
         FigureSpec(
             "correlation",
             "Counter correlation",
-            f"Rank correlation of the normalised counters {_SAMPLE}. Like counters stand together. "
-            f"A dot means that the {_RESAMPLED}, includes 0. Of more than {MOST_COUNTERS} "
-            "counters, one stands for each cluster.",
+            "Spearman's rank correlation ρ between counters, over the signatures. Counters that "
+            f"behave alike stand together. {_SAMPLE}",
             _signatures("correlation_numbers"),
             _signatures("draw_correlations"),
             selectors=(*SHARDS, "counters"),
@@ -243,23 +294,26 @@ PORTABILITY = Section(
         FigureSpec(
             "platform_ratios",
             "Each platform's time over another's",
-            "Left of 1, the platform is faster than its baseline. A dot is a geometric mean over "
-            "the configurations that both timed. The bars come from the rounds, allow for "
-            f"{DRIFT:.0%} of drift, and hold together at 95% for a pair of platforms; one round "
-            "gives none. A star marks a size that is not the same problem on both, as with other "
-            "caches. The CSV file has every size, and the counters that moved most.",
+            "Each point is the geometric mean of the ratio of times, over the configurations that "
+            "both platforms ran. Left of 1, a platform is faster than its baseline.",
             _comparison("numbers"),
             _comparison("draw"),
+            remarks=[
+                Remark(
+                    "The intervals come from repeating the runs in fresh processes, and allow for "
+                    f"{DRIFT:.0%} of drift. Those of one pair of platforms hold jointly at 95%.",
+                    lambda table: table["low"].notna().any(),
+                )
+            ],
             selectors=SHARDS,
             compares_platforms=True,
         ),
         FigureSpec(
             "portability",
             "One platform's best configuration on the others",
-            "Its time there over that of the best configuration there, at each kernel's largest "
-            f"shared size. The range below is of all configurations within {NEAR_BEST - 1:.0%} of "
-            "the best where it was tuned, any of which a tuner might have picked. Partial sweeps "
-            "are left out.",
+            "The slowdown from tuning a kernel on one platform and running it on another, relative "
+            "to tuning it there. A tuner might have picked any configuration within "
+            f"{NEAR_BEST - 1:.0%} of the best. Only complete sweeps are compared.",
             _portability("numbers"),
             _portability("draw"),
             selectors=SHARDS,
@@ -275,9 +329,9 @@ QUALITY = Section(
         FigureSpec(
             "noise",
             "Noise per counter",
-            "The coefficient of variation of a configuration's repetitions, without outliers: the "
-            "median over the configurations, and the 10th to the 90th percentile. The square is "
-            "the run time's.",
+            "How much each counter varies between repetitions of one configuration, without "
+            "outliers. The median and the percentiles are over the configurations. The axis is "
+            "linear below 0.01% and logarithmic above.",
             _noise("numbers"),
             _noise("draw"),
             selectors=(*SHARDS, "counters"),
@@ -286,7 +340,7 @@ QUALITY = Section(
         FigureSpec(
             "cleaning",
             "Rows kept and set aside",
-            "Nothing is deleted from the store.",
+            "How many measured rows were kept, and why the others were set aside.",
             _tables("cleaning"),
         ),
     ],

@@ -35,6 +35,10 @@ def labels(results: PlatformResults, choice: Choice) -> pd.DataFrame:
     return headed(rows, **headings | ({"doubts": "Doubts"} if doubts.any(axis=None) else {}))
 
 
+def has_doubt(table: pd.DataFrame, doubt: str) -> bool:
+    return any(doubt in each for each in table.get("Doubts", ()))
+
+
 def fastest(results: PlatformResults, choice: Choice) -> pd.DataFrame:
     rows = chosen_rows(
         by_time_alone(results.fastest, results), choice, _NO_CHOICE.format("a kernel")

@@ -14,6 +14,7 @@ from hwsweep.comparing.verdicts import judged
 from hwsweep.dataset.size_order import sizes_in_order
 from hwsweep.dataset.summary import CV
 from hwsweep.report.figures import style
+from hwsweep.report.figures.sweep_panels import sweep_name
 from hwsweep.report.results import PlatformResults
 from hwsweep.report.selection import NothingToShow, chosen_rows
 from hwsweep.store.schema import CALLS, COUNTER, METRIC, PARAM
@@ -23,6 +24,10 @@ _NEEDS = "It needs times of one region, size and configuration on two or more pl
 _COLUMNS = (PARAM, COUNTER, METRIC, CALLS, CV, "round", "status", "dimensions", "working_set")
 _SHARD = ["region", "size"]
 _MOST_DOTS, _MOST_PAIRS = 120, 7
+_UNLIKE = {
+    "same_problem": ("*", "This size is not the same problem on both platforms."),
+    "same_source": ("†", "The two platforms ran different source code."),
+}
 
 
 def numbers(platforms: Sequence[PlatformResults], choice: Choice) -> pd.DataFrame:
@@ -107,10 +112,10 @@ def draw(table: pd.DataFrame, width: float | None) -> Figure:
     rows = rows.assign(place=rows.groupby(_SHARD, sort=False).ngroup())
     pairs = list(rows.groupby(["platform_a", "platform_b"], sort=False))
     offsets = (np.arange(len(pairs)) - (len(pairs) - 1) / 2) * 0.65 / len(pairs)
-    label = "time over the baseline's"
-    if len(rows) < len(table):
-        label += f" ({len(rows):,} of {len(table):,})"
-    row_inches = max(style.ROW_INCHES, 0.09 * len(pairs))
+    baselines = rows["platform_a"].unique()
+    baseline = baselines[0] if len(baselines) == 1 else "the baseline"
+    label = style.wrapped(f"time relative to {style.shortened(baseline, 44)}", 1.8, 8)
+    row_inches = max(style.ROW_INCHES, 0.065 * len(pairs) + 0.04)
     figure, panels = style.listing(list(_labels(rows)), width, label, row_inches)
     # A bar from few rounds may be far longer than all the ratios are apart.
     least = max(rows[["ratio", "low"]].min(axis=None), rows["ratio"].min() / 2)
@@ -125,14 +130,35 @@ def draw(table: pd.DataFrame, width: float | None) -> Figure:
             dots.set(facecolor=fills, edgecolor=colour, linewidth=0.7)
         style.ratio_axis(panel, greatest, min(least, 1 / 1.1))
         # The usual few would leave none below 1.
-        style.log_ticks(panel.xaxis, lambda value: f"{style.plain(value)}×", most=7)
-    keys = [(f"{b} / {a}", style.key(look)) for look, ((a, b), _) in enumerate(pairs)]
-    hollow = Line2D([], [], color=style.GREY, marker="o", markerfacecolor="white", linestyle="")
-    style.legend(figure, keys + [("no difference shown", hollow)] * any(rows["verdict"] == "same"))
+        style.log_ticks(
+            panel.xaxis,
+            lambda value: f"{style.plain(value)}×",
+            most=7 if greatest < 15 * least else 5,
+        )
+        if len(pairs) > 1:
+            panel.grid(False, axis="y")
+            for place in range(span.start + 1, min(span.stop, rows["place"].max() + 1)):
+                panel.axhline(place - 0.5, color="0.8", linewidth=0.5)
+    names = [b if len(baselines) == 1 else f"{b} / {a}" for (a, b), _ in pairs]
+    style.legend(figure, [(name, style.key(look)) for look, name in enumerate(names)])
+    _explain(figure, rows, len(table))
     return figure
 
 
+def _explain(figure: Figure, rows: pd.DataFrame, ratios: int) -> None:
+    is_tested, is_same = rows["low"].notna(), rows["verdict"] == "same"
+    meanings = ["no significant difference"] * any(is_same & is_tested)
+    meanings += ["not tested (one round)"] * any(is_same & ~is_tested)
+    hollow = Line2D([], [], color=style.GREY, marker="o", markerfacecolor="white", linestyle="")
+    marks = [("95% interval", style.bar_key())] * any(is_tested)
+    marks += [(f"hollow: {', or '.join(meanings)}", hollow)] * bool(meanings)
+    notes = [f"{sign} {text}" for name, (sign, text) in _UNLIKE.items() if not rows[name].all()]
+    notes += [f"{len(rows):,} of {ratios:,} ratios are drawn."] * (len(rows) < ratios)
+    style.explain(figure, marks, notes)
+
+
 def _labels(rows: pd.DataFrame) -> Iterator[str]:
-    is_alike = rows.groupby(_SHARD, sort=False)["same_problem"].all()
-    names = style.distinct((" ".join(shard) for shard in is_alike.index), 28)
-    return (name + "*" * (not alike) for name, alike in zip(names, is_alike, strict=True))
+    is_alike = rows.groupby(_SHARD, sort=False)[list(_UNLIKE)].all()
+    names = style.distinct((sweep_name(*shard) for shard in is_alike.index), 32)
+    for name, alike in zip(names, is_alike.to_dict("records"), strict=True):
+        yield name + "".join(sign for column, (sign, _) in _UNLIKE.items() if not alike[column])

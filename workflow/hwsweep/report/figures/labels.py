@@ -10,6 +10,8 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
 FONT = "DejaVu Sans"
+# The least type, in points.
+SMALL = 6
 # Where a line may end, from the most natural place to the least.
 _BREAKS = (r"(?<=[/ ])|(?<=::)", r"(?<=[-_,<(=])", "")
 

@@ -31,17 +31,24 @@ def numbers(results: PlatformResults, choice: Choice) -> pd.DataFrame:
 
 
 def draw(table: pd.DataFrame, width: float | None) -> Figure:
-    names = style.distinct(table["counter"])
-    figure, panels = style.listing(names, width, "variation, CV (%)")
+    names = style.distinct(table["counter"], 38)
+    figure, panels = style.listing(names, width, "coefficient of variation (%)")
     table = table.assign(place=np.arange(len(table)))
     for panel, span in panels:
         for is_time, rows in table[span].groupby(table["counter"][span] == TIME):
             bars = rows["cv_p10"], rows["cv_p90"]
             style.dots(panel, rows["place"], rows["cv_median"], bars, look=int(is_time))
         panel.axvline(PUBLISHED_COUNTER_CV, color=style.GREY, linestyle="--", linewidth=0.8)
+        panel.xaxis.label.set_fontsize(7)
         panel.set_xscale("symlog", linthresh=1e-4, linscale=0.8)
         panel.set_xticks(list(_TICKS), list(_TICKS.values()), size=style.SMALL)
         panel.set_xlim(-2e-5, max(1.5 * table["cv_p90"].max(), 0.15))
         panel.xaxis.set_minor_locator(NullLocator())
-    style.legend(figure, [(f"Weaver and McKee's {PUBLISHED_COUNTER_CV:.2%}", style.rule_key())])
+    keys = [("counter, median", style.key(0))]
+    keys += [("run time, median", style.key(1))] * (TIME in set(table["counter"]))
+    keys += [
+        ("10th to 90th percentile", style.bar_key()),
+        (f"{PUBLISHED_COUNTER_CV:.2%} (Weaver and McKee)", style.rule_key()),
+    ]
+    style.explain(figure, keys)
     return figure

@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from hwsweep.report.applications import VALUE, Sweep, chosen, readable, with_named_parts
 from hwsweep.report.contrasts import CONFOUNDED, MODEL, ONE_PAIR, PAIRS, REFERENCE, contrasts
 from hwsweep.report.figures import style
-from hwsweep.report.figures.sweep_panels import headings, stacked, sweeps_in
+from hwsweep.report.figures.sweep_panels import headings, part_note, stacked, sweeps_in
 from hwsweep.report.results import PlatformResults
 from hwsweep.study.figures import Choice
 from hwsweep.study.objectives import PI, objective_named
@@ -20,6 +20,8 @@ _NEEDS = "It needs configurations of an application that differ in more than the
 _MOST_SWEEPS, _MOST_PARAMETERS, _MOST_VALUES = 12, 12, 7
 _LOOKS = {REFERENCE: 6, PAIRS: 0, ONE_PAIR: 2, MODEL: 1}
 _KEYS = {REFERENCE: "reference", PAIRS: "median of pairs", ONE_PAIR: "one pair", MODEL: "fitted"}
+_BARS = {PAIRS: "range of the pairs that differ only in this value", MODEL: "95% interval"}
+_CONFOUNDED = "“not separable”: the runs cannot separate this value's effect from another's."
 
 
 def numbers(results: PlatformResults, choice: Choice) -> pd.DataFrame:
@@ -58,6 +60,14 @@ def effects(sweep: Sweep) -> pd.DataFrame:
     )
 
 
+def has_pairs(table: pd.DataFrame) -> bool:
+    return any(table["method"] == PAIRS)
+
+
+def has_fits(table: pd.DataFrame) -> bool:
+    return any(table["method"] == MODEL)
+
+
 def _as_numbers(values: pd.Series) -> pd.Series:
     """Numbers are text where another region's parameter of that name is."""
     numbers = pd.to_numeric(values, errors="coerce")
@@ -83,16 +93,25 @@ def draw(table: pd.DataFrame, width: float | None) -> Figure:
     needed = 1.4 + min(style.inches_for(list(table["setting"])), 1.8)
     columns = max(1, min(len(sweeps), int(width / needed)))
     lines = [max(map(len, sweeps[n : n + columns])) for n in range(0, len(sweeps), columns)]
-    figure = style.new_figure(width, 0.67 * len(lines) + style.ROW_INCHES * sum(lines))
+    room = width / columns - needed + 1.3
+    titles = [style.wrapped(each, max(room, 1.3)) for each in headings(sweeps)]
+    around = 0.67 + style.LINE_INCHES * max(title.count("\n") for title in titles)
+    figure = style.new_figure(width, around * len(lines) + style.ROW_INCHES * sum(lines))
     panels = figure.subplots(len(lines), columns, squeeze=False, height_ratios=lines).ravel()
     for panel in panels[len(sweeps) :]:
         panel.remove()
-    titles = headings(sweeps, int(width / columns / 0.09))
     for place, (panel, rows) in enumerate(zip(panels, sweeps, strict=False)):
         _panel(panel, rows, lines[place // columns])
         panel.set_title(titles[place], loc="right")
     methods = [name for name in _KEYS if name in set(table["method"])]
     style.legend(figure, [(_KEYS[name], style.key(_LOOKS[name])) for name in methods])
+    bars = [
+        (text, style.bar_key(style.COLOURS[_LOOKS[n]])) for n, text in _BARS.items() if n in methods
+    ]
+    drawn = sum(map(len, sweeps))
+    notes = [_CONFOUNDED * any(table["method"] == CONFOUNDED), part_note(table)]
+    notes += [f"{drawn:,} of {len(table):,} values are drawn."] * (drawn < len(table))
+    style.explain(figure, bars, notes)
     return figure
 
 
@@ -103,7 +122,7 @@ def _panel(panel: Axes, rows: pd.DataFrame, lines: int) -> None:
     for place in rows.index[rows["method"] == CONFOUNDED]:
         where: Any = {"transform": panel.get_yaxis_transform(), "ha": "center", "va": "center"}
         box = {"color": "white", "linewidth": 0, "pad": 0}
-        panel.text(0.5, place, "cannot be told", size=style.SMALL, color="0.3", bbox=box, **where)
+        panel.text(0.5, place, "not separable", size=style.SMALL, color="0.3", bbox=box, **where)
     for place in rows.index[rows["parameter"] != rows["parameter"].shift()][1:]:
         panel.axhline(place - 0.5, color="0.6", linewidth=0.5)
     if is_ratio := rows["scale"].iloc[0] == "ratio":
@@ -114,11 +133,11 @@ def _panel(panel: Axes, rows: pd.DataFrame, lines: int) -> None:
     else:
         panel.axvline(0, color=style.GREY, linewidth=0.7)
         panel.xaxis.set_major_locator(MaxNLocator(4))
-    label = (
-        f"{style.shortened(objective.title, 16)} {'over' if is_ratio else 'minus'} the reference's"
-    )
+    relation = "relative to the reference" if is_ratio else "minus the reference's"
     better = "higher" if objective.is_max else "lower"
-    panel.set_xlabel(f"{label}\n({better} is better)", size=7)
+    panel.set_xlabel(
+        f"{style.shortened(objective.title, 24)} ({better} is better),\n{relation}", size=7
+    )
     panel.set_yticks(rows.index, style.distinct(rows["setting"], 30), size=style.SMALL)
     panel.set(ylim=(lines - 0.5, -0.5), ylabel="")
     panel.grid(False, axis="y")

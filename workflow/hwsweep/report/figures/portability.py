@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from hwsweep.dataset.imported import PARTIAL
 from hwsweep.dataset.near_best import NEAR_BEST
 from hwsweep.report.figures import style
 from hwsweep.report.figures.spaces import SWEEP, swept
+from hwsweep.report.figures.sweep_panels import sweep_name, sweeps_in
 from hwsweep.report.results import PlatformResults
 from hwsweep.report.selection import at_largest_size, at_most, chosen_rows, longest_regions
 from hwsweep.store.schema import PARAM
@@ -22,6 +23,13 @@ from hwsweep.study.figures import COLUMN_INCHES, Choice
 
 _NEEDS = "It needs whole sweeps of one kernel at one size on two or more GPUs, or other platforms."
 _TIMED, _TARGET = "timed", " (target)"
+_OUTCOMES = {
+    "failed": "that configuration did not work there",
+    "not run": "that configuration was not timed there",
+    "other source": "the two platforms ran different source code",
+}
+# A platform's name beside a matrix wraps at this width.
+_LABEL_INCHES = 0.8
 
 
 def numbers(platforms: Sequence[PlatformResults], choice: Choice) -> pd.DataFrame:
@@ -89,32 +97,76 @@ def _carried(source: pd.DataFrame, target: pd.DataFrame) -> _Carried:
 
 
 def draw(table: pd.DataFrame, width: float | None) -> Figure:
-    sweeps = list(table.groupby(SWEEP, sort=False))
+    sweeps = sweeps_in(table)
     names = _short_names(list(table["tuned_on"].unique()))
-    count = max(rows["run_on"].nunique() for _, rows in sweeps)
-    margin = style.inches_for(list(names.values()))
-    needed = margin + 0.35 + 0.46 * count
-    width = style.fitting(width, crowded=needed > COLUMN_INCHES or len(sweeps) > 3)
-    columns = max(1, min(len(sweeps), int(width / needed)))
-    rows = -(-len(sweeps) // columns)
-    figure = style.new_figure(width, rows * (0.26 * count + 0.5 * margin + 0.55))
-    panels = figure.subplots(rows, columns, squeeze=False).ravel()
+    labels = [[names[title] for title in each["tuned_on"].unique()] for each in sweeps]
+    count, longest = max(map(len, labels)), max(map(style.text_inches, names.values()))
+    needed = min(longest, _LABEL_INCHES) + 0.15 + 0.38 * count
+    width = style.fitting(width, crowded=needed + 0.2 > COLUMN_INCHES or len(sweeps) > 3)
+    columns = max(1, min(len(sweeps), int((width - 0.2) / needed)))
+    titles = style.wrapped_titles(
+        (sweep_name(*each[SWEEP].iloc[0]) for each in sweeps), width / columns - 0.9
+    )
+    # A panel goes without the labels that its neighbour below has.
+    names_columns = [
+        labels[n + columns : n + columns + 1] != [each] for n, each in enumerate(labels)
+    ]
+    grid = [slice(start, start + columns) for start in range(0, len(sweeps), columns)]
+    heights = [0.25 * max(map(len, labels[row])) for row in grid]
+    above = sum(
+        0.1 + style.LINE_INCHES * max(t.count("\n") + 1 for t in titles[row]) for row in grid
+    )
+    is_slanted = longest > (width / columns - min(longest, _LABEL_INCHES) - 0.4) / count - 0.05
+    below = sum((0.5 * longest * is_slanted + 0.12) * any(names_columns[row]) for row in grid)
+    figure = style.new_figure(width, sum(heights) + above + below + 0.15)
+    panels = figure.subplots(len(grid), columns, squeeze=False, height_ratios=heights).ravel()
     for panel in panels[len(sweeps) :]:
         panel.remove()
-    for panel, ((region, size), cells) in zip(panels, sweeps, strict=False):
-        _matrix(panel, cells, names, LogNorm(1, max(np.nan_to_num(table["ratio"].max()), 2)))
-        panel.set_title(f"{style.shortened(f'{region} {size}', 24)}: time / best there")
+    shades = LogNorm(1, max(np.nan_to_num(table["ratio"].max()), 2))
+    for n, (panel, cells) in enumerate(zip(panels, sweeps, strict=False)):
+        _matrix(panel, cells, labels[n], shades)
+        if is_slanted:
+            panel.set_xticklabels(labels[n], rotation=30, ha="right", rotation_mode="anchor")
+        panel.set_title(titles[n])
+        panel.set(
+            ylabel="tuned on" * (n % columns == 0), xlabel="run on" * (n + columns >= len(sweeps))
+        )
+        names_rows = n % columns == 0 or labels[n - 1] != labels[n]
+        panel.tick_params(labelleft=names_rows, labelbottom=names_columns[n])
+    style.explain(figure, notes=_notes(table))
     return figure
+
+
+def _notes(table: pd.DataFrame) -> list[str]:
+    notes = [
+        "Cell: the time of the row's best configuration on the column's platform, relative to the "
+        "best there. Darker is slower."
+    ]
+    if any(map(_range, table.itertuples())):
+        notes.append(
+            f"Second line: the range for all configurations within {NEAR_BEST - 1:.0%} of the "
+            "row's best."
+        )
+    if any(region.endswith(_TARGET) for region in table["region"]):
+        notes.append(f"{_TARGET.strip()}: the kernel's form for OpenMP offloading.")
+    occurring = set(table["outcome"])
+    return notes + [f"“{name}”: {text}." for name, text in _OUTCOMES.items() if name in occurring]
+
+
+def _range(cell: Any) -> str:
+    if cell.outcome != _TIMED or cell.tuned_on == cell.run_on:
+        return ""
+    low, high = (f"{end:.1f}" if end < 9.95 else f"{end:.0f}" for end in (cell.low, cell.high))
+    return f"\n{low}–{high}" * (low != high)
 
 
 def _short_names(titles: list[str]) -> dict[str, str]:
     bare = [title.removeprefix("NVIDIA ").removeprefix("GeForce ") for title in titles]
     chosen = bare if len(set(bare)) == len(titles) else titles
-    return dict(zip(titles, style.distinct(chosen, 18), strict=True))
+    return dict(zip(titles, style.distinct(chosen, 22), strict=True))
 
 
-def _matrix(panel: Axes, cells: pd.DataFrame, names: dict[str, str], shades: LogNorm) -> None:
-    labels = [names[title] for title in cells["tuned_on"].unique()]
+def _matrix(panel: Axes, cells: pd.DataFrame, labels: list[str], shades: LogNorm) -> None:
     ratios = cells["ratio"].to_numpy(float).reshape(len(labels), len(labels))
     look = {"xticklabels": labels, "yticklabels": labels, "linewidths": 0.5, "cbar": False}
     sns.heatmap(ratios, cmap="Oranges", norm=shades, vmin=1, vmax=shades.vmax, ax=panel, **look)
@@ -122,15 +174,10 @@ def _matrix(panel: Axes, cells: pd.DataFrame, names: dict[str, str], shades: Log
         y, x = divmod(number, len(labels))
         text = cell.outcome.replace(" ", "\n")
         if cell.outcome == _TIMED:
-            ends = [
-                f"{value:.1f}" if value < 9.95 else f"{value:.0f}"
-                for value in (cell.low, cell.high)
-            ]
             text = f"{cell.ratio:.2f}×" if cell.ratio < 10 else f"{cell.ratio:.0f}×"
-            text += f"\n{'–'.join(ends)}" * (x != y and ends[0] != ends[1])
+            text += _range(cell)
         ink = "white" if cell.outcome == _TIMED and shades(cell.ratio) > 0.65 else "black"
         panel.text(x + 0.5, y + 0.53, text, ha="center", va="center", size=style.SMALL, color=ink)
-    panel.set_xticklabels(labels, rotation=30, ha="right", rotation_mode="anchor")
-    panel.tick_params(axis="y", labelrotation=0)
-    panel.set(xlabel="run on", ylabel="tuned on")
+    panel.set_xticklabels(labels, rotation=0)
+    panel.set_yticklabels([style.wrapped(each, _LABEL_INCHES) for each in labels], rotation=0)
     panel.grid(False)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 from scipy.cluster.hierarchy import fcluster, leaves_list, linkage
 from threadpoolctl import threadpool_limits
@@ -21,6 +22,8 @@ from hwsweep.store.schema import COUNTER, PARAM
 from hwsweep.study.figures import COLUMN_INCHES, Choice
 
 _COMPONENTS, _RESAMPLES = 8, 200
+# With longer names, the columns of the correlations go by their rows' numbers.
+_LONGEST_COLUMN_NAME = 16
 # Fixed decimals, so that the last bits of another CPU's arithmetic do not show.
 _DECIMALS = 3
 _NEEDS = "It needs ten signatures, and two counters that vary and that all their regions have."
@@ -109,18 +112,24 @@ def _alike_together(rho: Floats) -> list[int]:
 
 
 def draw_correlations(table: pd.DataFrame, width: float | None) -> Figure:
-    names = style.distinct(table["counter"].unique(), 34)
-    count, margin = len(names), style.inches_for(names) * 0.95
-    width = style.fitting(width, crowded=margin + 0.55 + 0.095 * count > COLUMN_INCHES)
-    side = min(width - margin - 0.55, 0.3 * count + 0.6)
-    figure = style.new_figure(width, max(side, 1) + margin + 0.25)
+    names = columns = style.distinct(table["counter"].unique(), 48)
+    count = len(names)
+    if max(map(len, names)) > _LONGEST_COLUMN_NAME:
+        columns = [str(number) for number in range(1, count + 1)]
+        names = [f"{name} ({number})" for name, number in zip(names, columns, strict=True)]
+    left, below = (
+        max(style.text_inches(n, style.SMALL) for n in each) for each in (names, columns)
+    )
+    width = style.fitting(width, crowded=left + 0.55 + 0.095 * count > COLUMN_INCHES)
+    side = max(min(width - left - 0.55, 0.3 * count + 0.6, 5.2), 0.09 * count, 1)
+    figure = style.new_figure(width, side + below + 0.15)
     panel = figure.subplots()
     sns.heatmap(
         table["spearman"].to_numpy().reshape(count, count),
         cmap="RdBu_r",
         vmin=-1,
         vmax=1,
-        xticklabels=names,
+        xticklabels=columns,
         yticklabels=names,
         cbar_kws={"label": "Spearman's ρ", "ticks": [-1, 0, 1], "aspect": 30, "pad": 0.02},
         ax=panel,
@@ -130,7 +139,12 @@ def draw_correlations(table: pd.DataFrame, width: float | None) -> Figure:
     panel.tick_params(axis="x", labelrotation=90, labelsize=style.SMALL)
     panel.tick_params(axis="y", labelrotation=0, labelsize=style.SMALL)
     total = table["out_of"].iloc[0]
-    panel.set_title(f"{count} of {total} counters; " * int(count < total) + "dot: may be 0")
+    dot = Line2D([], [], marker="o", markersize=1.3, color="0.2", linestyle="")
+    style.explain(
+        figure,
+        [("the 95% interval of ρ includes 0", dot)] * bool(len(down)),
+        [f"{count} of {total} counters: one for each cluster of like ones."] * int(count < total),
+    )
     return figure
 
 
@@ -187,9 +201,16 @@ def draw_components(table: pd.DataFrame, width: float | None) -> Figure:
     plane.set_ylabel(f"component 2 ({shares.iloc[1]:.0%})")
     sns.barplot(x=numbers, y=shares, native_scale=True, color=style.COLOURS[5], ax=bars)
     bars.vlines(numbers, explained["low"], explained["high"], color="black", linewidth=0.8)
-    bars.set(xlabel="component", ylabel="explained", xticks=numbers)
+    bars.set(
+        xlabel="component",
+        ylabel="share of the variance" if width > 5 else "variance",
+        xticks=numbers,
+    )
     bars.yaxis.set_major_locator(MaxNLocator(3))
     bars.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     bars.grid(False, axis="x")
-    style.legend(figure, list(keys.items()))
+    names = style.distinct(regions, 32)
+    style.legend(figure, list(zip(names, keys.values(), strict=True)))
+    interval = ("95% interval of a component's share", style.upright_bar_key("black"))
+    style.explain(figure, [interval])
     return figure

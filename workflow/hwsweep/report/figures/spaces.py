@@ -10,6 +10,7 @@ from hwsweep.dataset.imported import CONFIGURATION, PARTIAL
 from hwsweep.dataset.size_order import sizes_in_order
 from hwsweep.report.applications import by_time_alone
 from hwsweep.report.figures import style
+from hwsweep.report.figures.sweep_panels import headings, part_note, sweeps_in
 from hwsweep.report.results import PlatformResults
 from hwsweep.report.selection import at_largest_size, chosen_rows, longest_regions
 from hwsweep.store.schema import PARAM
@@ -18,7 +19,7 @@ from hwsweep.study.objectives import TIME
 
 SWEEP = ["region", "size"]
 _NEEDS = "It needs times of two or more configurations of a GPU kernel, or of a region like one."
-_AXIS = "time over the fastest's"
+_AXIS = "time relative to the fastest"
 
 
 def swept(results: PlatformResults) -> pd.DataFrame:
@@ -29,13 +30,6 @@ def swept(results: PlatformResults) -> pd.DataFrame:
     fastest = results.fastest[results.fastest["objective"] == TIME.name]
     rows = rows.merge(fastest[[*SWEEP, "time_s"]], on=SWEEP, suffixes=("", "_least"))
     return rows.assign(ratio=(rows["time_s"] / rows["time_s_least"]).where(rows["status"] == "ok"))
-
-
-def _names(table: pd.DataFrame) -> list[str]:
-    """Each sweep's."""
-    partial = table.groupby(SWEEP, sort=False)[PARTIAL].any()
-    names = style.distinct((" ".join(sweep) for sweep in partial.index), 28)
-    return [name + " (part)" * is_part for name, is_part in zip(names, partial, strict=True)]
 
 
 def spreads(results: PlatformResults, choice: Choice) -> pd.DataFrame:
@@ -56,7 +50,7 @@ def spreads(results: PlatformResults, choice: Choice) -> pd.DataFrame:
 def draw_spreads(table: pd.DataFrame, width: float | None) -> Figure:
     table = table.assign(place=table.groupby(SWEEP, sort=False).ngroup())
     wide = table.pivot(index="place", columns="percentile", values="ratio")
-    names = _names(table)
+    names = headings(sweeps_in(table), 36)
     figure, panels = style.listing(names, width, _AXIS, 0.2 if len(names) < 15 else 0.13)
     for panel, span in panels:
         some = wide[span]
@@ -69,11 +63,12 @@ def draw_spreads(table: pd.DataFrame, width: float | None) -> Figure:
     keys = [
         ("each percentile", Line2D([], [], marker="|", color="0.6", linestyle="", markersize=5)),
         (
-            "median, quartiles",
+            "median and quartiles",
             Line2D([], [], marker="o", color=style.COLOURS[0], mfc="white", lw=2),
         ),
     ]
     style.legend(figure, keys)
+    style.explain(figure, notes=[part_note(table)])
     return figure
 
 
@@ -100,17 +95,18 @@ def parameter_effects(results: PlatformResults, choice: Choice) -> pd.DataFrame:
 
 def draw_effects(table: pd.DataFrame, width: float | None) -> Figure:
     names: list[str] = []
-    headings, parameters = [], {}
-    for title, (_, sweep) in zip(_names(table), table.groupby(SWEEP, sort=False), strict=True):
-        headings.append(len(names))
+    sweeps, parameters = sweeps_in(table), {}
+    for title, sweep in zip(headings(sweeps, 32), sweeps, strict=True):
         names.append(title)
         ranked = [v.sort_values("median_ratio") for _, v in sweep.groupby("parameter", sort=False)]
         ranked.sort(key=lambda each: each["median_ratio"].min() / each["median_ratio"].max())
         for values in ranked:
-            best, worst = (style.shortened(values["value"].iloc[end], 8) for end in (0, -1))
+            best, worst = (style.shortened(values["value"].iloc[end], 10) for end in (0, -1))
             parameters[len(names)] = values
             names.append(f"{style.shortened(values['parameter'].iloc[0], 22)}: {best} / {worst}")
-    figure, panels = style.listing(names, width, _AXIS, 0.135)
+    figure, panels = style.listing(
+        names, width, _AXIS, 0.135 if len(names) < 45 else style.ROW_INCHES
+    )
     for panel, span in panels:
         shown = {n: parameters[n] for n in range(len(names))[span] if n in parameters}
         for place, values in shown.items():
@@ -124,9 +120,13 @@ def draw_effects(table: pd.DataFrame, width: float | None) -> Figure:
             )
         style.ratio_axis(panel, table["upper_quartile"].max())
         for place, label in zip(range(len(names))[span], panel.get_yticklabels(), strict=True):
-            label.set_fontweight("bold" if place in headings else "normal")
-    others = Line2D([], [], marker="|", color=style.GREY, linestyle="")
-    style.legend(
-        figure, [("best value", style.key(0)), ("worst value", style.key(1)), ("others", others)]
-    )
+            label.set_fontweight("normal" if place in parameters else "bold")
+    keys = [("best value", style.key(0)), ("worst value", style.key(1))]
+    if any(len(values) > 2 for values in parameters.values()):
+        keys.append(("other values", style.upright_bar_key()))
+    style.legend(figure, keys)
+    reading = "Labels read “parameter: best value / worst value”."
+    if any(table["timed"] > 1):
+        reading += " Marks and bars: median and quartiles of the configurations with that value."
+    style.explain(figure, notes=[reading, part_note(table)])
     return figure

@@ -1,5 +1,7 @@
 """An application's speed-up, and its objective, over cores = ranks × threads."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import seaborn as sns
@@ -10,7 +12,13 @@ from matplotlib.ticker import NullLocator
 
 from hwsweep.report.applications import VALUE, Sweep, chosen, readable, with_named_parts
 from hwsweep.report.figures import style
-from hwsweep.report.figures.sweep_panels import panels_with_notes, stacked, sweeps_in, value_axis
+from hwsweep.report.figures.sweep_panels import (
+    panels_with_notes,
+    part_note,
+    stacked,
+    sweeps_in,
+    value_axis,
+)
 from hwsweep.report.results import PlatformResults
 from hwsweep.report.wording import axis_title, counted
 from hwsweep.study.figures import Choice
@@ -19,6 +27,7 @@ from hwsweep.study.objectives import objective_named
 _NEEDS = "It needs configurations of an application that differ only in their ranks or threads{}."
 _MOST_SWEEPS = 16
 SPEEDUP = "speedup"
+_RING: Any = {"marker": "o", "color": "black", "mfc": "none", "mew": 0.6, "linestyle": ""}
 
 
 def numbers(results: PlatformResults, choice: Choice, quantity: str) -> pd.DataFrame:
@@ -98,10 +107,15 @@ def draw(table: pd.DataFrame, width: float | None, quantity: str) -> Figure:
         _core_axis(panel, rows["cores"])
         (_objective_axis if quantity == VALUE else _speedup_axis)(panel, rows)
     # Of many shades, a few are enough to read the rest by.
-    keys = [(counted(int(n), "thread"), Line2D([], [], **looks[n])) for n in counts]
-    keys = keys[:: -(-len(keys) // 8) or 1] + [("ideal", style.rule_key(":"))] * (quantity != VALUE)
+    keys = [(int(n), Line2D([], [], **looks[n])) for n in counts]
     if keys:
-        style.legend(figure, keys, "for each rank" if counts else None)
+        style.legend(figure, keys[:: -(-len(keys) // 8)], "threads for each rank")
+    marks = [("best", Line2D([], [], markersize=5, **_RING))]
+    if quantity != VALUE:
+        marks = [("ideal speed-up", style.rule_key(":"))]
+        has_bars = any(table["low"] < table["high"])
+        marks += [("fastest to slowest round", style.upright_bar_key())] * has_bars
+    style.explain(figure, marks, [part_note(table)])
     return figure
 
 
@@ -129,6 +143,6 @@ def _speedup_axis(panel: Axes, rows: pd.DataFrame) -> None:
 def _objective_axis(panel: Axes, rows: pd.DataFrame) -> None:
     objective = objective_named(rows["objective"].iloc[0])
     best = rows[rows["is_best"]]
-    panel.plot(best["cores"], best[VALUE], "o", color="black", mfc="none", mew=0.6, markersize=7)
+    panel.plot(best["cores"], best[VALUE], markersize=7, **_RING)
     value_axis(panel, "y", rows[VALUE])
-    panel.set_ylabel(style.shortened(axis_title(objective), 22), size=7)
+    panel.set_ylabel(style.wrapped(axis_title(objective), 1.15), size=7)

@@ -14,23 +14,24 @@ from matplotlib import rc_context, rcParamsDefault
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from hwsweep.report.figures.labels import FONT
+from hwsweep.report.figures.labels import SMALL as SMALL
 from hwsweep.report.figures.labels import distinct as distinct
 from hwsweep.report.figures.labels import shortened as shortened
 from hwsweep.report.figures.labels import text_inches as text_inches
 from hwsweep.report.figures.labels import wrapped as wrapped
 from hwsweep.report.figures.labels import wrapped_titles as wrapped_titles
+from hwsweep.report.figures.margins import explain as explain
+from hwsweep.report.figures.margins import legend as legend
 from hwsweep.study.figures import COLUMN_INCHES, PAGE_INCHES
 
 log = logging.getLogger(__name__)
 
 PNG_DPI = 300
-SMALL = 6
 GREY = "0.4"
 COLOURS = (
     # Okabe and Ito's, without the yellow that vanishes on white.
@@ -49,6 +50,7 @@ ROW_INCHES = 0.115
 _SUPERSCRIPT = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _CHARACTER_INCHES = 0.058
 _MOST_ROWS_IN_A_COLUMN = 56
+_PANELS_INCHES = 6.2
 _RC = {
     **dict.fromkeys(("font.size", "axes.titlesize", "legend.fontsize"), 7),
     **dict.fromkeys(("xtick.labelsize", "ytick.labelsize"), 7),
@@ -82,21 +84,9 @@ def paper_style(name: str) -> Iterator[None]:
         log.warning("Figure %s has characters that its font lacks. Its CSV file has them.", name)
 
 
-def _add_footer(figure: Figure, lines: Sequence[str]) -> None:
-    width, height = figure.get_size_inches()
-    text = "\n".join(wrapped(line, width - 0.08, SMALL) for line in lines if line)
-    strip = 0.03 + 0.1 * len(text.splitlines())
-    figure.set_size_inches(width, height + strip)
-    share = strip / (height + strip)
-    engine = figure.get_layout_engine()
-    assert isinstance(engine, ConstrainedLayoutEngine)
-    engine.set(rect=(0, share, 1, 1 - share))
-    figure.text(0.04 / width, 0.02 / height, text, va="bottom", size=SMALL, color="0.25")
-
-
 def rendered(figure: Figure, footer: Sequence[str]) -> dict[str, bytes]:
     """By suffix. The footer's lines stand in the figure, so that they travel with it."""
-    _add_footer(figure, footer)
+    explain(figure, notes=footer)
     png, pdf = io.BytesIO(), io.BytesIO()
     figure.savefig(png, format="png", dpi=PNG_DPI)
     # Laying out again would take as long as drawing.
@@ -126,12 +116,14 @@ def one_panel(width: float | None, height: float = 2.1) -> tuple[Figure, Axes]:
 def panel_grid(
     titles: Sequence[str], width: float | None, xlabel: str, ylabel: str
 ) -> tuple[Figure, list[Axes]]:
-    width = fitting(width, crowded=len(titles) > 10)
+    width = fitting(width, crowded=len(titles) > 8)
     columns = max(1, min(len(titles), int(width / 1.35)))
     rows = -(-len(titles) // columns)
     # A title is centred on its panel, which the ticks' labels push to the right.
     titles = wrapped_titles(titles, (width - 0.2) / columns - 0.3)
     height = min(1.9, 0.72 * width / columns + 0.1 * (columns > 3))
+    # So that many rows still leave room for a caption on the page.
+    height = min(height, max(_PANELS_INCHES / rows, 0.85))
     starts = range(0, len(titles), columns)
     more_lines = sum(max(each.count("\n") for each in titles[n : n + columns]) for n in starts)
     figure = new_figure(width, 0.2 + rows * height + more_lines * LINE_INCHES)
@@ -206,26 +198,12 @@ def rule_key(dashes: Any = "--") -> Line2D:
     return Line2D([], [], color=GREY, linestyle=dashes, linewidth=0.8)
 
 
-def legend(figure: Figure, entries: Sequence[tuple[Any, Any]], title: str | None = None) -> None:
-    """Above the panels, and the figure grows to hold it. Each entry is a label and its handle."""
-    labels = distinct((label for label, _ in entries), 32)
-    width, height = figure.get_size_inches()
-    columns = max(1, min(len(labels), int((width - 0.1) / (inches_for(labels) + 0.31))))
-    rows = -(-len(labels) // columns)
-    figure.set_size_inches(width, height + 0.1 + 0.13 * (rows + bool(title)))
-    figure.legend(
-        [handle for _, handle in entries],
-        labels,
-        title=title,
-        loc="outside upper center",
-        ncols=-(-len(labels) // rows),
-        frameon=False,
-        columnspacing=0.9,
-        handlelength=1.9,
-        handletextpad=0.4,
-        labelspacing=0.3,
-        borderpad=0,
-    )
+def bar_key(colour: Any = GREY) -> Line2D:
+    return Line2D([], [], color=colour, linewidth=0.9)
+
+
+def upright_bar_key(colour: Any = GREY) -> Line2D:
+    return Line2D([], [], color=colour, marker="|", markersize=6, linestyle="")
 
 
 def plain(value: float) -> str:

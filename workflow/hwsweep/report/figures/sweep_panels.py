@@ -39,13 +39,20 @@ def sweeps_in(table: pd.DataFrame) -> list[pd.DataFrame]:
     return [rows for _, rows in table.groupby(["region", "size"], sort=False)]
 
 
-def headings(sweeps: Sequence[pd.DataFrame], longest: int) -> list[str]:
-    firsts = [rows.iloc[0] for rows in sweeps]
-    names = (row["region"] + f", {row['size']}" * (row["size"] not in NO_SIZE) for row in firsts)
+def sweep_name(region: str, size: str) -> str:
+    return region + f", {size}" * (size not in NO_SIZE)
+
+
+def headings(sweeps: Sequence[pd.DataFrame], longest: int = 90) -> list[str]:
+    names = (sweep_name(*rows[["region", "size"]].iloc[0]) for rows in sweeps)
     return [
-        name + " (part)" * bool(row[PARTIAL])
-        for name, row in zip(style.distinct(names, longest), firsts, strict=True)
+        name + " (part)" * bool(rows[PARTIAL].any())
+        for name, rows in zip(style.distinct(names, longest), sweeps, strict=True)
     ]
+
+
+def part_note(table: pd.DataFrame) -> str:
+    return "(part): only some of the configurations were timed." * bool(table[PARTIAL].any())
 
 
 def panels_with_notes(
@@ -62,12 +69,14 @@ def panels_with_notes(
         for each in notes
     ]
     lines = max(map(len, texts))
-    height = min(2.1, 0.85 * width / columns) + _LINE_INCHES * lines
+    titles = [style.wrapped(each, width / columns - 0.55) for each in headings(sweeps)]
+    height = min(2.1 if rows == 1 else 1.7, 0.85 * width / columns) + _LINE_INCHES * lines
+    height += style.LINE_INCHES * max(title.count("\n") for title in titles)
     figure = style.new_figure(width, rows * height)
     panels = list(figure.subplots(rows, columns, squeeze=False).ravel())
     for panel in panels[len(sweeps) :]:
         panel.remove()
-    for panel, title, text in zip(panels, headings(sweeps, longest * 5 // 6), texts, strict=False):
+    for panel, title, text in zip(panels, titles, texts, strict=False):
         panel.set_title(title, loc="left", pad=3 + 72 * _LINE_INCHES * lines)
         note = panel.annotate(
             "\n".join(text),
@@ -86,16 +95,17 @@ def panels_with_notes(
 def value_axis(panel: Axes, which: Literal["x", "y"], values: pd.Series) -> None:
     """Logarithmic where the values span much, so that those near the best stay apart."""
     axis, low, high = getattr(panel, f"{which}axis"), values.min(), values.max()
+    text = _with_prefix if max(abs(low), abs(high)) >= 1e4 else "{:.6g}".format
     if low > 0 and high > 4 * low:
         margin = (high / low) ** 0.11
         panel.set(**{f"{which}scale": "log", f"{which}lim": (low / margin, high * margin)})
-        style.log_ticks(axis, _short, most=5)
+        style.log_ticks(axis, text, most=5)
     else:
         panel.locator_params(which, nbins=4)
         panel.set(**{f"{which}margin": 0.1})
-        axis.set_major_formatter(lambda value, _: _short(value))
+        axis.set_major_formatter(lambda value, _: text(value))
 
 
-def _short(value: float) -> str:
+def _with_prefix(value: float) -> str:
     """Such as 37.5k, since a small panel has no room for a power of ten."""
-    return EngFormatter(sep="")(float(f"{value:.6g}")) if abs(value) >= 1e4 else f"{value:.6g}"
+    return EngFormatter(sep="")(float(f"{value:.6g}")) if abs(value) >= 1e3 else f"{value:.6g}"

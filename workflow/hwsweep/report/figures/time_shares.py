@@ -9,7 +9,7 @@ from matplotlib.ticker import PercentFormatter
 from hwsweep.regions.programs import RUN_SUFFIX
 from hwsweep.report.applications import Sweep, applications, chosen, readable
 from hwsweep.report.figures import style
-from hwsweep.report.figures.sweep_panels import headings, stacked, sweeps_in
+from hwsweep.report.figures.sweep_panels import headings, part_note, stacked, sweeps_in
 from hwsweep.report.results import PlatformResults
 from hwsweep.store.schema import CALLS, PARAM
 from hwsweep.study.figures import Choice
@@ -77,4 +77,5 @@ def draw(table: pd.DataFrame, width: float | None) -> Figure:
         panel.grid(False, axis="y")
         for place, label in zip(places, panel.get_yticklabels(), strict=True):
             label.set_fontweight("normal" if place in bars else "bold")
+    style.explain(figure, notes=[part_note(table)])
     return figure

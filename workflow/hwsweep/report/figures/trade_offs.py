@@ -11,7 +11,13 @@ from matplotlib.lines import Line2D
 from hwsweep.dataset.costs import best_of
 from hwsweep.report.applications import VALUE, Sweep, all_sweeps, chosen, readable, same_as
 from hwsweep.report.figures import style
-from hwsweep.report.figures.sweep_panels import panels_with_notes, stacked, sweeps_in, value_axis
+from hwsweep.report.figures.sweep_panels import (
+    panels_with_notes,
+    part_note,
+    stacked,
+    sweeps_in,
+    value_axis,
+)
 from hwsweep.report.results import PlatformResults
 from hwsweep.report.wording import axis_title
 from hwsweep.study.figures import Choice
@@ -90,9 +96,12 @@ def draw(table: pd.DataFrame, width: float | None) -> Figure:
         value_axis(panel, "y", rows[VALUE])
         title = axis_title(objective_named(rows["objective"].iloc[0]))
         panel.set_xlabel("time (s)", size=7)
-        panel.set_ylabel(style.shortened(title, 22), size=7)
+        panel.set_ylabel(style.wrapped(title, 1.15), size=7)
     bests = {objective_named(name).best for name in table["objective"]}
     best = bests.pop() if len(bests) == 1 else "best by its metric"
     keys = {"fastest": rings["is_fastest"], best: rings["is_best"]} | dict(reversed(looks.items()))
+    if table["on_front"].all():
+        del keys["others"]
     style.legend(figure, [(label, Line2D([], [], **look)) for label, look in keys.items()])
+    style.explain(figure, notes=[part_note(table)])
     return figure
