@@ -119,7 +119,7 @@ def test_no_curve_by_size_joins_two_precisions():
     times = dict.fromkeys(("time_s", "low", "high"), (1.0, 4.0, 2.0, 5.0))
     table = pd.DataFrame({"size": sizes, "working_set_bytes": [18e3, 32e3, 36e3, 65e3]} | times)
     table = table.assign(region="atax", size_rank=range(4), threads=1, is_label=True, disturbed=0)
-    panels = KINDS["time"].spec.draw(table, None).axes
+    panels = KINDS["time"].spec.draw(table.assign(range_of="rounds"), None).axes
     curves = {panel.get_title(): list(panel.lines[0].get_ydata()) for panel in panels}
     assert curves == {"atax, float": [1, 4], "atax, double": [2, 5]}
 

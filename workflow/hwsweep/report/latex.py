@@ -134,7 +134,7 @@ def captioned_table(table: pd.DataFrame, name: str, title: str, caption: str) ->
             r"\endgroup\hwsweepcolumns",
         ]
     else:
-        row = sum(2 + max(len(str(each)), *map(len, _cells(table[each]))) for each in table)
+        row = sum(2 + max(map(len, [str(each), *_cells(table[each])])) for each in table)
         body = [caption, r"\smallskip\small", *_tabular(table)]
         lines = _float("table", row > _LONGEST_ROW_IN_COLUMN, body)
     return "\n".join([_needs(table), *lines, ""])

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
-from matplotlib.transforms import ScaledTranslation, Transform
+from matplotlib.transforms import Affine2D, Transform, offset_copy
 
 from hwsweep.report.figures.labels import SMALL, distinct, text_inches, wrapped
 
@@ -69,8 +69,8 @@ def _strip_below(figure: Figure, inches: float) -> Transform:
     share = (engine.get()["rect"][1] * height + inches) / (height + inches)
     figure.set_size_inches(width, height + inches)
     engine.set(rect=(0, share, 1, 1 - share))
-    top = ScaledTranslation(0, 1, figure.transFigure)
-    return ScaledTranslation(_EDGE_INCHES, -height, figure.dpi_scale_trans) + top
+    corner = Affine2D().translate(0, 1) + figure.transFigure
+    return offset_copy(corner, figure, _EDGE_INCHES, -height)
 
 
 def explain(figure: Figure, marks: Sequence[Entry] = (), notes: Iterable[str] = ()) -> None:

@@ -106,7 +106,10 @@ def _marks(table: pd.DataFrame, caches: dict[str, int], has_ideal: bool) -> list
 def _curves(panel: Axes, rows: pd.DataFrame, quantity: str, series: str, looks: Any) -> None:
     is_crowded = len(looks) > _MOST_MARKED
     for name, curve in rows.groupby(series):
-        weight = {"linewidth": 0.6 if is_crowded else 1, "ms": 3.5 if len(curve) <= 12 else 1.8}
+        weight: Any = {
+            "linewidth": 0.6 if is_crowded else 1,
+            "ms": 3.5 if len(curve) <= 12 else 1.8,
+        }
         x, low, high, value = curve[["x", "low", "high", quantity]].to_numpy(float).T
         panel.plot(x, value, markeredgewidth=0, **weight, **looks[name])
         band = {"color": looks[name]["color"], "alpha": 0.06 if is_crowded else 0.16}

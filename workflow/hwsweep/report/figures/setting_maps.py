@@ -60,7 +60,7 @@ def _cells(
 
 
 def _colours(values: list[str], bests: pd.Series, is_ordered: bool) -> dict[str, Any]:
-    """Without an order, those that win most often get the colours that are easiest to tell apart."""
+    """Without an order, the most frequent winners get the most distinct colours."""
     if is_ordered:
         shades = sns.color_palette("cividis", as_cmap=True)(np.linspace(0.1, 0.95, len(values)))
         return dict(zip(values, shades, strict=True))
