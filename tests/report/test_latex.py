@@ -73,7 +73,7 @@ def test_every_caption_and_character_compiles_and_a_long_table_loses_no_row(tmp_
         chr(code) for code in (*range(1, 0x250), *range(0x370, 0x400), *range(0x2000, 0x2080))
     ]
     cells = ["".join(characters[n : n + 12]) for n in range(0, len(characters), 12)]
-    table = pd.DataFrame({"text": cells, "row": [f"row{n}." for n in range(len(cells))]})
+    table = pd.DataFrame({"row": [f"row{n}." for n in range(len(cells))], "text": cells})
     captions = [
         " ".join([kind.spec.caption, *(each.text for each in kind.spec.remarks)])
         for kind in KINDS.values()
