@@ -101,6 +101,13 @@ def test_a_bare_table_has_no_float_or_caption_of_its_own():
     assert r"\begin{table" not in latex and r"\caption" not in latex
 
 
+def test_a_captioned_table_drops_an_empty_column_and_counts_its_wrapped_lines():
+    table = pd.DataFrame({"Size": "", "Share (%)": [91.823, 8.177] * 10, "Best": "a=1, " * 30})
+    latex = captioned_table(table, "t", "Title", "Caption.")
+    assert "Size" not in latex and "\n91.8 & " in latex and r"\begin{longtable}" in latex
+    assert r"\begin{tabular}" in as_latex(table, "", "")
+
+
 @pytest.mark.slow
 def test_a_users_latex_file_stays_and_the_figure_is_drawn_all_the_same(study):
     mine, index = (study.results / f"figures/{name}" for name in ("spread-g.tex", "index.json"))

@@ -13,6 +13,8 @@ from hwsweep.study.figures import COLUMN_INCHES
 _MOST_ROWS_ON_A_PAGE = 45
 # A longer cell makes its column wrap.
 _LONGEST_CELL = 40
+# \raggedright would take over the \\ that ends a row.
+_RAGGED = r"\rightskip=0pt plus 1fil\relax "
 _SHRINK_TO_FIT = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
 # A wider figure, or a table with more characters in a row, spans both columns of a page.
 _WIDEST_IN_COLUMN, _LONGEST_ROW_IN_COLUMN = 1.1 * COLUMN_INCHES, 60
@@ -57,10 +59,17 @@ def _cells(column: pd.Series) -> list[str]:
         alike = column.dropna().eq(0).all() or (
             column.max() < 100 and column[column != 0].min() >= 0.01
         )
+        # A time or a percentage, which has its unit in its heading, gains nothing by decimals.
+        alike = alike and not str(column.name).endswith(("(s)", "(ms)", "(%)"))
         column = column.map(("{:.3f}".format if alike else _significant), na_action="ignore")
     elif pd.api.types.is_integer_dtype(column):
         column = column.astype(object).map("{:,}".format, na_action="ignore")
-    return ["--" if pd.isna(value) else _text(value) for value in column]
+    start = _RAGGED * _wraps(column)
+    return ["--" if pd.isna(value) else start + _text(value) for value in column]
+
+
+def _wraps(column: pd.Series) -> bool:
+    return bool(column.dropna().astype(str).str.len().max() > _LONGEST_CELL)
 
 
 def _significant(value: float) -> str:
@@ -69,26 +78,21 @@ def _significant(value: float) -> str:
 
 def _alignment(column: pd.Series) -> str:
     texts = column.dropna().astype(str)
-    if pd.api.types.is_numeric_dtype(column) or texts.str.fullmatch(r"(> )?\d+").all():
+    if pd.api.types.is_numeric_dtype(column) or texts.str.fullmatch(r"(> )?[\d,.]+( \w+)?").all():
         return "r"
-    return r"p{0.4\linewidth}" if texts.str.len().max() > _LONGEST_CELL else "l"
+    return r"p{0.4\linewidth}" if _wraps(column) else "l"
 
 
 def _row(cells: Iterable[str]) -> str:
     return " & ".join(cells) + r" \\"
 
 
-def _is_long(table: pd.DataFrame) -> bool:
-    return len(table) > _MOST_ROWS_ON_A_PAGE
+def _needs(is_long: bool) -> str:
+    return rf"% Needs \usepackage{{booktabs,{'longtable' if is_long else 'graphicx'}}}."
 
 
-def _needs(table: pd.DataFrame) -> str:
-    return rf"% Needs \usepackage{{booktabs,{'longtable' if _is_long(table) else 'graphicx'}}}."
-
-
-def _tabular(table: pd.DataFrame, notice: str = "", caption: str = "") -> list[str]:
+def _tabular(table: pd.DataFrame, is_long: bool, notice: str = "", caption: str = "") -> list[str]:
     """Only a long table holds its own caption."""
-    is_long = _is_long(table)
     environment, columns = "longtable" if is_long else "tabular", [table[name] for name in table]
     head = [r"\toprule", _row(map(_text, table.columns)), r"\midrule"]
     note = rf"\multicolumn{{{len(columns)}}}{{l}}{{\footnotesize {_text(notice)}}}"
@@ -107,9 +111,9 @@ def _tabular(table: pd.DataFrame, notice: str = "", caption: str = "") -> list[s
 
 def as_latex(table: pd.DataFrame, comment: str, notice: str) -> str:
     """For a document that has its own table environment and caption."""
-    return "\n".join(
-        [f"% {' '.join(comment.split())}", _needs(table), *_tabular(table, notice), ""]
-    )
+    is_long = len(table) > _MOST_ROWS_ON_A_PAGE
+    lines = [f"% {' '.join(comment.split())}", _needs(is_long), *_tabular(table, is_long, notice)]
+    return "\n".join([*lines, ""])
 
 
 def _caption(label: str, title: str, caption: str) -> str:
@@ -124,20 +128,24 @@ def _float(environment: str, is_wide: bool, body: Iterable[str]) -> list[str]:
 
 def captioned_table(table: pd.DataFrame, name: str, title: str, caption: str) -> str:
     caption = _caption(f"tab:{name}", title, caption)
-    if _is_long(table):
+    # Such as the sizes of a study that has none.
+    table = table[[each for each in table if table.empty or any(_cells(table[each]))]]
+    lengths = table.astype(str).fillna("").map(len)
+    is_long = bool(np.ceil(lengths.max(axis=1) / _LONGEST_CELL).sum() > _MOST_ROWS_ON_A_PAGE)
+    if is_long:
         # A longtable is no float, and refuses a page of two columns.
         lines = [
             r"\csname if@twocolumn\endcsname\onecolumn\let\hwsweepcolumns\twocolumn",
             r"\else\let\hwsweepcolumns\relax\fi",
             r"\begingroup\footnotesize\setlength{\tabcolsep}{4pt}\setlength{\LTcapwidth}{\linewidth}",
-            *_tabular(table, caption=caption),
+            *_tabular(table, is_long, caption=caption),
             r"\endgroup\hwsweepcolumns",
         ]
     else:
         row = sum(2 + max(map(len, [str(each), *_cells(table[each])])) for each in table)
-        body = [caption, r"\smallskip\small", *_tabular(table)]
+        body = [caption, r"\medskip\small", *_tabular(table, is_long)]
         lines = _float("table", row > _LONGEST_ROW_IN_COLUMN, body)
-    return "\n".join([_needs(table), *lines, ""])
+    return "\n".join([_needs(is_long), *lines, ""])
 
 
 def captioned_figure(inches: float, name: str, title: str, caption: str) -> str:

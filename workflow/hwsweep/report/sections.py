@@ -28,7 +28,7 @@ _HOW = (
     "T(X) is the median time on X threads, with close affinity and the static schedule (or a "
     "program's own). Where those were not measured, it is the time of the fastest setting."
 )
-_PI = "Pi weighs speed against the cores used, and lower is better: Pi(X) = X · T(X)² / T(1). "
+_PI = "Pi(X) = X · T(X)² / T(1) weighs speed against the cores used, and lower is better. "
 _SIZE_NAMES = Remark(
     "Sizes are working sets in multiples of a cache: L2x4 is four times one core's L2, and MEMx4 "
     "is four times all L3 caches together.",
@@ -71,7 +71,7 @@ SCALING = Section(
 )
 
 _BEST = {
-    "threads": "The best thread count for each region and size.",
+    "threads": "Each cell is one region at one size.",
     "affinity": "The affinity of the best OpenMP setting, at the best thread count.",
     "schedule": "The schedule and chunk size of the best OpenMP setting, at the best thread count.",
 }
