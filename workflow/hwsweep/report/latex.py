@@ -130,8 +130,8 @@ def captioned_table(table: pd.DataFrame, name: str, title: str, caption: str) ->
     caption = _caption(f"tab:{name}", title, caption)
     # Such as the sizes of a study that has none.
     table = table[[each for each in table if table.empty or any(_cells(table[each]))]]
-    lengths = table.astype(str).fillna("").map(len)
-    is_long = bool(np.ceil(lengths.max(axis=1) / _LONGEST_CELL).sum() > _MOST_ROWS_ON_A_PAGE)
+    lengths = (max(len(str(cell)) for cell in row) for row in table.to_numpy())
+    is_long = sum(-(-each // _LONGEST_CELL) for each in lengths) > _MOST_ROWS_ON_A_PAGE
     if is_long:
         # A longtable is no float, and refuses a page of two columns.
         lines = [
