@@ -140,7 +140,8 @@ def draw(table: pd.DataFrame, width: float | None) -> Figure:
             for place in range(span.start + 1, min(span.stop, rows["place"].max() + 1)):
                 panel.axhline(place - 0.5, color="0.8", linewidth=0.5)
     names = [b if len(baselines) == 1 else f"{b} / {a}" for (a, b), _ in pairs]
-    style.legend(figure, [(name, style.key(look)) for look, name in enumerate(names)])
+    keys = [(name, style.key(look)) for look, name in enumerate(names)]
+    style.legend(figure, keys, "platform / baseline" if len(baselines) > 1 else None)
     _explain(figure, rows, len(table))
     return figure
 
