@@ -55,7 +55,7 @@ def test_points_are_the_fastest_and_a_small_size_sets_no_ceiling_for_large_ones(
         ["smaller sizes", "axpy", 120],
     ]
     assert peaks["operations_per_s"].tolist() == [200]
-    assert set(points["notice"]) == {"left out: 1 region with no such operations counted"}
+    assert set(points["notice"]) == {"it leaves out 1 region with no such operations counted"}
 
 
 def test_a_selection_keeps_the_platforms_ceilings(study):

@@ -49,7 +49,9 @@ def numbers(results: PlatformResults, choice: Choice) -> pd.DataFrame:
     points, note = longest_regions(points, results.dataset, choice, limit=60, shown=30)
     notes = [*note.values()]
     if others:
-        notes.append(f"left out: {counted(len(others), 'region')} with no such operations counted")
+        notes.append(
+            f"it leaves out {counted(len(others), 'region')} with no such operations counted"
+        )
     ceilings = pd.DataFrame(_ceilings(reached, set(points[PRECISION])))
     table = pd.concat([points.assign(role=POINT), ceilings], ignore_index=True)
     table["configuration"] = _configurations(table)

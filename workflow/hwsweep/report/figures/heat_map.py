@@ -133,7 +133,7 @@ def draw(table: pd.DataFrame, width: float | None) -> Figure:
     else:
         panels[0].set_ylabel("size")
     _colour_bar(figure, panels, "" if has_text else ",\nwhich stands to the right of each panel")
-    style.legend(figure, list(keys.items()))
+    style.explain(figure, list(keys.items()))
     return figure
 
 

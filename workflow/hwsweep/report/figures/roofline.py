@@ -48,11 +48,12 @@ def draw(table: pd.DataFrame, width: float | None) -> Figure:
             _sizes(panel, rows, regions.index(region), edge)
         if points[INTENSITY].max() > edge:
             peak = own[RATE][own["role"] == COMPUTE_CEILING].iloc[0] / _GIGA
-            panel.vlines(edge, panel.get_ylim()[0], peak, style.GREY, linewidth=0.5, zorder=1.5)
+            panel.plot([edge] * 2, [panel.get_ylim()[0], peak], c=style.GREY, lw=0.5, zorder=1.5)
         panel.set_xlabel(f"{unit} per byte")
         panel.set_title(precision if len(precisions) > 1 else "")
-    _add_below(panels[0], _explanation(table))
-    _name_regions(figure, regions)
+    names = style.distinct(regions, 32)
+    style.legend(figure, [(name, style.key(look)) for look, name in enumerate(names)])
+    style.explain(figure, notes=[_explanation(table)])
     return figure
 
 
@@ -148,51 +149,3 @@ def _explanation(table: pd.DataFrame) -> str:
         sentences.append("Cache sizes are unknown, so a slope may be a cache's.")
     sentences.append(f"Operations: {first['operations_are']}. Bytes: {first['bytes_are']}.")
     return " ".join([*sentences, "The ceilings are not hardware peaks."])
-
-
-def _add_below(panel: Axes, text: str) -> None:
-    """It hangs from the axis's label, since the foot of the figure is the platform's."""
-    figure = panel.get_figure(root=True)
-    assert figure
-    text = style.wrapped(text, figure.get_figwidth() - 0.1, style.SMALL)
-    panel.annotate(
-        text,
-        (0, 0),
-        (3, -3),
-        xycoords=("figure fraction", panel.xaxis.label),
-        textcoords="offset points",
-        va="top",
-        size=style.SMALL,
-        color="0.25",
-        in_layout=False,
-    )
-    # Blank lines keep its room free.
-    figure.supxlabel(" \n" * text.count("\n") + " ", size=style.SMALL)
-    figure.set_figheight(figure.get_figheight() + 0.1 * len(text.splitlines()))
-
-
-def _name_regions(figure: Figure, regions: list[str]) -> None:
-    """Tighter than other legends, since it may have 60 entries."""
-    names = style.distinct(regions, 32)
-    widths = [style.text_inches(name, style.SMALL) + 0.22 for name in names]
-
-    def inches(rows: int) -> float:
-        return sum(max(widths[start : start + rows]) for start in range(0, len(widths), rows))
-
-    fitting = (n for n in range(1, len(names)) if inches(n) < figure.get_figwidth() - 0.3)
-    rows = next(fitting, len(names))
-    figure.set_figheight(figure.get_figheight() + 0.1 + 0.105 * rows)
-    blanks = -len(names) % rows
-    figure.legend(
-        [*map(style.key, range(len(names))), *[Line2D([], [], linestyle="")] * blanks],
-        [*names, *[" "] * blanks],
-        loc="outside upper center",
-        ncols=(len(names) + blanks) // rows,
-        fontsize=style.SMALL,
-        frameon=False,
-        columnspacing=1,
-        handlelength=1,
-        handletextpad=0.3,
-        labelspacing=0.25,
-        borderpad=0,
-    )
