@@ -18,11 +18,6 @@ SOURCES = [
     "testbed/**/*",
     "workflow/**/*",
 ]
-# These are built into every kernel, so they are not edited, and name a page without its folder.
-UNEDITED = {
-    ("workflow/hwsweep/regions/gpu/accessors.h", "placement.md"): "reference/placement.md",
-    ("workflow/hwsweep/regions/gpu/prelude.h", "own-kernels.md"): "reference/own-kernels.md",
-}
 
 
 def test_every_link_and_anchor_resolves():
@@ -52,8 +47,7 @@ def test_every_page_that_the_sources_name_exists():
     assert not [
         (source, page, anchor)
         for source, page, anchor in sorted(mentions)
-        if not (DOCS / UNEDITED.get((source, page), page)).is_file()
-        or (anchor and anchor not in anchors_of(DOCS / page))
+        if not (DOCS / page).is_file() or (anchor and anchor not in anchors_of(DOCS / page))
     ]
 
 

@@ -217,7 +217,8 @@ def _parser() -> argparse.ArgumentParser:
     run = in_study(command("run", _run, "measure what is missing and build the results"))
     run.usage = "hwsweep run [-C DIR] [TARGET ...] [options] [Snakemake's options]"
     run.epilog = (
-        "Targets: collect, dataset, models, figures, report (the default), or a figure's name. "
+        "Targets: probes, pilots, collect, dataset, models, figures, report (the default), or a "
+        "figure's name. "
         "Other options go to Snakemake, such as -n for a dry run, or --profile slurm."
     )
     run.add_argument(

@@ -188,8 +188,10 @@ def _conclude(study: Study, intent: Intent) -> None:
         log.info("Report: %s", study.layout.report)
     elif files := [str(study.layout.root / each) for each in intent.targets if "/" in each]:
         log.info("Up to date: %s", ", ".join(files))
+    elif "figures" in intent.targets:
+        log.info("Figures: %s", study.layout.figures)
     else:
-        log.info("The run has ended.")
+        log.info("The jobs have ended.")
     if errors := {shard: each.error for shard, each in manifests.items() if each.error}:
         shard, error = next(iter(errors.items()))
         raise HwsweepError(

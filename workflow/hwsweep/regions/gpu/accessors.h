@@ -1,4 +1,5 @@
-/* Lets one source serve every placement of its arrays. docs/placement.md lists the names without HW_.
+/* Lets one source serve every placement of its arrays.
+ * docs/reference/placement.md lists the names without HW_.
  * For each array, accessors.py defines its type and extents, and two macros that complete a name:
  * HW_FROM_name with PLAIN, READONLY or CONSTANT, and HW_HELD_name with DIRECT or STAGED. */
 

@@ -1,4 +1,4 @@
-/* Lets one source build as CUDA and as OpenCL. docs/own-kernels.md lists these names. */
+/* Lets one source build as CUDA and as OpenCL. docs/reference/own-kernels.md lists these names. */
 #ifdef __OPENCL_VERSION__
 
 #ifdef cl_khr_fp64
