@@ -153,9 +153,10 @@ def captioned_figure(inches: float, name: str, title: str, caption: str) -> str:
     beside = rf"\CurrentFilePath/{name}.pdf"
     body = [
         r"\providecommand{\CurrentFilePath}{.}%",
+        _SHRINK_TO_FIT,
         rf"\IfFileExists{{{beside}}}{{\includegraphics{{{beside}}}}}%",
-        rf"  {{\includegraphics{{{name}.pdf}}}}",
+        rf"  {{\includegraphics{{{name}.pdf}}}}}}",
         _caption(f"fig:{name}", title, caption),
     ]
-    needs = rf"% Needs \usepackage{{graphicx}}. Drawn {inches:.3g} in wide, to be printed unscaled."
+    needs = rf"% Needs \usepackage{{graphicx}}. Drawn {inches:.3g} in wide. It shrinks only to fit."
     return "\n".join([needs, *_float("figure", inches > _WIDEST_IN_COLUMN, body), ""])

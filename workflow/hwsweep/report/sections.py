@@ -90,8 +90,8 @@ _DOUBTS = [
 ]
 SETTINGS = Section(
     "settings",
-    "Best settings",
-    "Best settings",
+    "Settings",
+    "How the settings compare",
     template=TEMPLATES / "settings.html",
     findings=Deferred("hwsweep.report.dataset_findings:best_settings"),
     figures=[
