@@ -19,8 +19,8 @@ _UNANSWERED = {
     WHICH_SETTINGS: "There is nothing to choose yet. That needs usable times of two or more "
     "configurations of a region at one size.",
     WHAT_GAIN: "No gain is known, since there is no other configuration to compare with.",
-    WHICH_COUNTERS: "None, for the best settings: those come from the times alone. This study "
-    "has no model that learns from counters.",
+    WHICH_COUNTERS: "None, for the best settings: those come from the times alone. To choose "
+    "counters for the models, hwsweep needs counters of two or more regions.",
     CAN_I_TRUST: "Nothing is measured or imported yet.",
 }
 

@@ -121,6 +121,7 @@ def render_page(
         config=config,
         platforms=platforms,
         parts=parts,
+        criteria=_criteria(platforms, parts),
         main_answers=main,
         further_answers=further,
         quality=QUALITY,
@@ -170,6 +171,20 @@ def _platform_part(
         for anchor, each in findings
     ]
     return _PlatformPart(sections, idle, placed, *on_page(platform))
+
+
+def _criteria(
+    platforms: Sequence[PlatformResults], parts: Mapping[str, _PlatformPart]
+) -> dict[tuple[str, str], list[str]]:
+    """The platforms by objective and baseline. Empty if one has several, which takes columns."""
+    found: dict[tuple[str, str], list[str]] = {}
+    for each in platforms:
+        own = {(row.objective.best, row.gain_over) for row in parts[each.name].best}
+        if len(own) > 1:
+            return {}
+        for criterion in own:
+            found.setdefault(criterion, []).append(each.title)
+    return found
 
 
 def _sections(platform: PlatformResults, drawn: set[str]) -> Iterator[Section]:

@@ -22,6 +22,7 @@ _NO_SETTING = setting_name("unknown", "unknown", 0)
 _NOT_TESTED = "not tested"
 # Of one platform. A browser sorts so many at once.
 _MOST_ON_PAGE = 2000
+_MOST_TIES_NAMED = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -128,8 +129,14 @@ def _of_label(row: Any, settings: int) -> Recommendation:
 def _tied_with(row: Any, setting: str, settings: int) -> str:
     counts = [each for each in row.tied_threads.split() if each != str(row.threads)]
     others = [each for each in row.tied_settings.split("; ") if each != setting]
-    threads = f"{listed(counts, 6)} thread{'s' * (counts != ['1'])}"
-    named = "any setting" if len(others) + 1 == settings > 2 else listed(others, 3)
+    threads = f"{listed(counts)} thread{'s' * (counts != ['1'])}"
+    if len(counts) > _MOST_TIES_NAMED:
+        threads = f"{len(counts)} other counts, from {counts[0]} to {counts[-1]} threads"
+    named = "; ".join(others)
+    if len(others) > _MOST_TIES_NAMED:
+        named = f"{len(others)} other settings"
+    if len(others) + 1 == settings > 2:
+        named = "any setting"
     return "; ".join(holding((counts, threads), (others, named))) or "none"
 
 
