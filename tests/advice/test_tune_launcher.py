@@ -1,6 +1,7 @@
 """The launcher holds back what `advise --apply` would, and keeps users' text as text."""
 
 import os
+import shlex
 import shutil
 import subprocess
 from pathlib import Path
@@ -41,12 +42,16 @@ def launcher(tmp_path, monkeypatch):
             conditions=conditions_of(COMMAND, ["-in put"], stdin), preload_environment=VARIABLES
         ),
     )
-    write_launcher(Path("go"), advice, COMMAND, stdin)
+    write_launcher(Path("go"), advice, COMMAND, stdin, Path("my advice.json"))
 
 
 def launched(words=COMMAND, text="yes", start=(), **env):
     done = subprocess.run(
-        [*start, "./go", *words], input=text, env=os.environ | env, capture_output=True, text=True
+        [*start, "./go", *words],
+        input=text,
+        env=os.environ | env,
+        capture_output=True,
+        errors="surrogateescape",
     )
     assert done.returncode == 7 and not Path("hacked").exists()
     return done.stdout.strip(), done.stderr
@@ -72,6 +77,13 @@ def test_the_command_that_was_checked_gets_all_settings():
 def test_under_other_conditions_the_schedule_is_held_back(change, cause):
     printed, said = launched(**change)
     assert printed == f"3  11 {change.get('text', 'yes')}" and cause in said
+
+
+def test_what_is_held_back_comes_with_a_command_that_checks_it():
+    words = [*COMMAND, "-n", "a\\b\n"]
+    pasted = shlex.split(launched(words)[1].partition("the same input:")[2])
+    saved = str(Path("my advice.json").absolute())
+    assert pasted == ["hwsweep", "advise", "--apply", saved, "--verify", "--", *words]
 
 
 def test_so_it_is_once_an_input_has_changed():

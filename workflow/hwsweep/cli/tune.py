@@ -95,7 +95,7 @@ def tune(arguments: argparse.Namespace) -> None:
     advice = tuning.tune(words, stdin, check, budget, journal, history)
     assert advice.tuning and advice.checked
     advice.tuning.launcher = str(launcher.absolute())
-    write_launcher(launcher, advice, words, advice.checked.conditions.standard_input)
+    write_launcher(launcher, advice, words, advice.checked.conditions.standard_input, saved)
     save(advice, saved)
     journal.remove()
     text = tuning_text(advice, None if is_stream(saved) else saved, launcher, arguments.detail)

@@ -25,6 +25,12 @@ _MACHINE = (
     "unset OMP_NUM_THREADS OMP_THREAD_LIMIT; exec nproc"
 )
 _RANKS = "${OMPI_COMM_WORLD_SIZE:-${PMI_SIZE:-${SLURM_STEP_NUM_TASKS:-1}}}"
+# Each after a space, and in quotes if a shell would split or expand it.
+_PRINT_ARGUMENTS = (
+    'for word; do case $word in ""|*[!A-Za-z0-9_./:=,+@%-]*) '
+    r"""printf " '"; printf %s "$word" | LC_ALL=C sed "s/'/'\\\\''/g"; printf "'";; """
+    '*) printf " %s" "$word";; esac; done; echo'
+)
 # With those that were set during the tuning, these decide which thread does what.
 _DECISIVE = (
     *("OMP_NUM_THREADS", "OMP_PROC_BIND", "OMP_PLACES", "OMP_SCHEDULE", "OMP_DYNAMIC"),
@@ -55,10 +61,13 @@ def _is_launcher(path: Path) -> bool:
         return file.read(len(_HEAD)) == _HEAD.encode()
 
 
-def write_launcher(path: Path, advice: Advice, command: Sequence[str], stdin: str | None) -> None:
+def write_launcher(
+    path: Path, advice: Advice, command: Sequence[str], stdin: str | None, saved: Path | None = None
+) -> None:
+    """`saved` is the advice's file, with which the launcher can say how to check a command."""
     require_replaceable(path, command)
     with atomic_path(path.resolve()) as temporary:
-        temporary.write_bytes(os.fsencode(_script(advice, command, stdin)))
+        temporary.write_bytes(os.fsencode(_script(advice, command, stdin, saved)))
         # For all who may read it.
         mode = temporary.stat().st_mode
         temporary.chmod(mode | (mode & 0o444) >> 2)
@@ -70,12 +79,12 @@ def renew_launcher(advice: Advice, saved: Path, is_in_place: bool, command: Sequ
     path = Path(advice.tuning.launcher or "")
     if not (is_in_place and _is_launcher(path)):
         path = launcher_beside(saved, command).absolute()
-    write_launcher(path, advice, command, advice.checked.conditions.standard_input)
+    write_launcher(path, advice, command, advice.checked.conditions.standard_input, saved)
     advice.tuning.launcher = str(path)
     return path
 
 
-def _script(advice: Advice, command: Sequence[str], stdin: str | None) -> str:
+def _script(advice: Advice, command: Sequence[str], stdin: str | None, saved: Path | None) -> str:
     checked, always = decide(advice, command, stdin).plan, offer_for(advice, command).whole_process
     if advice.checked and advice.checked.environment_difference:
         always = Plan()
@@ -88,11 +97,20 @@ def _script(advice: Advice, command: Sequence[str], stdin: str | None) -> str:
         lines += ["", *_chain(tests), *_unless_why([], "The program runs as it is")]
     if checked and checked != always:
         rest = "Only the settings for the whole process apply" if always else "It runs as it is"
-        rest += ". `hwsweep advise --apply` with the saved advice and --verify checks this command"
         lines += ["", "# These settings were checked for one command and input, and no other."]
         lines += _chain(_checked_tests(advice, checked, command, stdin))
-        lines += _unless_why(_exports(always.variables), rest)
+        lines += _unless_why([*_how_to_check(advice, saved), *_exports(always.variables)], rest)
     return _HEAD + "\n".join([*lines, "", *_settings(checked or always), 'exec "$@"', ""])
+
+
+def _how_to_check(advice: Advice, saved: Path | None) -> list[str]:
+    """Lines that print a command to paste, which ends in the launcher's own arguments."""
+    assert advice.checked
+    file = str(saved.absolute()) if saved and not is_stream(saved) else "ADVICE.json"
+    check = ["--check", advice.checked.check] if advice.checked.check else []
+    start = shlex.join(["hwsweep", "advise", "--apply", file, "--verify", *check, "--"])
+    said = shlex.quote(f"To check this command, run this with the same input:\n   {start}")
+    return [f"printf %s {said} >&2", f"({_PRINT_ARGUMENTS}) >&2"]
 
 
 def _fitting_tests(advice: Advice, command: Sequence[str]) -> dict[str, str]:
