@@ -176,6 +176,23 @@ def test_other_numbers_are_repetitions_with_one_note(name):
     assert rows.attrs["notes"].count("3 files, such as") == 1
 
 
+@pytest.mark.parametrize(
+    ("names", "pattern", "regions"),
+    [
+        (["runs/lu_t1.csv", "runs/lu_t2.csv"], "runs/lu_t{threads}.csv", {"lu"}),
+        (["lu_t1.csv", "lu_t2.csv", "cg_t1.csv"], "*_t{threads}.csv", {"lu", "cg"}),
+        (["lu_t1.csv", "cg_t2.csv"], None, None),
+    ],
+)
+def test_regions_that_differ_in_a_setting_are_offered_a_pattern(names, pattern, regions, caplog):
+    write(*names)
+    with caplog.at_level("INFO", "hwsweep"):
+        assert read(*names)["region"].nunique() == len(names)
+    assert re.findall(r"by the pattern '(.+)'", caplog.text) == [pattern] * bool(pattern)
+    if pattern:
+        assert set(read(pattern)["region"]) == regions
+
+
 def test_a_pattern_says_that_they_are_repetitions():
     write("k_t1.csv", "k_t2.csv")
     assert read("k_t{repetition}.csv")["repetition"].tolist() == [1, 2]

@@ -1,6 +1,7 @@
 """From the files that a user names to one table of executions."""
 
 import logging
+import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -16,6 +17,7 @@ from hwsweep.files import TEMPORARY_PREFIX, atomic_path, digest, file_sha256, wr
 from hwsweep.formats.completion import Completer, Tally
 from hwsweep.formats.index import Imported
 from hwsweep.formats.named_roles import with_named_roles
+from hwsweep.formats.naming.file_names import pattern_joining
 from hwsweep.formats.naming.finding import find_files
 from hwsweep.formats.naming.given import Given
 from hwsweep.formats.naming.pooling import Pooling
@@ -129,6 +131,13 @@ class _Import:
         if note := self._pooling.check():
             next(iter(imported.values())).notes.append(note)
             log.info("%s.", note)
+        unnamed = [s.name for s, _ in self._files if not (s.names_its_regions or s.captured)]
+        if pattern := pattern_joining(unnamed):
+            log.info(
+                "Each file became a region of its own. If their names hold a setting, name the "
+                "files by the pattern %s.",
+                shlex.quote(pattern),
+            )
         return imported
 
     def _read(self, source: InputFile, module: ModuleType) -> Iterator[pa.Table]:

@@ -116,6 +116,21 @@ def pattern_for(example: str, names: Sequence[str], fields: dict[tuple[str, int]
     )
 
 
+def pattern_joining(names: Sequence[str]) -> str | None:
+    """For the first names that differ only in their settings' numbers, if any do."""
+    alike = defaultdict(list)
+    for name in names:
+        fields = {key: key[0] for key in settings_in(name) if not key[1]}
+        alike[pattern_for(name, [name], fields)].append(name)
+    for some in (some for some in alike.values() if len(some) > 1):
+        settings = list(map(settings_in, some))
+        shared = set(settings[0]).intersection(*settings)
+        varied = [key for key in shared if len({value_of(e[key]) for e in settings}) > 1]
+        if varied:
+            return pattern_for(some[0], names, {key: key[0] for key in varied})
+    return None
+
+
 def _covering(pieces: Sequence[str]) -> str:
     if len(set(pieces)) == 1:
         return pieces[0]
