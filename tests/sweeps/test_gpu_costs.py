@@ -162,6 +162,13 @@ def test_a_pilot_ends_at_its_time_and_the_next_takes_the_rest(fake_gpu, tmp_path
     assert plan(study).regions_without_times == ["user/scale"]
 
 
+def test_after_a_pilot_the_plan_names_the_device(fake_gpu, tmp_path):
+    study = on_cuda(tmp_path, counters="none")
+    assert "not probed yet" in plan(study).hardware
+    run_pilot(study.open(), "local")
+    assert study.read_json("pilot/local.json")["hardware"]["model"] in plan(study).hardware
+
+
 def test_a_pilot_gives_up_on_a_shard_that_takes_too_long(fake_gpu, tmp_path, monkeypatch):
     study = on_cuda(tmp_path, counters="none")
     # The fake hangs on this one.

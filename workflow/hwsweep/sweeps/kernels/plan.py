@@ -10,6 +10,8 @@ from hwsweep.store.pins import read_pin
 from hwsweep.store.provenance import ActiveIdentity, ProbeSettings
 from hwsweep.study.grid import CUPTI, Group
 from hwsweep.sweeps.kernels.costs import estimate_kernels
+from hwsweep.sweeps.kernels.samples import KernelPilot
+from hwsweep.sweeps.pilot_record import PilotRecord
 from hwsweep.sweeps.platform_plan import KernelPlan, PlatformPlan
 
 
@@ -44,11 +46,11 @@ def plan_gpu(study: Study, name: str, probe_here: bool) -> PlatformPlan:
         for region, some in by_kernel.items()
     }
     largest = max(kernels, key=lambda region: kernels[region].executions)
+    pilot = PilotRecord(study, name, KernelPilot).content
+    device = pin.identity.hardware if pin else pilot.hardware
     plan = GpuPlan(
         kind=platform.kind,
-        hardware=str(pin.identity.hardware)
-        if pin
-        else f"not probed yet; back end {platform.backend}",
+        hardware=str(device or f"not probed yet; back end {platform.backend}"),
         counter_source=CUPTI if counting else "none",
         P=len(by_kernel[largest]),
         OP=by_kernel[largest][0].grid.settings,
