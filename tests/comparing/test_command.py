@@ -75,6 +75,16 @@ def command(monkeypatch, capsys):
     return run
 
 
+def test_the_answer_says_how_many_comparisons_it_leaves_to_the_table(tmp_path, command):
+    a, b = folder(tmp_path / "a", timed(2)), folder(tmp_path / "b", timed(1))
+    assert "The table has" not in command(a.root, b.root)[1]
+    for study, seconds in ((a, 3), (b, 1)):
+        study.platform["regions"] = ["stream/triad", "stream/copy"]
+        store(study.set(platforms={"local": study.platform}), timed(seconds), region="stream/copy")
+    head, greatest, rest = command(a.root, b.root)[1].splitlines()[:3]
+    assert "faster in 2 of 2" in head and "stream/copy" in greatest and "the other 1." in rest
+
+
 def test_two_folders_compare_whatever_their_platforms_are_called(tmp_path, command):
     a, b = folder(tmp_path / "a@1", timed(1)), folder(tmp_path / "b", timed(2), "other")
     before = stamps(tmp_path)

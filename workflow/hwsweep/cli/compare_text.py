@@ -48,9 +48,11 @@ def _answer(comparison: Comparison) -> Iterator[str]:
         yield f"Against {a}, {b} is {' and '.join(changes)} of {total}."
     else:
         yield f"No difference shows between {a} and {b} in {total}."
-    for each in _leading(regions):
+    for each in (leading := _leading(regions)):
         doubt = ", which may be noise" * (each.verdict == "same")
         yield f"  {shard_name(each)} takes {_ratio(each.ratio)}× as long{doubt}."
+    if 0 < len(leading) < len(regions):
+        yield f"  The table has the other {len(regions) - len(leading):,}."
     hidden = [
         (part.ratio, shard_name(each), part.name)
         for each in regions
