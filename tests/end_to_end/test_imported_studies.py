@@ -134,6 +134,7 @@ def test_a_file_that_is_replaced_by_an_older_one_is_read_again_and_errors_name_k
     assert (
         done.returncode == 1 and "time_unit: UNIT" in done.stderr and "Traceback" not in done.stderr
     )
+    assert f"import {study.open().config.imports[0].files[0]}" in done.stderr.splitlines()
     assert (
         "time_unit: UNIT"
         in json.loads(study.command("status", "--json").stdout)["imports"][0]["error"]

@@ -119,7 +119,8 @@ def _run(arguments: argparse.Namespace) -> None:
         _collect(arguments)
         return
     study = _open_study(arguments)
-    if stage not in _MEASURING:
+    # An import's name is a digest, so that job says its files itself.
+    if stage not in (*_MEASURING, "import"):
         logging.getLogger("hwsweep").info("%s", " ".join([stage, *names]))
     if not job:
         ANALYSIS_JOB(study, stage, *names)

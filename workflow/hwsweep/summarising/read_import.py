@@ -1,16 +1,19 @@
 """One import job: reading the files of an entry of `imports:`."""
 
+import logging
 import re
 import shutil
 from dataclasses import replace
 from pathlib import Path
 
-from hwsweep.errors import HwsweepError
+from hwsweep.errors import HwsweepError, and_more
 from hwsweep.files import writing_to
 from hwsweep.formats.index import read_index, write_index
 from hwsweep.formats.reading import read_files
 from hwsweep.project.imports import INDEX, PINNED_INDEX, entries, named_paths, typed_paths
 from hwsweep.project.study import Study
+
+log = logging.getLogger(__name__)
 
 
 def _in_config_terms(message: str) -> str:
@@ -25,6 +28,7 @@ def _in_config_terms(message: str) -> str:
 
 def read_entry(study: Study, key: str) -> None:
     entry, folder = entries(study)[key], study.layout.imported(key)
+    log.info("import %s%s", ", ".join(entry.files[:3]), and_more(entry.files, 3))
     paths = named_paths(study, entry)
     if len(paths) == 1 and (paths[0] / PINNED_INDEX).is_file():
         _copy_as_read(paths[0] / PINNED_INDEX, folder / INDEX)

@@ -71,7 +71,7 @@ def _train(data: TuningData, sweeps: Sweeps, no_model: Unavailable | None) -> tu
         sweeps, forest_alone, seed, study.config.models.cross_validation
     )
     own = no_model or _published_by_region(folders.values())
-    log.info("final model: %d signatures of %d regions", len(sweeps), len(regions))
+    log.info("final model: %d signatures of %d region(s)", len(sweeps), len(regions))
     # Not the one that did better above: choosing by the test folds would flatter its score.
     fixed, model = BestFixed(sweeps), None if no_model else RegretModel(sweeps, seed)
     unseen = _validation(data, sweeps)
