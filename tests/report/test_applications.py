@@ -114,7 +114,7 @@ def test_the_findings_go_by_each_regions_objective(reported):
     assert "8 cores are 2.50× as fast as 2, an efficiency of 62%, at block=16" in text
     assert (
         "as fast as the median one" not in text
-        and "affinity=close" not in text.split("Each row is the best")[0]
+        and "affinity=close" not in text.split("Each row gives the")[0]
     )
 
 

@@ -40,13 +40,13 @@ def reported(tmp_path_factory):
 @pytest.mark.slow
 def test_the_page_opens_with_the_four_answers(reported):
     text = reported.page.text
-    places = [text.index(each) for each in (*MAIN_QUESTIONS, "Each row is the best")]
+    places = [text.index(each) for each in (*MAIN_QUESTIONS, "Each row gives the")]
     assert places == sorted(places)
     assert "It runs from 2 to 16, and is 16 in 2 of 4 sweeps." in text
     assert "start with static. It is the best or ties with the best in 3 of the 4 sweeps" in text
     assert "It loses at least once in uneven." in text
-    # Over 16 threads, the regions gain 1, 1, 8 and 4 times.
-    assert "run 2.38× as fast as a run on 16 threads, on average over 4 sweeps" in text
+    # Over 16 threads under the static schedule, the regions gain 1, 2, 8 and 4 times.
+    assert "run 2.83× as fast as an untuned run on 16 threads, on average over 4 sweeps" in text
     assert "The greatest gain is 8.00×, for serial." in text
 
 
@@ -97,3 +97,26 @@ def test_a_term_links_once_under_a_heading_and_never_in_a_name():
 def test_the_glossary_has_the_reports_definition(term):
     glossary = " ".join((CHECKOUT / "docs/reference/glossary.md").read_text().split())
     assert f"## {term.title} {term.definition}" in glossary
+
+
+def test_a_pair_that_beats_the_label_is_what_the_answer_names(study):
+    times = {(2, "static"): 2.5, (8, "static"): 3, (2, "dynamic"): 2.6, (8, "dynamic"): 0.6}
+    # One configuration in four has a slow round.
+    table = [
+        ("loop", threads, "close", schedule, n, n, time * (1 + n / 100 + (n > 1) * (time == 3)))
+        for (threads, schedule), time in times.items()
+        for n in range(3)
+    ]
+    parameters = ["param.threads", "param.affinity", "param.schedule"]
+    executions = pd.DataFrame(
+        table, columns=["region", *parameters, "round", "repetition", "time_s"]
+    )
+    executions = executions.assign(platform="node", size="", group="time", status="ok")
+    executions.assign(counter_source="none").to_csv(study.root / "rows.csv", index=False)
+    study.set(platforms={}, imports="rows.csv", objective="time").build_imports()
+    text = report_of(study, "labels").text
+    assert "For loop, use 8 threads with close dynamic (606 ms)." in text
+    assert "better still, by up to 4.17×" in text
+    assert "loop 2 close static better still: 8 threads with close dynamic" in text
+    assert "in 25% of the configurations they differ by over" in text
+    assert "least time" in (study.results / "tables/labels-node.captioned.tex").read_text()

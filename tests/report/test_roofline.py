@@ -58,6 +58,11 @@ def test_points_are_the_fastest_and_a_small_size_sets_no_ceiling_for_large_ones(
     assert set(points["notice"]) == {"it leaves out 1 region with no such operations counted"}
 
 
+def test_a_lone_region_is_not_its_own_ceiling(study):
+    points, slopes, peaks = roofline_of(study, STATED[:3])
+    assert len(points) == 2 and slopes.empty and peaks.empty
+
+
 def test_a_selection_keeps_the_platforms_ceilings(study):
     points, slopes, peaks = roofline_of(study, STATED, figures={"roofline": {"regions": "axpy"}})
     assert set(points["region"]) == {"axpy"}
@@ -102,7 +107,7 @@ def test_counters_that_miss_traffic_give_none(study, counters):
 
 def test_built_in_regions_and_kernels_and_their_export(study, tmp_path):
     cpu = {
-        "regions": ["stream/triad", "custom/collatz"],
+        "regions": ["stream/triad", "polybench/gemm", "custom/collatz"],
         "sizes": ["L2x16", "L3x2", "MEMx2", "MEMx4"],
         "threads": [1, 32],
     }
@@ -110,6 +115,7 @@ def test_built_in_regions_and_kernels_and_their_export(study, tmp_path):
     write_paper_study(study, {"e5-4620": cpu, "gtx-750": gpu})
     report_of(study, "roofline", "heat_map")
     points, slopes, _ = by_role(study, CPU)
+    points = points[points["region"] == "stream/triad"]
     assert points["level"].tolist() == ["L2", "L3", "L3", "main memory"]
     assert points["operations_per_byte"].tolist() == approx([1 / 12] * 4, 1e-5)
     stored = study.rows().query("region == 'stream/triad' and size == 'MEMx4'")

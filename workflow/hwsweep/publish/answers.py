@@ -18,9 +18,9 @@ from hwsweep.report.findings import (
 _UNANSWERED = {
     WHICH_SETTINGS: "There is nothing to choose yet. That needs usable times of two or more "
     "configurations of a region at one size.",
-    WHAT_GAIN: "No gain is known, since there is no other configuration to compare with.",
-    WHICH_COUNTERS: "None, for the best settings: those come from the times alone. To choose "
-    "counters for the models, hwsweep needs counters of two or more regions.",
+    WHAT_GAIN: "There is no gain to report, since there was nothing to choose from.",
+    WHICH_COUNTERS: "None, for the best settings: those are measured directly. To choose counters "
+    "for the models, hwsweep needs counters of two or more regions.",
     CAN_I_TRUST: "Nothing is measured or imported yet.",
 }
 

@@ -131,6 +131,9 @@ def _mean_gains(results: PlatformResults) -> Iterator[Finding]:
     for each in recommendations(results):
         if each.kind == "application" and pd.notna(each.gain):
             alike.setdefault((each.objective.title, each.gain_over), []).append(each)
+    if any(len(each.worked) > 1 and not each.is_positive for each in applications(results)):
+        sentence = "Where the objective reaches 0 or less, a ratio would mean nothing."
+        yield Finding(WHAT_GAIN, f"{sentence} Compare the configurations' values instead.")
     for (objective, baseline), best in alike.items():
         mean = _factor(geometric_mean(each.gain for each in best))
         sentence = f"The {objective} improves {mean} over {baseline}"

@@ -26,11 +26,15 @@ from hwsweep.report.recommendations import (
     recommendations,
 )
 from hwsweep.report.results import PlatformResults
-from hwsweep.report.wording import counted, duration
+from hwsweep.report.wording import counted
 from hwsweep.study.objectives import PI
 
 # With more sweeps than this, the answer refers to the table.
 _MOST_NAMED = 3
+_TWO_STEPS = (
+    "The table and the figures choose the thread count under the static schedule, and then the "
+    "setting at that count."
+)
 _BY_PI = (
     "“Best” means the least Pi here, which weighs speed against the cores used. "
     "For speed alone, set objective: time."
@@ -41,8 +45,13 @@ def best_settings(results: PlatformResults) -> Iterator[Finding]:
     every = recommendations(results)
     for name, labels in without_applications(results.labels, results).groupby("objective"):
         best = [each for each in every if each.kind == "openmp" and each.objective.name == name]
-        yield _openmp_settings(best, labels, results)
-        yield from _openmp_gain(best)
+        if results.scaling["threads"].nunique() > 1 or results.dataset.settings > 1:
+            yield _openmp_settings(best, labels, results)
+            yield from _openmp_gain(best)
+        else:
+            threads = counted(best[0].threads or 1, "thread")
+            sentence = f"There is nothing to choose: the study has only one setting, on {threads}."
+            yield Finding(WHICH_SETTINGS, sentence)
     if best := [each for each in every if each.kind == "kernel"]:
         rows = results.fastest[results.fastest["region"].isin({each.region for each in best})]
         yield _kernel_settings(best, rows)
@@ -55,7 +64,7 @@ def _in_lines(lines: list[str], basis: str, doubts: list[str]) -> Finding:
 
 
 def _named(best: Sequence[Recommendation]) -> list[str]:
-    return [f"For {each.title}, use {each.advice} ({duration(each.time_s)})." for each in best]
+    return [f"For {each.title}, use {each.advice}." for each in best]
 
 
 def _openmp_settings(
@@ -63,9 +72,6 @@ def _openmp_settings(
 ) -> Finding:
     several_counts = results.scaling["threads"].nunique() > 1
     several_settings = results.dataset.settings > 1
-    if not (several_counts or several_settings):
-        sentence = f"There is nothing to choose, since the study sweeps only {best[0].advice}."
-        return Finding(WHICH_SETTINGS, sentence)
     tested = labels[labels["rounds"] > 1]
     tied = tested["tied_threads"].str.contains(" ") | tested["tied_settings"].str.contains(";")
     lines = _named(best)
@@ -79,6 +85,11 @@ def _openmp_settings(
             tied.sum() > len(labels) / 4,
             f"In {tied.sum():,} of {counted(len(labels), 'sweep')}, another choice ties with the "
             "best.",
+        ),
+        (
+            beaten := [each.better.factor for each in best if each.better],
+            f"{_TWO_STEPS} In {counted(len(beaten), 'sweep')}, another pair of thread count and "
+            f"setting is better still, by up to {max(beaten, default=1):.2f}×. The table names it.",
         ),
         (len(tested) < len(labels), ONE_ROUND),
         (labels["capped"].any(), TIMED_OUT),
@@ -122,22 +133,25 @@ def _openmp_gain(best: Sequence[Recommendation]) -> Iterator[Finding]:
     if not (sound := [each for each in timed if "disturbed" not in each.tags]):
         return
     baselines, gains = {each.gain_over for each in sound}, [each.gain for each in sound]
-    baseline = f"on {sound[0].gain_over}" if len(baselines) == 1 else "on the most threads timed"
+    baseline = sound[0].gain_over if len(baselines) == 1 else "an untuned run on the most threads"
     basis = "The default was not timed, so the most threads stand in for it."
     if baselines == {DEFAULT}:
-        baseline, basis = "with OpenMP's default settings", ""
-    sentence = f"The best settings run {geometric_mean(gains):.2f}× as fast as a run {baseline}"
+        baseline, basis = "a run with OpenMP's default settings", ""
+    sentence = f"The best settings run {geometric_mean(gains):.2f}× as fast as {baseline}"
     if len(sound) == 1:
         sentence += "."
     else:
         sentence += f", on average over {len(sound):,} sweeps. {greatest_gain(sound)}"
     if slower := [each for each in gains if round(each, 2) < 1]:
-        why = "The grid may lack the default's setting, or this is noise."
+        why = "That is noise, or else no swept setting is as good as that run's."
         if best[0].objective == PI:
-            why = "Pi gives up some speed where that saves enough cores."
+            why = "That is noise, or else Pi gives up some speed to save cores."
         where = f"In {counted(len(slower), 'sweep')} they" if len(sound) > 1 else "They"
         sentence += f" {where} are slower, down to {min(slower):.2f}×. {why}"
-    doubts = holding((len(sound) < len(timed), "The average leaves out disturbed sweeps."))
+    doubts = holding(
+        (len(sound) < len(timed), "The average leaves out disturbed sweeps."),
+        (any(each.better for each in sound), "The pairs marked “better still” are not counted."),
+    )
     yield Finding(WHAT_GAIN, sentence, basis, doubts)
 
 

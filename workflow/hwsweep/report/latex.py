@@ -153,10 +153,15 @@ def captioned_figure(inches: float, name: str, title: str, caption: str) -> str:
     beside = rf"\CurrentFilePath/{name}.pdf"
     body = [
         r"\providecommand{\CurrentFilePath}{.}%",
+        # The caption is set first, so that a tall figure can leave it room on the page.
+        r"\ifdefined\hwsweepcaption\else\newsavebox\hwsweepcaption\fi",
+        rf"\setbox\hwsweepcaption\vbox{{{_caption(f'fig:{name}', title, caption)}}}%",
+        r"\edef\hwsweeproom{\the\dimexpr\textheight-\ht\hwsweepcaption-2\baselineskip}%",
+        r"\resizebox{!}{\ifdim\height>\hwsweeproom\hwsweeproom\else\height\fi}{%",
         _SHRINK_TO_FIT,
         rf"\IfFileExists{{{beside}}}{{\includegraphics{{{beside}}}}}%",
-        rf"  {{\includegraphics{{{name}.pdf}}}}}}",
-        _caption(f"fig:{name}", title, caption),
+        rf"  {{\includegraphics{{{name}.pdf}}}}}}}}",
+        r"\par\unvbox\hwsweepcaption",
     ]
     needs = rf"% Needs \usepackage{{graphicx}}. Drawn {inches:.3g} in wide. It shrinks only to fit."
     return "\n".join([needs, *_float("figure", inches > _WIDEST_IN_COLUMN, body), ""])

@@ -7,13 +7,15 @@ from typing import Any, Literal
 
 import pandas as pd
 
+from hwsweep.dataset.columns import Columns
 from hwsweep.dataset.labels import setting_name
 from hwsweep.dataset.near_best import NEAR_BEST
 from hwsweep.dataset.size_order import sizes_in_order
 from hwsweep.report.applications import NO_SIZE, VALUE, Sweep, applications, without_applications
 from hwsweep.report.findings import holding, listed
+from hwsweep.report.label_rivals import Better, better_than, openmp_grids, untuned
 from hwsweep.report.results import PlatformResults
-from hwsweep.report.wording import counted
+from hwsweep.report.wording import counted, duration
 from hwsweep.study.objectives import TIME, Objective, objective_named
 
 DEFAULT, MEDIAN = "the default", "the median configuration"
@@ -44,6 +46,7 @@ class Recommendation:
     # In words: what is not significantly worse.
     ties: str
     tags: Sequence[str]
+    better: Better | None = None
 
     @property
     def title(self) -> str:
@@ -51,24 +54,23 @@ class Recommendation:
 
     @property
     def advice(self) -> str:
-        team = counted(self.threads, "thread") if self.threads else ""
-        return " with ".join(filter(None, (team, self.setting)))
+        """The best that was measured, with its time."""
+        best = self.better or self
+        team = counted(best.threads, "thread") if best.threads else ""
+        return f"{' with '.join(filter(None, (team, best.setting)))} ({duration(best.time_s)})"
 
 
 @lru_cache(maxsize=1)
 def recommendations(results: PlatformResults) -> list[Recommendation]:
     """Each region's sizes are in their order."""
     whole = [_of_application(each) for each in applications(results) if len(each.worked)]
-    widest = results.scaling.sort_values("threads").drop_duplicates(["region", "size"], keep="last")
-    labels = without_applications(results.labels, results).merge(
-        widest[["region", "size", "threads", "time_s"]],
-        "left",
-        ["region", "size"],
-        suffixes=("", "_widest"),
-    )
+    labels, grids = without_applications(results.labels, results), dict(openmp_grids(results))
     return [
         *whole,
-        *(_of_label(row, results.dataset.settings) for row in _in_order(labels)),
+        *(
+            _of_label(row, grids.get((row.region, row.size)), results.dataset.settings)
+            for row in _in_order(labels)
+        ),
         *(
             _of_fastest(row, results)
             for row in _in_order(without_applications(results.fastest, results))
@@ -98,12 +100,13 @@ def _in_order(table: pd.DataFrame) -> Iterator[Any]:
         yield from map(by_size.get, sizes_in_order(rows) if len(rows) > 1 else by_size)
 
 
-def _of_label(row: Any, settings: int) -> Recommendation:
+def _of_label(row: Any, grid: Columns | None, settings: int) -> Recommendation:
     setting = setting_name(row.affinity, row.schedule, row.chunk)
-    gain, over = row.gain_over_default, DEFAULT
-    if pd.isna(gain) and row.threads_widest > 1:
-        # Imported files seldom have an untuned run, and the most threads come nearest to one.
-        gain, over = row.time_s_widest / row.time_s, f"{row.threads_widest:.0f} threads"
+    gain, over, objective = row.gain_over_default, DEFAULT, objective_named(row.objective)
+    if pd.isna(gain) and grid:
+        # Imported files seldom have a run with the defaults.
+        threads, time_s = untuned(grid)
+        gain, over = time_s / row.time_s, f"an untuned run on {counted(threads, 'thread')}"
     return Recommendation(
         kind="openmp",
         region=row.region,
@@ -111,7 +114,7 @@ def _of_label(row: Any, settings: int) -> Recommendation:
         working_set_bytes=0 if pd.isna(row.working_set_bytes) else row.working_set_bytes,
         threads=row.threads,
         setting="" if setting == _NO_SETTING else setting,
-        objective=objective_named(row.objective),
+        objective=objective,
         value=row.objective_value,
         time_s=row.time_s,
         gain=gain,
@@ -123,6 +126,7 @@ def _of_label(row: Any, settings: int) -> Recommendation:
             (row.disturbed, "disturbed"),
             (row.partial, "partial sweep"),
         ),
+        better=better_than(row, grid, objective) if grid and not objective.metric else None,
     )
 
 

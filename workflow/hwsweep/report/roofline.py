@@ -53,6 +53,9 @@ def numbers(results: PlatformResults, choice: Choice) -> pd.DataFrame:
             f"it leaves out {counted(len(others), 'region')} with no such operations counted"
         )
     ceilings = pd.DataFrame(_ceilings(reached, set(points[PRECISION])))
+    # A region that sets every ceiling would lie on the ridge, whatever bounds it.
+    if ceilings["region"].nunique() == 1:
+        ceilings = ceilings[:0]
     table = pd.concat([points.assign(role=POINT), ceilings], ignore_index=True)
     table["configuration"] = _configurations(table)
     return table[_COLUMNS].assign(

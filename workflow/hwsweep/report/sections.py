@@ -104,7 +104,7 @@ SETTINGS = Section(
                 partial(_maps("draw"), parameter=parameter),
                 selectors=SHARDS,
                 remarks=(_TIES, _SIZE_NAMES),
-                footnote=_best("objectives") if parameter == "threads" else None,
+                footnote=_best("label_rule") if parameter == "threads" else None,
             )
             for parameter, meaning in _BEST.items()
         ),
@@ -134,6 +134,7 @@ SETTINGS = Section(
             "schedule. Tied counts the other thread counts and settings that are not significantly "
             "worse.",
             _tables("labels"),
+            footnote=_best("label_rule"),
             selectors=SHARDS,
             remarks=_DOUBTS,
         ),

@@ -9,7 +9,7 @@ from hwsweep.report.findings import CAN_I_TRUST, Finding, holding, listed, perce
 from hwsweep.report.results import PlatformResults
 from hwsweep.report.wording import counted
 
-_USABLE_SHARE = 0.75
+_USABLE_SHARE, _FEW_DISAGREEING = 0.75, 0.1
 # No real platform is so much faster than another at the same problem.
 _TOO_FAST = 100
 _SIMULATED = (
@@ -51,6 +51,11 @@ def _verdict(dataset: Dataset, has_doubts: bool) -> str:
     rounds = f"a configuration's rounds typically differ by {spread - 1:.1%}"
     if spread > AGREEMENT:
         return f"Trust only the large differences. The times are noisy: {rounds}."
+    if (share := dataset.round_agreement.share_disagreeing) > _FEW_DISAGREEING:
+        return (
+            f"Only in part. Most times repeat well: {rounds}. But in {share:.0%} of the "
+            f"configurations they differ by over {AGREEMENT - 1:.0%}."
+        )
     if has_doubts:
         return f"Only within the limits below. The times repeat well: {rounds}."
     return f"Yes. The times repeat well: {rounds}. hwsweep's checks found nothing amiss."

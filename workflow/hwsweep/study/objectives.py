@@ -18,14 +18,11 @@ _OWN_METRICS = {ENERGY: ("energy", "J"), PEAK_MEMORY: ("peak_memory", "bytes")}
 class Objective(NamedTuple):
     # As labels and cards spell it: time, pi, min:METRIC or max:METRIC.
     name: str
-    # As text and axes show it, and as a finding introduces it.
+    # As text and axes show it.
     title: str
-    introduction: str
     unit: str
     # Of each row, as it is reported. A metric's may have any sign, and is NaN where it is missing.
     value: Callable[[Rows], "Series"]
-    # What a reader must know who compares its choice with the default's time.
-    caveat: str = ""
     metric: str | None = None
     is_max: bool = False
 
@@ -57,15 +54,13 @@ def _cores(rows: Rows) -> "Series":
     return rows["param.threads"] * (ranks.fillna(1) if hasattr(ranks, "fillna") else ranks)
 
 
-TIME = Objective("time", "time", "time", "s", lambda rows: rows["time_s"])
+TIME = Objective("time", "time", "s", lambda rows: rows["time_s"])
 PI = Objective(
     name="pi",
     title="Pi",
-    introduction="Pi, which weighs speed against cores",
     unit="threads × s²",
     # Pi also divides by T(1), which is a constant factor, so ranking does without it.
     value=lambda rows: _cores(rows) * rows["time_s"] ** 2,
-    caveat="A gain below 1 means that Pi gave up speed to save cores, or is noise.",
 )
 # Those that every region has, since they need only its times.
 OBJECTIVES: dict[str, Objective] = {each.name: each for each in (TIME, PI)}
@@ -105,10 +100,8 @@ def _of_metric(metric: str, is_max: bool) -> Objective:
     return Objective(
         name=f"{'max' if is_max else 'min'}:{metric}",
         title=title,
-        introduction=f"the {'most' if is_max else 'least'} {title}",
         unit=unit,
         value=value,
-        caveat=f"A gain below 1 means that speed was given up for {title}, or is noise.",
         metric=metric,
         is_max=is_max,
     )

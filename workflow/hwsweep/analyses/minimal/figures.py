@@ -55,7 +55,7 @@ def _curve(
 def draw(table: pd.DataFrame, width: float | None, score: str) -> Figure:
     figure, panel = style.one_panel(width, 1.9)
     first, blue = table.iloc[0], style.COLOURS[0]
-    model, everything = first.get("curve_model", "forest"), f"all {int(first['out_of'])}"
+    model, everything = first.get("curve_model", "stand-in forest"), f"all {int(first['out_of'])}"
     curve, whole = f"{model}, best set", f"{model}, {everything}"
     if first.get("model") == model:
         curve, whole = "best set of each size", f"{everything} counters"

@@ -103,7 +103,7 @@ class _Identification:
                 for size, each in folds.by_size(forest).items()
             ],
             # The ensemble takes too long to train for every size.
-            curve_model="random forest",
+            curve_model="stand-in forest",
             all_counters=macro_f1(truth, folds.on_all(forest)),
             chosen=macro_f1(truth, folds.on_chosen(forest)),
             ensemble=scores(truth, votes),

@@ -20,7 +20,7 @@ def identifying_outcome(results: PlatformResults, strict: IdentifyingScores) -> 
     identified = results.done(Identification)
     if identified and (full := identified.protocols.strict.done):
         return Outcome(ENSEMBLE, strict.ensemble.f1, full.scores[ENSEMBLE].f1)
-    return Outcome("random forest", strict.chosen, strict.all_counters)
+    return Outcome("stand-in forest", strict.chosen, strict.all_counters)
 
 
 def tuning_outcome(strict: TuningScores) -> Outcome:

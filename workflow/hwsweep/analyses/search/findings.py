@@ -28,7 +28,7 @@ def findings(results: PlatformResults) -> Iterator[Finding]:
 
     tries = _mean_tries(sweeps)
     yield finding(
-        f"To come within 5% of the best, the Tuner needs {tries['tuner']} tries "
+        f"To come within 5% of the best, the Tuner needs {_tries(tries['tuner'])} "
         f"({counted(len(sweeps), 'sweep')}). Random search needs {tries['random']}"
         + (f", and OpenTuner {tries['opentuner']}." if "opentuner" in tries else "."),
         sweeps,
@@ -37,11 +37,15 @@ def findings(results: PlatformResults) -> Iterator[Finding]:
         tries = _mean_tries(helped)
         plain = tries.get("sorted_by_history")
         yield finding(
-            f"With other sweeps as history, the Tuner needs {tries['tuner_with_history']} tries "
+            f"With other sweeps as history, the Tuner needs {_tries(tries['tuner_with_history'])} "
             f"in place of {tries['tuner']} ({counted(len(helped), 'sweep')})."
             + (f" A plain sort by that history needs {plain}." if plain else ""),
             helped,
         )
+
+
+def _tries(count: str) -> str:
+    return "1 try" if count == "1" else f"{count} tries"
 
 
 def _mean_tries(sweeps: list[ReplayedSize]) -> dict[str, str]:

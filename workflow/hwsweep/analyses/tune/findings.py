@@ -63,8 +63,8 @@ def _against_fixed(found: Judgement, tuned: Tuned) -> str:
 def _without_counters(found: Judgement, tuned: Tuned) -> str:
     count, after = list(found.tries[FIXED_ORDER].items())[-1]
     sentence = (
-        f"one fixed setting has a regret of {found.regret[tuned.advice].mean:.2f}×. Trying "
-        f"{count} settings in a fixed order lowers that to {after:.2f}×."
+        f"one fixed setting has a regret of {found.regret[tuned.advice].mean:.2f}×. Trying up "
+        f"to {count} settings in a fixed order gives {after:.2f}×."
     )
     if untuned := found.regret.get(ALL_CORES):
         threads = tuned.all_cores.get("threads")

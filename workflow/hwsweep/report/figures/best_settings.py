@@ -65,3 +65,12 @@ def objectives(results: PlatformResults, table: pd.DataFrame) -> str:
     bests = " or ".join(each.best for each in found) + ", by region" * (len(found) > 1)
     formula = " Pi is proportional to threads × time²." * (PI in found)
     return f"Best thread count: {bests}.{formula}" if found else ""
+
+
+def label_rule(results: PlatformResults, table: pd.DataFrame) -> str:
+    """For where no caption says under which setting the thread counts are compared."""
+    rule = objectives(results, table.rename(columns={"Region": "region"}))
+    by_time = any(not objective_named(name).metric for name in results.labels["objective"].unique())
+    if by_time and results.dataset.settings > 1:
+        rule += " Counts are compared with close affinity and the static schedule, if timed."
+    return rule

@@ -1,6 +1,7 @@
 """How one GPU's best configuration does on the others."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -156,7 +157,7 @@ def _notes(table: pd.DataFrame) -> list[str]:
 def _range(cell: Any) -> str:
     if cell.outcome != _TIMED or cell.tuned_on == cell.run_on:
         return ""
-    low, high = (f"{end:.1f}" if end < 9.95 else f"{end:.0f}" for end in (cell.low, cell.high))
+    low, high = _outwards(cell.low, math.floor), _outwards(cell.high, math.ceil)
     return f"\n{low}–{high}" * (low != high)
 
 
@@ -181,3 +182,9 @@ def _matrix(panel: Axes, cells: pd.DataFrame, labels: list[str], shades: LogNorm
     panel.set_xticklabels(labels, rotation=0)
     panel.set_yticklabels([style.wrapped(each, _LABEL_INCHES) for each in labels], rotation=0)
     panel.grid(False)
+
+
+def _outwards(end: float, rounded: Callable[[float], int]) -> str:
+    """So that a range holds the ratio above it, which has a digit more."""
+    digits = int(end < 9.9)
+    return f"{rounded(round(end, 2) * 10**digits) / 10**digits:.{digits}f}"

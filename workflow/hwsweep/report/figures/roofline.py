@@ -43,7 +43,8 @@ def draw(table: pd.DataFrame, width: float | None) -> Figure:
     panels[0].set_ylabel("GFLOP/s" if unit == FLOP else f"10⁹ {unit} per second")
     for panel, precision in zip(panels, precisions, strict=True):
         own = table[(table[PRECISION] == precision) | (table["role"] == BANDWIDTH_CEILING)]
-        _ceilings(panel, own, unit)
+        if _has_ceilings(table):
+            _ceilings(panel, own, unit)
         for region, rows in own[own["role"] == POINT].groupby("region", sort=False):
             _sizes(panel, rows, regions.index(region), edge)
         if points[INTENSITY].max() > edge:
@@ -57,8 +58,14 @@ def draw(table: pd.DataFrame, width: float | None) -> Figure:
     return figure
 
 
+def _has_ceilings(table: pd.DataFrame) -> bool:
+    return bool((table["role"] != POINT).any())
+
+
 def _edge(table: pd.DataFrame) -> float:
     """The greatest intensity that is drawn where it lies, so that none squeezes the others."""
+    if not _has_ceilings(table):
+        return np.inf
     peaks = table[RATE][table["role"] == COMPUTE_CEILING]
     slopes = table[BANDWIDTH][table["role"] == BANDWIDTH_CEILING]
     return float(10 ** np.ceil(np.log10(_PAST_THE_RIDGE * peaks.max() / slopes.min())))
@@ -69,6 +76,8 @@ def _set_axes(panel: Axes, table: pd.DataFrame) -> None:
     points = table[table["role"] == POINT]
     peaks = table[RATE][table["role"] == COMPUTE_CEILING]
     slopes = table[BANDWIDTH][table["role"] == BANDWIDTH_CEILING]
+    if not _has_ceilings(table):
+        peaks, slopes = points[RATE], points[BANDWIDTH]
     left = min(points[INTENSITY].min() / 2, peaks.min() / slopes.max() / 12)
     right = max(min(points[INTENSITY].max(), _edge(table)) * 1.6, peaks.max() / slopes.min() * 6)
     low = min(points[RATE].min() / 1.6, peaks.min() / 15) / _GIGA
@@ -145,7 +154,11 @@ def _explanation(table: pd.DataFrame) -> str:
         sentences.append("Filled: data in main memory. Hollow: in cache, at least partly.")
     elif not levels <= {LARGEST, SMALLER}:
         sentences.append("All these data fit in cache, at least partly.")
-    elif first["bytes_are"] != MEASURED_TRAFFIC:
-        sentences.append("Cache sizes are unknown, so a slope may be a cache's.")
+    elif SMALLER in levels:
+        sentences.append("Smaller sizes are hollow.")
     sentences.append(f"Operations: {first['operations_are']}. Bytes: {first['bytes_are']}.")
+    if not _has_ceilings(table):
+        return " ".join([*sentences, "There are no ceilings, since one region would set them all."])
+    if levels <= {LARGEST, SMALLER} and first["bytes_are"] != MEASURED_TRAFFIC:
+        sentences.append("Cache sizes are unknown, so a slope may be a cache's.")
     return " ".join([*sentences, "The ceilings are not hardware peaks."])
