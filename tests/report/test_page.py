@@ -116,7 +116,7 @@ def test_a_pair_that_beats_the_label_is_what_the_answer_names(study):
     study.set(platforms={}, imports="rows.csv", objective="time").build_imports()
     text = report_of(study, "labels").text
     assert "For loop, use 8 threads with close dynamic (606 ms)." in text
-    assert "better still, by up to 4.17×" in text
+    assert "better still, by up to 4.17×" in text and "the gain is 5.00×" in text
     assert "loop 2 close static better still: 8 threads with close dynamic" in text
     assert "in 25% of the configurations they differ by over" in text
     assert "least time" in (study.results / "tables/labels-node.captioned.tex").read_text()

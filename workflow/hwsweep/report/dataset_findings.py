@@ -32,7 +32,7 @@ from hwsweep.study.objectives import PI
 # With more sweeps than this, the answer refers to the table.
 _MOST_NAMED = 3
 _TWO_STEPS = (
-    "The table and the figures choose the thread count under the static schedule, and then the "
+    "The table and the maps choose the thread count under the static schedule, and then the "
     "setting at that count."
 )
 _BY_PI = (
@@ -148,9 +148,13 @@ def _openmp_gain(best: Sequence[Recommendation]) -> Iterator[Finding]:
             why = "That is noise, or else Pi gives up some speed to save cores."
         where = f"In {counted(len(slower), 'sweep')} they" if len(sound) > 1 else "They"
         sentence += f" {where} are slower, down to {min(slower):.2f}×. {why}"
+    at_best = geometric_mean(e.gain * e.time_s / (e.better or e).time_s for e in sound)
     doubts = holding(
         (len(sound) < len(timed), "The average leaves out disturbed sweeps."),
-        (any(each.better for each in sound), "The pairs marked “better still” are not counted."),
+        (
+            any(each.better for each in sound),
+            f"With the pairs marked “better still”, the gain is {at_best:.2f}×.",
+        ),
     )
     yield Finding(WHAT_GAIN, sentence, basis, doubts)
 

@@ -1,7 +1,7 @@
 """The heat map and the roofline, as the page and the config know them."""
 
 from hwsweep.deferred import Deferred
-from hwsweep.report.declarations import SHARDS, FigureSpec, Section
+from hwsweep.report.declarations import SHARDS, FigureSpec, Remark, Section
 
 HEAT_MAP = FigureSpec(
     "heat_map",
@@ -15,6 +15,11 @@ HEAT_MAP = FigureSpec(
     selectors=(*SHARDS, "threads"),
 )
 
+_CEILINGS = Remark(
+    "The ceilings are the best rates that any region reached on this platform, so some region "
+    "always touches each ceiling, and the hardware's peaks may be far higher.",
+    lambda table: any(table["role"] != "point"),
+)
 ROOFLINE = Section(
     "roofline",
     "Roofline",
@@ -24,11 +29,10 @@ ROOFLINE = Section(
             "roofline",
             "Roofline",
             "Each mark is a region at one size, in the fastest configuration whose operations and "
-            "bytes are known. A line joins a region's sizes. The ceilings are the best rates that "
-            "any region reached on this platform, so some region always touches each ceiling, and "
-            "the hardware's peaks may be far higher.",
+            "bytes are known. A line joins a region's sizes.",
             Deferred("hwsweep.report.roofline:numbers"),
             Deferred("hwsweep.report.figures.roofline:draw"),
+            remarks=[_CEILINGS],
             selectors=SHARDS,
         )
     ],
