@@ -114,6 +114,20 @@ def test_a_pilot_that_is_cut_short_keeps_its_times_and_goes_on(study, monkeypatc
 
 
 @needs("compiler")
+def test_a_pilot_without_hardware_counters_warns_that_a_cluster_run_would_stop(study):
+    def warns(**keys):
+        warnings = plan_platform(study.set(**keys).open(), "local").warnings
+        return any("has no hardware counters" in each for each in warnings)
+
+    run_pilot(study.set(counters="auto").open(), "local")
+    has_none = study.read_json("pilot/local.json")["pin"]["identity"]["counter_source"] != "papi"
+    assert not warns()
+    study.platform["slurm"] = {"partition": "cpu"}
+    assert warns() == has_none
+    assert not warns(counters="none")
+
+
+@needs("compiler")
 def test_times_of_small_sizes_leave_a_large_one_rough(study, monkeypatch):
     def plan(**keys):
         return plan_platform(study.set(**keys).open(), "local")

@@ -91,7 +91,8 @@ def plan_cpu(study: Study, name: str, probe_here: bool) -> PlatformPlan:
         shards = [each for s in states for each in changed.get(s.region.name, s.shards)]
     else:
         # A pilot has seen the platform's node, which this machine may be nothing like.
-        pin = pin or PilotRecord(study, name, RegionPilot).content.pin
+        if not pin and (pin := PilotRecord(study, name, RegionPilot).content.pin):
+            warnings += _without_counters(platform, pin)
         hardware = _assumed_hardware(platform, pin, warnings)
         source, groups = _assumed_groups(platform, pin, warnings)
         shards = [e for s in states for e in _assumed_shards(study, name, s, hardware, groups)]
@@ -185,6 +186,18 @@ def _probe_if_it_is_this_node(
 
 def _groups(source: str, event_groups: tuple[tuple[str, ...], ...]) -> list[Group]:
     return [Group.of(source, events) for events in event_groups]
+
+
+def _without_counters(platform: CpuPlatform, piloted: ActiveIdentity) -> list[str]:
+    """A pilot goes on without hardware counters, where the probe under SLURM does not."""
+    is_auto = platform.counters == piloted.request.counters == "auto"
+    if not (is_auto and platform.slurm.names_nodes) or piloted.identity.counter_source == "papi":
+        return []
+    return [
+        "`hwsweep run --profile slurm` would stop, since the pilot's node has no hardware "
+        f"counters. {piloted.source_reason} To go on without them, set `counters: simulated` or "
+        "`counters: none`."
+    ]
 
 
 def _assumed_hardware(
