@@ -163,6 +163,11 @@ def test_a_check_judges_runs_whose_input_is_a_long_pipe():
     assert advice.environment.get("OMP_NUM_THREADS") != "1"
 
 
+def test_a_program_that_ends_with_a_status_is_told_of_the_check_that_allows_it():
+    done = hwsweep("tune", "--", counted("return 3;"), stdin=subprocess.DEVNULL)
+    assert done.returncode == 1 and "exited with 3" in done.stderr and "give --check" in done.stderr
+
+
 def test_advice_that_slows_another_command_is_not_saved_for_it():
     program = counted('if (getenv("LARGE") && team == 1) usleep(250000);')
     hwsweep("tune", "--budget", "12", "--", "env", program, stdin=subprocess.DEVNULL)

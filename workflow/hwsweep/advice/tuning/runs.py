@@ -187,7 +187,13 @@ class Runs:
             raise HwsweepError("A run of the program as it is took too long for the budget.")
         if run.outcome.exit_status != self.trials.exit_status:
             said = f" It said: {run.last_words}" * bool(run.last_words)
-            raise HwsweepError(f"As it is, the program {run.outcome}, so it was not tuned.{said}")
+            is_allowed = run.outcome.status > 0 and not self.trials.check
+            fix = (
+                " If that is how it ends normally, give --check to judge its results." * is_allowed
+            )
+            raise HwsweepError(
+                f"As it is, the program {run.outcome}, so it was not tuned.{fix}{said}"
+            )
         if run.complaint:
             raise HwsweepError(f"With the program as it is, {run.complaint}.")
 
