@@ -3,12 +3,14 @@
 import json
 import shutil
 import subprocess
+from dataclasses import replace
 
 import pandas as pd
 import pytest
 
 from hwsweep.errors import HwsweepError
 from hwsweep.formats.export.bundle import STUDY
+from hwsweep.measure.launch import wrapper
 from hwsweep.project.study import open_study
 from hwsweep.project.survey import survey
 from hwsweep.publish.pinned_study import pin_study
@@ -75,6 +77,20 @@ def test_values_reach_the_program_whole_and_only_declared_names_are_replaced(stu
     }
     assert set(rows["region"]) == {"app/run"} and set(rows["param.n"]) == {7}
     assert (rows["time_s"] > 0).all() and (rows["metric.peak_memory_bytes"] > 1e5).all()
+
+
+@pytest.mark.parametrize(
+    ("threads", "cores_used", "warns"), [([1, 2], 2, True), ([1, 2], 1.2, False), ([1], 2, False)]
+)
+def test_a_program_that_ignores_its_thread_count_is_named(
+    study, monkeypatch, caplog, threads, cores_used, warns
+):
+    """Each run gets SYNTHETIC seconds, since other load would lower its real share of the CPUs."""
+    parse = wrapper.parse_record
+    seconds = {"seconds": 1, "own_s": 0, "cpu_s": cores_used}
+    monkeypatch.setattr(wrapper, "parse_record", lambda text: replace(parse(text), **seconds))
+    script(study.set(threads=threads), "", "{n}", parameters={"n": [1]}, repetitions=1).collect()
+    assert ("app used more cores" in caplog.text) == warns
 
 
 def test_each_way_to_fail_has_its_status_and_cause(study):

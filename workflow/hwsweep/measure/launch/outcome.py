@@ -29,7 +29,8 @@ def of_process(launch: Launch, record: Record, expects_energy: bool) -> WholeRun
     counts, notes = _counts(launch.events, [record])
     if expects_energy and record.energy_j is None:
         notes += (_NO_ENERGY,)
-    return replace(run, energy_j=record.energy_j, counts=counts, notes=notes)
+    cpu_s = max(0, record.cpu_s - record.own_s)
+    return replace(run, energy_j=record.energy_j, counts=counts, notes=notes, cpu_s=cpu_s)
 
 
 def of_ranks(

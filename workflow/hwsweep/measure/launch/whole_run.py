@@ -37,3 +37,5 @@ class WholeRun:
     energy_j: float | None
     counts: dict[str, float]
     notes: tuple[str, ...]
+    # Of all its threads and children, without the wrapper's. 0 if unknown.
+    cpu_s: float = 0

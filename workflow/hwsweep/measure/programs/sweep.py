@@ -13,9 +13,11 @@ import numpy as np
 from hwsweep.errors import HwsweepError
 from hwsweep.measure.disturbance import Retaker
 from hwsweep.measure.harness import RegionFailure
+from hwsweep.measure.launch.whole_run import WholeRun
 from hwsweep.measure.preload.recording import Recorded, Seen
 from hwsweep.measure.programs.runs import Outcome, Runner, Watch, why_not_as_asked
 from hwsweep.regions.own_files import content_hash
+from hwsweep.regions.program_space import named
 from hwsweep.regions.programs import ProgramRegion, SweptProgram, marked_name
 from hwsweep.store.schema import Block
 from hwsweep.store.uncounted import NO_DESCRIPTORS
@@ -23,6 +25,9 @@ from hwsweep.store.writer import ShardWriter
 from hwsweep.study.grid import Grid, Group, Values
 
 log = logging.getLogger(__name__)
+
+# The kernel may count CPU time in ticks of 10 ms.
+_CPU_TIME_ERROR_S = 0.02
 
 
 class Member(NamedTuple):
@@ -117,7 +122,7 @@ class ProgramSweep:
                 raise HwsweepError(
                     f"{self.source.name} with {first.configuration}: {NO_DESCRIPTORS}"
                 )
-            self._warn(outcome)
+            self._warn(outcome, first.configuration)
             seen = self._seen(outcome.recorded)
             blocks = [
                 _whole(block, outcome) if member.region.is_run else self._inner(member, block, seen)
@@ -137,7 +142,7 @@ class ProgramSweep:
             return Watch.REGIONS
         return Watch.MARKERS if inner else Watch.NOTHING
 
-    def _warn(self, outcome: Outcome) -> None:
+    def _warn(self, outcome: Outcome, configuration: Values) -> None:
         trial = self.source.trials[self.size]
         unknown = {*map(marked_name, outcome.recorded.marked)} - {*trial.calls, *trial.left_out}
         causes = {
@@ -146,9 +151,23 @@ class ProgramSweep:
             for name in unknown
         }
         causes |= {*outcome.recorded.uncounted, *outcome.whole.notes}
+        if self._ignores_threads(outcome.whole, configuration):
+            causes.add(
+                f"{self.source.name} used more cores than its runs had threads, so its results by "
+                "thread count are wrong. Fix: if it ignores OMP_NUM_THREADS, pass {threads} to it "
+                "in `command`."
+            )
         for cause in sorted(causes - self._warnings):
             log.warning("%s at size %s: %s", self.source.name, self.size, cause)
         self._warnings |= causes
+
+    def _ignores_threads(self, run: WholeRun, configuration: Values) -> bool:
+        """An MPI launcher has work of its own, and one thread count makes no claim to scale."""
+        values = named(configuration)
+        most_s = (int(values["threads"]) + 0.5) * run.seconds + _CPU_TIME_ERROR_S
+        if run.cpu_s <= most_s or "ranks" in values:
+            return False
+        return len({named(each)["threads"] for each in self.members[0].grid.configurations}) > 1
 
     def _require_same_build(self) -> None:
         if changed := self.source.changed_files(self.size):
