@@ -6,10 +6,8 @@ import numpy as np
 import pandas as pd
 
 from hwsweep.analyses.setting_names import is_team_parameter
+from hwsweep.dataset.labels import UNTOUCHED
 from hwsweep.learn.sweeps import Sweeps
-
-# What a setting is where the user leaves it alone: unbound, and static without a chunk.
-_UNTOUCHED = {"false", "none", "unbound", "unset", "default", "static", "0"}
 
 
 def all_cores(settings: pd.DataFrame) -> dict[str, str]:
@@ -23,7 +21,7 @@ def all_cores(settings: pd.DataFrame) -> dict[str, str]:
     fixed = {name: settings[name].iloc[most] for name in ("ranks", "threads") if name in settings}
     for name in sorted(filter(is_team_parameter, settings), key=lambda name: name != "schedule"):
         values = settings.loc[_having(settings, fixed), name]
-        untouched = values[values.str.lower().isin(_UNTOUCHED)]
+        untouched = values[values.str.lower().isin(UNTOUCHED)]
         if len(untouched) and settings[name].nunique() > 1:
             fixed[name] = untouched.iloc[0]
     return fixed

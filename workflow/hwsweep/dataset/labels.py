@@ -14,6 +14,8 @@ from hwsweep.study.objectives import PI, TIME, Objective
 THREADS, AFFINITY, SCHEDULE, CHUNK = PARAMETERS
 # An affinity or schedule that an imported file does not give.
 UNKNOWN = "unknown"
+# What a setting is where the user leaves it alone: unbound, and static without a chunk.
+UNTOUCHED = ("false", "none", "unbound", "unset", "default", "static", "0")
 SCALING_COLUMNS = [
     *("platform", "region", "size", "working_set_bytes", "threads", "time_s"),
     *("fastest_round_s", "slowest_round_s", "speedup", "pi"),

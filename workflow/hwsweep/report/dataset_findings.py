@@ -6,7 +6,6 @@ from statistics import geometric_mean
 
 import pandas as pd
 
-from hwsweep.dataset.labels import setting_name
 from hwsweep.report.applications import without_applications
 from hwsweep.report.findings import (
     ONE_ROUND,
@@ -32,8 +31,8 @@ from hwsweep.study.objectives import PI
 # With more sweeps than this, the answer refers to the table.
 _MOST_NAMED = 3
 _TWO_STEPS = (
-    "The table and the maps choose the thread count under the static schedule, and then the "
-    "setting at that count."
+    "the advice clearly beats the label that the maps, labels.csv and the models use. A label "
+    "takes its thread count under the static schedule, which can miss a better pair."
 )
 _BY_PI = (
     "“Best” means the least Pi here, which weighs speed against the cores used. "
@@ -74,11 +73,9 @@ def _openmp_settings(
     several_settings = results.dataset.settings > 1
     tested = labels[labels["rounds"] > 1]
     tied = tested["tied_threads"].str.contains(" ") | tested["tied_settings"].str.contains(";")
-    lines = _named(best)
+    lines, beaten = _named(best), sum(bool(each.beats_label) for each in best)
     if len(best) > _MOST_NAMED:
-        advice = holding(
-            (several_counts, _threads(best)), (several_settings, _setting(best, labels))
-        )
+        advice = holding((several_counts, _threads(best)), (several_settings, _setting(best)))
         lines = [each for each in advice if each] or [IN_THE_TABLE]
     doubts = holding(
         (
@@ -86,11 +83,7 @@ def _openmp_settings(
             f"In {tied.sum():,} of {counted(len(labels), 'sweep')}, another choice ties with the "
             "best.",
         ),
-        (
-            beaten := [each.better.factor for each in best if each.better],
-            f"{_TWO_STEPS} In {counted(len(beaten), 'sweep')}, another pair of thread count and "
-            f"setting is better still, by up to {max(beaten, default=1):.2f}×. The table names it.",
-        ),
+        (beaten, f"In {counted(beaten, 'sweep')}, {_TWO_STEPS}"),
         (len(tested) < len(labels), ONE_ROUND),
         (labels["capped"].any(), TIMED_OUT),
     )
@@ -109,20 +102,17 @@ def _threads(best: Sequence[Recommendation]) -> str:
     )
 
 
-def _setting(best: Sequence[Recommendation], labels: pd.DataFrame) -> str:
+def _setting(best: Sequence[Recommendation]) -> str:
     """The affinity and schedule that serve most often. With one thread, any will do."""
-    if not any(each.setting for each in best) or (teams := labels[labels["threads"] > 1]).empty:
+    if not (teams := [each for each in best if each.setting and each.threads != 1]):
         return ""
-    winners = map(setting_name, teams["affinity"], teams["schedule"], teams["chunk"])
-    # With one round no setting is known to be worse, which is no reason to recommend it.
-    good = teams["tied_settings"].where(teams["rounds"] > 1, [*winners]).str.split("; ")
-    ((setting, times),) = Counter(good.explode()).most_common(1)
+    ((setting, times),) = Counter(s for each in teams for s in each.good_settings).most_common(1)
     sentence = (
         f"For affinity and schedule, start with {setting}. It is the best or ties with the best in "
         f"{times:,} of the {counted(len(teams), 'sweep')} where several threads are best."
     )
-    if len(losing := teams["region"][[setting not in each for each in good]]):
-        sentence += f" It loses at least once in {listed(list(losing.value_counts().index), 3)}."
+    if losing := Counter(each.region for each in teams if setting not in each.good_settings):
+        sentence += f" It loses at least once in {listed([r for r, _ in losing.most_common()], 3)}."
     return sentence
 
 
@@ -133,8 +123,8 @@ def _openmp_gain(best: Sequence[Recommendation]) -> Iterator[Finding]:
     if not (sound := [each for each in timed if "disturbed" not in each.tags]):
         return
     baselines, gains = {each.gain_over for each in sound}, [each.gain for each in sound]
-    baseline = sound[0].gain_over if len(baselines) == 1 else "an untuned run on the most threads"
-    basis = "The default was not timed, so the most threads stand in for it."
+    baseline = sound[0].gain_over if len(baselines) == 1 else "runs on the most threads"
+    basis = "No run is marked as the default, so the most threads stand in for it."
     if baselines == {DEFAULT}:
         baseline, basis = "a run with OpenMP's default settings", ""
     sentence = f"The best settings run {geometric_mean(gains):.2f}× as fast as {baseline}"
@@ -148,14 +138,7 @@ def _openmp_gain(best: Sequence[Recommendation]) -> Iterator[Finding]:
             why = "That is noise, or else Pi gives up some speed to save cores."
         where = f"In {counted(len(slower), 'sweep')} they" if len(sound) > 1 else "They"
         sentence += f" {where} are slower, down to {min(slower):.2f}×. {why}"
-    at_best = geometric_mean(e.gain * e.time_s / (e.better or e).time_s for e in sound)
-    doubts = holding(
-        (len(sound) < len(timed), "The average leaves out disturbed sweeps."),
-        (
-            any(each.better for each in sound),
-            f"With the pairs marked “better still”, the gain is {at_best:.2f}×.",
-        ),
-    )
+    doubts = holding((len(sound) < len(timed), "The average leaves out disturbed sweeps."))
     yield Finding(WHAT_GAIN, sentence, basis, doubts)
 
 

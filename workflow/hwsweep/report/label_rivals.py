@@ -5,28 +5,31 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hwsweep.dataset.calls import ROUND_TOTALS, in_all_calls
 from hwsweep.dataset.columns import Columns, by_shard
 from hwsweep.dataset.costs import best_of, has_value, round_values
 from hwsweep.dataset.fastest import as_openmp
-from hwsweep.dataset.labels import AFFINITY, CHUNK, SCHEDULE, THREADS, setting_name
+from hwsweep.dataset.labels import AFFINITY, CHUNK, SCHEDULE, THREADS, UNTOUCHED, setting_name
 from hwsweep.dataset.near_best import NEAR_BEST
 from hwsweep.report.results import PlatformResults
-from hwsweep.store.schema import PARAM
+from hwsweep.report.wording import counted
+from hwsweep.store.schema import CALLS, PARAM
 from hwsweep.study.grid import UNBOUND
 from hwsweep.study.objectives import TIME, Objective
+
+_CLEAR_IN_ONE_ROUND = 1.5
 
 
 class Better(NamedTuple):
     threads: int
     setting: str
     time_s: float
-    # The label's objective over its own.
-    factor: float
 
 
 def openmp_grids(results: PlatformResults) -> Iterator[tuple[tuple[str, str], Columns]]:
     """By region and size, the configurations that have a time, without the default."""
-    table = results.configurations(PARAM, "status", "time_s", "round_times_s")
+    times = ("time_s", "round_times_s", CALLS, ROUND_TOTALS)
+    table = in_all_calls(results.configurations(PARAM, "status", *times))
     for _, given in table[table["region"].isin(results.labels["region"])].groupby("region"):
         # Other regions' parameters are null here, and an import has its own names for ours.
         rows = as_openmp(given.dropna(axis=1, how="all"))
@@ -34,15 +37,18 @@ def openmp_grids(results: PlatformResults) -> Iterator[tuple[tuple[str, str], Co
             yield from by_shard(rows[has_value(TIME, rows) & (rows[AFFINITY] != UNBOUND)])
 
 
-def untuned(grid: Columns) -> tuple[int, float]:
-    """The most threads and their time, under the static schedule if that was timed.
+def untuned(grid: Columns) -> tuple[str, float]:
+    """What comes nearest to the default, in words, and its time.
 
-    It is a mean over the other settings, since to pick one would be tuning.
+    Where several settings come equally near, it is their mean, since to pick one would be tuning.
     """
-    widest = grid.take(grid[THREADS] == grid[THREADS].max())
-    is_static = (widest[SCHEDULE] == "static") & (widest[CHUNK] == 0)
-    times = widest["time_s"][is_static] if is_static.any() else widest["time_s"]
-    return int(widest[THREADS][0]), float(np.exp(np.log(times).mean()))
+    rows = grid.take(grid[THREADS] == grid[THREADS].max())
+    for name in (SCHEDULE, CHUNK, AFFINITY):
+        if (is_untouched := np.isin(np.char.lower(rows[name].astype(str)), UNTOUCHED)).any():
+            rows = rows.take(is_untouched)
+    what = "the average setting" if len(rows[THREADS]) > 1 else "an untuned run"
+    team = counted(int(rows[THREADS][0]), "thread")
+    return f"{what} on {team}", float(np.exp(np.log(rows["time_s"]).mean()))
 
 
 def better_than(label: Any, grid: Columns, objective: Objective) -> Better | None:
@@ -57,8 +63,9 @@ def better_than(label: Any, grid: Columns, objective: Objective) -> Better | Non
         return None
     pair = grid.take(np.array([own[0], best_of(objective, grid)]))
     (cost, least), (rounds, rivals) = objective.cost(pair), round_values(objective, pair)
-    if cost <= NEAR_BEST * least or rivals.max() >= rounds.min():
+    margin = NEAR_BEST if min(len(rounds), len(rivals)) > 1 else _CLEAR_IN_ONE_ROUND
+    if cost <= margin * least or rivals.max() >= rounds.min():
         return None
     best = pair.row(1)
     setting = setting_name(best[AFFINITY], best[SCHEDULE], best[CHUNK])
-    return Better(int(best[THREADS]), setting, best["time_s"], cost / least)
+    return Better(int(best[THREADS]), setting, best["time_s"])

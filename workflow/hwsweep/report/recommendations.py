@@ -1,7 +1,7 @@
 """The best configuration of every region and size, for the page's table and its first answers."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, Literal
 
@@ -13,7 +13,7 @@ from hwsweep.dataset.near_best import NEAR_BEST
 from hwsweep.dataset.size_order import sizes_in_order
 from hwsweep.report.applications import NO_SIZE, VALUE, Sweep, applications, without_applications
 from hwsweep.report.findings import holding, listed
-from hwsweep.report.label_rivals import Better, better_than, openmp_grids, untuned
+from hwsweep.report.label_rivals import better_than, openmp_grids, untuned
 from hwsweep.report.results import PlatformResults
 from hwsweep.report.wording import counted, duration
 from hwsweep.study.objectives import TIME, Objective, objective_named
@@ -46,7 +46,10 @@ class Recommendation:
     # In words: what is not significantly worse.
     ties: str
     tags: Sequence[str]
-    better: Better | None = None
+    # The affinities and schedules that are best or tied with the best.
+    good_settings: Sequence[str] = ()
+    # The sweep's label in words, if this is another pair that clearly beats it.
+    beats_label: str = ""
 
     @property
     def title(self) -> str:
@@ -54,10 +57,8 @@ class Recommendation:
 
     @property
     def advice(self) -> str:
-        """The best that was measured, with its time."""
-        best = self.better or self
-        team = counted(best.threads, "thread") if best.threads else ""
-        return f"{' with '.join(filter(None, (team, best.setting)))} ({duration(best.time_s)})"
+        team = counted(self.threads, "thread") if self.threads else ""
+        return f"{' with '.join(filter(None, (team, self.setting)))} ({duration(self.time_s)})"
 
 
 @lru_cache(maxsize=1)
@@ -91,7 +92,7 @@ def on_page(results: PlatformResults) -> tuple[list[Recommendation], int]:
 
 def greatest_gain(best: Sequence[Recommendation]) -> str:
     most = max(best, key=lambda each: each.gain)
-    return f"The greatest gain is {most.gain:.2f}×, for {most.title}." * (most.gain >= 1.005)
+    return f"The greatest gain is {most.gain:.2f}×, for {most.title}." if most.gain > 1.005 else ""
 
 
 def _in_order(table: pd.DataFrame) -> Iterator[Any]:
@@ -105,9 +106,9 @@ def _of_label(row: Any, grid: Columns | None, settings: int) -> Recommendation:
     gain, over, objective = row.gain_over_default, DEFAULT, objective_named(row.objective)
     if pd.isna(gain) and grid:
         # Imported files seldom have a run with the defaults.
-        threads, time_s = untuned(grid)
-        gain, over = time_s / row.time_s, f"an untuned run on {counted(threads, 'thread')}"
-    return Recommendation(
+        over, time_s = untuned(grid)
+        gain = time_s / row.time_s
+    label = Recommendation(
         kind="openmp",
         region=row.region,
         size=row.size,
@@ -126,7 +127,19 @@ def _of_label(row: Any, grid: Columns | None, settings: int) -> Recommendation:
             (row.disturbed, "disturbed"),
             (row.partial, "partial sweep"),
         ),
-        better=better_than(row, grid, objective) if grid and not objective.metric else None,
+        # With one round no setting is known to be worse, which is no reason to recommend it.
+        good_settings=row.tied_settings.split("; ") if row.rounds > 1 else [setting],
+    )
+    if not grid or objective.metric or not (better := better_than(row, grid, objective)):
+        return label
+    return replace(
+        label,
+        **better._asdict(),
+        value=float(objective.cost_at(better.threads, better.time_s)),
+        gain=gain * row.time_s / better.time_s,
+        ties=_NOT_TESTED,
+        good_settings=[better.setting],
+        beats_label=label.advice,
     )
 
 

@@ -49,7 +49,13 @@ TERMS = [
         "One turn of a test, in which a model is trained without some of the data and then scored "
         "on that data.",
     ),
-    Term("Label", None, "The best configuration of a sweep, which the models learn to predict."),
+    Term(
+        "Label",
+        r"labels?(?!\.csv)",
+        "The configuration that hwsweep picks in a sweep, and that the models learn to predict. "
+        "For OpenMP it picks the best thread count under the static schedule, and then the best "
+        "setting at that count.",
+    ),
     Term(
         "Pi",
         r"Pi",

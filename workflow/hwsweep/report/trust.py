@@ -28,6 +28,7 @@ def trust(results: PlatformResults, platforms: Sequence[PlatformResults]) -> Fin
     doubts = [
         *holding((results.is_no_gpu, _NO_GPU), (results.simulated, _SIMULATED)),
         *holding((dataset.quality.rows.get(KEPT) and not dataset.round_agreement, _NO_ROUNDS)),
+        *_noisy_regions(results),
         *_gaps(results),
         *_disturbance(results),
         *_beside_others(results, [each for each in platforms if each is not results]),
@@ -59,6 +60,18 @@ def _verdict(dataset: Dataset, has_doubts: bool) -> str:
     if has_doubts:
         return f"Only within the limits below. The times repeat well: {rounds}."
     return f"Yes. The times repeat well: {rounds}. hwsweep's checks found nothing amiss."
+
+
+def _noisy_regions(results: PlatformResults) -> Iterator[str]:
+    """A few among many steady ones, which the verdict's median would pass over."""
+    agreement = results.dataset.round_agreement
+    if agreement and agreement.median <= AGREEMENT:
+        spreads = results.configurations("round_spread").groupby("region")["round_spread"].median()
+        if noisy := results.dataset.longest_first(spreads.index[spreads > AGREEMENT]):
+            yield (
+                f"The times of {listed(noisy)} are noisy: their rounds typically differ by over "
+                f"{AGREEMENT - 1:.0%}."
+            )
 
 
 def _gaps(results: PlatformResults) -> list[str]:

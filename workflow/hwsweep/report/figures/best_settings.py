@@ -73,4 +73,5 @@ def label_rule(results: PlatformResults, table: pd.DataFrame) -> str:
     by_time = any(not objective_named(name).metric for name in results.labels["objective"].unique())
     if by_time and results.dataset.settings > 1:
         rule += " Counts are compared with close affinity and the static schedule, if timed."
+        rule += " Another schedule may favour another count."
     return rule
