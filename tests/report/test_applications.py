@@ -252,6 +252,14 @@ def test_a_finding_claims_no_more_than_was_tried(columns, said, monkeypatch):
     assert said in said_of(sweep, monkeypatch)
 
 
+def test_a_gain_among_ties_is_doubted(monkeypatch):
+    sweep = sweep_of(param__opt=[1, 2, 3], time_s=[1, 1.5, 2])
+    for spread, is_doubted in ((1.001, False), (3, True)):
+        rounds = [each * np.array([1 / spread, 1, spread]) for each in sweep.rows["time_s"]]
+        said = said_of(replace(sweep, rows=sweep.rows.assign(round_times_s=rounds)), monkeypatch)
+        assert ("so the gain may be noise" in said) == is_doubted
+
+
 def test_of_many_sweeps_the_longest_regions_are_shown_at_their_largest_size():
     sweeps = [
         sweep_of(region=f"p{number}", size=size, time_s=[seconds * scale])

@@ -49,7 +49,7 @@ def findings(results: PlatformResults) -> Iterator[Finding]:
     elif sweeps:
         yield _listed(WHICH_SETTINGS, sweeps, _winner, doubts=_doubts(sweeps))
         if choices := [each for each in sweeps if len(each.worked) > 1]:
-            yield _listed(WHAT_GAIN, choices, _gain)
+            yield _listed(WHAT_GAIN, choices, _gain, doubts=_chance_gains(choices))
     if choices := [each for each in all_sweeps(results) if has_choice(each, of_energy=True)]:
         basis = "These are medians, and their differences are not tested for significance."
         yield _listed(_ENERGY, choices, _energy, basis)
@@ -126,6 +126,12 @@ def _gain(sweep: Sweep) -> str:
     return f"the {objective.title} improves {listed(gains)}."
 
 
+def _chance_gains(sweeps: Sequence[Sweep]) -> list[str]:
+    tied = [s.title for s in sweeps if s.ties is not None and 2 * len(s.ties) >= len(s.worked)]
+    doubt = f"For {listed(tied)}, most configurations tie with the best, so the gain may be noise."
+    return holding((tied, doubt))
+
+
 def _mean_gains(results: PlatformResults) -> Iterator[Finding]:
     alike: dict[tuple[str, str], list[Recommendation]] = {}
     for each in recommendations(results):
@@ -142,7 +148,7 @@ def _mean_gains(results: PlatformResults) -> Iterator[Finding]:
             if best[1:]
             else f", for {best[0].title}."
         )
-        yield Finding(WHAT_GAIN, sentence.strip())
+        yield Finding(WHAT_GAIN, sentence.strip(), doubts=_chance_gains(applications(results)))
 
 
 def _rivals(sweep: Sweep) -> str:
