@@ -75,7 +75,7 @@ def test_a_study_of_a_sweep_and_imports_runs_to_a_report_and_an_export(study, tm
     assert card["held_out_by"] == "size"
     assert card["protocols"]["strict"]["scores"]["ensemble"]["accuracy"] == 1
     page = Page(study.results / "report.html")
-    assert "Platform ../GPU <1>" in page.text and "=cmd tile=2 2 s" in page.text
+    assert "Platform ../GPU <1>" in page.text and "=cmd – – tile=2 2 s" in page.text
     # The table's own.
     assert page.tags.count("script") == 1
 

@@ -125,7 +125,7 @@ class TestAFinishedStudy:
         changed = {
             name for name, _ in stamps(finished.results / "figures").items() - before.items()
         }
-        assert changed == {f"speedup-local.{suffix}" for suffix in ("pdf", "png", "csv")}
+        assert changed == {f"speedup-local.{suffix}" for suffix in ("pdf", "png", "csv", "tex")}
 
     def test_an_export_gives_the_same_figures_elsewhere_after_the_study_gained_a_gpu(
         self, finished, tmp_path
