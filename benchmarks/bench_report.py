@@ -26,7 +26,7 @@ def main(scratch: Path) -> None:
     report("the page, MB", (study.results / "report.html").stat().st_size / 1e6)
     note = f"({seconds['report']:.1f} s)"
     report(
-        "opening it twice in Chromium, over an empty page",
+        "opening it at three widths in Chromium, over an empty page",
         seconds["report"] / seconds["empty"],
         note=note,
     )
