@@ -64,7 +64,7 @@ def _to_recognise(results: PlatformResults, chosen: IdentifyingSet, tolerance: f
             f"{span(chosen.strict.set_sizes, '{}')} do that less well (F1 {few:.3f} against "
             f"{everything:.3f})."
         )
-        return Finding(WHICH_COUNTERS, sentence, _larger_set(chosen.strict, tolerance))
+        return Finding(WHICH_COUNTERS, sentence, _larger_set(chosen.strict, everything - tolerance))
     sentence = (
         f"{advice} Sets chosen in this way score an F1 of {few:.3f}, and all {chosen.out_of} "
         f"counters score {everything:.3f}."
@@ -72,8 +72,8 @@ def _to_recognise(results: PlatformResults, chosen: IdentifyingSet, tolerance: f
     return Finding(WHICH_COUNTERS, sentence, doubts=_doubts(chosen, chosen.strict))
 
 
-def _larger_set(strict: FoldScores, tolerance: float) -> str:
-    good = (each.counters for each in strict.curve if strict.all_counters - each.score <= tolerance)
+def _larger_set(strict: FoldScores, enough: float) -> str:
+    good = (each.counters for each in strict.curve if each.score >= enough)
     size = next((each for each in good if each > max(strict.set_sizes)), None)
     return f"A set of {size} may be enough; models.n_counters: {size} tests that." if size else ""
 
