@@ -9,7 +9,7 @@ import pytest
 from pytest import approx
 
 from hwsweep.publish.figure_kinds import KINDS
-from hwsweep.report.application_findings import findings
+from hwsweep.report.application_findings import _chance_gains, findings
 from hwsweep.report.applications import Sweep, readable
 from hwsweep.report.contrasts import contrasts
 from hwsweep.report.figures.strong_scaling import SPEEDUP, curve, scales
@@ -257,7 +257,11 @@ def test_a_gain_among_ties_is_doubted(monkeypatch):
     for spread, is_doubted in ((1.001, False), (3, True)):
         rounds = [each * np.array([1 / spread, 1, spread]) for each in sweep.rows["time_s"]]
         said = said_of(replace(sweep, rows=sweep.rows.assign(round_times_s=rounds)), monkeypatch)
-        assert ("so the gain may be noise" in said) == is_doubted
+        assert ("over the median may be noise" in said) == is_doubted
+
+
+def test_a_sweep_in_which_nothing_worked_has_no_ties_to_doubt():
+    assert _chance_gains([sweep_of(param__opt=[1, 2], time_s=[1, 2], status="run_failed")]) == []
 
 
 def test_of_many_sweeps_the_longest_regions_are_shown_at_their_largest_size():

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from hwsweep.dataset.columns import Columns
+from hwsweep.dataset.labels import AFFINITY, CHUNK, SCHEDULE, THREADS
 from hwsweep.publish.answers import PlacedFinding, answers
 from hwsweep.report.findings import MAIN_QUESTIONS, ONE_ROUND, WHAT_GAIN, WHICH_SETTINGS, Finding
 from hwsweep.report.label_rivals import better_than, openmp_grids, untuned
@@ -147,6 +149,19 @@ def test_shorter_calls_do_not_beat_the_label_if_there_are_more_of_them():
     label = SimpleNamespace(threads=1, affinity="unknown", schedule="unknown", chunk=0)
     assert better_than(label, grid, TIME) is None
     assert untuned(grid) == ("an untuned run on 2 threads", pytest.approx(0.04))
+
+
+@pytest.mark.parametrize(
+    ("schedules", "baseline"),
+    [
+        (["static", "dynamic", "guided"], ("an untuned run on 4 threads", 9)),
+        (["guided", "dynamic", "guided"], ("the average setting on 8 threads", 2)),
+    ],
+)
+def test_a_tuned_schedule_is_not_called_untuned(schedules, baseline):
+    grid = {THREADS: [4, 8, 8], AFFINITY: "close", SCHEDULE: schedules, CHUNK: [0, 4, 0]}
+    what, time_s = untuned(Columns.of(pd.DataFrame(grid | {"time_s": [9, 4, 1]})))
+    assert (what, time_s) == (baseline[0], pytest.approx(baseline[1]))
 
 
 def test_the_answer_for_many_sweeps_follows_the_pairs_that_beat_the_labels(study):

@@ -127,8 +127,10 @@ def _gain(sweep: Sweep) -> str:
 
 
 def _chance_gains(sweeps: Sequence[Sweep]) -> list[str]:
-    tied = [s.title for s in sweeps if s.ties is not None and 2 * len(s.ties) >= len(s.worked)]
-    doubt = f"For {listed(tied)}, most configurations tie with the best, so the gain may be noise."
+    choices = [each for each in sweeps if len(each.worked) > 1]
+    tied = [s.title for s in choices if s.ties is not None and 2 * len(s.ties) >= len(s.worked)]
+    doubt = f"For {listed(tied)}, most configurations tie with the best, so "
+    doubt += "the gain over the median may be noise."
     return holding((tied, doubt))
 
 

@@ -9,12 +9,20 @@ from hwsweep.dataset.calls import ROUND_TOTALS, in_all_calls
 from hwsweep.dataset.columns import Columns, by_shard
 from hwsweep.dataset.costs import best_of, has_value, round_values
 from hwsweep.dataset.fastest import as_openmp
-from hwsweep.dataset.labels import AFFINITY, CHUNK, SCHEDULE, THREADS, UNTOUCHED, setting_name
+from hwsweep.dataset.labels import (
+    AFFINITY,
+    CHUNK,
+    SCHEDULE,
+    THREADS,
+    UNKNOWN,
+    UNTOUCHED,
+    setting_name,
+)
 from hwsweep.dataset.near_best import NEAR_BEST
 from hwsweep.report.results import PlatformResults
 from hwsweep.report.wording import counted
 from hwsweep.store.schema import CALLS, PARAM
-from hwsweep.study.grid import UNBOUND
+from hwsweep.study.grid import OWN_SCHEDULE, UNBOUND
 from hwsweep.study.objectives import TIME, Objective
 
 _CLEAR_IN_ONE_ROUND = 1.5
@@ -42,11 +50,12 @@ def untuned(grid: Columns) -> tuple[str, float]:
 
     Where several settings come equally near, it is their mean, since to pick one would be tuning.
     """
-    rows = grid.take(grid[THREADS] == grid[THREADS].max())
-    for name in (SCHEDULE, CHUNK, AFFINITY):
-        if (is_untouched := np.isin(np.char.lower(rows[name].astype(str)), UNTOUCHED)).any():
-            rows = rows.take(is_untouched)
-    what = "the average setting" if len(rows[THREADS]) > 1 else "an untuned run"
+    is_plain = np.isin(grid[SCHEDULE], ["static", OWN_SCHEDULE, UNKNOWN]) & (grid[CHUNK] == 0)
+    rows = grid.take(is_plain) if is_plain.any() else grid
+    rows = rows.take(rows[THREADS] == rows[THREADS].max())
+    if (is_unbound := np.isin(np.char.lower(rows[AFFINITY].astype(str)), UNTOUCHED)).any():
+        rows = rows.take(is_unbound)
+    what = "an untuned run" if is_plain.any() and len(rows[THREADS]) == 1 else "the average setting"
     team = counted(int(rows[THREADS][0]), "thread")
     return f"{what} on {team}", float(np.exp(np.log(rows["time_s"]).mean()))
 

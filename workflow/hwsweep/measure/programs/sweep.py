@@ -153,9 +153,9 @@ class ProgramSweep:
         causes |= {*outcome.recorded.uncounted, *outcome.whole.notes}
         if self._ignores_threads(outcome.whole, configuration):
             causes.add(
-                f"{self.source.name} used more cores than its runs had threads, so its results by "
-                "thread count are wrong. Fix: if it ignores OMP_NUM_THREADS, pass {threads} to it "
-                "in `command`."
+                f"{self.source.name} used more cores than its runs had threads. If it ignores "
+                "OMP_NUM_THREADS, its results by thread count are wrong: pass {threads} to it in "
+                "`command`. Other processes of a pipeline can cause this too."
             )
         for cause in sorted(causes - self._warnings):
             log.warning("%s at size %s: %s", self.source.name, self.size, cause)
