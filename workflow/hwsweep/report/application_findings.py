@@ -139,9 +139,11 @@ def _mean_gains(results: PlatformResults) -> Iterator[Finding]:
     for each in recommendations(results):
         if each.kind == "application" and pd.notna(each.gain):
             alike.setdefault((each.objective.title, each.gain_over), []).append(each)
-    if any(len(each.worked) > 1 and not each.is_positive for each in applications(results)):
+    sweeps = applications(results)
+    if any(len(each.worked) > 1 and not each.is_positive for each in sweeps):
         sentence = "Where the objective reaches 0 or less, a ratio would mean nothing."
         yield Finding(WHAT_GAIN, f"{sentence} Compare the configurations' values instead.")
+    doubts = _chance_gains(sweeps)
     for (objective, baseline), best in alike.items():
         mean = _factor(geometric_mean(each.gain for each in best))
         sentence = f"The {objective} improves {mean} over {baseline}"
@@ -150,7 +152,7 @@ def _mean_gains(results: PlatformResults) -> Iterator[Finding]:
             if best[1:]
             else f", for {best[0].title}."
         )
-        yield Finding(WHAT_GAIN, sentence.strip(), doubts=_chance_gains(applications(results)))
+        yield Finding(WHAT_GAIN, sentence.strip(), doubts=doubts)
 
 
 def _rivals(sweep: Sweep) -> str:

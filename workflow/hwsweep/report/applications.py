@@ -52,7 +52,7 @@ class Sweep:
 
     @property
     def title(self) -> str:
-        return self.region if self.size in NO_SIZE else f"{self.region} at size {self.size}"
+        return sweep_title(self.region, self.size)
 
     @cached_property
     def varied(self) -> list[str]:
@@ -157,6 +157,10 @@ class Sweep:
         """A configuration by its parameters, without those that are constant."""
         columns = self.varied if columns is None else columns
         return ", ".join(f"{name.removeprefix(PARAM)}={shown(row[name])}" for name in columns)
+
+
+def sweep_title(region: str, size: str) -> str:
+    return region if size in NO_SIZE else f"{region} at size {size}"
 
 
 def same_as(values: pd.Series, other: float | pd.Series) -> pd.Series:

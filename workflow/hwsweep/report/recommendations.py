@@ -11,7 +11,13 @@ from hwsweep.dataset.columns import Columns
 from hwsweep.dataset.labels import setting_name
 from hwsweep.dataset.near_best import NEAR_BEST
 from hwsweep.dataset.size_order import sizes_in_order
-from hwsweep.report.applications import NO_SIZE, VALUE, Sweep, applications, without_applications
+from hwsweep.report.applications import (
+    VALUE,
+    Sweep,
+    applications,
+    sweep_title,
+    without_applications,
+)
 from hwsweep.report.findings import holding, listed
 from hwsweep.report.label_rivals import better_than, openmp_grids, untuned
 from hwsweep.report.results import PlatformResults
@@ -53,7 +59,7 @@ class Recommendation:
 
     @property
     def title(self) -> str:
-        return self.region if self.size in NO_SIZE else f"{self.region} at size {self.size}"
+        return sweep_title(self.region, self.size)
 
     @property
     def advice(self) -> str:
@@ -65,7 +71,8 @@ class Recommendation:
 def recommendations(results: PlatformResults) -> list[Recommendation]:
     """Each region's sizes are in their order."""
     whole = [_of_application(each) for each in applications(results) if len(each.worked)]
-    labels, grids = without_applications(results.labels, results), dict(openmp_grids(results))
+    labels = without_applications(results.labels, results)
+    grids = dict(openmp_grids(results)) if len(labels) else {}
     return [
         *whole,
         *(

@@ -8,6 +8,7 @@ from functools import cached_property
 import pandas as pd
 import pyarrow as pa
 
+from hwsweep.errors import and_more
 from hwsweep.report.declarations import FIGURE_FLOAT, TABLE_FLOAT, FigureSpec, Section
 from hwsweep.report.figures import style
 from hwsweep.report.latex import as_latex, captioned_figure, captioned_table
@@ -63,7 +64,7 @@ class RenderedFigure:
         sentences = [f"{self.spec.title}.", f"{self.platform_line}.", self.caption]
         for selector in SELECTORS:
             if names := list(map(str, getattr(self.choice, selector) or ())):
-                more = f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
+                more = and_more(names, _MOST_NAMED)
                 sentences.append(f"Selected {selector}: {', '.join(names[:_MOST_NAMED])}{more}.")
         return " ".join(sentences + [f"Note: {self.notice}."] * bool(self.notice))
 

@@ -8,7 +8,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from hwsweep.analyses.minimal.outcome import Outcome, identifying_outcome, tuning_outcome
-from hwsweep.analyses.minimal.result import ChosenSet, FoldScores, MinimalSets
+from hwsweep.analyses.minimal.result import STAND_IN, ChosenSet, FoldScores, MinimalSets
 from hwsweep.report.figures import style
 from hwsweep.report.results import PlatformResults
 from hwsweep.report.selection import NO_COUNTERS, available
@@ -55,7 +55,7 @@ def _curve(
 def draw(table: pd.DataFrame, width: float | None, score: str) -> Figure:
     figure, panel = style.one_panel(width, 1.9)
     first, blue = table.iloc[0], style.COLOURS[0]
-    model, everything = first.get("curve_model", "stand-in forest"), f"all {int(first['out_of'])}"
+    model, everything = first.get("curve_model", STAND_IN), f"all {int(first['out_of'])}"
     curve, whole = f"{model}, best set", f"{model}, {everything}"
     if first.get("model") == model:
         curve, whole = "best set of each size", f"{everything} counters"
@@ -77,7 +77,7 @@ def draw(table: pd.DataFrame, width: float | None, score: str) -> Figure:
         panel.set_ylim(min(panel.get_ylim()[0], 0.9), 1.01)
     else:
         panel.set(yscale="log", ylim=(0.98, 1.05 * max(panel.get_ylim()[1], 1.1)))
-        style.log_ticks(panel.yaxis, lambda value: f"{style.plain(value)}×")
+        style.log_ticks(panel.yaxis, style.times)
     panel.set(xlabel="number of counters", ylabel=_AXES[score])
     style.legend(figure, [*keys, ("size of the final set", size)])
     return figure

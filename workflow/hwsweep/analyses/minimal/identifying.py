@@ -9,7 +9,7 @@ from sklearn.ensemble import RandomForestClassifier
 
 from hwsweep.analyses.counter_groups import CounterGroups
 from hwsweep.analyses.minimal.folds import FoldSelections, Predict
-from hwsweep.analyses.minimal.result import CurvePoint, IdentifyingScores, IdentifyingSet
+from hwsweep.analyses.minimal.result import STAND_IN, CurvePoint, IdentifyingScores, IdentifyingSet
 from hwsweep.analyses.training import UNIT, TrainingSet, ensemble_maker, strict_folds
 from hwsweep.dataset.labels import THREADS
 from hwsweep.dataset.records import Unavailable
@@ -102,8 +102,7 @@ class _Identification:
                 )
                 for size, each in folds.by_size(forest).items()
             ],
-            # The ensemble takes too long to train for every size.
-            curve_model="stand-in forest",
+            curve_model=STAND_IN,
             all_counters=macro_f1(truth, folds.on_all(forest)),
             chosen=macro_f1(truth, folds.on_chosen(forest)),
             ensemble=scores(truth, votes),

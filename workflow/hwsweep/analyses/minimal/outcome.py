@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from hwsweep.analyses.identify.result import Identification
-from hwsweep.analyses.minimal.result import IdentifyingScores, TuningScores
+from hwsweep.analyses.minimal.result import STAND_IN, IdentifyingScores, TuningScores
 from hwsweep.learn.voting import ENSEMBLE
 from hwsweep.report.results import PlatformResults
 
@@ -20,7 +20,7 @@ def identifying_outcome(results: PlatformResults, strict: IdentifyingScores) -> 
     identified = results.done(Identification)
     if identified and (full := identified.protocols.strict.done):
         return Outcome(ENSEMBLE, strict.ensemble.f1, full.scores[ENSEMBLE].f1)
-    return Outcome("stand-in forest", strict.chosen, strict.all_counters)
+    return Outcome(STAND_IN, strict.chosen, strict.all_counters)
 
 
 def tuning_outcome(strict: TuningScores) -> Outcome:

@@ -6,6 +6,9 @@ from hwsweep.analyses.cards import Card, CounterSet, ModelInputs
 from hwsweep.dataset.records import Record, T_co, Unavailable
 from hwsweep.learn.results import Interval, Scores
 
+# Scores a curve in place of a model that is too slow to train for every size.
+STAND_IN = "stand-in forest"
+
 
 class FoldSet(Record):
     held_out: str

@@ -91,13 +91,9 @@ def draw_measured(table: pd.DataFrame, width: float | None) -> Figure:
             marks["bar ends off scale"] = off_scale.key("^")
         panel.axhline(1, color=style.GREY, linewidth=0.7)
         style.log_ticks(panel.xaxis, most=4)
-        style.log_ticks(panel.yaxis, _times, most=4)
+        style.log_ticks(panel.yaxis, style.times, most=4)
     style.legend(figure, list((keys | marks).items()))
     return figure
-
-
-def _times(value: float) -> str:
-    return f"{style.plain(value)}×"
 
 
 def predicted(results: PlatformResults, choice: Choice) -> pd.DataFrame:
@@ -156,13 +152,13 @@ def _against_measured(
 
 def _speedup_ticks(panel: Axes, span: off_scale.Limits, most: int) -> None:
     """Over many decades, only some across are named, from 1× on, so that names do not touch."""
-    style.log_ticks(panel.xaxis, _times, most)
-    style.log_ticks(panel.yaxis, _times, most)
+    style.log_ticks(panel.xaxis, style.times, most)
+    style.log_ticks(panel.yaxis, style.times, most)
     if (step := math.ceil(math.log10(span.high / span.low) / (most - 0.8))) > 1:
         for axis in (panel.xaxis, panel.yaxis):
             axis.set_major_locator(LogLocator(numticks=99))
         panel.xaxis.set_major_formatter(
-            lambda value, _: "" if round(math.log10(value)) % step else _times(value)
+            lambda value, _: "" if round(math.log10(value)) % step else style.times(value)
         )
 
 

@@ -132,7 +132,7 @@ def draw(table: pd.DataFrame, width: float | None) -> Figure:
         # The usual few would leave none below 1.
         style.log_ticks(
             panel.xaxis,
-            lambda value: f"{style.plain(value)}×",
+            style.times,
             most=7 if greatest < 15 * least else 5,
         )
         if len(pairs) > 1:

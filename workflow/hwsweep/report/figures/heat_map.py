@@ -20,10 +20,9 @@ from matplotlib.patches import Patch
 from hwsweep.dataset.calls import in_all_calls
 from hwsweep.dataset.fastest import openmp_name
 from hwsweep.dataset.labels import THREADS
-from hwsweep.dataset.size_order import sizes_in_order
 from hwsweep.report.figures import style
 from hwsweep.report.results import PlatformResults
-from hwsweep.report.selection import at_most, chosen_rows, longest_regions
+from hwsweep.report.selection import at_most, chosen_rows, longest_regions, with_size_ranks
 from hwsweep.report.wording import duration
 from hwsweep.store.schema import CALLS, PARAM
 from hwsweep.study.figures import Choice
@@ -56,9 +55,7 @@ def numbers(results: PlatformResults, choice: Choice) -> pd.DataFrame:
     rows, note = longest_regions(rows, results.dataset, choice, limit=40, shown=10)
     at_most(40, rows.groupby(_titles(rows))["size"].nunique().max(), "sizes", "sizes")
     rows = pd.concat(
-        own.assign(size_rank=own["size"].map(sizes_in_order(own).index)).sort_values(
-            ["size_rank", "threads"]
-        )
+        with_size_ranks(own).sort_values(["size_rank", "threads"])
         for _, own in rows.groupby(_titles(rows), sort=False)
     )
     fastest = rows.groupby(["region", "size"])["time_s"].transform("min")

@@ -54,7 +54,7 @@ def bulk(values: ArrayLike) -> Limits:
 
 def ratio_ticks(axis: Axis) -> None:
     """For an axis from about 1 whose limits are set. Most of what matters lies below 2."""
-    style.log_ticks(axis, lambda value: f"{style.plain(value)}×")
+    style.log_ticks(axis, style.times)
     high = axis.get_view_interval()[1]
     if 3 <= high < 10:
         axis.set_major_locator(FixedLocator((0.5, 1, 1.5, 2, 3, 5)))

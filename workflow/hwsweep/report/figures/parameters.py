@@ -129,7 +129,7 @@ def _panel(panel: Axes, rows: pd.DataFrame, lines: int) -> None:
         # A wide interval may run off the panel, but may not squeeze the effects together.
         least = max(rows["low"].min(), rows["effect"].min() / 3)
         style.ratio_axis(panel, min(rows["high"].max(), rows["effect"].max() * 3), least)
-        style.log_ticks(panel.xaxis, lambda value: f"{style.plain(value)}×", most=4)
+        style.log_ticks(panel.xaxis, style.times, most=4)
     else:
         panel.axvline(0, color=style.GREY, linewidth=0.7)
         panel.xaxis.set_major_locator(MaxNLocator(4))

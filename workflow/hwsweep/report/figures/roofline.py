@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter
 
-from hwsweep.report.figures import style
+from hwsweep.report.figures import off_scale, style
 from hwsweep.report.roofline import (
     BANDWIDTH,
     BANDWIDTH_CEILING,
@@ -148,7 +148,7 @@ def _explanation(table: pd.DataFrame) -> str:
     if points.duplicated(["region", PRECISION]).any():
         sentences.append("A line joins its sizes, and the large mark is the largest.")
     if greatest > _edge(table):
-        furthest = style.plain(float(f"{greatest:.2g}"))
+        furthest = off_scale.number(greatest)
         sentences.append(f"Marks on the grey line lie further right, up to {furthest}.")
     if MEMORY in levels:
         sentences.append("Filled: data in main memory. Hollow: in cache, at least partly.")

@@ -135,7 +135,7 @@ def _speedup_axis(panel: Axes, rows: pd.DataFrame) -> None:
     low, high = rows["speedup"].min(), rows[["speedup", "ideal"]].max(axis=None)
     margin = (high / low) ** 0.08
     panel.set(yscale="log", ylim=(low / margin, high * margin))
-    style.log_ticks(panel.yaxis, lambda value: f"{style.plain(value)}×")
+    style.log_ticks(panel.yaxis, style.times)
     baseline = counted(rows["baseline_cores"].iloc[0], "core")
     panel.set_ylabel(f"speed-up over {baseline}", size=7 if len(panel.figure.axes) < 7 else 6)
 

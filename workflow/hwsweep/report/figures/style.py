@@ -214,6 +214,10 @@ def plain(value: float) -> str:
     return f"{factor}10{str(int(power)).translate(_SUPERSCRIPT)}"
 
 
+def times(value: float) -> str:
+    return f"{plain(value)}×"
+
+
 def log_ticks(axis: Axis, text: Any = plain, most: int = 5) -> None:
     """For an axis whose limits are set. The usual labels are written as mathematics."""
     low, high = sorted(axis.get_view_interval())
@@ -232,5 +236,5 @@ def ratio_axis(panel: Axes, greatest: float, least: float = 1) -> None:
     low, high = min(least, 1), max(greatest, 1.2)
     margin = (high / low) ** 0.04
     panel.set(xscale="log", xlim=(low / margin, high * margin))
-    log_ticks(panel.xaxis, lambda value: f"{plain(value)}×")
+    log_ticks(panel.xaxis, times)
     panel.axvline(1, color=GREY, linewidth=0.7)
