@@ -12,9 +12,11 @@ from hwsweep.measure.gpu.session import CountersUnavailable, KernelFailure, Sess
 from hwsweep.project.manifest import read_manifest
 from hwsweep.store.coverage import Coverage
 from hwsweep.study.gpu import GpuPlatform
+from hwsweep.sweeps.collect import collect
 from hwsweep.sweeps.kernels import probe as gpu_probe
 from hwsweep.sweeps.pinning import reopen_failures
 from hwsweep.sweeps.plan import plan_platform
+from hwsweep.sweeps.probe import probe_platform
 from testbed.capabilities import needs
 from testbed.gpus import declare, gpu_study
 from testbed.studies import StudyFolder, hwsweep
@@ -66,12 +68,13 @@ def test_a_sweep_stores_failures_extends_and_retries_only_when_asked(tmp_path, m
 @needs("opencl")
 def test_a_guided_search_starts_from_the_store_and_gives_no_label(tmp_path):
     study = gpu_study(tmp_path, steps=(1, 3, 5, 10), blocks=(8, 16)).set(rounds=1)
-    known = study.collect().groupby(KEY[:2])["time_s"].mean().dropna()
+    known = study.collect().groupby(KEY[:2])["time_s"].median().dropna()
     # The first platform leaves the config, and stays in the store.
     study.config["platforms"] = {"new": study.platform}
     rows = study.set(search="guided", budget=2).collect().query("platform == 'new'")
     assert set(rows["chosen_by"]) == {"guided"} and len(rows) == 8
-    assert known.idxmin() in set(map(tuple, rows[KEY[:2]].to_numpy()))
+    fastest = set(known.index[known == known.min()])
+    assert fastest & set(map(tuple, rows[KEY[:2]].to_numpy()))
 
     assert missing(study.set(budget=3), "new") == 4
     more = study.collect().query("platform == 'new'")
@@ -84,14 +87,48 @@ def test_a_guided_search_starts_from_the_store_and_gives_no_label(tmp_path):
 @pytest.mark.slow
 @needs("opencl")
 def test_a_guided_search_on_a_lone_gpu_starts_from_its_earlier_sizes(tmp_path, caplog):
-    study = gpu_study(tmp_path, steps=(1, 2, 4), sizes=["small", "large"])
-    opened = study.set(rounds=1, search="guided", budget=2).open()
+    # Any three hold one that works and one that does not, whereas two real times can tie.
+    study = gpu_study(tmp_path, steps=(1, 3), blocks=(8, 16), sizes=["small", "large"])
+    opened = study.set(rounds=1, search="guided", budget=3).open()
     small, large = shards = opened.shards("local")
     target = opened.target("local", small.region)
     assert [target.waits_for(each.size, shards) for each in shards] == [[], [small]]
     with caplog.at_level("INFO"):
         study.collect()
     assert f"{large}: guided by size {small.size}" in caplog.text
+
+
+def _guided_after(tmp_path, monkeypatch, microseconds):
+    """A new platform's study, whose history has these made-up times for each STEP."""
+    times = {step: np.array(each) * 1e-6 for step, each in microseconds.items()}
+    monkeypatch.setattr(Session, "time", lambda _, configuration, *__: times[configuration[0]])
+    study = gpu_study(tmp_path, steps=list(times)).set(rounds=1)
+    study.collect()
+    study.config["platforms"] = {"new": study.platform}
+    return study.set(search="guided", budget=1)
+
+
+@pytest.mark.slow
+@needs("opencl")
+def test_one_slow_launch_does_not_mislead_a_guided_search(tmp_path, monkeypatch):
+    study = _guided_after(tmp_path, monkeypatch, {1: [10] * 4, 2: [40, 8, 8, 8], 4: [12] * 4})
+    assert set(study.collect().query("platform == 'new'")["param.STEP"]) == {2}
+
+
+@pytest.mark.slow
+@needs("opencl")
+def test_a_guided_search_goes_on_without_a_damaged_history(tmp_path, monkeypatch, caplog):
+    study = _guided_after(tmp_path, monkeypatch, {1: [10] * 4, 2: [8] * 4})
+    (part,) = (study.results / "store/local").rglob("*.parquet")
+    content = bytearray(part.read_bytes())
+    content[10] ^= 1
+    part.write_bytes(content)
+    with caplog.at_level("INFO"):
+        opened = study.open()
+        probe_platform(opened, "new", False)
+        collect(opened, *opened.shards("new"))
+    assert f"{part} is damaged" in caplog.text and "guided by its own results" in caplog.text
+    assert missing(study, "new") == 0
 
 
 def test_a_random_search_keeps_its_sample_when_the_budget_grows(tmp_path):
