@@ -1,7 +1,9 @@
 """A dry run changes no file, and lists the jobs that the real run then does."""
 
+import os
 import re
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 
@@ -73,6 +75,16 @@ def test_a_fresh_study(study):
     assert [rule for rule, *_ in on_slurm] == ["collect", "measure", "probe"]
     # It probes this machine itself, before Snakemake starts.
     assert rules_of_both_runs(study, "dataset") == {"measure", "summarise", "label", "dataset"}
+
+
+def test_a_reader_that_stops_early_gets_no_traceback(study):
+    study.open()
+    reading, writing = os.pipe()
+    os.close(reading)
+    command = [BIN / "hwsweep", "run", "-n"]
+    with os.fdopen(writing) as closed:
+        done = subprocess.run(command, cwd=study.root, stdout=closed, stderr=subprocess.PIPE)
+    assert (done.returncode, done.stderr) == (-signal.SIGPIPE, b"")
 
 
 def test_a_finished_study_and_one_without_its_bookkeeping(finished):

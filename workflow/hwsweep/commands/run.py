@@ -68,7 +68,7 @@ def run(
         from hwsweep.engine.snakemake_adapter import main
 
         os.environ.update(variables | _BEFORE_PROBES)
-        main([*options, *arguments], keep_log=not intent.dry)
+        main([*options, *arguments], dry=intent.dry)
         return
 
     with _in_charge(study.layout), measuring_again(study, again):

@@ -68,10 +68,12 @@ _REPEATED = (
 )
 
 
-def main(arguments: list[str], keep_log: bool = True) -> None:
+def main(arguments: list[str], dry: bool = False) -> None:
     """Snakemake's own command, in this process, which it ends."""
-    if not keep_log:
+    if dry:
         LoggerManager.setup_logfile = lambda *_, **__: None
+        # Under `| head`, Snakemake would print tracebacks, and a dry run has nothing to save.
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     JobScheduler._schedule_reevalutation = _look_again_later
     snakemake.cli.main(arguments)
 
