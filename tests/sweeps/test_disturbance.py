@@ -13,7 +13,9 @@ import pytest
 
 from hwsweep.commands.again import measuring_again
 from hwsweep.commands.reproduce import keep_earlier_cleaning
+from hwsweep.commands.status import _disturbed, study_status
 from hwsweep.measure.conditions import LoadMeter
+from hwsweep.project.survey import survey
 from hwsweep.store.part import open_part, read_rows, write_part
 from hwsweep.store.provenance import OTHER_LOAD
 from testbed import synthetic
@@ -42,6 +44,10 @@ def labels(study):
     return pd.read_csv(study.results / "dataset/local/labels.csv")
 
 
+def disturbed(study):
+    return study_status(study.open()).platforms["local"].disturbed
+
+
 def takes(rows):
     return rows.groupby(["round", "retake"]).size().to_dict()
 
@@ -67,6 +73,7 @@ def test_a_round_that_stays_disturbed_is_left_out(study, loads):
     counted = study.build_dataset()["quality"]["rows"]
     assert counted == {"kept": 4, "measured again": 8, "disturbed by other load": 4}
     assert labels(study)[["rounds", "disturbed"]].to_numpy().tolist() == [[1, False]]
+    assert disturbed(study) == []
 
 
 @pytest.mark.slow
@@ -74,6 +81,8 @@ def test_a_shard_that_stays_disturbed_is_counted_and_can_be_measured_again(study
     loads += [0, 0, 1]
     before = study.set(sizes=["L1x0.5", "L1x1"], cleaning={"max_other_load": 0.25}).collect()
     assert len(study.collect()) == len(before) == 8 + 3 * 8
+    assert disturbed(study) == ["stream/triad/L1x1"]
+    assert "no label for stream/triad/L1x1." in study.command("status").stdout
     assert study.build_dataset()["disturbed"] == [{"region": "stream/triad", "size": "L1x1"}]
     assert labels(study)["size"].tolist() == ["L1x0.5"]
     configurations = pd.read_parquet(study.results / "dataset/local/configurations.parquet")
@@ -82,12 +91,14 @@ def test_a_shard_that_stays_disturbed_is_counted_and_can_be_measured_again(study
     study.set(cleaning={"max_other_load": 2}).build_dataset()
     # The other's real rounds may lie far apart on a busy machine, which marks it too.
     assert labels(study).set_index("size")["disturbed"]["L1x1"]
+    assert disturbed(study) == []
 
     loads[:] = [0]
     with measuring_again(study.set(cleaning={"max_other_load": 0.25}).open(), ["disturbed"]):
         after = study.collect()
     assert all_kept(before, after) and len(after) == len(before) + 8
     assert (study.build_dataset()["disturbed"], len(labels(study))) == ([], 2)
+    assert disturbed(study) == []
 
 
 @needs("papi")
@@ -140,6 +151,8 @@ def test_a_shard_that_format_1_marked_is_left_out_and_not_measured_again(study):
         {"its shard is disturbed": 4},
     )
     assert labels(study).empty
+    (state,) = survey(study.open(), "local")
+    assert len(_disturbed(study.open(), state.shards)) == 1
 
     # As an export of that time has it.
     config = study.root / "config/config.json"

@@ -7,9 +7,11 @@ from dataclasses import asdict
 from hwsweep.cli.printing import print_imports, print_row
 from hwsweep.cluster.queue import QueuedJob
 from hwsweep.commands.status import PlatformStatus, StudyStatus
+from hwsweep.errors import and_more
 from hwsweep.sweeps.estimate import node_hours_text, span_text
 
 _MOST_FAILURES = 20
+_MOST_NAMED = 3
 
 
 def print_study_status(status: StudyStatus, as_json: bool) -> None:
@@ -60,6 +62,13 @@ def _print_platform_status(name: str, status: PlatformStatus) -> None:
         )
     if status.node_hours_left != 0 or status.regions_without_times:
         print_row("left", _time_left(status))
+    if status.disturbed:
+        shards = ", ".join(status.disturbed[:_MOST_NAMED]) + and_more(status.disturbed, _MOST_NAMED)
+        print_row(
+            "disturbed",
+            f"Other load left no label for {shards}.\n"
+            "When the machine is quiet, run `hwsweep run --again disturbed`.",
+        )
     for each in status.measurements:
         print_row(
             "several", f"{each.region}, {each.size}: {'; '.join(map(str, each.measurements))}"

@@ -20,6 +20,7 @@ from hwsweep.project.several import several_measurements
 from hwsweep.project.study import Study
 from hwsweep.project.survey import RegionState, ShardState, pinned_folder, survey
 from hwsweep.store.lease import is_in_use
+from hwsweep.store.part import DamagedPart
 from hwsweep.study.grid import Shard
 from hwsweep.sweeps.sweeper import sweeper
 
@@ -60,6 +61,8 @@ class PlatformStatus:
     hours_left: float | None = None
     # Their regions are not yet known, so `regions` may lack some.
     unknown_programs: list[str] = field(default_factory=list)
+    # Shards that are done, and give no label until they are measured again.
+    disturbed: list[str] = field(default_factory=list)
     # Of the shards that have several.
     measurements: list[SeveralMeasurements] = field(default_factory=list)
 
@@ -148,9 +151,25 @@ def _platform_status(study: Study, name: str, jobs: list[QueuedJob]) -> Platform
                 progress.stored += held.stored
                 problems += _failed_configurations(study, job, held)
         status.failures += _merged(problems)
+    if not study.config.platforms[name].frozen:
+        status.disturbed = _disturbed(study, [each for each in known.values() if not each.missing])
     at_work = sum(job.nodes for job in collectors if not job.is_pending)
     _estimate_the_rest(study, name, states, status, at_work or len(here))
     return status
+
+
+def _disturbed(study: Study, done: list[ShardState]) -> list[str]:
+    """Rows are read only where the footers give a reason, so that status stays quick."""
+    found: list[Shard] = []
+    for each in done:
+        if each.held.coverage.retakes.needed_the_last or each.held.used.has_unplaced_load:
+            # Imported late: it loads pandas.
+            from hwsweep.project.disturbed import disturbed_shards
+
+            # The next run sets a damaged part aside.
+            with suppress(DamagedPart):
+                found += disturbed_shards(study, [each])
+    return [f"{shard.region}/{shard.size}" for shard in found]
 
 
 def _merged(problems: list[Problem]) -> list[Problem]:

@@ -36,6 +36,11 @@ class Retakes:
     def is_rejected(self, configuration: Any, group: str, retake: int, mask: int) -> bool:
         return bool(self.rejected.get((configuration, group, retake), 0) & mask)
 
+    @property
+    def needed_the_last(self) -> bool:
+        """Whether some cell had its last retake, which counts however disturbed it was."""
+        return any(retake == MOST_RETAKES - 1 for *_, retake in self.rejected)
+
     def owed(self, configuration: Any, group: str) -> int:
         """The repetitions that were rejected, and have not succeeded since."""
         owed = 0
