@@ -105,3 +105,14 @@ def in_browser(report, scratch, actions=()):
         faults = ("broken", "dead_links", "repeated_ids", "overflow", "requests", "active")
         assert {name: screens[width][name] for name in faults if screens[width][name]} == {}, width
     return screens["1200"]
+
+
+def own_table(study, columns, rounds=3):
+    """The report's text for made-up rows in hwsweep's own CSV. Each round adds their `drift`."""
+    given = pd.DataFrame(columns).rename(columns=lambda name: name.replace("__", "."))
+    rows = pd.concat(given.assign(round=n, repetition=n) for n in range(rounds))
+    rows["time_s"] *= 1 + rows["round"] * rows.pop("drift")
+    rows = rows.assign(platform="node", size="", group="time", status="ok")
+    rows.assign(counter_source="none").to_csv(study.root / "rows.csv", index=False)
+    study.set(platforms={}, imports="rows.csv", objective="time").build_imports()
+    return report_of(study, "labels").text

@@ -2,21 +2,15 @@
 
 import re
 from itertools import product
-from types import SimpleNamespace
 
-import numpy as np
 import pandas as pd
 import pytest
 
-from hwsweep.dataset.columns import Columns
-from hwsweep.dataset.labels import AFFINITY, CHUNK, SCHEDULE, THREADS
 from hwsweep.publish.answers import PlacedFinding, answers
 from hwsweep.report.findings import MAIN_QUESTIONS, ONE_ROUND, WHAT_GAIN, WHICH_SETTINGS, Finding
-from hwsweep.report.label_rivals import better_than, openmp_grids, untuned
 from hwsweep.report.terms import TERMS, with_term_links
-from hwsweep.study.objectives import TIME
 from testbed.capabilities import needs
-from testbed.reports import in_browser, report_of
+from testbed.reports import in_browser, own_table, report_of
 from testbed.studies import CHECKOUT, StudyFolder
 
 HOSTILE = "</td><script>x()</script>"
@@ -103,77 +97,6 @@ def test_a_term_links_once_under_a_heading_and_never_in_a_name():
 def test_the_glossary_has_the_reports_definition(term):
     glossary = " ".join((CHECKOUT / "docs/reference/glossary.md").read_text().split())
     assert f"## {term.title} {term.definition}" in glossary
-
-
-def test_a_pair_that_beats_the_label_is_what_the_answer_names(study):
-    times = {(2, "static"): 2.5, (8, "static"): 3, (2, "dynamic"): 2.6, (8, "dynamic"): 0.6}
-    # One configuration in four has a slow round.
-    table = [
-        ("loop", threads, "close", schedule, n, n, time * (1 + n / 100 + (n > 1) * (time == 3)))
-        for (threads, schedule), time in times.items()
-        for n in range(3)
-    ]
-    parameters = ["param.threads", "param.affinity", "param.schedule"]
-    executions = pd.DataFrame(
-        table, columns=["region", *parameters, "round", "repetition", "time_s"]
-    )
-    executions = executions.assign(platform="node", size="", group="time", status="ok")
-    executions.assign(counter_source="none").to_csv(study.root / "rows.csv", index=False)
-    study.set(platforms={}, imports="rows.csv", objective="time").build_imports()
-    text = report_of(study, "labels").text
-    assert "For loop, use 8 threads with close dynamic (606 ms)." in text
-    assert "run 5.00× as fast as an untuned run on 8 threads" in text
-    assert "loop 8 close dynamic beats the label: 2 threads with close static (2.52 s)" in text
-    assert "in 25% of the configurations they differ by over" in text
-    assert "least time" in (study.results / "tables/labels-node.captioned.tex").read_text()
-
-
-def own_table(study, columns):
-    """As hwsweep's own CSV has them, in three rounds that agree."""
-    given = pd.DataFrame(columns).rename(columns=lambda name: name.replace("__", "."))
-    rounds = pd.concat(given.assign(round=n, repetition=n) for n in range(3))
-    rounds["time_s"] *= 1 + rounds["round"] * rounds.pop("drift")
-    rounds = rounds.assign(platform="node", size="", group="time", status="ok")
-    rounds.assign(counter_source="none").to_csv(study.root / "rows.csv", index=False)
-    study.set(platforms={}, imports="rows.csv", objective="time").build_imports()
-    return report_of(study, "labels").text
-
-
-def test_shorter_calls_do_not_beat_the_label_if_there_are_more_of_them():
-    rounds = np.array([1, 1.01])
-    table = pd.DataFrame({"param.threads": [1, 2], "time_s": [5e-3, 1e-3], "calls": [4, 40]})
-    table = table.assign(region="p/loop", size="", status="ok")
-    table["round_times_s"] = [each * rounds for each in table["time_s"]]
-    table["round_totals_s"] = table["round_times_s"] * table["calls"]
-    ((_, grid),) = openmp_grids(SimpleNamespace(labels=table, configurations=lambda *_: table))
-    label = SimpleNamespace(threads=1, affinity="unknown", schedule="unknown", chunk=0)
-    assert better_than(label, grid, TIME) is None
-    assert untuned(grid) == ("an untuned run on 2 threads", pytest.approx(0.04))
-
-
-@pytest.mark.parametrize(
-    ("schedules", "baseline"),
-    [
-        (["static", "dynamic", "guided"], ("an untuned run on 4 threads", 9)),
-        (["guided", "dynamic", "guided"], ("the average setting on 8 threads", 2)),
-    ],
-)
-def test_a_tuned_schedule_is_not_called_untuned(schedules, baseline):
-    grid = {THREADS: [4, 8, 8], AFFINITY: "close", SCHEDULE: schedules, CHUNK: [0, 4, 0]}
-    what, time_s = untuned(Columns.of(pd.DataFrame(grid | {"time_s": [9, 4, 1]})))
-    assert (what, time_s) == (baseline[0], pytest.approx(baseline[1]))
-
-
-def test_the_answer_for_many_sweeps_follows_the_pairs_that_beat_the_labels(study):
-    grid = {
-        "region": np.repeat(list("abcd"), 4),
-        "param__threads": [2, 8, 2, 8] * 4,
-        "param__schedule": ["static", "static", "dynamic", "dynamic"] * 4,
-        "time_s": [2.5, 3, 2.6, 0.6] * 4,
-    }
-    text = own_table(study, {**grid, "param__affinity": "close", "drift": 0.001})
-    assert "Use 8 threads, the best count in all 4 sweeps" in text
-    assert "start with close dynamic" in text and "The greatest gain is 5.00×" in text
 
 
 def test_one_noisy_region_among_many_steady_ones_is_named(study):

@@ -20,6 +20,8 @@ from hwsweep.report.findings import (
 from hwsweep.report.recommendations import (
     DEFAULT,
     IN_THE_TABLE,
+    NO_TIES,
+    NOT_TESTED,
     Recommendation,
     greatest_gain,
     recommendations,
@@ -31,7 +33,7 @@ from hwsweep.study.objectives import PI
 # With more sweeps than this, the answer refers to the table.
 _MOST_NAMED = 3
 _TWO_STEPS = (
-    "the advice clearly beats the label that the maps, labels.csv and the models use. A label "
+    "the advice beats the label that the maps, labels.csv and the models use. A label "
     "takes its thread count under the static schedule, which can miss a better pair."
 )
 _BY_PI = (
@@ -49,7 +51,7 @@ def best_settings(results: PlatformResults) -> Iterator[Finding]:
             yield from _openmp_gain(best)
         else:
             threads = counted(best[0].threads or 1, "thread")
-            sentence = f"There is nothing to choose: the study has only one setting, on {threads}."
+            sentence = f"There is nothing to choose: only one setting has a time, on {threads}."
             yield Finding(WHICH_SETTINGS, sentence)
     if best := [each for each in every if each.kind == "kernel"]:
         rows = results.fastest[results.fastest["region"].isin({each.region for each in best})]
@@ -71,20 +73,19 @@ def _openmp_settings(
 ) -> Finding:
     several_counts = results.scaling["threads"].nunique() > 1
     several_settings = results.dataset.settings > 1
-    tested = labels[labels["rounds"] > 1]
-    tied = tested["tied_threads"].str.contains(" ") | tested["tied_settings"].str.contains(";")
+    tested = [each for each in best if each.ties != NOT_TESTED]
+    tied = sum(each.ties != NO_TIES for each in tested)
     lines, beaten = _named(best), sum(bool(each.beats_label) for each in best)
     if len(best) > _MOST_NAMED:
         advice = holding((several_counts, _threads(best)), (several_settings, _setting(best)))
         lines = [each for each in advice if each] or [IN_THE_TABLE]
     doubts = holding(
         (
-            tied.sum() > len(labels) / 4,
-            f"In {tied.sum():,} of {counted(len(labels), 'sweep')}, another choice ties with the "
-            "best.",
+            tied > len(best) / 4,
+            f"In {tied:,} of {counted(len(best), 'sweep')}, another choice ties with the best.",
         ),
         (beaten, f"In {counted(beaten, 'sweep')}, {_TWO_STEPS}"),
-        (len(tested) < len(labels), ONE_ROUND),
+        (len(tested) < len(best), ONE_ROUND),
         (labels["capped"].any(), TIMED_OUT),
     )
     return _in_lines(lines, _BY_PI * (best[0].objective == PI), doubts)

@@ -1,13 +1,14 @@
 """What an OpenMP sweep measured beside its label: an untuned run, and anything better still."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hwsweep.dataset.calls import ROUND_TOTALS, in_all_calls
 from hwsweep.dataset.columns import Columns, by_shard
-from hwsweep.dataset.costs import best_of, has_value, round_values
+from hwsweep.dataset.costs import best_of, has_value, round_values, ties_of
 from hwsweep.dataset.fastest import as_openmp
 from hwsweep.dataset.labels import (
     AFFINITY,
@@ -19,19 +20,26 @@ from hwsweep.dataset.labels import (
     setting_name,
 )
 from hwsweep.dataset.near_best import NEAR_BEST
+from hwsweep.dataset.statistics import Flags
 from hwsweep.report.results import PlatformResults
 from hwsweep.report.wording import counted
 from hwsweep.store.schema import CALLS, PARAM
 from hwsweep.study.grid import OWN_SCHEDULE, UNBOUND
 from hwsweep.study.objectives import TIME, Objective
 
-_CLEAR_IN_ONE_ROUND = 1.5
-
 
 class Better(NamedTuple):
+    """The fields of a `Label` that another pair changes."""
+
     threads: int
-    setting: str
+    affinity: str
+    schedule: str
+    chunk: int
     time_s: float
+    objective_value: float
+    tied_threads: str
+    tied_settings: str
+    rounds: int
 
 
 def openmp_grids(results: PlatformResults) -> Iterator[tuple[tuple[str, str], Columns]]:
@@ -46,35 +54,72 @@ def openmp_grids(results: PlatformResults) -> Iterator[tuple[tuple[str, str], Co
 
 
 def untuned(grid: Columns) -> tuple[str, float]:
-    """What comes nearest to the default, in words, and its time.
+    """What comes nearest to the default on the most threads, in words, and its time.
 
     Where several settings come equally near, it is their mean, since to pick one would be tuning.
     """
-    is_plain = np.isin(grid[SCHEDULE], ["static", OWN_SCHEDULE, UNKNOWN]) & (grid[CHUNK] == 0)
-    rows = grid.take(is_plain) if is_plain.any() else grid
-    rows = rows.take(rows[THREADS] == rows[THREADS].max())
-    if (is_unbound := np.isin(np.char.lower(rows[AFFINITY].astype(str)), UNTOUCHED)).any():
+    rows = grid.take(grid[THREADS] == grid[THREADS].max())
+    is_plain = _among(rows[SCHEDULE], (*UNTOUCHED, OWN_SCHEDULE, UNKNOWN)) & (rows[CHUNK] == 0)
+    if is_plain.any():
+        rows = rows.take(is_plain)
+    if (is_unbound := _among(rows[AFFINITY], UNTOUCHED)).any():
         rows = rows.take(is_unbound)
-    what = "an untuned run" if is_plain.any() and len(rows[THREADS]) == 1 else "the average setting"
+    only, *others = _settings(rows)
+    if is_plain.any():
+        what = "the average affinity" if others else "an untuned run"
+    else:
+        what = "the average setting" if others else only
     team = counted(int(rows[THREADS][0]), "thread")
     return f"{what} on {team}", float(np.exp(np.log(rows["time_s"]).mean()))
 
 
-def better_than(label: Any, grid: Columns, objective: Objective) -> Better | None:
+def better_than(label: Any, grid: Columns, objective: Objective, level: float) -> Better | None:
     """A label takes its thread count under one schedule, so another pair can beat it.
 
-    Among hundreds of pairs one wins by chance, so it has to win clearly and in every round.
+    Among hundreds of pairs one wins by chance, so it has to win by a margin and in every round.
     """
-    chosen = {THREADS: label.threads, AFFINITY: label.affinity}
-    chosen |= {SCHEDULE: label.schedule, CHUNK: label.chunk}
-    own = np.flatnonzero(np.logical_and.reduce([grid[key] == v for key, v in chosen.items()]))
+    own = np.flatnonzero(
+        (grid[THREADS] == label.threads)
+        & _has_setting(grid, label.affinity, label.schedule, label.chunk)
+    )
     if not len(own):
         return None
-    pair = grid.take(np.array([own[0], best_of(objective, grid)]))
-    (cost, least), (rounds, rivals) = objective.cost(pair), round_values(objective, pair)
-    margin = NEAR_BEST if min(len(rounds), len(rivals)) > 1 else _CLEAR_IN_ONE_ROUND
-    if cost <= margin * least or rivals.max() >= rounds.min():
+    costs = objective.cost(grid)
+    ahead = grid.take(costs[own[0]] > NEAR_BEST * costs)
+    (rounds,) = round_values(objective, grid.take(own[:1]))
+    always = [each.max() < rounds.min() for each in round_values(objective, ahead)]
+    if not any(always):
         return None
-    best = pair.row(1)
-    setting = setting_name(best[AFFINITY], best[SCHEDULE], best[CHUNK])
-    return Better(int(best[THREADS]), setting, best["time_s"])
+    winners = ahead.take(np.array(always))
+    best = winners.row(best_of(objective, winners))
+    setting = best[AFFINITY], best[SCHEDULE], best[CHUNK]
+    counts = grid.take(_has_setting(grid, *setting))
+    counts = counts.sorted_by(counts[THREADS])
+    place = int(np.argmax(counts[THREADS] == best[THREADS]))
+    tied_counts = ties_of(objective, counts, place, level)
+    settings = grid.take(grid[THREADS] == best[THREADS])
+    # Its own first, as in a label.
+    settings = settings.sorted_by(~_has_setting(settings, *setting), settings["time_s"])
+    return Better(
+        int(best[THREADS]),
+        *setting,
+        time_s=best["time_s"],
+        objective_value=float(objective.value(best)),
+        tied_threads=" ".join(map(str, counts[THREADS][tied_counts])),
+        tied_settings="; ".join(_settings(settings.take(ties_of(TIME, settings, 0, level)))),
+        rounds=len(best["round_times_s"]),
+    )
+
+
+def _among(values: NDArray[Any], words: Sequence[str]) -> Flags:
+    """OpenMP's variables take their words in any case."""
+    return np.isin(np.char.lower(values.astype(str)), words)
+
+
+def _has_setting(rows: Columns, affinity: str, schedule: str, chunk: int) -> Flags:
+    same = (rows[AFFINITY] == affinity) & (rows[SCHEDULE] == schedule) & (rows[CHUNK] == chunk)
+    return np.asarray(same)
+
+
+def _settings(rows: Columns) -> list[str]:
+    return list(map(setting_name, rows[AFFINITY], rows[SCHEDULE], rows[CHUNK]))

@@ -27,7 +27,7 @@ from hwsweep.study.objectives import TIME, Objective, objective_named
 DEFAULT, MEDIAN = "the default", "the median configuration"
 IN_THE_TABLE = "Take the best configuration of each region and size from the table below."
 _NO_SETTING = setting_name("unknown", "unknown", 0)
-_NOT_TESTED = "not tested"
+NOT_TESTED, NO_TIES = "not tested", "none"
 # Of one platform. A browser sorts so many at once.
 _MOST_ON_PAGE = 2000
 _MOST_TIES_NAMED = 3
@@ -54,7 +54,7 @@ class Recommendation:
     tags: Sequence[str]
     # The affinities and schedules that are best or tied with the best.
     good_settings: Sequence[str] = ()
-    # The sweep's label in words, if this is another pair that clearly beats it.
+    # The sweep's label in words, if this is another pair that beats it.
     beats_label: str = ""
 
     @property
@@ -75,10 +75,7 @@ def recommendations(results: PlatformResults) -> list[Recommendation]:
     grids = dict(openmp_grids(results)) if len(labels) else {}
     return [
         *whole,
-        *(
-            _of_label(row, grids.get((row.region, row.size)), results.dataset.settings)
-            for row in _in_order(labels)
-        ),
+        *(_of_sweep(row, grids.get((row.region, row.size)), results) for row in _in_order(labels)),
         *(
             _of_fastest(row, results)
             for row in _in_order(without_applications(results.fastest, results))
@@ -108,6 +105,18 @@ def _in_order(table: pd.DataFrame) -> Iterator[Any]:
         yield from map(by_size.get, sizes_in_order(rows) if len(rows) > 1 else by_size)
 
 
+def _of_sweep(row: Any, grid: Columns | None, results: PlatformResults) -> Recommendation:
+    """Its label, or the pair that beats it."""
+    label = _of_label(row, grid, results.dataset.settings)
+    if not grid or label.objective.metric:
+        return label
+    if not (better := better_than(row, grid, label.objective, results.significance)):
+        return label
+    gain = row.gain_over_default * row.time_s / better.time_s
+    pair = row._replace(**better._asdict(), gain_over_default=gain)
+    return replace(_of_label(pair, grid, results.dataset.settings), beats_label=label.advice)
+
+
 def _of_label(row: Any, grid: Columns | None, settings: int) -> Recommendation:
     setting = setting_name(row.affinity, row.schedule, row.chunk)
     gain, over, objective = row.gain_over_default, DEFAULT, objective_named(row.objective)
@@ -115,7 +124,7 @@ def _of_label(row: Any, grid: Columns | None, settings: int) -> Recommendation:
         # Imported files seldom have a run with the defaults.
         over, time_s = untuned(grid)
         gain = time_s / row.time_s
-    label = Recommendation(
+    return Recommendation(
         kind="openmp",
         region=row.region,
         size=row.size,
@@ -127,7 +136,7 @@ def _of_label(row: Any, grid: Columns | None, settings: int) -> Recommendation:
         time_s=row.time_s,
         gain=gain,
         gain_over=over,
-        ties=_tied_with(row, setting, settings) if row.rounds > 1 else _NOT_TESTED,
+        ties=_tied_with(row, setting, settings) if row.rounds > 1 else NOT_TESTED,
         tags=holding(
             (row.capped, "time cap"),
             (row.failed_configurations, f"{row.failed_configurations:,} failed"),
@@ -136,17 +145,6 @@ def _of_label(row: Any, grid: Columns | None, settings: int) -> Recommendation:
         ),
         # With one round no setting is known to be worse, which is no reason to recommend it.
         good_settings=row.tied_settings.split("; ") if row.rounds > 1 else [setting],
-    )
-    if not grid or objective.metric or not (better := better_than(row, grid, objective)):
-        return label
-    return replace(
-        label,
-        **better._asdict(),
-        value=float(objective.cost_at(better.threads, better.time_s)),
-        gain=gain * row.time_s / better.time_s,
-        ties=_NOT_TESTED,
-        good_settings=[better.setting],
-        beats_label=label.advice,
     )
 
 
@@ -161,7 +159,7 @@ def _tied_with(row: Any, setting: str, settings: int) -> str:
         named = f"{len(others)} other settings"
     if len(others) + 1 == settings > 2:
         named = "any setting"
-    return "; ".join(holding((counts, threads), (others, named))) or "none"
+    return "; ".join(holding((counts, threads), (others, named))) or NO_TIES
 
 
 def _of_fastest(row: Any, results: PlatformResults) -> Recommendation:
@@ -210,4 +208,4 @@ def _of_application(sweep: Sweep) -> Recommendation:
 def _others(tied: int | None, near: int, tried: str) -> str:
     if not pd.isna(tied):
         return f"{tied:,} more of {tried}" if tied else f"none of {tried}"
-    return _NOT_TESTED + f"; {near:,} more of {tried} within {NEAR_BEST - 1:.0%}" * bool(near)
+    return NOT_TESTED + f"; {near:,} more of {tried} within {NEAR_BEST - 1:.0%}" * bool(near)
