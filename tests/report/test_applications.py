@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from itertools import product
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from hwsweep.report.contrasts import contrasts
 from hwsweep.report.figures.strong_scaling import SPEEDUP, curve, scales
 from hwsweep.report.figures.trade_offs import points
 from hwsweep.report.sections import APPLICATIONS
+from hwsweep.store.provenance import IGNORES_THREADS
 from hwsweep.study.objectives import TIME, objective_named
 from testbed.capabilities import needs
 from testbed.reports import in_browser, numbers, report_of
@@ -81,10 +83,11 @@ def sweep_of(objective=TIME, region="app/run", size="", **columns):
     return Sweep(region, size, objective, rows, 0.05)
 
 
-def said_of(sweep, monkeypatch):
+def said_of(sweep, monkeypatch, warnings=()):
     for name in ("applications", "all_sweeps"):
         monkeypatch.setattr(f"hwsweep.report.application_findings.{name}", lambda _: [sweep])
-    return " ".join(f"{each.sentence} {' '.join(each.doubts)}" for each in findings(None))
+    results = SimpleNamespace(dataset=SimpleNamespace(warnings=warnings))
+    return " ".join(f"{each.sentence} {' '.join(each.doubts)}" for each in findings(results))
 
 
 def effects_in(outcomes, **parameters):
@@ -258,6 +261,23 @@ def test_a_gain_among_ties_is_doubted(monkeypatch):
         rounds = [each * np.array([1 / spread, 1, spread]) for each in sweep.rows["time_s"]]
         said = said_of(replace(sweep, rows=sweep.rows.assign(round_times_s=rounds)), monkeypatch)
         assert ("over the median may be noise" in said) == is_doubted
+
+
+def test_the_doubt_names_no_median_of_two_configurations():
+    sweep = sweep_of(param__opt=[1, 2], time_s=[1, 1.1])
+    rounds = [each * np.array([0.5, 1, 2]) for each in sweep.rows["time_s"]]
+    (doubt,) = _chance_gains([replace(sweep, rows=sweep.rows.assign(round_times_s=rounds))])
+    assert doubt.endswith("so the gain may be noise.")
+
+
+@pytest.mark.parametrize(("program", "doubts"), [("app", 2), ("other", 0)])
+def test_an_ignored_thread_count_is_a_doubt_of_the_winner_and_the_scaling(
+    program, doubts, monkeypatch
+):
+    sweep = sweep_of(param__threads=[1, 2], time_s=[1, 1.1])
+    said = said_of(sweep, monkeypatch, [program + IGNORES_THREADS])
+    assert "fastest on 1 core" in said
+    assert said.count("may have ignored the thread count") == doubts
 
 
 def test_a_sweep_in_which_nothing_worked_has_no_ties_to_doubt():

@@ -30,6 +30,7 @@ from hwsweep.report.recommendations import (
 )
 from hwsweep.report.results import PlatformResults
 from hwsweep.report.wording import amount, counted
+from hwsweep.store.provenance import IGNORES_THREADS
 from hwsweep.study.objectives import TIME
 
 # Of sweeps in a main answer, of sweeps in any other finding, and of a sweep's parameters.
@@ -43,11 +44,12 @@ _SCALING = "How well does it scale with cores?"
 
 def findings(results: PlatformResults) -> Iterator[Finding]:
     sweeps = applications(results)
+    doubts = _doubts(sweeps) + _own_teams(sweeps, results, "the best count may mean nothing")
     if len(sweeps) > _MOST_ANSWERED:
-        yield Finding(WHICH_SETTINGS, IN_THE_TABLE, doubts=_doubts(sweeps))
+        yield Finding(WHICH_SETTINGS, IN_THE_TABLE, doubts=doubts)
         yield from _mean_gains(results)
     elif sweeps:
-        yield _listed(WHICH_SETTINGS, sweeps, _winner, doubts=_doubts(sweeps))
+        yield _listed(WHICH_SETTINGS, sweeps, _winner, doubts=doubts)
         if choices := [each for each in sweeps if len(each.worked) > 1]:
             yield _listed(WHAT_GAIN, choices, _gain, doubts=_chance_gains(choices))
     if choices := [each for each in all_sweeps(results) if has_choice(each, of_energy=True)]:
@@ -65,7 +67,8 @@ def findings(results: PlatformResults) -> Iterator[Finding]:
                 "A metric grows far more than the speed, so the problem may grow with the cores.",
             )
         )
-        yield _listed(_SCALING, [*largest.values()], _scaling, basis, grows)
+        teams = _own_teams([*largest.values()], results, "the scaling may be better")
+        yield _listed(_SCALING, [*largest.values()], _scaling, basis, grows + teams)
 
 
 def _listed(
@@ -93,6 +96,12 @@ def _doubts(sweeps: Sequence[Sweep]) -> list[str]:
         (any(s.objective != TIME and "timeout" in s.failures for s in sweeps), TIMED_OUT),
         (any(each.rows["disturbed"].any() for each in sweeps), "Some times were disturbed."),
     )
+
+
+def _own_teams(sweeps: Sequence[Sweep], results: PlatformResults, consequence: str) -> list[str]:
+    programs = dict.fromkeys(each.region.partition("/")[0] for each in sweeps)
+    found = [name for name in programs if name + IGNORES_THREADS in results.dataset.warnings]
+    return holding((found, f"{listed(found)} may have ignored the thread count, so {consequence}."))
 
 
 def _winner(sweep: Sweep) -> str:
@@ -128,9 +137,11 @@ def _gain(sweep: Sweep) -> str:
 
 def _chance_gains(sweeps: Sequence[Sweep]) -> list[str]:
     choices = [each for each in sweeps if len(each.worked) > 1]
-    tied = [s.title for s in choices if s.ties is not None and 2 * len(s.ties) >= len(s.worked)]
-    doubt = f"For {listed(tied)}, most configurations tie with the best, so "
-    doubt += "the gain over the median may be noise."
+    tied = [s for s in choices if s.ties is not None and 2 * len(s.ties) >= len(s.worked)]
+    # Of two configurations, no median is quoted.
+    gain = "the gain" + " over the median" * all(len(each.worked) > 2 for each in tied)
+    titles = listed([each.title for each in tied])
+    doubt = f"For {titles}, most configurations tie with the best, so {gain} may be noise."
     return holding((tied, doubt))
 
 

@@ -8,6 +8,7 @@ from hwsweep.dataset.quality import KEPT
 from hwsweep.report.findings import CAN_I_TRUST, Finding, holding, listed, percentage
 from hwsweep.report.results import PlatformResults
 from hwsweep.report.wording import counted
+from hwsweep.store.provenance import IGNORES_THREADS
 
 _USABLE_SHARE, _FEW_DISAGREEING = 0.75, 0.1
 # No real platform is so much faster than another at the same problem.
@@ -152,4 +153,5 @@ def _beside_others(results: PlatformResults, others: Sequence[PlatformResults]) 
 def _from_collectors(dataset: Dataset) -> Iterator[str]:
     for warning, count in dataset.warnings.items():
         seen = f" (Seen in {count} of {dataset.sittings} measuring jobs.)"
-        yield warning + seen * (count < dataset.sittings)
+        # The jobs are all the programs', so the count would make one's fault look occasional.
+        yield warning + seen * (count < dataset.sittings and not warning.endswith(IGNORES_THREADS))

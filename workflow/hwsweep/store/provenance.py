@@ -18,7 +18,12 @@ OTHER_LOAD = (
     "Other programs loaded the CPUs, and they take time and cache from the regions. "
     "Fix: stop them, or use a node of your own."
 )
-# Recognised by its text too.
+# Recognised by their text too. This one follows a program's name.
+IGNORES_THREADS = (
+    " used more cores than its runs had threads. If it ignores OMP_NUM_THREADS, its results by "
+    "thread count are wrong: pass {threads} to it in `command`. Other processes of a pipeline can "
+    "cause this too."
+)
 VIRTUAL_MACHINE = (
     "This is a virtual machine: the host's load, clock and SMT are hidden and can change times. "
     "Use a bare node for numbers that you publish."

@@ -19,6 +19,7 @@ from hwsweep.measure.programs.runs import Outcome, Runner, Watch, why_not_as_ask
 from hwsweep.regions.own_files import content_hash
 from hwsweep.regions.program_space import named
 from hwsweep.regions.programs import ProgramRegion, SweptProgram, marked_name
+from hwsweep.store.provenance import IGNORES_THREADS
 from hwsweep.store.schema import Block
 from hwsweep.store.uncounted import NO_DESCRIPTORS
 from hwsweep.store.writer import ShardWriter
@@ -152,11 +153,7 @@ class ProgramSweep:
         }
         causes |= {*outcome.recorded.uncounted, *outcome.whole.notes}
         if self._ignores_threads(outcome.whole, configuration):
-            causes.add(
-                f"{self.source.name} used more cores than its runs had threads. If it ignores "
-                "OMP_NUM_THREADS, its results by thread count are wrong: pass {threads} to it in "
-                "`command`. Other processes of a pipeline can cause this too."
-            )
+            causes.add(self.source.name + IGNORES_THREADS)
         for cause in sorted(causes - self._warnings):
             log.warning("%s at size %s: %s", self.source.name, self.size, cause)
         self._warnings |= causes
