@@ -117,6 +117,25 @@ def test_one_slow_launch_does_not_mislead_a_guided_search(tmp_path, monkeypatch)
 
 @pytest.mark.slow
 @needs("opencl")
+def test_a_configuration_that_failed_in_a_later_round_guides_no_search(tmp_path, monkeypatch):
+    """The times and the crash are made up."""
+    crashes = iter([False, True, True])
+
+    def time(_, configuration, warmup, count, check):
+        if configuration[0] == 2 and next(crashes):
+            raise KernelFailure("run_failed", "Made up.")
+        return np.full(count, {1: 9e-6, 2: 1e-6, 4: 5e-6}[configuration[0]])
+
+    monkeypatch.setattr(Session, "time", time)
+    study = gpu_study(tmp_path, steps=(1, 2, 4))
+    study.collect()
+    study.config["platforms"] = {"new": study.platform}
+    rows = study.set(search="guided", budget=1).collect().query("platform == 'new'")
+    assert set(rows["param.STEP"]) == {4}
+
+
+@pytest.mark.slow
+@needs("opencl")
 def test_a_guided_search_goes_on_without_a_damaged_history(tmp_path, monkeypatch, caplog):
     study = _guided_after(tmp_path, monkeypatch, {1: [10] * 4, 2: [8] * 4})
     (part,) = (study.results / "store/local").rglob("*.parquet")
