@@ -101,6 +101,15 @@ def test_a_shard_that_stays_disturbed_is_counted_and_can_be_measured_again(study
     assert disturbed(study) == []
 
 
+def test_status_names_a_shard_that_a_lower_limit_leaves_out(study, loads):
+    loads += [1]
+    study.set(cleaning={"max_other_load": 2}).collect()
+    study.set(cleaning={"max_other_load": 0.25}).build_dataset()
+    assert len(disturbed(study)) == 1
+    study.set(cleaning={"max_other_load": 2})
+    assert disturbed(study) == []
+
+
 @needs("papi")
 def test_a_shard_that_stays_disturbed_gives_no_signature(study, loads):
     loads += [0, 0, 1]
@@ -152,7 +161,7 @@ def test_a_shard_that_format_1_marked_is_left_out_and_not_measured_again(study):
     )
     assert labels(study).empty
     (state,) = survey(study.open(), "local")
-    assert len(_disturbed(study.open(), state.shards)) == 1
+    assert len(_disturbed(study.open(), "local", state.shards)) == 1
 
     # As an export of that time has it.
     config = study.root / "config/config.json"

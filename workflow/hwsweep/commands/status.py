@@ -11,7 +11,7 @@ from hwsweep.cluster.output import logged_error
 from hwsweep.cluster.pending import harmless_because, is_blocking
 from hwsweep.cluster.queue import QueuedJob, SlurmError
 from hwsweep.cluster.slurm import SlurmQueue, live_jobs
-from hwsweep.dataset.description import SeveralMeasurements
+from hwsweep.dataset.description import SeveralMeasurements, read_dataset
 from hwsweep.errors import HwsweepError
 from hwsweep.project.imports import ImportState, import_states
 from hwsweep.project.manifest import read_manifest
@@ -152,17 +152,25 @@ def _platform_status(study: Study, name: str, jobs: list[QueuedJob]) -> Platform
                 problems += _failed_configurations(study, job, held)
         status.failures += _merged(problems)
     if not study.config.platforms[name].frozen:
-        status.disturbed = _disturbed(study, [each for each in known.values() if not each.missing])
+        done = [each for each in known.values() if not each.missing]
+        status.disturbed = _disturbed(study, name, done)
     at_work = sum(job.nodes for job in collectors if not job.is_pending)
     _estimate_the_rest(study, name, states, status, at_work or len(here))
     return status
 
 
-def _disturbed(study: Study, done: list[ShardState]) -> list[str]:
-    """Rows are read only where the footers give a reason, so that status stays quick."""
+def _disturbed(study: Study, name: str, done: list[ShardState]) -> list[str]:
+    """Rows are read only where a footer or the dataset gives a reason, so that status is quick."""
     found: list[Shard] = []
+    left_out = set()
+    # It knows of limits that were lowered after measuring, but may be older than the rows.
+    with suppress(FileNotFoundError, ValueError):
+        left_out = {
+            Shard(name, e.region, e.size) for e in read_dataset(study.layout, name).disturbed
+        }
     for each in done:
-        if each.held.coverage.retakes.needed_the_last or each.held.used.has_unplaced_load:
+        was_loaded = each.held.coverage.retakes.needed_the_last or each.held.used.has_unplaced_load
+        if was_loaded or each.shard in left_out:
             # Imported late: it loads pandas.
             from hwsweep.project.disturbed import disturbed_shards
 
