@@ -32,7 +32,7 @@ def test_a_pair_that_beats_the_label_is_what_the_answer_names(study):
     text = report_of(study, "labels").text
     assert "For loop, use 8 threads with close dynamic (606 ms)." in text
     assert "run 5.00× as fast as an untuned run on 8 threads" in text
-    assert "loop 8 close dynamic beats the label: 2 threads with close static (2.52 s)" in text
+    assert "loop 8 close dynamic ahead of the label: 2 threads with close static (2.52 s)" in text
     assert "in 25% of the configurations they differ by over" in text
     assert "least time" in (study.results / "tables/labels-node.captioned.tex").read_text()
 
@@ -109,3 +109,30 @@ def test_the_answer_for_many_sweeps_follows_the_pairs_that_beat_the_labels(study
     text = own_table(study, {**grid, "param__affinity": "close", "drift": 0.001})
     assert "Use 8 threads, the best count in all 4 sweeps" in text
     assert "start with close dynamic" in text and "The greatest gain is 5.00×" in text
+
+
+@pytest.mark.parametrize(("time_s", "is_advised"), [(0.9, False), (0.7, True)])
+def test_a_single_run_needs_a_wider_lead_over_a_label_with_several(time_s, is_advised):
+    grid = {THREADS: [2, 8], AFFINITY: "close", SCHEDULE: ["static", "dynamic"], CHUNK: 0}
+    grid |= {"time_s": [1, time_s], "round_times_s": [np.array([1, 1.01]), np.array([time_s])]}
+    label = SimpleNamespace(threads=2, affinity="close", schedule="static", chunk=0)
+    assert bool(better_than(label, Columns.of(pd.DataFrame(grid)), TIME, 0.05)) == is_advised
+
+
+def four_regions(*configurations):
+    """Each configuration is its threads, schedule and time."""
+    rows = [(region, *each) for region in "abcd" for each in configurations]
+    table = pd.DataFrame(rows, columns=["region", "param__threads", "param__schedule", "time_s"])
+    return table.assign(param__affinity="close", drift=0.001)
+
+
+def test_a_sweep_without_the_untuned_run_does_not_inflate_the_mean_gain(study):
+    table = four_regions((4, "static", 2), (8, "static", 1), (8, "dynamic", 20))
+    text = own_table(study, table.drop(index=1))
+    assert "run 1.00× as fast as an untuned run on 8 threads, on average over 3 sweeps" in text
+    assert "leaves out 1 sweep with no time for that baseline" in text
+
+
+def test_the_thread_count_is_advised_although_static_has_only_one(study):
+    table = four_regions((1, "static", 8), (2, "dynamic", 4), (8, "dynamic", 1))
+    assert "Use 8 threads, the best count in all 4 sweeps" in own_table(study, table)

@@ -44,7 +44,8 @@ _SCALING = "How well does it scale with cores?"
 
 def findings(results: PlatformResults) -> Iterator[Finding]:
     sweeps = applications(results)
-    doubts = _doubts(sweeps) + _own_teams(sweeps, results, "the best count may mean nothing")
+    doubts = _doubts(sweeps)
+    doubts += _own_teams(sweeps, results, "the best count and its gain may mean nothing")
     if len(sweeps) > _MOST_ANSWERED:
         yield Finding(WHICH_SETTINGS, IN_THE_TABLE, doubts=doubts)
         yield from _mean_gains(results)
@@ -58,7 +59,8 @@ def findings(results: PlatformResults) -> Iterator[Finding]:
     # Of several sizes, the largest says most.
     if largest := {each.region: each for each in sweeps if has_effects(each)}:
         basis = "This compares pairs of tried configurations that differ in one parameter."
-        yield _listed(_EFFECTS, [*largest.values()], _effects, basis)
+        teams = _own_teams([*largest.values()], results, "the effect of threads may be wrong")
+        yield _listed(_EFFECTS, [*largest.values()], _effects, basis, teams)
     if largest := {each.region: each for each in sweeps if scales(each, SPEEDUP)}:
         basis = "Efficiency is the speed-up over the ideal one, for a problem of constant size."
         grows = holding(

@@ -17,6 +17,7 @@ from hwsweep.report.findings import (
     listed,
     span,
 )
+from hwsweep.report.label_rivals import UNTUNED
 from hwsweep.report.recommendations import (
     DEFAULT,
     IN_THE_TABLE,
@@ -33,8 +34,8 @@ from hwsweep.study.objectives import PI
 # With more sweeps than this, the answer refers to the table.
 _MOST_NAMED = 3
 _TWO_STEPS = (
-    "the advice beats the label that the maps, labels.csv and the models use. A label "
-    "takes its thread count under the static schedule, which can miss a better pair."
+    "the advice is a pair that measured better than the label, which the maps, labels.csv and the "
+    "models use. A label takes its thread count under the static schedule alone."
 )
 _BY_PI = (
     "“Best” means the least Pi here, which weighs speed against the cores used. "
@@ -46,17 +47,23 @@ def best_settings(results: PlatformResults) -> Iterator[Finding]:
     every = recommendations(results)
     for name, labels in without_applications(results.labels, results).groupby("objective"):
         best = [each for each in every if each.kind == "openmp" and each.objective.name == name]
-        if results.scaling["threads"].nunique() > 1 or results.dataset.settings > 1:
+        if _has_several_counts(best, results) or results.dataset.settings > 1:
             yield _openmp_settings(best, labels, results)
             yield from _openmp_gain(best)
         else:
             threads = counted(best[0].threads or 1, "thread")
-            sentence = f"There is nothing to choose: only one setting has a time, on {threads}."
-            yield Finding(WHICH_SETTINGS, sentence)
+            regions = listed(list(dict.fromkeys(each.region for each in best)))
+            why = f"only one setting has a time, on {threads}"
+            yield Finding(WHICH_SETTINGS, f"There is nothing to choose for {regions}: {why}.")
     if best := [each for each in every if each.kind == "kernel"]:
         rows = results.fastest[results.fastest["region"].isin({each.region for each in best})]
         yield _kernel_settings(best, rows)
         yield _kernel_gain(best, rows)
+
+
+def _has_several_counts(best: Sequence[Recommendation], results: PlatformResults) -> bool:
+    """The scaling has only the static schedule's."""
+    return len({*results.scaling["threads"], *(each.threads for each in best)}) > 1
 
 
 def _in_lines(lines: list[str], basis: str, doubts: list[str]) -> Finding:
@@ -71,7 +78,7 @@ def _named(best: Sequence[Recommendation]) -> list[str]:
 def _openmp_settings(
     best: Sequence[Recommendation], labels: pd.DataFrame, results: PlatformResults
 ) -> Finding:
-    several_counts = results.scaling["threads"].nunique() > 1
+    several_counts = _has_several_counts(best, results)
     several_settings = results.dataset.settings > 1
     tested = [each for each in best if each.ties != NOT_TESTED]
     tied = sum(each.ties != NO_TIES for each in tested)
@@ -118,9 +125,13 @@ def _setting(best: Sequence[Recommendation]) -> str:
 
 
 def _openmp_gain(best: Sequence[Recommendation]) -> Iterator[Finding]:
-    timed = [each for each in best if pd.notna(each.gain)]
-    # One mean has one baseline.
-    timed = [each for each in timed if each.gain_over == DEFAULT] or timed
+    every = [each for each in best if pd.notna(each.gain)]
+    # One mean has one kind of baseline, or a poor stand-in for a failed run would inflate it.
+    timed = (
+        [each for each in every if each.gain_over == DEFAULT]
+        or [each for each in every if each.gain_over.startswith(UNTUNED)]
+        or every
+    )
     if not (sound := [each for each in timed if "disturbed" not in each.tags]):
         return
     baselines, gains = {each.gain_over for each in sound}, [each.gain for each in sound]
@@ -139,7 +150,11 @@ def _openmp_gain(best: Sequence[Recommendation]) -> Iterator[Finding]:
             why = "That is noise, or else Pi gives up some speed to save cores."
         where = f"In {counted(len(slower), 'sweep')} they" if len(sound) > 1 else "They"
         sentence += f" {where} are slower, down to {min(slower):.2f}×. {why}"
-    doubts = holding((len(sound) < len(timed), "The average leaves out disturbed sweeps."))
+    others = len(every) - len(timed)
+    doubts = holding(
+        (len(sound) < len(timed), "The average leaves out disturbed sweeps."),
+        (others, f"This leaves out {counted(others, 'sweep')} with no time for that baseline."),
+    )
     yield Finding(WHAT_GAIN, sentence, basis, doubts)
 
 

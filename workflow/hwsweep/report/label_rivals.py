@@ -27,6 +27,11 @@ from hwsweep.store.schema import CALLS, PARAM
 from hwsweep.study.grid import OWN_SCHEDULE, UNBOUND
 from hwsweep.study.objectives import TIME, Objective
 
+# How the words for a baseline start, if it has the static schedule.
+UNTUNED = _ONE_AFFINITY, _SEVERAL_AFFINITIES = "an untuned run", "the average affinity"
+# One run can be lucky, so it needs a wider lead over a label that rests on several.
+_LONE_RUNS_LEAD = 1.25
+
 
 class Better(NamedTuple):
     """The fields of a `Label` that another pair changes."""
@@ -66,7 +71,7 @@ def untuned(grid: Columns) -> tuple[str, float]:
         rows = rows.take(is_unbound)
     only, *others = _settings(rows)
     if is_plain.any():
-        what = "the average affinity" if others else "an untuned run"
+        what = _SEVERAL_AFFINITIES if others else _ONE_AFFINITY
     else:
         what = "the average setting" if others else only
     team = counted(int(rows[THREADS][0]), "thread")
@@ -87,7 +92,10 @@ def better_than(label: Any, grid: Columns, objective: Objective, level: float) -
     costs = objective.cost(grid)
     ahead = grid.take(costs[own[0]] > NEAR_BEST * costs)
     (rounds,) = round_values(objective, grid.take(own[:1]))
-    always = [each.max() < rounds.min() for each in round_values(objective, ahead)]
+    always = [
+        each.max() * (_LONE_RUNS_LEAD if len(each) == 1 < len(rounds) else 1) < rounds.min()
+        for each in round_values(objective, ahead)
+    ]
     if not any(always):
         return None
     winners = ahead.take(np.array(always))
