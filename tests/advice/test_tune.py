@@ -12,7 +12,7 @@ import pytest
 from hwsweep.advice.document import read_advice
 from testbed.capabilities import needs
 from testbed.cluster import eventually
-from testbed.own_programs import built
+from testbed.own_programs import OWN_CLOCK, built
 from testbed.studies import BIN, hwsweep
 
 pytestmark = [needs("compiler", "two cores"), pytest.mark.slow]
@@ -183,12 +183,14 @@ def test_advice_that_slows_another_command_is_not_saved_for_it():
 
 
 def test_thirty_regions_are_tuned_in_as_few_runs_as_two():
-    region = '_Pragma("omp parallel") if (omp_get_thread_num()) usleep(200);'
-    wide = '_Pragma("omp parallel for") for (int i = 0; i < 2; i++) usleep(4000);'
+    # By its own clock each has 2.5% of the time. A real delay could make that too little to steer.
+    region = '_Pragma("omp parallel") if (omp_get_thread_num()) usleep(200), tick(400);'
+    work = "usleep(4000), tick(4000 / omp_get_num_threads())"
+    wide = f'_Pragma("omp parallel for") for (int i = 0; i < 2; i++) {work};'
     source = (
         f'int main() {{ for (int s = 0; s < 12; s++) {{ {wide} {region * 30} }} puts("9876"); }}'
     )
-    _, advice = tune("--budget", "19", "--", built(Path.cwd(), source))
+    _, advice = tune("--budget", "19", "--", built(Path.cwd(), OWN_CLOCK + source, "-rdynamic"))
     assert len(advice.regions) == 31 and advice.tuning.runs <= 19
     assert max(trial.regions for trial in advice.tuning.trials if trial.arms == 1) == 30
     assert advice.tuning.regions_gain and not any("too small" in note for note in advice.notes)
