@@ -8,6 +8,7 @@ import yaml
 
 from hwsweep.commands.init import init_study
 from hwsweep.errors import Interrupted
+from hwsweep.measure.harness import Harness
 from hwsweep.project.study import open_study
 from hwsweep.regions.catalog import all_regions
 from hwsweep.study.cpu import CpuPlatform
@@ -132,8 +133,17 @@ def test_times_of_small_sizes_leave_a_large_one_rough(study, monkeypatch):
     def plan(**keys):
         return plan_platform(study.set(**keys).open(), "local")
 
-    before = plan(sizes=["L2x64"], repetitions=1000)
-    study.set(sizes=["L1x0.5"], repetitions=4).collect()
+    def briefly(*arguments):
+        """SYNTHETIC times, since one delayed execution would make the stored mean not brief."""
+        executions = run_all(*arguments)
+        for each in executions:
+            each.time_s[:] = 1e-6
+        return executions
+
+    before, run_all = plan(sizes=["L2x64"], repetitions=1000), Harness.run_all
+    with monkeypatch.context() as patch:
+        patch.setattr(Harness, "run_all", briefly)
+        study.set(sizes=["L1x0.5"], repetitions=4).collect()
     run_pilot(study.open(), "local")
     assert not plan(sizes=["L1x0.5", "L1x2"]).rough
     after = plan(sizes=["L1x0.5", "L2x64"], repetitions=1000)
