@@ -20,6 +20,7 @@ from hwsweep.store.part import open_part, read_rows, write_part
 from hwsweep.store.provenance import OTHER_LOAD
 from testbed import synthetic
 from testbed.capabilities import needs
+from testbed.own_programs import OWN_CLOCK
 from testbed.studies import DYNAMIC, STATIC, Page, all_kept, other_load
 
 pytestmark = needs("compiler")
@@ -137,9 +138,9 @@ def test_a_grossly_slow_round_is_measured_again(study, tmp_path, slow_processes,
     is_slow = " || ".join(f"ftell(log) == {number}" for number in slow_processes)
     setup = f"""if (omp_get_proc_bind()) {{ FILE *log = fopen("{tmp_path}/log", "a");
         fputc('x', log); slow = {is_slow}; fclose(log); }}"""
-    region = study.add_region("hit", "static bool slow;", setup, run="if (slow) usleep(30000);")
-    # The others take nanoseconds, which differ by more than the default's ratio on a busy machine.
-    rows = study.set(regions=[region], cleaning={"max_round_ratio": 2000}).collect()
+    state = OWN_CLOCK + "static bool slow;"
+    region = study.add_region("hit", state, setup, run="tick(slow ? 30000 : 100);")
+    rows = study.set(regions=[region], cleaning={"max_round_ratio": 10}).collect()
     assert (rows["time_s"] > 0.03).sum() == 2 * len(slow_processes)
     study.build_dataset()
     assert labels(study)["time_s"].item() < 0.001
