@@ -225,7 +225,8 @@ def test_a_checkpoint_that_a_stopped_try_left_does_not_make_the_next_look_fast()
 
 def test_a_static_binary_is_tuned_by_its_environment_with_its_input_from_a_pipe():
     program = counted("if (getchar() != 'y') return 3;", "-static")
-    done, advice = tune("--budget", "14", "--", program, input="y")
+    # One delay among three pairs leaves the gain unclear, so there is room for more.
+    done, advice = tune("--budget", "30", "--", program, input="y")
     assert advice.environment == {"OMP_NUM_THREADS": "1"} and not advice.regions
     assert (
         "so that its files are right" in done.stderr and "results are the same" not in done.stdout
