@@ -391,6 +391,21 @@ def test_a_guided_search_keeps_its_budget_and_starts_from_other_platforms(study,
     assert list(pd.read_csv(study.results / "dataset/next/labels.csv")["partial"]) == [True]
 
 
+def test_a_configuration_that_failed_in_a_later_round_guides_no_search(study):
+    once = study.root / "once"
+    text = f'[ $1 = 9 ] && ! mkdir "{once}" && exit 1; echo "Score: $1"'
+    keys = {"metrics": {"score": r"Score: (\S+)"}, "objective": {"max": "score"}, "repetitions": 2}
+    script(study.set(warmup=0), text, "{x}", parameters={"x": [1, 5, 9]}, **keys)
+    guided = study.platform["programs"]["app"] | {"search": "guided", "budget": 1}
+    study.config["platforms"]["next"] = study.platform | {"programs": {"app": guided}}
+    rows = study.set().collect()
+    assert set(rows.query("platform == 'local' and `param.x` == 9")["status"]) == {
+        "ok",
+        "run_failed",
+    }
+    assert set(rows.query("platform == 'next'")["param.x"]) == {5}
+
+
 def test_a_random_search_runs_nothing_beyond_its_budget(study):
     keys = {"parameters": {"x": [*range(50)]}, "search": "random", "budget": 4}
     rows = script(study, "", "{x}", **keys).collect()

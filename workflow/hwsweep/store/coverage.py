@@ -124,6 +124,13 @@ class Coverage:
             return 0
         return masks.get(group, 0) & ~self.retakes.owed(configuration, group)
 
+    def has_failed(self, configuration: Configuration) -> bool:
+        """In any timed execution that has not succeeded since, whatever its other rounds gave."""
+        return any(
+            not each.untimed and not self.held(configuration, each.group) >> each.repetition & 1
+            for each in self.failures.get(configuration, ())
+        )
+
     def overlaps(self, other: "Coverage") -> bool:
         """Whether both have tried some cell."""
         if self.failures.keys() & other.failures.keys():

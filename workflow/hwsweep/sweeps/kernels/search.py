@@ -7,7 +7,6 @@ import pandas as pd
 import hwsweep
 from hwsweep.measure.gpu.sweep import KernelSweep
 from hwsweep.project.study import Study
-from hwsweep.store.coverage import Coverage
 from hwsweep.store.measurement import Measurement
 from hwsweep.store.part import DamagedPart
 from hwsweep.store.pins import read_pin
@@ -80,12 +79,4 @@ def _median_times(stored: Measurement, parameters: tuple[str, ...]) -> Times:
     columns = [PARAM + name for name in parameters]
     medians = timed.groupby(columns, observed=True)["time_s"].median().reset_index()
     found = {tuple(values): time_s for *values, time_s in medians.itertuples(index=False)}
-    return {each: None if _has_failed(stored.coverage, each) else found.get(each) for each in tried}
-
-
-def _has_failed(coverage: Coverage, configuration: Values) -> bool:
-    """Even if only in a later round, unless that execution has succeeded since."""
-    return any(
-        not each.untimed and not coverage.held(configuration, each.group) >> each.repetition & 1
-        for each in coverage.failures.get(configuration, ())
-    )
+    return {each: None if stored.coverage.has_failed(each) else found.get(each) for each in tried}

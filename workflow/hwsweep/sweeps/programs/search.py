@@ -128,7 +128,8 @@ def _stored_results(stored: Measurement, columns: Sequence[str], objective: Obje
     rows = rows.assign(value=objective.value(rows), is_wrong=rows["status"] == "wrong_result")
     each = rows.groupby([PARAM + name for name in columns], observed=True)
     values = each["value"].median().mask(each["is_wrong"].any())
-    return {as_values(key): value for key, value in values.items()}
+    found = {as_values(key): value for key, value in values.items()}
+    return found | dict.fromkeys(filter(stored.coverage.has_failed, found), math.nan)
 
 
 def _history(
