@@ -164,7 +164,7 @@ def _disturbed(study: Study, name: str, done: list[ShardState]) -> list[str]:
     found: list[Shard] = []
     left_out = set()
     # It knows of limits that were lowered after measuring, but may be older than the rows.
-    with suppress(FileNotFoundError, ValueError):
+    with suppress(OSError, ValueError):
         left_out = {
             Shard(name, e.region, e.size) for e in read_dataset(study.layout, name).disturbed
         }
