@@ -8,10 +8,16 @@ import pytest
 
 from hwsweep.dataset.columns import Columns
 from hwsweep.dataset.labels import AFFINITY, CHUNK, SCHEDULE, THREADS
+from hwsweep.report.dataset_findings import _openmp_gain
 from hwsweep.report.findings import ONE_ROUND
 from hwsweep.report.label_rivals import better_than, openmp_grids, untuned
+from hwsweep.report.recommendations import DEFAULT, Recommendation
 from hwsweep.study.objectives import TIME
 from testbed.reports import own_table, report_of
+
+
+def grid_of(columns):
+    return Columns.of(pd.DataFrame({"status": "ok"} | columns))
 
 
 def test_a_pair_that_beats_the_label_is_what_the_answer_names(study):
@@ -63,13 +69,19 @@ def test_the_baseline_is_on_the_most_threads_and_named_for_what_it_is(
     affinities, schedules, what, time_s
 ):
     grid = {THREADS: [1, 8, 8], AFFINITY: affinities, SCHEDULE: schedules, CHUNK: 0}
-    found = untuned(Columns.of(pd.DataFrame(grid | {"time_s": [9, 4, 1]})))
+    found = untuned(grid_of(grid | {"time_s": [9, 4, 1]}))
     assert found == (f"{what} on 8 threads", pytest.approx(time_s))
 
 
 def test_a_lone_tuned_setting_is_not_called_untuned():
     grid = {THREADS: [1, 8], AFFINITY: "close", SCHEDULE: "static", CHUNK: [0, 4], "time_s": [8, 1]}
-    assert untuned(Columns.of(pd.DataFrame(grid))) == ("close static,4 on 8 threads", 1)
+    assert untuned(grid_of(grid)) == ("close static,4 on 8 threads", 1)
+
+
+def test_what_stands_in_for_a_failed_run_is_not_called_untuned():
+    grid = {THREADS: 8, AFFINITY: ["false", "master"], SCHEDULE: "static", CHUNK: 0}
+    grid |= {"time_s": [np.nan, 1], "status": ["run_failed", "ok"]}
+    assert untuned(grid_of(grid)) == ("master static on 8 threads", 1)
 
 
 def one_loop(dynamic, guided):
@@ -116,7 +128,7 @@ def test_a_single_run_needs_a_wider_lead_over_a_label_with_several(time_s, is_ad
     grid = {THREADS: [2, 8], AFFINITY: "close", SCHEDULE: ["static", "dynamic"], CHUNK: 0}
     grid |= {"time_s": [1, time_s], "round_times_s": [np.array([1, 1.01]), np.array([time_s])]}
     label = SimpleNamespace(threads=2, affinity="close", schedule="static", chunk=0)
-    assert bool(better_than(label, Columns.of(pd.DataFrame(grid)), TIME, 0.05)) == is_advised
+    assert bool(better_than(label, grid_of(grid), TIME, 0.05)) == is_advised
 
 
 def four_regions(*configurations):
@@ -133,6 +145,19 @@ def test_a_sweep_without_the_untuned_run_does_not_inflate_the_mean_gain(study):
     assert "leaves out 1 sweep with no time for that baseline" in text
 
 
-def test_the_thread_count_is_advised_although_static_has_only_one(study):
-    table = four_regions((1, "static", 8), (2, "dynamic", 4), (8, "dynamic", 1))
-    assert "Use 8 threads, the best count in all 4 sweeps" in own_table(study, table)
+@pytest.mark.parametrize(("serial_s", "team"), [(8, "8 threads"), (0.1, "1 thread")])
+def test_the_thread_count_is_advised_although_static_has_only_one(study, serial_s, team):
+    table = four_regions((1, "static", serial_s), (2, "dynamic", 4), (8, "dynamic", 1))
+    assert f"Use {team}, the best count in all 4 sweeps" in own_table(study, table)
+
+
+def test_a_disturbed_sweep_does_not_decide_the_kind_of_baseline():
+    same = {"kind": "openmp", "size": "", "setting": "", "objective": TIME, "ties": ""}
+    same |= {"value": 1, "time_s": 1, "gain": 2}
+    (finding,) = _openmp_gain(
+        [
+            Recommendation(region="a", gain_over=DEFAULT, tags=["disturbed"], **same),
+            Recommendation(region="b", gain_over="guided on 8 threads", tags=[], **same),
+        ]
+    )
+    assert finding.sentence.endswith("2.00× as fast as guided on 8 threads, for b.")

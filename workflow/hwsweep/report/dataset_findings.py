@@ -63,7 +63,7 @@ def best_settings(results: PlatformResults) -> Iterator[Finding]:
 
 def _has_several_counts(best: Sequence[Recommendation], results: PlatformResults) -> bool:
     """The scaling has only the static schedule's."""
-    return len({*results.scaling["threads"], *(each.threads for each in best)}) > 1
+    return results.scaling["threads"].nunique() > 1 or any(each.has_other_counts for each in best)
 
 
 def _in_lines(lines: list[str], basis: str, doubts: list[str]) -> Finding:
@@ -125,15 +125,15 @@ def _setting(best: Sequence[Recommendation]) -> str:
 
 
 def _openmp_gain(best: Sequence[Recommendation]) -> Iterator[Finding]:
-    every = [each for each in best if pd.notna(each.gain)]
-    # One mean has one kind of baseline, or a poor stand-in for a failed run would inflate it.
-    timed = (
-        [each for each in every if each.gain_over == DEFAULT]
-        or [each for each in every if each.gain_over.startswith(UNTUNED)]
-        or every
-    )
-    if not (sound := [each for each in timed if "disturbed" not in each.tags]):
+    timed = [each for each in best if pd.notna(each.gain)]
+    if not (quiet := [each for each in timed if "disturbed" not in each.tags]):
         return
+    # One mean has one kind of baseline, or a poor stand-in for a failed run would inflate it.
+    sound = (
+        [each for each in quiet if each.gain_over == DEFAULT]
+        or [each for each in quiet if each.gain_over.startswith(UNTUNED)]
+        or quiet
+    )
     baselines, gains = {each.gain_over for each in sound}, [each.gain for each in sound]
     baseline = sound[0].gain_over if len(baselines) == 1 else "runs on the most threads"
     basis = "No run is marked as the default, so the most threads stand in for it."
@@ -141,7 +141,7 @@ def _openmp_gain(best: Sequence[Recommendation]) -> Iterator[Finding]:
         baseline, basis = "a run with OpenMP's default settings", ""
     sentence = f"The best settings run {geometric_mean(gains):.2f}× as fast as {baseline}"
     if len(sound) == 1:
-        sentence += "."
+        sentence += f", for {sound[0].title}." if best[1:] else "."
     else:
         sentence += f", on average over {len(sound):,} sweeps. {greatest_gain(sound)}"
     if slower := [each for each in gains if round(each, 2) < 1]:
@@ -150,9 +150,9 @@ def _openmp_gain(best: Sequence[Recommendation]) -> Iterator[Finding]:
             why = "That is noise, or else Pi gives up some speed to save cores."
         where = f"In {counted(len(slower), 'sweep')} they" if len(sound) > 1 else "They"
         sentence += f" {where} are slower, down to {min(slower):.2f}×. {why}"
-    others = len(every) - len(timed)
+    others = len(quiet) - len(sound)
     doubts = holding(
-        (len(sound) < len(timed), "The average leaves out disturbed sweeps."),
+        (len(quiet) < len(timed), "The average leaves out disturbed sweeps."),
         (others, f"This leaves out {counted(others, 'sweep')} with no time for that baseline."),
     )
     yield Finding(WHAT_GAIN, sentence, basis, doubts)

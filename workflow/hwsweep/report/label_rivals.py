@@ -27,7 +27,7 @@ from hwsweep.store.schema import CALLS, PARAM
 from hwsweep.study.grid import OWN_SCHEDULE, UNBOUND
 from hwsweep.study.objectives import TIME, Objective
 
-# How the words for a baseline start, if it has the static schedule.
+# How the words for a baseline start, unless it is a tuned run or stands in for a failed one.
 UNTUNED = _ONE_AFFINITY, _SEVERAL_AFFINITIES = "an untuned run", "the average affinity"
 # One run can be lucky, so it needs a wider lead over a label that rests on several.
 _LONE_RUNS_LEAD = 1.25
@@ -48,14 +48,18 @@ class Better(NamedTuple):
 
 
 def openmp_grids(results: PlatformResults) -> Iterator[tuple[tuple[str, str], Columns]]:
-    """By region and size, the configurations that have a time, without the default."""
+    """By region and size, the configurations that were tried, without the default."""
     times = ("time_s", "round_times_s", CALLS, ROUND_TOTALS)
     table = in_all_calls(results.configurations(PARAM, "status", *times))
     for _, given in table[table["region"].isin(results.labels["region"])].groupby("region"):
         # Other regions' parameters are null here, and an import has its own names for ours.
         rows = as_openmp(given.dropna(axis=1, how="all"))
         if rows is not None:
-            yield from by_shard(rows[has_value(TIME, rows) & (rows[AFFINITY] != UNBOUND)])
+            yield from by_shard(rows[rows[AFFINITY] != UNBOUND])
+
+
+def timed(grid: Columns) -> Columns:
+    return grid.take(has_value(TIME, grid))
 
 
 def untuned(grid: Columns) -> tuple[str, float]:
@@ -63,14 +67,11 @@ def untuned(grid: Columns) -> tuple[str, float]:
 
     Where several settings come equally near, it is their mean, since to pick one would be tuning.
     """
-    rows = grid.take(grid[THREADS] == grid[THREADS].max())
-    is_plain = _among(rows[SCHEDULE], (*UNTOUCHED, OWN_SCHEDULE, UNKNOWN)) & (rows[CHUNK] == 0)
-    if is_plain.any():
-        rows = rows.take(is_plain)
-    if (is_unbound := _among(rows[AFFINITY], UNTOUCHED)).any():
-        rows = rows.take(is_unbound)
+    most = grid.take(grid[THREADS] == timed(grid)[THREADS].max())
+    wanted, rows = _least_tuned(most), _least_tuned(timed(most))
     only, *others = _settings(rows)
-    if is_plain.any():
+    # What stands in for a run that failed is named as itself.
+    if (_is_plain(wanted) & has_value(TIME, wanted)).all():
         what = _SEVERAL_AFFINITIES if others else _ONE_AFFINITY
     else:
         what = "the average setting" if others else only
@@ -83,6 +84,7 @@ def better_than(label: Any, grid: Columns, objective: Objective, level: float) -
 
     Among hundreds of pairs one wins by chance, so it has to win by a margin and in every round.
     """
+    grid = timed(grid)
     own = np.flatnonzero(
         (grid[THREADS] == label.threads)
         & _has_setting(grid, label.affinity, label.schedule, label.chunk)
@@ -117,6 +119,18 @@ def better_than(label: Any, grid: Columns, objective: Objective, level: float) -
         tied_settings="; ".join(_settings(settings.take(ties_of(TIME, settings, 0, level)))),
         rounds=len(best["round_times_s"]),
     )
+
+
+def _least_tuned(rows: Columns) -> Columns:
+    if (is_plain := _is_plain(rows)).any():
+        rows = rows.take(is_plain)
+    is_unbound = _among(rows[AFFINITY], UNTOUCHED)
+    return rows.take(is_unbound) if is_unbound.any() else rows
+
+
+def _is_plain(rows: Columns) -> Flags:
+    is_static = _among(rows[SCHEDULE], (*UNTOUCHED, OWN_SCHEDULE, UNKNOWN))
+    return np.asarray(is_static & (rows[CHUNK] == 0))
 
 
 def _among(values: NDArray[Any], words: Sequence[str]) -> Flags:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import pandas as pd
 
 from hwsweep.dataset.columns import Columns
-from hwsweep.dataset.labels import setting_name
+from hwsweep.dataset.labels import THREADS, setting_name
 from hwsweep.dataset.near_best import NEAR_BEST
 from hwsweep.dataset.size_order import sizes_in_order
 from hwsweep.report.applications import (
@@ -19,7 +19,7 @@ from hwsweep.report.applications import (
     without_applications,
 )
 from hwsweep.report.findings import holding, listed
-from hwsweep.report.label_rivals import better_than, openmp_grids, untuned
+from hwsweep.report.label_rivals import better_than, openmp_grids, timed, untuned
 from hwsweep.report.results import PlatformResults
 from hwsweep.report.wording import counted, duration
 from hwsweep.study.objectives import TIME, Objective, objective_named
@@ -54,6 +54,7 @@ class Recommendation:
     tags: Sequence[str]
     # The affinities and schedules that are best or tied with the best.
     good_settings: Sequence[str] = ()
+    has_other_counts: bool = False
     # The sweep's label in words, if this is another pair that beats it.
     beats_label: str = ""
 
@@ -143,6 +144,7 @@ def _of_label(row: Any, grid: Columns | None, settings: int) -> Recommendation:
             (row.disturbed, "disturbed"),
             (row.partial, "partial sweep"),
         ),
+        has_other_counts=bool(grid and len(set(timed(grid)[THREADS])) > 1),
         # With one round no setting is known to be worse, which is no reason to recommend it.
         good_settings=row.tied_settings.split("; ") if row.rounds > 1 else [setting],
     )
