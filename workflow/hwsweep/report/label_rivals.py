@@ -27,8 +27,9 @@ from hwsweep.store.schema import CALLS, PARAM
 from hwsweep.study.grid import OWN_SCHEDULE, UNBOUND
 from hwsweep.study.objectives import TIME, Objective
 
+_ONE_AFFINITY, _SEVERAL_AFFINITIES = "an untuned run", "the average affinity"
 # How the words for a baseline start, unless it is a tuned run or stands in for a failed one.
-UNTUNED = _ONE_AFFINITY, _SEVERAL_AFFINITIES = "an untuned run", "the average affinity"
+UNTUNED = (_ONE_AFFINITY, _SEVERAL_AFFINITIES)
 # One run can be lucky, so it needs a wider lead over a label that rests on several.
 _LONE_RUNS_LEAD = 1.25
 

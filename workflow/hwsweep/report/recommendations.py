@@ -8,7 +8,7 @@ from typing import Any, Literal
 import pandas as pd
 
 from hwsweep.dataset.columns import Columns
-from hwsweep.dataset.labels import THREADS, setting_name
+from hwsweep.dataset.labels import THREADS, UNKNOWN, setting_name
 from hwsweep.dataset.near_best import NEAR_BEST
 from hwsweep.dataset.size_order import sizes_in_order
 from hwsweep.report.applications import (
@@ -26,7 +26,7 @@ from hwsweep.study.objectives import TIME, Objective, objective_named
 
 DEFAULT, MEDIAN = "the default", "the median configuration"
 IN_THE_TABLE = "Take the best configuration of each region and size from the table below."
-_NO_SETTING = setting_name("unknown", "unknown", 0)
+_NO_SETTING = setting_name(UNKNOWN, UNKNOWN, 0)
 NOT_TESTED, NO_TIES = "not tested", "none"
 # Of one platform. A browser sorts so many at once.
 _MOST_ON_PAGE = 2000

@@ -125,11 +125,14 @@ class Coverage:
         return masks.get(group, 0) & ~self.retakes.owed(configuration, group)
 
     def has_failed(self, configuration: Configuration) -> bool:
-        """In any timed execution that has not succeeded since, whatever its other rounds gave."""
-        return any(
-            not each.untimed and not self.held(configuration, each.group) >> each.repetition & 1
-            for each in self.failures.get(configuration, ())
-        )
+        """In any timed execution, whatever its other rounds gave."""
+        return any(not each.untimed for each in self._open_failures(configuration))
+
+    def _open_failures(self, configuration: Configuration) -> Iterator[Failure]:
+        """Those whose execution has not succeeded since."""
+        for failure in self.failures.get(configuration, ()):
+            if not self.held(configuration, failure.group) >> failure.repetition & 1:
+                yield failure
 
     def overlaps(self, other: "Coverage") -> bool:
         """Whether both have tried some cell."""
@@ -161,9 +164,8 @@ class Coverage:
         """Until a new attempt, a longer cap for a timeout, or its execution succeeds after all."""
         return [
             failure
-            for failure in self.failures.get(configuration, ())
-            if not self.held(configuration, failure.group) >> failure.repetition & 1
-            and not self.retakes.is_rejected(
+            for failure in self._open_failures(configuration)
+            if not self.retakes.is_rejected(
                 configuration, failure.group, failure.retake, 1 << failure.repetition
             )
             and failure.attempt >= grid.attempt

@@ -21,13 +21,13 @@ from hwsweep.dataset.calls import in_all_calls
 from hwsweep.dataset.fastest import openmp_name
 from hwsweep.dataset.labels import THREADS
 from hwsweep.report.figures import style
+from hwsweep.report.figures.scaling import panel_titles
 from hwsweep.report.results import PlatformResults
 from hwsweep.report.selection import at_most, chosen_rows, longest_regions, with_size_ranks
 from hwsweep.report.wording import duration
 from hwsweep.store.schema import CALLS, PARAM
 from hwsweep.study.figures import Choice
 from hwsweep.study.hardware import Hardware
-from hwsweep.study.suite import SUITE, precision_of
 
 _NEEDS = "It needs times of a region at two or more thread counts and two or more sizes."
 _COLUMNS = ["region", "size", "working_set_bytes", "threads", "time_s", "disturbed"]
@@ -50,13 +50,14 @@ _DISTURBED = _FASTEST | {"marker": "x", "markeredgewidth": 0.7}
 
 def numbers(results: PlatformResults, choice: Choice) -> pd.DataFrame:
     rows = chosen_rows(_times(results), choice, _NEEDS)
-    varied = rows.groupby(_titles(rows))[["threads", "size"]].transform("nunique").min(axis=1)
+    by_panel = rows.groupby(panel_titles(rows, "size"))
+    varied = by_panel[["threads", "size"]].transform("nunique").min(axis=1)
     rows = chosen_rows(rows[varied > 1], choice, _NEEDS)
     rows, note = longest_regions(rows, results.dataset, choice, limit=40, shown=10)
-    at_most(40, rows.groupby(_titles(rows))["size"].nunique().max(), "sizes", "sizes")
+    at_most(40, rows.groupby(panel_titles(rows, "size"))["size"].nunique().max(), "sizes", "sizes")
     rows = pd.concat(
         with_size_ranks(own).sort_values(["size_rank", "threads"])
-        for _, own in rows.groupby(_titles(rows), sort=False)
+        for _, own in rows.groupby(panel_titles(rows, "size"), sort=False)
     )
     fastest = rows.groupby(["region", "size"])["time_s"].transform("min")
     rows = rows.assign(over_fastest=rows["time_s"] / fastest)
@@ -86,14 +87,8 @@ def _times(results: PlatformResults) -> pd.DataFrame:
     return table[table["time_s"] > 0].astype(types)
 
 
-def _titles(table: pd.DataFrame) -> pd.Series:
-    """A panel for each precision, as in the figure of time by size."""
-    precisions = table["size"].map(lambda size: f", {p}" if (p := precision_of(size)) else "")
-    return table["region"].str.removeprefix(f"{SUITE}/") + precisions
-
-
 def draw(table: pd.DataFrame, width: float | None) -> Figure:
-    groups = dict(list(table.groupby(_titles(table), sort=False)))
+    groups = dict(list(table.groupby(panel_titles(table, "size"), sort=False)))
     sizes = [tuple(rows["size"].unique()) for rows in groups.values()]
     are_alike, tallest = len(set(sizes)) == 1, max(map(len, sizes))
     most_threads = max(rows["threads"].nunique() for rows in groups.values())
@@ -112,10 +107,7 @@ def draw(table: pd.DataFrame, width: float | None) -> Figure:
     titles = style.wrapped_titles(groups, each - 0.05)
     lines = max(title.count("\n") for title in titles)
     figure = style.new_figure(width, 0.6 + rows * (down + 0.33 + lines * style.LINE_INCHES))
-    panels = list(figure.subplots(rows, columns, squeeze=False).ravel())
-    for panel in panels[len(groups) :]:
-        panel.remove()
-    panels = panels[: len(groups)]
+    panels = style.add_panels(figure, len(groups), columns)
     keys: dict[str, Any] = {}
     for place, (panel, title, own) in enumerate(zip(panels, titles, groups.values(), strict=True)):
         panel.set_title(title, loc="left")

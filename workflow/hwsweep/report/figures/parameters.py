@@ -97,10 +97,8 @@ def draw(table: pd.DataFrame, width: float | None) -> Figure:
     titles = [style.wrapped(each, max(room, 1.3)) for each in headings(sweeps)]
     around = 0.67 + style.LINE_INCHES * max(title.count("\n") for title in titles)
     figure = style.new_figure(width, around * len(lines) + style.ROW_INCHES * sum(lines))
-    panels = figure.subplots(len(lines), columns, squeeze=False, height_ratios=lines).ravel()
-    for panel in panels[len(sweeps) :]:
-        panel.remove()
-    for place, (panel, rows) in enumerate(zip(panels, sweeps, strict=False)):
+    panels = style.add_panels(figure, len(sweeps), columns, lines)
+    for place, (panel, rows) in enumerate(zip(panels, sweeps, strict=True)):
         _panel(panel, rows, lines[place // columns])
         panel.set_title(titles[place], loc="right")
     methods = [name for name in _KEYS if name in set(table["method"])]

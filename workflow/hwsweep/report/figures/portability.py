@@ -120,11 +120,9 @@ def draw(table: pd.DataFrame, width: float | None) -> Figure:
     is_slanted = longest > (width / columns - min(longest, _LABEL_INCHES) - 0.4) / count - 0.05
     below = sum((0.5 * longest * is_slanted + 0.12) * any(names_columns[row]) for row in grid)
     figure = style.new_figure(width, sum(heights) + above + below + 0.15)
-    panels = figure.subplots(len(grid), columns, squeeze=False, height_ratios=heights).ravel()
-    for panel in panels[len(sweeps) :]:
-        panel.remove()
+    panels = style.add_panels(figure, len(sweeps), columns, heights)
     shades = LogNorm(1, max(np.nan_to_num(table["ratio"].max()), 2))
-    for n, (panel, cells) in enumerate(zip(panels, sweeps, strict=False)):
+    for n, (panel, cells) in enumerate(zip(panels, sweeps, strict=True)):
         _matrix(panel, cells, labels[n], shades)
         if is_slanted:
             panel.set_xticklabels(labels[n], rotation=30, ha="right", rotation_mode="anchor")

@@ -113,6 +113,17 @@ def one_panel(width: float | None, height: float = 2.1) -> tuple[Figure, Axes]:
     return figure, figure.subplots()
 
 
+def add_panels(
+    figure: Figure, count: int, columns: int, heights: Sequence[float] | None = None
+) -> list[Axes]:
+    """Row by row, and the last may be short. `heights` are the rows' ratios."""
+    rows = -(-count // columns)
+    panels = list(figure.subplots(rows, columns, squeeze=False, height_ratios=heights).ravel())
+    for panel in panels[count:]:
+        panel.remove()
+    return panels[:count]
+
+
 def panel_grid(
     titles: Sequence[str], width: float | None, xlabel: str, ylabel: str
 ) -> tuple[Figure, list[Axes]]:
@@ -127,10 +138,7 @@ def panel_grid(
     starts = range(0, len(titles), columns)
     more_lines = sum(max(each.count("\n") for each in titles[n : n + columns]) for n in starts)
     figure = new_figure(width, 0.2 + rows * height + more_lines * LINE_INCHES)
-    panels = list(figure.subplots(rows, columns, squeeze=False).ravel())
-    for panel in panels[len(titles) :]:
-        panel.remove()
-    panels = panels[: len(titles)]
+    panels = add_panels(figure, len(titles), columns)
     for panel, title in zip(panels, titles, strict=True):
         panel.set_title(title)
     for panel in panels[-columns:]:

@@ -73,10 +73,8 @@ def panels_with_notes(
     height = min(2.1 if rows == 1 else 1.7, 0.85 * width / columns) + _LINE_INCHES * lines
     height += style.LINE_INCHES * max(title.count("\n") for title in titles)
     figure = style.new_figure(width, rows * height)
-    panels = list(figure.subplots(rows, columns, squeeze=False).ravel())
-    for panel in panels[len(sweeps) :]:
-        panel.remove()
-    for panel, title, text in zip(panels, titles, texts, strict=False):
+    panels = style.add_panels(figure, len(sweeps), columns)
+    for panel, title, text in zip(panels, titles, texts, strict=True):
         panel.set_title(title, loc="left", pad=3 + 72 * _LINE_INCHES * lines)
         note = panel.annotate(
             "\n".join(text),
@@ -89,7 +87,7 @@ def panels_with_notes(
             color="0.25",
         )
         note.set_in_layout(False)
-    return figure, panels[: len(sweeps)]
+    return figure, panels
 
 
 def value_axis(panel: Axes, which: Literal["x", "y"], values: pd.Series) -> None:
