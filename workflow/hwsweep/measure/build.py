@@ -123,6 +123,13 @@ class Builder:
         plain, name = replace(self, papi=None, valgrind=None), "libhwsweep-files.so"
         return plain._program("the file observer", [source], options, "", source.read_text(), name)
 
+    def write_guard(self) -> Path:
+        """It names no version of the C library, so that it also loads in an older container."""
+        source, options = OBSERVERS / "write_guard.c", ["-O1", "-shared", "-fPIC", "-nostdlib"]
+        options.append("-Wl,--no-as-needed,-l:libdl.so.2,--as-needed")
+        plain, name = replace(self, papi=None, valgrind=None), "libhwsweep-guard.so"
+        return plain._program("the write guard", [source], options, "", source.read_text(), name)
+
     @property
     def _links(self) -> bool:
         return any(

@@ -201,7 +201,8 @@ def _watched(
         # Built first, so that the compiler's files are not taken for the program's.
         builder = node.builder
         with ThreadPoolExecutor() as pool:
-            tools = (builder.preload, builder.file_observer, lambda: builder.whole_run(False))
+            tools = [builder.preload, builder.file_observer, lambda: builder.whole_run(False)]
+            tools += [builder.write_guard] * source.program.runs_in_scratch
             list(pool.map(call, tools))
         build = runner.build(configuration)
         root, names = source.root, named_at(source, size)

@@ -1,6 +1,7 @@
 """Whether a run that ended normally passes its program's check, and what its metrics are."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -24,6 +25,8 @@ class Judge:
     launcher: Launcher
     # Of a run.
     cap_s: float
+    # Adds to an environment what protects the user's files.
+    guarded: Callable[[dict[str, str]], dict[str, str]]
 
     @property
     def reads_output(self) -> bool:
@@ -50,7 +53,7 @@ class Judge:
         check = replace(
             run,
             command=command,
-            env=os.environ | {"PWD": run.env["PWD"]},
+            env=self.guarded(os.environ | {"PWD": run.env["PWD"]}),
             stdin=run.output,
             output=run.errors.with_name("check-output"),
             errors=run.errors.with_name("check-errors"),

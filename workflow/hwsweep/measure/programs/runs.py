@@ -24,6 +24,7 @@ from hwsweep.measure.programs.builds import Builds
 from hwsweep.measure.programs.judging import Judge
 from hwsweep.measure.programs.output import end_of, versions
 from hwsweep.measure.programs.used_files import UsedFiles
+from hwsweep.measure.programs.write_guard import Stopped, WriteGuard
 from hwsweep.regions.own_files import name_in_study
 from hwsweep.regions.program_space import given_values, named, nodes_of
 from hwsweep.regions.programs import SweptProgram
@@ -106,7 +107,8 @@ class Runner:
         self.scratch = self._folder / "run"
         self.launcher = Launcher(node, self._folder / "launch")
         self._builds = Builds(node, source, self.launcher, place[:2], place.attempt, used)
-        self._judge = Judge(source, self.launcher, cap_s)
+        self._guard = WriteGuard(node.builder, self._root, self.scratch)
+        self._judge = Judge(source, self.launcher, cap_s, self._guarded)
         # On this node's own disk, for what a run prints.
         self._temporary: Path
         self._environments: dict[tuple[int, str, str], dict[str, str]] = {}
@@ -154,8 +156,10 @@ class Runner:
             self._paused = False
             try:
                 self._prepare_scratch(watch, names)
-                with self._used.noting(names):
+                with self._used.noting(names), self._guard.watching():
                     outcome = self._run_once(configuration, group, watch, names)
+            except Stopped:
+                continue
             except RegionFailure as failure:
                 if failure.from_outside and killed:
                     # With parameters, it is this configuration that needs too much.
@@ -183,11 +187,11 @@ class Runner:
             name_in_study(p, self._root) for p in versions(self._root, self._output_files(names))
         }
         if watch is Watch.TRIAL:
-            scratch.copy_study(self._root, self.scratch, declared)
+            scratch.copy_study(self._root, self.scratch, declared | self._guard.unshared)
         else:
             trial = self._source.trials[self._size]
             writes = {*(trial.writes or ())}
-            copies = {*trial.updates, *(declared - writes)}
+            copies = {*trial.updates, *(declared - writes), *self._guard.unshared}
             scratch.link_study(self._root, self.scratch, writes | declared, copies)
 
     def _output_files(self, names: Placeholders) -> list[str]:
@@ -262,7 +266,7 @@ class Runner:
         words = names.words([*program.command, *program.sizes[self._size]])
         return Launch(
             command=[scratch.rooted(self._root, cwd, word) for word in words],
-            env=env | {"PWD": str(cwd)},
+            env=self._guarded(env | {"PWD": str(cwd)}),
             own_env=own_env,
             cwd=cwd,
             stdin=self._root / names.text(program.stdin) if program.stdin else _NOWHERE,
@@ -276,6 +280,9 @@ class Runner:
             cap_s=cap_s,
             accepted=program.exit_status,
         )
+
+    def _guarded(self, env: dict[str, str]) -> dict[str, str]:
+        return self._guard.environment(env) if self._program.runs_in_scratch else env
 
     def _fault(self, whole: WholeRun) -> int:
         return 0 if whole.code in self._program.exit_status else whole.code or 256

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import stat
 from collections import deque
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
@@ -13,6 +14,7 @@ from hwsweep.study.layout import Layout
 
 # Of a trial's copy of the study. The rest is linked.
 _MOST_ENTRIES, _MOST_BYTES = 2000, 256 << 20
+LARGE_BYTES = _MOST_BYTES // 2
 _NEVER_COPIED = re.compile(r"results|\..*")
 
 
@@ -50,33 +52,62 @@ def link_study(
 ) -> None:
     """But for the files that the program `writes`, of which it gets copies if it `updates` them.
 
-    Of what the last run left, only the links stay, since making them anew would be slow.
+    Of what the last run left, links and unchanged copies stay, since making them anew is slow.
     """
-    holding = _folders_of(writes)
+    study, holding = study.resolve(), {*_folders_of([*writes, *updates]), *updates}
+
+    def is_ready(name: str, entry: os.DirEntry[str]) -> bool:
+        if entry.is_symlink():
+            target = os.readlink(entry)  # noqa: PTH115
+            is_right = target == f"{study}/./{name}" or target == _target(study, name)
+            return is_right and name not in writes and name not in holding
+        is_copy = name in updates and entry.is_file()
+        return is_copy and _version(folder / name) == _version(study / name)
 
     def fill(below: str) -> None:
         wanted = {below + entry.name: entry for entry in _entries(study / below)}
         for entry in _entries(folder / below):
             name = below + entry.name
-            is_real_folder = entry.is_dir(follow_symlinks=False)
-            is_linked = name in wanted and name not in writes and name not in holding
-            if is_linked and entry.is_symlink() and os.readlink(entry) == wanted[name].path:  # noqa: PTH115
+            if name in wanted and is_ready(name, entry):
                 del wanted[name]
-            elif is_real_folder and not (name in holding and name in wanted):
-                shutil.rmtree(entry)
-            elif not is_real_folder:
+            elif not entry.is_dir(follow_symlinks=False):
                 (folder / name).unlink()
+            elif not (name in holding and name in wanted and wanted[name].is_dir()):
+                shutil.rmtree(entry)
         for name, entry in wanted.items():
             if name in updates and entry.is_file():
-                shutil.copy2(entry, folder / name)
+                _copy(entry, folder / name)
             elif name in holding and entry.is_dir():
                 (folder / name).mkdir(exist_ok=True)
                 fill(f"{name}/")
             elif name not in writes:
-                (folder / name).symlink_to(entry)
+                (folder / name).symlink_to(_target(study, name))
 
     with writing_to(folder):
         fill("")
+
+
+def is_changeable(path: Path | str) -> bool:
+    """A device, a pipe or a file that may only be read has nothing to lose."""
+    try:
+        mode = os.stat(path).st_mode  # noqa: PTH116
+    except OSError:
+        return False
+    return stat.S_ISDIR(mode) or (stat.S_ISREG(mode) and os.access(path, os.W_OK))
+
+
+def _target(study: Path, name: str) -> str:
+    """The write guard knows the links that it must guard by their dot."""
+    path = f"{study}/./{name}"
+    return path if is_changeable(path) else f"{study}/{name}"
+
+
+def _copy(entry: os.DirEntry[str], copy: Path) -> None:
+    shutil.copy2(entry, copy)
+    if entry.stat().st_size > LARGE_BYTES:
+        # Else the disk would still be writing it during the run.
+        with copy.open("rb") as file:
+            os.fsync(file)
 
 
 def _folders_of(names: Collection[str]) -> set[str]:
@@ -86,7 +117,7 @@ def _folders_of(names: Collection[str]) -> set[str]:
 def copy_study(study: Path, folder: Path, outputs: Collection[str]) -> None:
     """For a trial, which must not replace the user's files. It may write more than `outputs`."""
     empty(folder)
-    holding = _folders_of(outputs)
+    study, holding = study.resolve(), {*_folders_of(outputs), *outputs}
     pending, entries, room = deque([PurePath()]), 0, _MOST_BYTES
     while pending:
         below = pending.popleft()
@@ -98,12 +129,13 @@ def copy_study(study: Path, folder: Path, outputs: Collection[str]) -> None:
                 (folder / name).mkdir()
                 pending.append(name)
             elif str(name) in outputs:
-                shutil.copy2(entry, folder / name)
+                with writing_to(folder):
+                    _copy(entry, folder / name)
             elif may_copy and _is_data(entry, room):
                 shutil.copy2(entry, folder / name)
                 room -= entry.stat().st_size
             else:
-                (folder / name).symlink_to(entry)
+                (folder / name).symlink_to(_target(study, str(name)))
 
 
 def _is_data(entry: os.DirEntry[str], room: int) -> bool:
