@@ -32,11 +32,7 @@ int main(void) { printf("Level: %d\n", LEVEL); }
 
 
 @pytest.fixture
-def study(study, tmp_path_factory):
-    builds = tmp_path_factory.getbasetemp() / "program-builds"
-    builds.mkdir(exist_ok=True)
-    (study.results / "work").mkdir(parents=True)
-    (study.results / "work/build").symlink_to(builds)
+def study(study, shared_builds):
     return study.set(regions=[])
 
 

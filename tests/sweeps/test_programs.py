@@ -80,13 +80,8 @@ def binary(tmp_path_factory):
 
 
 @pytest.fixture
-def study(study, binary, tmp_path_factory):
+def study(study, binary, shared_builds):
     shutil.copy(binary, study.root)
-    # The tests share the preloaded library, which takes longer to build than they to run.
-    builds = tmp_path_factory.getbasetemp() / "program-builds"
-    builds.mkdir(exist_ok=True)
-    (study.results / "work").mkdir(parents=True)
-    (study.results / "work/build").symlink_to(builds)
     return study.set(regions=[], threads=[1, 2], programs={"app": "./prog"})
 
 

@@ -5,10 +5,11 @@ import re
 import subprocess
 import sys
 
+import psutil
 import pytest
 
 from hwsweep.measure.build import Builder
-from hwsweep.measure.programs import scratch
+from hwsweep.measure.programs import scratch, write_guard
 from hwsweep.measure.toolchain import find_compiler
 
 pytestmark = pytest.mark.needs("compiler", "two cores")
@@ -17,11 +18,7 @@ MINE = {"top": "mine\n", "sub/deep/file": "mine\n", "sub/other": "mine\n"}
 
 
 @pytest.fixture
-def study(study, tmp_path_factory):
-    builds = tmp_path_factory.getbasetemp() / "program-builds"
-    builds.mkdir(exist_ok=True)
-    (study.results / "work").mkdir(parents=True)
-    (study.results / "work/build").symlink_to(builds)
+def study(study, shared_builds):
     (study.root / "sub/deep").mkdir(parents=True)
     for name, content in MINE.items():
         (study.root / name).write_text(content)
@@ -63,6 +60,10 @@ def sweep(study, text, **keys):
         "ln -s top fort.10; echo new > fort.10",
         "cp app.sh sub/deep/; cp app.sh top",
         "sed -i s/mine/new/ sub/other; grep new sub/other",
+        "ln top sub/hard; mkfifo sub/pipe",
+        "cd sub; cd -P ..; echo new >> top",
+        'cd sub; rm "$(pwd -P)/other"',
+        f"'{sys.executable}' -Sc \"import shutil; shutil.rmtree('sub/deep')\"",
         "truncate -s 0 top; test ! -s top",
         'echo new > "$(realpath top)"; test $(cat top) = new',
         f"'{sys.executable}' -Sc \"import os; os.truncate('top', 0); os.replace('top', 'sub/x')\"",
@@ -87,7 +88,9 @@ def test_a_file_of_which_the_probe_has_no_copy(study, monkeypatch, why):
 
 def test_a_script_does_not_go_on_after_one_of_its_commands_was_stopped(study):
     misled = study.root.parent / "misled"
-    sweep(study, f'trap : TERM; test -n "$(cd sub && pwd)" || echo > "{misled}"')
+    sweep(
+        study, f'trap : TERM; test $1 = 1 || test -n "$(rm sub/other && pwd)" || echo > "{misled}"'
+    )
     assert not misled.exists()
 
 
@@ -96,11 +99,15 @@ def test_a_check_changes_nothing_either(study):
     sweep(study, "", check={"command": "sh check.sh {n}"})
 
 
-def test_a_folder_elsewhere_that_the_user_has_linked(study):
+@pytest.mark.parametrize(
+    "change", ["echo > data/mesh", "cd data; echo > mesh", "rm -r data/*", "cp mesh data/"]
+)
+def test_a_folder_elsewhere_that_the_user_has_linked(study, change):
+    (study.root / "mesh").write_text("new")
     (study.root.parent / "data").mkdir()
     (study.root.parent / "data/mesh").write_text("mine")
     (study.root / "data").symlink_to("../data")
-    sweep(study, "test $1 = 1 || echo new > data/mesh")
+    sweep(study, f"if [ $1 = 2 ]; then {change}; fi")
     assert (study.root.parent / "data/mesh").read_text() == "mine"
 
 
@@ -109,6 +116,52 @@ def test_numbered_files_do_not_cost_a_start_each(study):
         (study.root / f"sub/dump[{step}].vtk").write_text("mine")
     starts = sweep(study, 'test $1 = 1 || for i in $(seq 0 29); do echo > "sub/dump[$i].vtk"; done')
     assert starts.count("2") == 2 + 3
+
+
+def test_files_with_other_names_do_not_cost_a_start_each(study):
+    for name in "abcdefghij":
+        (study.root / f"{name}.dat").write_text("mine")
+    starts = sweep(study, "test $1 = 1 || for name in *.dat; do echo > $name; done")
+    assert starts.count("2") == 3 + 3
+
+
+@pytest.mark.parametrize("then", ["", "; test $1 = 1 || echo > new"])
+def test_a_folder_that_the_program_enters_holds_plain_files(study, then):
+    starts = sweep(study, f"cd sub; test $(find . -type f | wc -l) = 2{then}")
+    assert len(starts) == 1 + bool(then) + 6
+
+
+def test_a_script_that_writes_beside_itself(study):
+    sweep(study, 'echo new > "$(dirname "$(realpath $0)")/top"')
+
+
+@pytest.mark.parametrize("command", ["sh app.sh {n}", "sh app.sh {n} {study}"])
+def test_the_studys_own_path_is_written_as_given(study, command):
+    text = f"""cd "{study.root}/sub"; mkdir lock; echo $1 >> "$PWD/other"; new=$(mktemp state.XXXX)
+    for old in state.*; do test $old = $new || rm $old; done; rmdir lock; echo new > ../top"""
+    (study.root / "app.sh").write_text(f"set -e; {text}")
+    program = {"command": command, "parameters": {"n": [1, 2]}, "repetitions": 3}
+    assert list(study.set(programs={"app": program}).collect()["status"]) == ["ok"] * 6
+    assert (study.root / "top").read_text() == "new\n"
+    # The probe and the sweep each doubt it once, unless the command names the study.
+    starts = (study.root / "sub/other").read_text().split()[1:]
+    assert len(starts) == 1 + 6 + 2 * ("{study}" not in command)
+
+
+def test_a_stopped_run_leaves_no_process(study):
+    ids = study.root.parent / "ids"
+    apart = f"""setsid sh -c 'echo $$ >> "{ids}"; echo > up; exec sleep 20' &"""
+    sweep(study, f"{apart}\nuntil test -e up; do sleep 0.01; done; test $1 = 1 || echo > top")
+    assert not [each for each in ids.read_text().split() if psutil.pid_exists(int(each))]
+
+
+def test_a_run_is_not_started_again_without_end(study, monkeypatch, caplog):
+    monkeypatch.setattr(write_guard, "_MOST_STOPS", 1)
+    caplog.set_level("INFO")
+    (study.root / "app.sh").write_text("test $1 = 1 || { echo > top; echo > sub/other; }")
+    study.set(programs={"app": {"command": "sh app.sh {n}", "parameters": {"n": [1, 2]}}}).collect()
+    assert "last at sub/other. List such files under `output_files`" in caplog.text
+    assert {name: (study.root / name).read_text() for name in MINE} == MINE
 
 
 def test_what_harms_no_file_costs_no_start(study):

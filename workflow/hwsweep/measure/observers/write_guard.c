@@ -1,8 +1,7 @@
 /* Preloaded into runs in a scratch folder. It stops a run that is about to change one of the
- * study's files through a link, and leaves that file's name and a NUL in HWSWEEP_STOPPED_AT.
+ * study's files through a link. write_guard.py sets its variables and reads its notes.
  *
- * Its other variables name folders, without links. Our links lead to "STUDY/./NAME", and the dot
- * tells them from those that the program makes. */
+ * Our links lead to "STUDY/./NAME", and the dot tells them from those that the program makes. */
 #define _GNU_SOURCE
 #undef _FORTIFY_SOURCE
 #undef _FILE_OFFSET_BITS
@@ -22,15 +21,11 @@
 
 enum { MOST_LINKS = 8 };
 
-/* What a call does with its path. */
-enum use {
-    /* Changes the file, behind any links. */
-    CONTENT,
-    /* Makes or removes the name, which is harmless if that is our link. */
-    ENTRY,
-    /* Makes it the current folder, from which ".." would lead into the study. */
-    START
-};
+/* What a call does with its path. The first three leave a link at its end unfollowed. */
+enum use { CREATE, REMOVE, RENAME_ONTO, UPDATE, OVERWRITE, ENTER };
+
+/* A note is one of these, a name in the study and a NUL. */
+enum kind { ENTERED = 'e', STOPPED = 's', DOUBTED = 'd' };
 
 /* The rest of `path`, or NULL if it lies outside the folder that the variable names. */
 static const char *below(const char *path, const char *variable)
@@ -40,19 +35,40 @@ static const char *below(const char *path, const char *variable)
     return length && !strncmp(path, folder, length) && path[length] == '/' ? path + length + 1 : NULL;
 }
 
-static void stop(const char *name, const char *rest)
+static int is_ours(const char *path)
+{
+    return below(path, "HWSWEEP_WORK") || below(path, "HWSWEEP_RUNNER");
+}
+
+static long open_notes(void)
+{
+    return syscall(SYS_openat, AT_FDCWD, getenv("HWSWEEP_NOTES"), O_WRONLY | O_APPEND | O_CLOEXEC);
+}
+
+static int has_notes(void)
+{
+    long notes = open_notes(), size = syscall(SYS_lseek, notes, 0L, SEEK_END);
+    syscall(SYS_close, notes);
+    return size > 0;
+}
+
+static void note(enum kind kind, const char *name, const char *rest)
 {
     char line[PATH_MAX];
-    snprintf(line, sizeof line, "%s%s", name, rest);
-    long notes = syscall(SYS_openat, AT_FDCWD, getenv("HWSWEEP_STOPPED_AT"), O_WRONLY | O_APPEND);
+    snprintf(line, sizeof line, "%c%s%s", kind, name, rest);
+    long notes = open_notes();
     syscall(SYS_write, notes, line, strlen(line) + 1);
     /* Only then does NFS show it to other nodes. */
     syscall(SYS_close, notes);
-    /* The run's whole process group. A script that went on would take `$(cd x && pwd)` for "". */
-    kill(0, SIGKILL);
+    if (kind == ENTERED)
+        return;
+    /* The whole process group, since a script that went on would take `$(rm x && pwd)` for "".
+     * Scripts do not trap this signal. whole_run.c blocks it, and so can end what is left. */
+    kill(0, SIGRTMAX - 3);
+    raise(SIGKILL);
 }
 
-/* Moves `at` along the path as the kernel would, and stops the run at one of our links. */
+/* Moves `at` along the path as the kernel would, and notes one of our links on the way. */
 static void walk(char *at, const char *path, enum use use, int links)
 {
     if (*path == '/')
@@ -67,43 +83,64 @@ static void walk(char *at, const char *path, enum use use, int links)
         } else if ((length > 1 || *part != '.') && end + length + 2 <= PATH_MAX) {
             char target[PATH_MAX];
             snprintf(at + end, length + 2, "/%s", part);
-            int follows = (*path || use != ENTRY) && links < MOST_LINKS;
+            int follows = (*path || use > RENAME_ONTO) && links < MOST_LINKS;
             ssize_t size = follows ? readlink(at, target, sizeof target - 1) : 0;
             if (size <= 0)
                 continue;
             target[size] = at[end] = '\0';
             const char *name = below(target, "HWSWEEP_STUDY");
             if (name && !strncmp(name, "./", 2))
-                stop(name + 2, path);
-            walk(at, target, CONTENT, links + 1);
+                note(use == ENTER ? ENTERED : STOPPED, name + 2, path);
+            walk(at, target, use == ENTER ? ENTER : UPDATE, links + 1);
         }
     }
 }
 
-/* Apart from the calls that it guards, so that those which only read need no more stack. */
+static void check(int folder, const char *path, enum use use)
+{
+    char start[PATH_MAX] = "", at[PATH_MAX];
+    if (folder == AT_FDCWD || *path == '/') {
+        syscall(SYS_getcwd, start, sizeof start);
+    } else {
+        snprintf(at, sizeof at, "/proc/self/fd/%d", folder);
+        syscall(SYS_readlinkat, AT_FDCWD, at, start, sizeof start - 1);
+    }
+    if (*start != '/' || !start[1])
+        *start = '\0';
+    strcpy(at, start);
+    walk(at, path, use, 0);
+    if (use == ENTER || is_ours(at))
+        return;
+    /* The path has none of our links, but the program may have passed one before. */
+    const char *name = below(at, "HWSWEEP_STUDY");
+    int is_near = name || *path != '/' || !strncmp(at, start, strlen(start));
+    if (is_near && !is_ours(start) && has_notes())
+        note(STOPPED, name ? name : "", "");
+    if (!name || strstr(name, "__pycache__") || faccessat(folder, path, F_OK, 0))
+        return;
+    if ((use == OVERWRITE || use == RENAME_ONTO) && getenv("HWSWEEP_DOUBT"))
+        note(DOUBTED, name, "");
+    /* Python's rmtree opens a folder as it would a file, which leaves no note. */
+    if (use == REMOVE && folder != AT_FDCWD) {
+        snprintf(start, sizeof start, "%s", getenv("HWSWEEP_SCRATCH"));
+        walk(start, name, REMOVE, 0);
+    }
+}
+
+/* Not inlined, so that calls which only read need no more stack. */
 __attribute__((noinline)) static void guard(int folder, const char *path, enum use use)
 {
-    const char *scratch = getenv("HWSWEEP_SCRATCH");
-    char at[PATH_MAX] = "", own[PATH_MAX];
-    int program_errno = errno;
-    if (!path || !scratch)
-        return;
-    if (*path != '/' && folder == AT_FDCWD) {
-        syscall(SYS_getcwd, at, sizeof at);
-    } else if (*path != '/') {
-        snprintf(own, sizeof own, "/proc/self/fd/%d", folder);
-        syscall(SYS_readlinkat, AT_FDCWD, own, at, sizeof at - 1);
-    }
-    if (*at != '/' || !at[1])
-        *at = '\0';
-    walk(at, path, use, 0);
-    /* The program may have come here through a link before, by realpath or by opening a folder. */
-    const char *name = below(at, "HWSWEEP_STUDY");
-    if (name && use != START && !below(at, "HWSWEEP_WORK") && !below(at, "HWSWEEP_RUNNER")) {
-        snprintf(own, sizeof own, "%s", scratch);
-        walk(own, name, CONTENT, 0);
-    }
+    int program_errno = errno, is_write = use == UPDATE || use == OVERWRITE;
+    /* Fortran tries to open even a read-only file for writing. */
+    if (path && getenv("HWSWEEP_NOTES") && !(is_write && faccessat(folder, path, W_OK, 0) && errno == EACCES))
+        check(folder, path, use);
     errno = program_errno;
+}
+
+static void guard_open(int folder, const char *path, int flags)
+{
+    if (flags & (O_DIRECTORY | O_WRONLY | O_RDWR | O_CREAT | O_TRUNC))
+        guard(folder, path, flags & O_DIRECTORY ? ENTER : flags & O_TRUNC ? OVERWRITE : UPDATE);
 }
 
 #define REAL(name)                                                                                \
@@ -111,14 +148,13 @@ __attribute__((noinline)) static void guard(int folder, const char *path, enum u
         static __typeof__(&name) real;                                                            \
         real ? real : (real = (__typeof__(&name))dlsym(RTLD_NEXT, #name));                        \
     })
-#define GUARDED(type, name, check, arguments, ...)                                                \
+#define GUARDED(type, name, first, arguments, ...)                                                \
     type name(__VA_ARGS__)                                                                        \
     {                                                                                             \
-        check;                                                                                    \
+        first;                                                                                    \
         return REAL(name) arguments;                                                              \
     }
 #define HERE(use) guard(AT_FDCWD, path, use)
-#define IF_WRITING(folder) if (flags & (O_WRONLY | O_RDWR | O_CREAT | O_TRUNC)) guard(folder, path, CONTENT)
 #define OPEN(name, folder, arguments, ...)                                                        \
     int name(__VA_ARGS__, int flags, ...)                                                         \
     {                                                                                             \
@@ -126,46 +162,51 @@ __attribute__((noinline)) static void guard(int folder, const char *path, enum u
         va_start(rest, flags);                                                                    \
         int mode = flags & O_CREAT || (flags & O_TMPFILE) == O_TMPFILE ? va_arg(rest, int) : 0;   \
         va_end(rest);                                                                             \
-        IF_WRITING(folder);                                                                       \
+        guard_open(folder, path, flags);                                                          \
         return REAL(name) arguments;                                                              \
     }
-#define STREAM(name, ...) GUARDED(FILE *, name, if (*mode != 'r' || strchr(mode, '+')) HERE(CONTENT), __VA_ARGS__)
+#define STREAM(name, ...)                                                                         \
+    GUARDED(FILE *, name, if (*mode != 'r' || strchr(mode, '+')) HERE(*mode == 'w' ? OVERWRITE : UPDATE), __VA_ARGS__)
 /* `mkdir -p` tries every folder on the way. */
-#define IF_NEW(folder) if (faccessat(folder, path, F_OK, 0)) guard(folder, path, ENTRY)
-#define BOTH(from, to) guard(from, path, ENTRY), guard(to, other, ENTRY)
+#define IF_NEW(folder) if (faccessat(folder, path, F_OK, 0)) guard(folder, path, CREATE)
+#define BOTH(from, to) guard(from, path, REMOVE), guard(to, other, RENAME_ONTO)
 
 OPEN(open, AT_FDCWD, (path, flags, mode), const char *path)
 OPEN(open64, AT_FDCWD, (path, flags, mode), const char *path)
 OPEN(openat, folder, (folder, path, flags, mode), int folder, const char *path)
 OPEN(openat64, folder, (folder, path, flags, mode), int folder, const char *path)
-GUARDED(int, __open_2, IF_WRITING(AT_FDCWD), (path, flags), const char *path, int flags)
-GUARDED(int, __open64_2, IF_WRITING(AT_FDCWD), (path, flags), const char *path, int flags)
-GUARDED(int, __openat_2, IF_WRITING(folder), (folder, path, flags), int folder, const char *path, int flags)
-GUARDED(int, __openat64_2, IF_WRITING(folder), (folder, path, flags), int folder, const char *path, int flags)
+GUARDED(int, __open_2, guard_open(AT_FDCWD, path, flags), (path, flags), const char *path, int flags)
+GUARDED(int, __open64_2, guard_open(AT_FDCWD, path, flags), (path, flags), const char *path, int flags)
+GUARDED(int, __openat_2, guard_open(folder, path, flags), (folder, path, flags), int folder, const char *path, int flags)
+GUARDED(int, __openat64_2, guard_open(folder, path, flags), (folder, path, flags), int folder, const char *path, int flags)
 STREAM(fopen, (path, mode), const char *path, const char *mode)
 STREAM(fopen64, (path, mode), const char *path, const char *mode)
 STREAM(freopen, (path, mode, stream), const char *path, const char *mode, FILE *stream)
 STREAM(freopen64, (path, mode, stream), const char *path, const char *mode, FILE *stream)
-GUARDED(int, creat, HERE(CONTENT), (path, mode), const char *path, mode_t mode)
-GUARDED(int, creat64, HERE(CONTENT), (path, mode), const char *path, mode_t mode)
-GUARDED(int, truncate, HERE(CONTENT), (path, size), const char *path, off_t size)
-GUARDED(int, truncate64, HERE(CONTENT), (path, size), const char *path, off64_t size)
-GUARDED(int, mkstemp, HERE(ENTRY), (path), char *path)
-GUARDED(int, mkstemp64, HERE(ENTRY), (path), char *path)
-GUARDED(int, mkostemp, HERE(ENTRY), (path, flags), char *path, int flags)
-GUARDED(int, mkostemp64, HERE(ENTRY), (path, flags), char *path, int flags)
+GUARDED(int, creat, HERE(OVERWRITE), (path, mode), const char *path, mode_t mode)
+GUARDED(int, creat64, HERE(OVERWRITE), (path, mode), const char *path, mode_t mode)
+GUARDED(int, truncate, HERE(OVERWRITE), (path, size), const char *path, off_t size)
+GUARDED(int, truncate64, HERE(OVERWRITE), (path, size), const char *path, off64_t size)
+GUARDED(int, mkstemp, HERE(CREATE), (path), char *path)
+GUARDED(int, mkstemp64, HERE(CREATE), (path), char *path)
+GUARDED(int, mkostemp, HERE(CREATE), (path, flags), char *path, int flags)
+GUARDED(int, mkostemp64, HERE(CREATE), (path, flags), char *path, int flags)
 GUARDED(int, mkdir, IF_NEW(AT_FDCWD), (path, mode), const char *path, mode_t mode)
 GUARDED(int, mkdirat, IF_NEW(folder), (folder, path, mode), int folder, const char *path, mode_t mode)
-GUARDED(int, symlink, HERE(ENTRY), (target, path), const char *target, const char *path)
-GUARDED(int, symlinkat, guard(folder, path, ENTRY), (target, folder, path), const char *target, int folder,
+GUARDED(int, symlink, HERE(CREATE), (target, path), const char *target, const char *path)
+GUARDED(int, symlinkat, guard(folder, path, CREATE), (target, folder, path), const char *target, int folder,
         const char *path)
-GUARDED(int, remove, HERE(ENTRY), (path), const char *path)
-GUARDED(int, rmdir, HERE(ENTRY), (path), const char *path)
-GUARDED(int, unlink, HERE(ENTRY), (path), const char *path)
-GUARDED(int, unlinkat, guard(folder, path, ENTRY), (folder, path, flags), int folder, const char *path, int flags)
+GUARDED(int, link, HERE(CREATE), (target, path), const char *target, const char *path)
+GUARDED(int, linkat, guard(to, path, CREATE), (from, target, to, path, flags), int from, const char *target, int to,
+        const char *path, int flags)
+GUARDED(int, mkfifo, HERE(CREATE), (path, mode), const char *path, mode_t mode)
+GUARDED(int, remove, HERE(REMOVE), (path), const char *path)
+GUARDED(int, rmdir, HERE(REMOVE), (path), const char *path)
+GUARDED(int, unlink, HERE(REMOVE), (path), const char *path)
+GUARDED(int, unlinkat, guard(folder, path, REMOVE), (folder, path, flags), int folder, const char *path, int flags)
 GUARDED(int, rename, (BOTH(AT_FDCWD, AT_FDCWD)), (path, other), const char *path, const char *other)
 GUARDED(int, renameat, (BOTH(from, to)), (from, path, to, other), int from, const char *path, int to,
         const char *other)
 GUARDED(int, renameat2, (BOTH(from, to)), (from, path, to, other, flags), int from, const char *path, int to,
         const char *other, unsigned flags)
-GUARDED(int, chdir, HERE(START), (path), const char *path)
+GUARDED(int, chdir, HERE(ENTER), (path), const char *path)

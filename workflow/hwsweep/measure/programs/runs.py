@@ -107,7 +107,8 @@ class Runner:
         self.scratch = self._folder / "run"
         self.launcher = Launcher(node, self._folder / "launch")
         self._builds = Builds(node, source, self.launcher, place[:2], place.attempt, used)
-        self._guard = WriteGuard(node.builder, self._root, self.scratch)
+        is_study_named = "study" in names_in(self._program.templates)
+        self._guard = WriteGuard(node.builder, self._root, self.scratch, is_study_named)
         self._judge = Judge(source, self.launcher, cap_s, self._guarded)
         # On this node's own disk, for what a run prints.
         self._temporary: Path
@@ -191,7 +192,7 @@ class Runner:
         else:
             trial = self._source.trials[self._size]
             writes = {*(trial.writes or ())}
-            copies = {*trial.updates, *(declared - writes), *self._guard.unshared}
+            copies = {*trial.updates, *((declared | self._guard.unshared) - writes)}
             scratch.link_study(self._root, self.scratch, writes | declared, copies)
 
     def _output_files(self, names: Placeholders) -> list[str]:

@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import stat
 from collections import deque
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
@@ -12,7 +11,7 @@ from pathlib import Path, PurePath
 from hwsweep.files import writing_to
 from hwsweep.study.layout import Layout
 
-# Of a trial's copy of the study. The rest is linked.
+# Of what is copied in case a run writes it. The rest is linked.
 _MOST_ENTRIES, _MOST_BYTES = 2000, 256 << 20
 LARGE_BYTES = _MOST_BYTES // 2
 _NEVER_COPIED = re.compile(r"results|\..*")
@@ -56,10 +55,9 @@ def link_study(
     """
     study, holding = study.resolve(), {*_folders_of([*writes, *updates]), *updates}
 
-    def is_ready(name: str, entry: os.DirEntry[str]) -> bool:
+    def is_ready(name: str, entry: os.DirEntry[str], original: os.DirEntry[str]) -> bool:
         if entry.is_symlink():
-            target = os.readlink(entry)  # noqa: PTH115
-            is_right = target == f"{study}/./{name}" or target == _target(study, name)
+            is_right = os.readlink(entry) == _target(study, name, original)  # noqa: PTH115
             return is_right and name not in writes and name not in holding
         is_copy = name in updates and entry.is_file()
         return is_copy and _version(folder / name) == _version(study / name)
@@ -68,7 +66,7 @@ def link_study(
         wanted = {below + entry.name: entry for entry in _entries(study / below)}
         for entry in _entries(folder / below):
             name = below + entry.name
-            if name in wanted and is_ready(name, entry):
+            if name in wanted and is_ready(name, entry, wanted[name]):
                 del wanted[name]
             elif not entry.is_dir(follow_symlinks=False):
                 (folder / name).unlink()
@@ -81,25 +79,15 @@ def link_study(
                 (folder / name).mkdir(exist_ok=True)
                 fill(f"{name}/")
             elif name not in writes:
-                (folder / name).symlink_to(_target(study, name))
+                (folder / name).symlink_to(_target(study, name, entry))
 
     with writing_to(folder):
         fill("")
 
 
-def is_changeable(path: Path | str) -> bool:
-    """A device, a pipe or a file that may only be read has nothing to lose."""
-    try:
-        mode = os.stat(path).st_mode  # noqa: PTH116
-    except OSError:
-        return False
-    return stat.S_ISDIR(mode) or (stat.S_ISREG(mode) and os.access(path, os.W_OK))
-
-
-def _target(study: Path, name: str) -> str:
-    """The write guard knows the links that it must guard by their dot."""
-    path = f"{study}/./{name}"
-    return path if is_changeable(path) else f"{study}/{name}"
+def _target(study: Path, name: str, entry: os.DirEntry[str]) -> str:
+    """The write guard knows our links by their dot. A device or a pipe has nothing to lose."""
+    return f"{study}/./{name}" if entry.is_file() or entry.is_dir() else f"{study}/{name}"
 
 
 def _copy(entry: os.DirEntry[str], copy: Path) -> None:
@@ -117,25 +105,26 @@ def _folders_of(names: Collection[str]) -> set[str]:
 def copy_study(study: Path, folder: Path, outputs: Collection[str]) -> None:
     """For a trial, which must not replace the user's files. It may write more than `outputs`."""
     empty(folder)
-    study, holding = study.resolve(), {*_folders_of(outputs), *outputs}
-    pending, entries, room = deque([PurePath()]), 0, _MOST_BYTES
+    link_study(study, folder, (), {*outputs, *small_entries(study, ["."])})
+
+
+def small_entries(study: Path, folders: Collection[str]) -> Iterator[str]:
+    """The files and folders below these that are cheap and safe to copy, the nearest first."""
+    pending, entries, room = deque(map(PurePath, folders)), 0, _MOST_BYTES
     while pending:
         below = pending.popleft()
         for entry in _entries(study / below):
             name, entries = below / entry.name, entries + 1
-            is_plain = not (entry.is_symlink() or _NEVER_COPIED.fullmatch(name.parts[0]))
-            may_copy = is_plain and entries < _MOST_ENTRIES
-            if entry.is_dir() and (may_copy or str(name) in holding):
-                (folder / name).mkdir()
+            if entries >= _MOST_ENTRIES:
+                return
+            if entry.is_symlink() or _NEVER_COPIED.fullmatch(name.parts[0]):
+                continue
+            if entry.is_dir():
                 pending.append(name)
-            elif str(name) in outputs:
-                with writing_to(folder):
-                    _copy(entry, folder / name)
-            elif may_copy and _is_data(entry, room):
-                shutil.copy2(entry, folder / name)
+                yield str(name)
+            elif _is_data(entry, room):
                 room -= entry.stat().st_size
-            else:
-                (folder / name).symlink_to(_target(study, str(name)))
+                yield str(name)
 
 
 def _is_data(entry: os.DirEntry[str], room: int) -> bool:

@@ -17,10 +17,16 @@ from hwsweep.errors import HwsweepError
 from hwsweep.files import writing_to
 from hwsweep.measure.build import Builder
 from hwsweep.measure.processes import preloading
-from hwsweep.measure.programs.scratch import LARGE_BYTES, is_changeable
+from hwsweep.measure.programs.scratch import LARGE_BYTES, small_entries
 from hwsweep.study.layout import Layout
 
 log = logging.getLogger(__name__)
+
+# Of one run. From the third, the program is taken to write its files' neighbours too.
+_FEW_STOPS, _MOST_STOPS = 3, 30
+# The kinds of note: a linked folder that the run went into, a write through a link, and a write
+# by the study's own path, which the run may have found by resolving a link.
+_ENTERED, _STOPPED, _DOUBTED = "esd"
 
 
 class Stopped(Exception):
@@ -28,16 +34,19 @@ class Stopped(Exception):
 
 
 class WriteGuard:
-    def __init__(self, builder: Builder, study: Path, scratch: Path) -> None:
+    def __init__(self, builder: Builder, study: Path, scratch: Path, is_study_named: bool) -> None:
         self._builder, self._study, self._scratch = builder, study, scratch
-        self._notes = scratch.with_name("stopped-at")
+        self._notes = scratch.with_name("guard-notes")
         # The files and folders of which runs need their own.
         self.unshared: set[str] = set()
-        # As patterns, the numbered files at which the current run was stopped.
-        self._series: set[str] = set()
+        # Once only: if a run on copies still writes there, it means to.
+        self._doubts = not is_study_named
+        # Where the current run was stopped.
+        self._stops: list[set[PurePath]] = []
 
     def environment(self, base: Mapping[str, str]) -> dict[str, str]:
-        return preloading(self._library, base) | self._variables
+        doubt = {"HWSWEEP_DOUBT": "1"} if self._doubts else {}
+        return preloading(self._library, base) | self._variables | doubt
 
     @cached_property
     def _library(self) -> Path:
@@ -50,7 +59,7 @@ class WriteGuard:
             "HWSWEEP_WORK": Layout(self._study).work,
             "HWSWEEP_RUNNER": self._scratch.parent,
             "HWSWEEP_SCRATCH": self._scratch,
-            "HWSWEEP_STOPPED_AT": self._notes,
+            "HWSWEEP_NOTES": self._notes,
         }
         return {name: str(path.resolve()) for name, path in paths.items()}
 
@@ -59,7 +68,7 @@ class WriteGuard:
         """Round a run and its check. However a stopped run ends, that says nothing about it."""
         # NFS would remember that it was missing.
         with writing_to(self._notes.parent):
-            self._notes.touch()
+            self._notes.write_bytes(b"")
         try:
             yield
         except Exception:
@@ -68,39 +77,45 @@ class WriteGuard:
         self._heed_notes()
 
     def _heed_notes(self) -> None:
-        noted = os.fsdecode(self._notes.read_bytes()).split("\0")[:-1]
-        if not noted:
-            self._series.clear()
+        noted: dict[str, set[PurePath]] = {_ENTERED: set(), _STOPPED: set(), _DOUBTED: set()}
+        for note in set(os.fsdecode(self._notes.read_bytes()).split("\0")[:-1]):
+            # Where ".." leads depends on the links before it, so the next run must show that.
+            path = PurePath(*takewhile("..".__ne__, PurePath(note[1:]).parts))
+            # On NFS, two nodes' notes may garble each other. The next run repeats them.
+            noted.get(note[:1], set()).add(path)
+        if not (paths := noted[_STOPPED] | noted[_DOUBTED]):
+            self._stops.clear()
             return
-        self._notes.unlink()
-        # The walk past ".." depends on where it starts, so the next run must show it.
-        paths = {PurePath(*takewhile("..".__ne__, PurePath(name).parts)) for name in noted}
-        new = {name for path in paths for name in self._needed_for(path)} - self.unshared
-        if not new:
+        shown = ", ".join(sorted(map(str, paths - {PurePath()} or noted[_ENTERED])))
+        if len(self._stops) == _MOST_STOPS:
             raise HwsweepError(
-                f"The program would change {', '.join(sorted(set(noted)))} in the "
-                "study folder, and cannot be given a copy. To let it, set `scratch: false`."
+                f"The program was stopped {_MOST_STOPS} times before it changed a file in the "
+                f"study, last at {shown}. List such files under `output_files`, or set "
+                "`scratch: false` to let it change them."
             ) from None
-        self._series |= set(map(_series_of, paths))
-        self.unshared |= new
-        for path in (self._study / name for name in sorted(new)):
-            if path.is_file() and path.stat().st_size > LARGE_BYTES:
-                log.info(
-                    "Copying %s, which the program opens for writing. If it only reads that file, "
-                    "make it read-only to save the copy.",
-                    path,
-                )
+        log.info("The run would change %s in the study, and starts again with a copy.", shown)
+        folders = ["."] if noted[_DOUBTED] else sorted(map(str, noted[_ENTERED]))
+        self._unshare({*map(str, paths | noted[_ENTERED]), *small_entries(self._study, folders)})
+        self._unshare({name for path in paths for name in self._alike(path)})
+        self._doubts &= not noted[_DOUBTED]
+        self._stops.append(paths)
         raise Stopped from None
 
-    def _needed_for(self, path: PurePath) -> Iterator[str]:
-        names = [str(path)]
-        if (series := _series_of(path)) in self._series:
-            # Else each of a thousand dumps would take a start of its own.
-            names += glob.glob(series, root_dir=self._study)  # noqa: PTH207
-        for name in names:
-            yield from map(str, PurePath(name).parents[:-1])
-            if is_changeable(self._study / name):
-                yield name
+    def _alike(self, path: PurePath) -> Iterator[str]:
+        """Else each of a solver's fields, or of a thousand dumps, would take a start."""
+        series = _series_of(path)
+        if any(_series_of(earlier) == series for stop in self._stops for earlier in stop):
+            yield from glob.glob(series, root_dir=self._study)  # noqa: PTH207
+        if len(self._stops) + 1 >= _FEW_STOPS:
+            near = map(PurePath, small_entries(self._study, [str(path.parent)]))
+            yield from (str(each) for each in near if each.parent == path.parent)
+
+    def _unshare(self, names: set[str]) -> None:
+        for path in (self._study / name for name in sorted(names - self.unshared)):
+            # Root may open any file for writing.
+            if os.geteuid() and path.is_file() and path.stat().st_size > LARGE_BYTES:
+                log.info("If the program only reads %s, make it read-only to save the copy.", path)
+        self.unshared |= names
 
 
 def _series_of(path: PurePath) -> str:
