@@ -2,8 +2,10 @@
 
 import os
 import re
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import psutil
 import pytest
@@ -131,21 +133,54 @@ def test_a_folder_that_the_program_enters_holds_plain_files(study, then):
     assert len(starts) == 1 + bool(then) + 6
 
 
-def test_a_script_that_writes_beside_itself(study):
-    sweep(study, 'echo new > "$(dirname "$(realpath $0)")/top"')
+def test_a_write_elsewhere_from_an_entered_folder_costs_no_start(study):
+    text = f'cd sub; cd "{study.root.parent}"; echo > elsewhere'
+    assert len(sweep(study, text)) == 1 + 6
 
 
-@pytest.mark.parametrize("command", ["sh app.sh {n}", "sh app.sh {n} {study}"])
-def test_the_studys_own_path_is_written_as_given(study, command):
+@pytest.mark.parametrize("change", ["echo new >", "echo new >>", "rm"])
+@pytest.mark.parametrize("mode", [0o644, 0o755])
+def test_a_script_that_writes_beside_itself(study, change, mode):
+    (study.root / "app.sh").touch(mode)
+    sweep(study, f'top="$(dirname "$(realpath $0)")/top"; touch "$top"; {change} "$top"')
+
+
+def test_a_database_whose_library_resolves_links(study):
+    with closing(sqlite3.connect(study.root / "sub/d.db")) as database:
+        database.executescript("create table t(x); insert into t values (1);")
+    code = "import sqlite3; sqlite3.connect('sub/d.db').executescript('delete from t')"
+    sweep(study, f"""test $1 = 1 || '{sys.executable}' -Sc "{code}" """)
+
+
+def test_the_studys_own_path_is_written_as_given(study):
     text = f"""cd "{study.root}/sub"; mkdir lock; echo $1 >> "$PWD/other"; new=$(mktemp state.XXXX)
-    for old in state.*; do test $old = $new || rm $old; done; rmdir lock; echo new > ../top"""
+    for old in state.*; do test $old = $new || rm $old; done; echo new > ../top; rmdir lock"""
     (study.root / "app.sh").write_text(f"set -e; {text}")
-    program = {"command": command, "parameters": {"n": [1, 2]}, "repetitions": 3}
+    program = {"command": "sh app.sh {n}", "parameters": {"n": [1, 2]}, "repetitions": 3}
     assert list(study.set(programs={"app": program}).collect()["status"]) == ["ok"] * 6
     assert (study.root / "top").read_text() == "new\n"
-    # The probe and the sweep each doubt it once, unless the command names the study.
-    starts = (study.root / "sub/other").read_text().split()[1:]
-    assert len(starts) == 1 + 6 + 2 * ("{study}" not in command)
+    assert len((study.root / "sub/other").read_text().split()[1:]) == 1 + 6
+
+
+def test_python_keeps_its_compiled_modules(study):
+    (study.root / "sub/module.py").write_text("")
+    code = f"cd sub; PYTHONDONTWRITEBYTECODE= '{sys.executable}' -Sc 'import module'"
+    (study.root / "app.sh").write_text(code)
+    study.set(programs={"app": {"command": "sh app.sh {n}", "parameters": {"n": [1, 2]}}}).collect()
+    assert list(study.root.glob("sub/__pycache__/module.*.pyc"))
+
+
+def test_a_linked_folder_that_the_program_copies_elsewhere(study):
+    stage = study.root.parent / "stage"
+    sweep(study, f'cp -r sub "{stage}"; test $1 = 1 || echo > "{stage}/new"; rm -r "{stage}"')
+
+
+@pytest.mark.parametrize("names", [range(40), "abcdefghij"])
+def test_many_folders_do_not_cost_a_start_each(study, names):
+    for name in names:
+        (study.root / f"rank{name}").mkdir()
+    starts = sweep(study, "test $1 = 1 || for each in rank*; do echo > $each/dump; done")
+    assert starts.count("2") <= 3 + 3
 
 
 def test_a_stopped_run_leaves_no_process(study):

@@ -107,8 +107,7 @@ class Runner:
         self.scratch = self._folder / "run"
         self.launcher = Launcher(node, self._folder / "launch")
         self._builds = Builds(node, source, self.launcher, place[:2], place.attempt, used)
-        is_study_named = "study" in names_in(self._program.templates)
-        self._guard = WriteGuard(node.builder, self._root, self.scratch, is_study_named)
+        self._guard = WriteGuard(node.builder, self._root, self.scratch)
         self._judge = Judge(source, self.launcher, cap_s, self._guarded)
         # On this node's own disk, for what a run prints.
         self._temporary: Path

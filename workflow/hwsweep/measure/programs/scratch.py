@@ -86,8 +86,8 @@ def link_study(
 
 
 def _target(study: Path, name: str, entry: os.DirEntry[str]) -> str:
-    """The write guard knows our links by their dot. A device or a pipe has nothing to lose."""
-    return f"{study}/./{name}" if entry.is_file() or entry.is_dir() else f"{study}/{name}"
+    """The write guard knows our links by this spelling. A device or a pipe has nothing to lose."""
+    return f"{study}/.//./{name}" if entry.is_file() or entry.is_dir() else f"{study}/{name}"
 
 
 def _copy(entry: os.DirEntry[str], copy: Path) -> None:
@@ -141,7 +141,8 @@ def written(study: Path, folder: Path) -> set[str]:
         below = pending.pop()
         for entry in _entries(folder / below):
             name = below / entry.name
-            if entry.is_symlink():
+            # Later runs may share Python's cache.
+            if entry.is_symlink() or entry.name == "__pycache__":
                 continue
             if entry.is_dir() and (study / name).is_dir():
                 pending.append(name)

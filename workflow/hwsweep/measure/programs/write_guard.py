@@ -8,7 +8,7 @@ import logging
 import os
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from itertools import takewhile
 from pathlib import Path, PurePath
@@ -24,9 +24,10 @@ log = logging.getLogger(__name__)
 
 # Of one run. From the third, the program is taken to write its files' neighbours too.
 _FEW_STOPS, _MOST_STOPS = 3, 30
-# The kinds of note: a linked folder that the run went into, a write through a link, and a write
-# by the study's own path, which the run may have found by resolving a link.
-_ENTERED, _STOPPED, _DOUBTED = "esd"
+_MOST_SCRIPT_BYTES = 1 << 20
+# The kinds of note: a linked folder that the run went into, a link that it resolved, a write
+# through a link, and one by the study's own path, which it may have from a resolved link.
+_KINDS = _ENTERED, _RESOLVED, _STOPPED, _DOUBTED = "e", "r", "s", "d"
 
 
 class Stopped(Exception):
@@ -34,13 +35,13 @@ class Stopped(Exception):
 
 
 class WriteGuard:
-    def __init__(self, builder: Builder, study: Path, scratch: Path, is_study_named: bool) -> None:
+    def __init__(self, builder: Builder, study: Path, scratch: Path) -> None:
         self._builder, self._study, self._scratch = builder, study, scratch
         self._notes = scratch.with_name("guard-notes")
         # The files and folders of which runs need their own.
         self.unshared: set[str] = set()
         # Once only: if a run on copies still writes there, it means to.
-        self._doubts = not is_study_named
+        self._doubts = True
         # Where the current run was stopped.
         self._stops: list[set[PurePath]] = []
 
@@ -77,16 +78,16 @@ class WriteGuard:
         self._heed_notes()
 
     def _heed_notes(self) -> None:
-        noted: dict[str, set[PurePath]] = {_ENTERED: set(), _STOPPED: set(), _DOUBTED: set()}
+        noted: dict[str, set[PurePath]] = {kind: set() for kind in _KINDS}
         for note in set(os.fsdecode(self._notes.read_bytes()).split("\0")[:-1]):
             # Where ".." leads depends on the links before it, so the next run must show that.
-            path = PurePath(*takewhile("..".__ne__, PurePath(note[1:]).parts))
+            path = PurePath(*takewhile("..".__ne__, PurePath(note[1:].rpartition("\1")[0]).parts))
             # On NFS, two nodes' notes may garble each other. The next run repeats them.
             noted.get(note[:1], set()).add(path)
         if not (paths := noted[_STOPPED] | noted[_DOUBTED]):
             self._stops.clear()
             return
-        shown = ", ".join(sorted(map(str, paths - {PurePath()} or noted[_ENTERED])))
+        shown = ", ".join(sorted(map(str, paths)))
         if len(self._stops) == _MOST_STOPS:
             raise HwsweepError(
                 f"The program was stopped {_MOST_STOPS} times before it changed a file in the "
@@ -94,21 +95,34 @@ class WriteGuard:
                 "`scratch: false` to let it change them."
             ) from None
         log.info("The run would change %s in the study, and starts again with a copy.", shown)
-        folders = ["."] if noted[_DOUBTED] else sorted(map(str, noted[_ENTERED]))
-        self._unshare({*map(str, paths | noted[_ENTERED]), *small_entries(self._study, folders)})
+        folders = sorted(map(str, noted[_ENTERED]))
+        self._unshare({*map(str, paths), *folders, *small_entries(self._study, folders)})
+        if noted[_DOUBTED]:
+            # Among them is any script that writes beside itself.
+            self._unshare({str(each) for each in noted[_RESOLVED] if self._is_script(each)})
         self._unshare({name for path in paths for name in self._alike(path)})
         self._doubts &= not noted[_DOUBTED]
         self._stops.append(paths)
         raise Stopped from None
 
+    def _is_script(self, path: PurePath) -> bool:
+        """A binary finds its libraries from where it really lies."""
+        with suppress(OSError), (self._study / path).open("rb") as file:
+            return b"\0" not in file.read(_MOST_SCRIPT_BYTES) and not file.read(1)
+        return False
+
     def _alike(self, path: PurePath) -> Iterator[str]:
-        """Else each of a solver's fields, or of a thousand dumps, would take a start."""
-        series = _series_of(path)
-        if any(_series_of(earlier) == series for stop in self._stops for earlier in stop):
-            yield from glob.glob(series, root_dir=self._study)  # noqa: PTH207
+        """Else each of a solver's fields, dumps or folders for ranks would take a start."""
+        earlier = {_series_of(e) for stop in self._stops for at in stop for e in (at, at.parent)}
+        patterns = earlier & {_series_of(path), _series_of(path.parent)}
         if len(self._stops) + 1 >= _FEW_STOPS:
             near = map(PurePath, small_entries(self._study, [str(path.parent)]))
             yield from (str(each) for each in near if each.parent == path.parent)
+            if path.parent.parts:
+                patterns.add(f"{glob.escape(str(path.parent.parent))}/*/")
+        for pattern in patterns:
+            found = glob.glob(pattern, root_dir=self._study)  # noqa: PTH207
+            yield from (str(PurePath(name)) for name in found)
 
     def _unshare(self, names: set[str]) -> None:
         for path in (self._study / name for name in sorted(names - self.unshared)):
