@@ -170,9 +170,10 @@ def test_python_keeps_its_compiled_modules(study):
     assert list(study.root.glob("sub/__pycache__/module.*.pyc"))
 
 
-def test_a_linked_folder_that_the_program_copies_elsewhere(study):
+@pytest.mark.parametrize("change", ['echo > "$W/new"', 'cd "$W"; echo > other'])
+def test_a_linked_folder_that_the_program_copies_elsewhere(study, change):
     stage = study.root.parent / "stage"
-    sweep(study, f'cp -r sub "{stage}"; test $1 = 1 || echo > "{stage}/new"; rm -r "{stage}"')
+    sweep(study, f'W="{stage}"; cp -r sub "$W"; test $1 = 1 || ({change}); rm -r "$W"')
 
 
 @pytest.mark.parametrize("names", [range(40), "abcdefghij"])

@@ -101,9 +101,12 @@ static void walk(char *at, const char *path, enum use use, char *name, int links
             target[size] = '\0';
             if (name_behind_link(target) && !*name) {
                 snprintf(name, PATH_MAX, "%s%s", name_behind_link(target), path);
-                /* `cp -r` has copied our link, and it would stop every new start too. */
-                if (use <= WRITE && !is_ours(at))
+                /* `cp -r` has copied our link. If it stayed, it would stop every new start. */
+                if (use != RESOLVE && !is_ours(at)) {
                     syscall(SYS_unlinkat, AT_FDCWD, at, 0);
+                    note(ENTER, name_behind_link(target), "");
+                    stop(STOPPED, name);
+                }
             }
             at[end] = '\0';
             walk(at, target, use < WRITE ? WRITE : use, name, links + 1);
