@@ -24,7 +24,14 @@ int main(void) {
     printf("Turns: %ld\nPASSED\n", turns);
 }
 """
-ROUNDS = 5
+APPENDING = r"""
+#include <stdio.h>
+#include <stdlib.h>
+int main(int count, char **words) {
+    for (int left = atoi(words[1]); left--;) fclose(fopen("log", "a"));
+}
+"""
+ROUNDS, OPENS = 5, 10_000
 
 
 def sweep(root: Path, program: Path, runs: int) -> tuple[float, list[float]]:
@@ -41,7 +48,25 @@ def sweep(root: Path, program: Path, runs: int) -> tuple[float, list[float]]:
     return wall, list(study.rows()["time_s"])
 
 
+def guard(root: Path) -> None:
+    """What the write guard adds to a measured time. Without a scratch folder there is none."""
+    keys = {"command": "./append {n}", "parameters": {"n": [0, OPENS]}, "repetitions": 100}
+    programs = {"guarded": keys, "plain": keys | {"scratch": False}}
+    study = StudyFolder(root).set(regions=[], threads=[1], programs=programs)
+    command = ["gcc", "-O2", "-xc", "-", "-o", root / "append"]
+    subprocess.run(command, input=APPENDING.encode(), check=True)
+    seconds = study.collect().groupby(["region", "param.n"])["time_s"].median()
+    added = seconds["guarded/run"] - seconds["plain/run"]
+    report("milliseconds that the write guard adds to a process", 1e3 * added[0])
+    report("microseconds for each file opened to write", 1e6 * (added[OPENS] - added[0]) / OPENS)
+    report(
+        "a program that only opens files, over unguarded",
+        1 + added[OPENS] / seconds["plain/run", OPENS],
+    )
+
+
 def main(scratch: Path) -> None:
+    guard(scratch / "guard")
     program = scratch / "spin"
     subprocess.run(["gcc", "-O2", "-xc", "-", "-o", program], input=SOURCE.encode(), check=True)
     overheads = {}
