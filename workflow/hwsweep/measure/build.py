@@ -37,6 +37,7 @@ PRELOAD_SOURCES = Path(__file__).parent / "preload/c"
 _HEADER = BUILT_IN / "hwsweep.h"
 _LAUNCH_SOURCES = Path(__file__).parent / "launch/c"
 OBSERVERS = Path(__file__).parent / "observers"
+INTERPOSING = OBSERVERS / "interposing.h"
 _UNCAUGHT = Path(__file__).parent / "cxx/uncaught.cpp"
 # As a pragma, or as an attribute of C++.
 _PARALLEL = re.compile(r"(#\s*pragma\s+omp|\[\[\s*(using\s+)?omp)\b.*\bparallel")
@@ -119,16 +120,18 @@ class Builder:
         return dynamic._watched_build(region, text, files, ["-w", "-ldl"]).program
 
     def file_observer(self) -> Path:
-        source, options = OBSERVERS / "files.c", ["-O1", "-shared", "-fPIC", "-ldl"]
-        plain, name = replace(self, papi=None, valgrind=None), "libhwsweep-files.so"
-        return plain._program("the file observer", [source], options, "", source.read_text(), name)
+        return self._observer("the file observer", "files.c", "libhwsweep-files.so", "-ldl")
 
     def write_guard(self) -> Path:
         """It names no version of the C library, so that it also loads in an older container."""
-        source, options = OBSERVERS / "write_guard.c", ["-O1", "-shared", "-fPIC", "-nostdlib"]
-        options.append("-Wl,--no-as-needed,-l:libdl.so.2,--as-needed")
-        plain, name = replace(self, papi=None, valgrind=None), "libhwsweep-guard.so"
-        return plain._program("the write guard", [source], options, "", source.read_text(), name)
+        linking = "-nostdlib", "-Wl,--no-as-needed,-l:libdl.so.2,--as-needed"
+        return self._observer("the write guard", "write_guard.c", "libhwsweep-guard.so", *linking)
+
+    def _observer(self, title: str, file: str, name: str, *linking: str) -> Path:
+        source, options = OBSERVERS / file, ["-O1", "-shared", "-fPIC", *linking]
+        version = digest([source.read_text(), INTERPOSING.read_text()])
+        plain = replace(self, papi=None, valgrind=None)
+        return plain._program(title, [source], options, "", version, name)
 
     @property
     def _links(self) -> bool:

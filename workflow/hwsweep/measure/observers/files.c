@@ -1,14 +1,10 @@
 /* Preloaded into the run that finds a program's regions. It notes in the file HWSWEEP_OPENED each
  * file that the program opens or loads, as "r|w INODE BYTES MODIFIED_NS PATH" and a NUL. */
-#define _GNU_SOURCE
-#undef _FORTIFY_SOURCE
-#undef _FILE_OFFSET_BITS
-#include <dlfcn.h>
+#include "interposing.h"
+
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <link.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -37,15 +33,11 @@ static void note(int folder, const char *name, int is_output)
     errno = program_errno;
 }
 
-#define REAL(name) ((__typeof__(&name))dlsym(RTLD_NEXT, #name))
 /* Fortran opens its inputs for writing too, so that alone makes no output. */
 #define OPEN(name, folder, arguments, ...)                                                        \
     int name(__VA_ARGS__, int flags, ...)                                                         \
     {                                                                                             \
-        va_list rest;                                                                             \
-        va_start(rest, flags);                                                                    \
-        int mode = flags & O_CREAT || (flags & O_TMPFILE) == O_TMPFILE ? va_arg(rest, int) : 0;   \
-        va_end(rest);                                                                             \
+        TAKE_MODE;                                                                                \
         int opened = REAL(name) arguments;                                                        \
         if (opened >= 0)                                                                          \
             note(folder, path, flags & (O_WRONLY | O_TRUNC | O_EXCL | O_APPEND));                 \

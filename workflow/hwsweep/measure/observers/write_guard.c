@@ -2,16 +2,11 @@
  * study's files through a link. write_guard.py sets its variables and reads its notes.
  *
  * Our links lead to "STUDY/.//./NAME", a spelling that tells them from anyone else's. */
-#define _GNU_SOURCE
-#undef _FORTIFY_SOURCE
-#undef _FILE_OFFSET_BITS
-#undef _TIME_BITS
-#include <dlfcn.h>
+#include "interposing.h"
+
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -192,11 +187,6 @@ static void guard_open(int folder, const char *path, int flags)
         guard(folder, path, flags & O_DIRECTORY ? ENTER : WRITE);
 }
 
-#define REAL(name)                                                                                \
-    ({                                                                                            \
-        static __typeof__(&name) real;                                                            \
-        real ? real : (real = (__typeof__(&name))dlsym(RTLD_NEXT, #name));                        \
-    })
 #define GUARDED(type, name, first, arguments, ...)                                                \
     type name(__VA_ARGS__)                                                                        \
     {                                                                                             \
@@ -207,10 +197,7 @@ static void guard_open(int folder, const char *path, int flags)
 #define OPEN(name, folder, arguments, ...)                                                        \
     int name(__VA_ARGS__, int flags, ...)                                                         \
     {                                                                                             \
-        va_list rest;                                                                             \
-        va_start(rest, flags);                                                                    \
-        int mode = flags & O_CREAT || (flags & O_TMPFILE) == O_TMPFILE ? va_arg(rest, int) : 0;   \
-        va_end(rest);                                                                             \
+        TAKE_MODE;                                                                                \
         guard_open(folder, path, flags);                                                          \
         return REAL(name) arguments;                                                              \
     }

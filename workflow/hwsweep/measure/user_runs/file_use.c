@@ -1,15 +1,10 @@
 /* Preloaded into every process of a run, this logs the files that they use. file_use.py reads it.
  * It allocates nothing and keeps no descriptor, so it is safe after vfork and in signal handlers. */
-#define _GNU_SOURCE
-/* These would rename the functions that are defined here. */
-#undef _FORTIFY_SOURCE
-#undef _FILE_OFFSET_BITS
-#include <dlfcn.h>
+#include "../observers/interposing.h"
+
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <spawn.h>
-#include <stdarg.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -21,11 +16,6 @@
 #include <unistd.h>
 
 #define VARIABLE "HWSWEEP_FILE_LOG"
-#define REAL(name)                                                                                \
-    __extension__({                                                                               \
-        static _Atomic(void *) real;                                                              \
-        (__typeof__(&name))(real ? real : (real = dlsym(RTLD_NEXT, #name)));                      \
-    })
 
 /* As in file_use.py. */
 enum { READ = 'r', REPLACE = 't', APPEND = 'a', WRITE = 'w', MAY_WRITE = 'm', REMOVE = 'd' };
@@ -117,14 +107,10 @@ static void opened(int file, int folder, const char *path, int flags, struct sta
         opened(file, folder, path, flags_, before, __builtin_return_address(0));                  \
         return file;                                                                              \
     }
-#define TAKE_MODE                                                                                 \
-    (va_list rest; va_start(rest, flags);                                                         \
-     mode_t mode = flags & O_CREAT || (flags & O_TMPFILE) == O_TMPFILE ? va_arg(rest, mode_t) : 0; \
-     va_end(rest))
 /* Fortified programs call the ones that end in _2. */
 #define OPENS(bits)                                                                               \
-    OPEN(open##bits, AT_FDCWD, flags, (const char *path, int flags, ...), TAKE_MODE, (path, flags, mode)) \
-    OPEN(openat##bits, at, flags, (int at, const char *path, int flags, ...), TAKE_MODE,          \
+    OPEN(open##bits, AT_FDCWD, flags, (const char *path, int flags, ...), (TAKE_MODE), (path, flags, mode)) \
+    OPEN(openat##bits, at, flags, (int at, const char *path, int flags, ...), (TAKE_MODE),        \
          (at, path, flags, mode))                                                                 \
     OPEN(__open##bits##_2, AT_FDCWD, flags, (const char *path, int flags), (), (path, flags))     \
     OPEN(__openat##bits##_2, at, flags, (int at, const char *path, int flags), (), (at, path, flags)) \

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from hwsweep.errors import HwsweepError
 from hwsweep.files import atomic_path, digest
-from hwsweep.measure.build import Builder
+from hwsweep.measure.build import INTERPOSING, Builder
 from hwsweep.measure.processes import preloading
 
 _SOURCE = Path(__file__).with_suffix(".c")
@@ -50,8 +50,8 @@ class FileUse:
 
 
 def watching_library(builder: Builder) -> Path:
-    library = builder.folder.absolute() / digest([_SOURCE.read_text(), repr(builder.compiler)])
-    library /= "libhwsweep-files.so"
+    version = digest([_SOURCE.read_text(), INTERPOSING.read_text(), repr(builder.compiler)])
+    library = builder.folder.absolute() / version / "libhwsweep-files.so"
     if not library.exists():
         with atomic_path(library) as output:
             options = ["-O2", "-shared", "-fPIC", str(_SOURCE), "-ldl", "-o", str(output)]
