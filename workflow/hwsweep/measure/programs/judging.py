@@ -1,7 +1,6 @@
 """Whether a run that ended normally passes its program's check, and what its metrics are."""
 
 import os
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from hwsweep.measure.launch.launcher import Launch, Launcher, WholeRun
 from hwsweep.measure.processes import FROM_OUTSIDE, ending
 from hwsweep.measure.programs.output import end_of, printed, read_metrics, require_pattern
 from hwsweep.measure.programs.scratch import rooted
+from hwsweep.measure.programs.write_guard import WriteGuard
 from hwsweep.regions.programs import SweptProgram
 from hwsweep.study.grid import UNBOUND
 from hwsweep.study.objectives import ENERGY, PEAK_MEMORY
@@ -25,8 +25,7 @@ class Judge:
     launcher: Launcher
     # Of a run.
     cap_s: float
-    # Adds to an environment what protects the user's files.
-    guarded: Callable[[dict[str, str]], dict[str, str]]
+    guard: WriteGuard
 
     @property
     def reads_output(self) -> bool:
@@ -53,7 +52,7 @@ class Judge:
         check = replace(
             run,
             command=command,
-            env=self.guarded(os.environ | {"PWD": run.env["PWD"]}),
+            env=self.guard.environment(os.environ | {"PWD": run.env["PWD"]}),
             stdin=run.output,
             output=run.errors.with_name("check-output"),
             errors=run.errors.with_name("check-errors"),

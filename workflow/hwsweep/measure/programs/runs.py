@@ -107,8 +107,8 @@ class Runner:
         self.scratch = self._folder / "run"
         self.launcher = Launcher(node, self._folder / "launch")
         self._builds = Builds(node, source, self.launcher, place[:2], place.attempt, used)
-        self._guard = WriteGuard(node.builder, self._root, self.scratch)
-        self._judge = Judge(source, self.launcher, cap_s, self._guarded)
+        self._guard = WriteGuard(node.builder, source, self.scratch)
+        self._judge = Judge(source, self.launcher, cap_s, self._guard)
         # On this node's own disk, for what a run prints.
         self._temporary: Path
         self._environments: dict[tuple[int, str, str], dict[str, str]] = {}
@@ -266,7 +266,7 @@ class Runner:
         words = names.words([*program.command, *program.sizes[self._size]])
         return Launch(
             command=[scratch.rooted(self._root, cwd, word) for word in words],
-            env=self._guarded(env | {"PWD": str(cwd)}),
+            env=self._guard.environment(env | {"PWD": str(cwd)}),
             own_env=own_env,
             cwd=cwd,
             stdin=self._root / names.text(program.stdin) if program.stdin else _NOWHERE,
@@ -280,9 +280,6 @@ class Runner:
             cap_s=cap_s,
             accepted=program.exit_status,
         )
-
-    def _guarded(self, env: dict[str, str]) -> dict[str, str]:
-        return self._guard.environment(env) if self._program.runs_in_scratch else env
 
     def _fault(self, whole: WholeRun) -> int:
         return 0 if whole.code in self._program.exit_status else whole.code or 256

@@ -7,7 +7,7 @@ import glob
 import logging
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from itertools import takewhile
@@ -18,6 +18,7 @@ from hwsweep.files import writing_to
 from hwsweep.measure.build import Builder
 from hwsweep.measure.processes import preloading
 from hwsweep.measure.programs.scratch import LARGE_BYTES, small_entries
+from hwsweep.regions.programs import SweptProgram
 from hwsweep.study.layout import Layout
 
 log = logging.getLogger(__name__)
@@ -35,8 +36,11 @@ class Stopped(Exception):
 
 
 class WriteGuard:
-    def __init__(self, builder: Builder, study: Path, scratch: Path) -> None:
-        self._builder, self._study, self._scratch = builder, study, scratch
+    """It does nothing for a program that runs in the study folder."""
+
+    def __init__(self, builder: Builder, source: SweptProgram, scratch: Path) -> None:
+        self._builder, self._study, self._scratch = builder, source.root.absolute(), scratch
+        self._is_needed = source.program.runs_in_scratch
         self._notes = scratch.with_name("guard-notes")
         # The files and folders of which runs need their own.
         self.unshared: set[str] = set()
@@ -45,7 +49,9 @@ class WriteGuard:
         # Where the current run was stopped.
         self._stops: list[set[PurePath]] = []
 
-    def environment(self, base: Mapping[str, str]) -> dict[str, str]:
+    def environment(self, base: dict[str, str]) -> dict[str, str]:
+        if not self._is_needed:
+            return base
         doubt = {"HWSWEEP_DOUBT": "1"} if self._doubts else {}
         return preloading(self._library, base) | self._variables | doubt
 
@@ -67,6 +73,9 @@ class WriteGuard:
     @contextmanager
     def watching(self) -> Iterator[None]:
         """Round a run and its check. However a stopped run ends, that says nothing about it."""
+        if not self._is_needed:
+            yield
+            return
         # NFS would remember that it was missing.
         with writing_to(self._notes.parent):
             self._notes.write_bytes(b"")
@@ -77,13 +86,17 @@ class WriteGuard:
             raise
         self._heed_notes()
 
-    def _heed_notes(self) -> None:
+    def _read_notes(self) -> dict[str, set[PurePath]]:
         noted: dict[str, set[PurePath]] = {kind: set() for kind in _KINDS}
         for note in set(os.fsdecode(self._notes.read_bytes()).split("\0")[:-1]):
             # Where ".." leads depends on the links before it, so the next run must show that.
             path = PurePath(*takewhile("..".__ne__, PurePath(note[1:].rpartition("\1")[0]).parts))
             # On NFS, two nodes' notes may garble each other. The next run repeats them.
             noted.get(note[:1], set()).add(path)
+        return noted
+
+    def _heed_notes(self) -> None:
+        noted = self._read_notes()
         if not (paths := noted[_STOPPED] | noted[_DOUBTED]):
             self._stops.clear()
             return
