@@ -107,6 +107,13 @@ class StudyFolder:
     def open(self):
         return open_study(self.root)
 
+    def share_builds(self, tmp_path_factory):
+        """The preloaded libraries take longer to build than most tests to run."""
+        builds = tmp_path_factory.getbasetemp() / "program-builds"
+        builds.mkdir(exist_ok=True)
+        (self.results / "work").mkdir(parents=True)
+        (self.results / "work/build").symlink_to(builds)
+
     def collect(self, remeasure=False):
         study = self.open()
         for name in study.config.platforms:

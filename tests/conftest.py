@@ -42,13 +42,3 @@ def pytest_runtest_setup(item):
 def study(tmp_path):
     # The space and the % catch paths that reach a shell or Valgrind unquoted.
     return StudyFolder(tmp_path / "my 100% study")
-
-
-@pytest.fixture
-def shared_builds(tmp_path, tmp_path_factory):
-    """For `study`. The preloaded libraries take longer to build than most tests to run."""
-    builds = tmp_path_factory.getbasetemp() / "program-builds"
-    builds.mkdir(exist_ok=True)
-    work = tmp_path / "my 100% study/results/work"
-    work.mkdir(parents=True)
-    (work / "build").symlink_to(builds)

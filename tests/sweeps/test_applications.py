@@ -32,7 +32,8 @@ int main(void) { printf("Level: %d\n", LEVEL); }
 
 
 @pytest.fixture
-def study(study, shared_builds):
+def study(study, tmp_path_factory):
+    study.share_builds(tmp_path_factory)
     return study.set(regions=[])
 
 

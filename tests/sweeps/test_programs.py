@@ -80,7 +80,8 @@ def binary(tmp_path_factory):
 
 
 @pytest.fixture
-def study(study, binary, shared_builds):
+def study(study, binary, tmp_path_factory):
+    study.share_builds(tmp_path_factory)
     shutil.copy(binary, study.root)
     return study.set(regions=[], threads=[1, 2], programs={"app": "./prog"})
 

@@ -20,7 +20,8 @@ MINE = {"top": "mine\n", "sub/deep/file": "mine\n", "sub/other": "mine\n"}
 
 
 @pytest.fixture
-def study(study, shared_builds):
+def study(study, tmp_path_factory):
+    study.share_builds(tmp_path_factory)
     (study.root / "sub/deep").mkdir(parents=True)
     for name, content in MINE.items():
         (study.root / name).write_text(content)
